@@ -1,0 +1,1 @@
+"""Reading record and question files."""

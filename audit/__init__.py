@@ -1,0 +1,1 @@
+"""Cause attribution, reports and export bundles."""

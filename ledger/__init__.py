@@ -1,0 +1,1 @@
+"""Events, their chain and Merkle tree, checkpoints, the key vault and the anchor."""

@@ -1,0 +1,1 @@
+"""What is worked out from the log: records, grants and the index."""

@@ -1,0 +1,1 @@
+"""Models, retrieval, the gate and its calibration."""

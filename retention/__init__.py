@@ -1,0 +1,1 @@
+"""Erasure, holds, retention policies and privacy requests."""
