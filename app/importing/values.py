@@ -1,0 +1,84 @@
+"""Names, numbers and lists as files spell them.
+
+An error's message says what is wrong with the value ("is not a number"); the caller puts the row and the
+field before it.
+"""
+
+import ast
+import re
+import unicodedata
+from decimal import Decimal
+from typing import Any
+
+from attestmem.importing.json_rows import parse_cell
+from attestmem.ledger.errors import InvalidInput
+
+_NUMBER = re.compile(r"([+-]?(?:\d{1,30}(?:[.,]\d{0,60})?|[.,]\d{1,60})(?:[eE][+-]?\d{1,3})?) ?(%?)")
+_ROUNDED = re.compile(r"\d[.,]\d+E\+\d\d")
+_QUOTED = r"'(?:[^'\\\n]|\\['\\nt])*+'" + r'|"[^"\\\n]*+"'
+_PYTHON_LIST = re.compile(rf"\[(?:{_QUOTED})(?:, ?(?:{_QUOTED}))*+\]")
+
+
+def as_text(value: Any) -> str:
+    """Text as it is, and a whole number as its digits."""
+    if isinstance(value, str):
+        return value
+    if isinstance(value, int) and not isinstance(value, bool):
+        return str(value)
+    if isinstance(value, float):
+        if value.is_integer() and abs(value) < 2**53:
+            return str(int(value))
+        raise InvalidInput("is a number whose digits may have been rounded. Put it in quotes")
+    raise InvalidInput("must be text")
+
+
+def as_name(value: Any) -> str:
+    name = as_text(value)
+    if _ROUNDED.fullmatch(name):
+        # Different long numbers round to the same spelling, which would merge their subjects.
+        raise InvalidInput("was rounded by a spreadsheet, like 1.23E+11. Export the column as text")
+    return name
+
+
+def as_fraction(value: Any) -> float:
+    """0.85 from `0.85`, `0,85` or `85%`."""
+    number = _NUMBER.fullmatch(unicodedata.normalize("NFKC", str(value)).strip())
+    if number is None:
+        raise InvalidInput("is not a number. Write it like 0.85, 0,85 or 85%, or leave it empty")
+    fraction = Decimal(number[1].replace(",", ".")) / (100 if number[2] else 1)
+    if not 0 <= fraction <= 1:
+        raise InvalidInput("must be from 0 to 1. Write a percentage with its sign, like 85%")
+    return float(fraction)
+
+
+def as_list(value: Any, separator: str | None = None, *, commas: bool = True) -> list[str]:
+    """Names from a list, a list spelled in a cell, or a cell split at `;`, `|`, line breaks or commas.
+
+    With `commas=False`, a cell that only commas could split is ambiguous: "Doe, Jane" may be one name.
+    """
+    if isinstance(value, str):
+        value = _split(value.strip(), separator, commas)
+    return [as_name(item) for item in (value if isinstance(value, list) else [value])]
+
+
+def _split(cell: str, separator: str | None, commas: bool) -> Any:
+    if _PYTHON_LIST.fullmatch(cell) and "'" in cell[:2] + cell[-2:] and "\0" not in cell:
+        return ast.literal_eval(cell)  # How pandas writes a list.
+    if cell.startswith("["):
+        return parse_cell(cell)
+    if separator is None:
+        separator = next((mark for mark in ";|\n" if mark in cell), ",")
+        if separator == "," and "," in cell and not commas:
+            raise InvalidInput(
+                "holds a comma, so it may be one name or several. "
+                "Pass --list-separator ',' to split it, or --list-separator ';' to keep it whole"
+            )
+    return [item.strip() for item in cell.split(separator) if item.strip()]
+
+
+def as_object(value: Any) -> dict[str, Any]:
+    if isinstance(value, str) and value.lstrip().startswith(("{", "null")):
+        value = parse_cell(value) or {}
+    if not isinstance(value, dict):
+        raise InvalidInput('must be a JSON object, like {"ward": 4}')
+    return value
