@@ -1,0 +1,57 @@
+"""One loaded model: its tokenizer and its ONNX Runtime session."""
+
+import json
+import os
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+
+import onnxruntime
+from tokenizers import Encoding, Tokenizer
+
+onnxruntime.disable_telemetry_events()
+
+
+class Encoder:
+    """Runs one sequence on one thread. Callers run sequences side by side, so no thread spins when idle."""
+
+    def __init__(self, folder: Path) -> None:
+        settings = json.loads((folder / "settings.json").read_bytes())
+        self.first_token_pooling: bool = settings["first_token_pooling"]
+        self._tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
+        self._tokenizer.no_padding()
+        self._tokenizer.enable_truncation(settings["tokens"])
+        # A record that spells out "[SEP]" or "</s>" is still only text.
+        self._tokenizer.encode_special_tokens = True
+        # BPE remembers the words that it has split, and they would outlive an erasure.
+        if resize := getattr(self._tokenizer.model, "_resize_cache", None):
+            resize(0)
+        self._session = _session(folder / "graph.onnx", careful_sums=_saturates(folder / "probe.onnx"))
+
+    def run(self, text: str, pair: str | None = None) -> tuple[Encoding, list[NDArray[np.float32]]]:
+        encoding = self._tokenizer.encode(text, pair)
+        inputs = {"ids": np.array([encoding.ids], np.int64), "types": np.array([encoding.type_ids], np.int64)}
+        return encoding, [output[0] for output in self._session.run(None, inputs)]
+
+
+def _saturates(probe: Path) -> bool:
+    """Whether int8 sums overflow here, as on x86 without VNNI. The way round that is half as fast."""
+    sums = _session(probe, careful_sums=False).run(None, {"x": np.full((16, 64), 255, np.uint8)})[0]
+    return bool((sums != 64 * 255 * 127).any())
+
+
+def _session(path: Path, *, careful_sums: bool) -> Any:
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    options.log_severity_level = 3
+    # A plan is kept for each input length, which costs memory and saves no time.
+    options.enable_mem_pattern = False
+    options.add_session_config_entry("session.x64quantprecision", str(int(careful_sums)))
+    # On a CPU the fused normalisation is slower than the two steps that it replaces.
+    return onnxruntime.InferenceSession(
+        str(path), options, providers=["CPUExecutionProvider"], disabled_optimizers=["SkipLayerNormFusion"]
+    )

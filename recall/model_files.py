@@ -1,0 +1,152 @@
+"""Finds a model's files, checks them against their digest, and keeps the converted graph in a cache."""
+
+import hashlib
+import json
+import os
+import shutil
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from attestmem.ledger.errors import ServiceUnavailable
+
+Role = Literal["embedder", "reranker", "reader"]
+
+DEFAULT_EMBEDDER = "sentence-transformers/all-MiniLM-L6-v2"
+DEFAULT_RERANKER = "cross-encoder/ms-marco-MiniLM-L6-v2"
+DEFAULT_READER = "deepset/tinyroberta-squad2"
+
+# Raise this whenever `graph.build` changes, so that cached graphs are built again.
+_GRAPH_VERSION = 1
+_FILES = ("config.json", "model.safetensors", "tokenizer.json")
+_POOLING = "1_Pooling/config.json"
+
+
+@dataclass(frozen=True)
+class Pin:
+    revision: str
+    digest: str
+
+
+PINNED = {
+    DEFAULT_EMBEDDER: Pin(
+        "1110a243fdf4706b3f48f1d95db1a4f5529b4d41",
+        "e94335ea03094cbe337bac9fb1a37541b284dbaca2c05ed3d85dc9ebbfca23e4",
+    ),
+    DEFAULT_RERANKER: Pin(
+        "233902d25c440f23af6f7d6e94d2946bac0bee0a",
+        "bf1d74fa0dc67eb0459a1442055cef3d0c0b637175fba92c452e6637b08641e8",
+    ),
+    DEFAULT_READER: Pin(
+        "12b287c9df677e28b07f0a023850dba68c997dbf",
+        "4fb208c63c35e596b573463e24dcd59fb95c99fca3a6d21ab9838262653364a7",
+    ),
+}
+
+
+def cache_folder() -> Path:
+    if chosen := os.environ.get("ATTESTMEM_MODEL_CACHE"):
+        return Path(chosen)
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "attestmem" / "models"
+
+
+def digest(name: str, role: Role) -> str:
+    """SHA-256 over the model's configuration, weights and tokenizer. A pinned model is not fetched."""
+    if name in PINNED:
+        return PINNED[name].digest
+    try:
+        return _digest(_source(name, role))
+    except OSError as error:
+        raise ServiceUnavailable(f"The {role} {name} cannot be read: {error}") from error
+
+
+def converted(name: str, role: Role, expected: str) -> Path:
+    """The folder with `graph.onnx`, `probe.onnx`, `tokenizer.json` and `settings.json`, made on first use."""
+    folder = cache_folder() / f"{role}-{expected[:32]}-{_GRAPH_VERSION}"
+    if folder.is_dir():
+        return folder
+    from filelock import FileLock
+
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with FileLock(folder.with_suffix(".lock")):
+        if not folder.is_dir():
+            source = _source(name, role)
+            if _digest(source) != expected:
+                raise ServiceUnavailable(
+                    f"The files of the {role} {name} do not match its digest. Remove {source} and try again."
+                )
+            _convert(source, role, folder)
+    return folder
+
+
+def _convert(source: Path, role: Role, folder: Path) -> None:
+    from attestmem.recall import graph
+
+    config = json.loads((source / "config.json").read_bytes())
+    pooling = json.loads((source / _POOLING).read_bytes()) if (source / _POOLING).is_file() else {}
+    settings = {
+        "tokens": min(512, config["max_position_embeddings"] - (0 if config["model_type"] == "bert" else 2)),
+        "first_token_pooling": bool(pooling.get("pooling_mode_cls_token")),
+    }
+    contents = {
+        "graph.onnx": graph.build(source / "model.safetensors", config, role),
+        "probe.onnx": graph.saturation_probe(),
+        "tokenizer.json": (source / "tokenizer.json").read_bytes(),
+        "settings.json": json.dumps(settings).encode(),
+    }
+    draft = folder.with_suffix(".draft")
+    shutil.rmtree(draft, ignore_errors=True)
+    draft.mkdir()
+    for file, content in contents.items():
+        with (draft / file).open("wb") as out:
+            out.write(content)
+            out.flush()
+            os.fsync(out.fileno())
+    draft.rename(folder)
+
+
+def _digest(source: Path) -> str:
+    total = hashlib.sha256()
+    for file in _FILES:
+        with (source / file).open("rb") as content:
+            total.update(hashlib.file_digest(content, "sha256").digest())
+    return total.hexdigest()
+
+
+def _source(name: str, role: Role) -> Path:
+    folder = Path(name).expanduser()
+    if name in PINNED or not (folder.is_dir() or folder.is_absolute() or name.startswith(".")):
+        folder = _download(name, role)
+    if missing := [file for file in _FILES if not (folder / file).is_file()]:
+        raise ServiceUnavailable(f"The {role} {name} has no {', '.join(missing)}.")
+    return folder
+
+
+def _download(name: str, role: Role) -> Path:
+    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+    from huggingface_hub.errors import EntryNotFoundError
+
+    revision = PINNED[name].revision if name in PINNED else None
+    try:
+        cached = [try_to_load_from_cache(name, file, revision=revision) for file in _FILES]
+        if all(isinstance(path, str) for path in cached):
+            return Path(str(cached[0])).parent
+        print(f"Downloading the {role} {name}; this happens once.", file=sys.stderr)
+        folder = Path(hf_hub_download(name, _FILES[0], revision=revision)).parent
+        if role == "embedder" and name not in PINNED:
+            try:
+                hf_hub_download(name, _POOLING, revision=folder.name)
+            except EntryNotFoundError as error:
+                # The same class, as a FileNotFoundError, also reports that the hub is out of reach.
+                if isinstance(error, FileNotFoundError):
+                    raise
+        for file in _FILES[1:]:
+            hf_hub_download(name, file, revision=folder.name)
+    except Exception as error:
+        raise ServiceUnavailable(
+            f"The {role} {name} could not be downloaded ({type(error).__name__}). Check the name and the "
+            f"network, or configure a folder that holds its {', '.join(_FILES)}."
+        ) from error
+    return folder
