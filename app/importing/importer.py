@@ -1,0 +1,160 @@
+"""An import, in three passes: check the file, check it against the store, and only then write."""
+
+import hashlib
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager, suppress
+from typing import Literal, Protocol
+
+from pydantic import BaseModel, ConfigDict
+
+from attestmem.importing.dates import AmbiguousDate
+from attestmem.importing.fields import FieldReader
+from attestmem.importing.options import ImportOptions
+from attestmem.importing.repeats import Repeats, content
+from attestmem.importing.rows import RowFile
+from attestmem.importing.source import FilePath, Source, open_source
+from attestmem.importing.table_rows import NoHeader
+from attestmem.ledger.errors import AttestmemError, InvalidInput
+from attestmem.projections.drafts import Draft, ImportRow, parse_draft
+
+BATCH_ROWS = 256
+# Keeps a batch of long records within a request that a server accepts.
+BATCH_BYTES = 500_000
+
+Stage = Literal["reading", "checking", "writing"]
+Progress = Callable[[Stage, int, int | None], None]
+"""Called with the stage, the rows done, and the rows in all once that is known."""
+
+
+class Counts(Protocol):
+    @property
+    def written(self) -> int: ...
+    @property
+    def existing(self) -> int: ...
+    @property
+    def erased(self) -> int: ...
+
+
+class Destination(Protocol):
+    """A `Memory`, embedded or over HTTP."""
+
+    def import_rows(self, rows: list[ImportRow], *, check: bool = False) -> Counts: ...
+
+
+class ImportSummary(BaseModel):
+    """Each of the `rows` was `written`, was already `existing`, or was left out as `erased`."""
+
+    model_config = ConfigDict(frozen=True)
+
+    rows: int
+    written: int
+    existing: int
+    erased: int
+
+
+class CheckedFile:
+    """A file in which every row is a valid record."""
+
+    def __init__(self, source: Source, options: ImportOptions, progress: Progress | None) -> None:
+        self._source = source
+        self._progress: Progress = progress or (lambda stage, done, total: None)
+        self._reader = FieldReader(options)
+        self._file = RowFile(source, self._reader.columns, options.encoding, options.delimiter)
+        try:
+            self.rows = self._check()
+        except NoHeader as error:
+            raise InvalidInput(f"{error} Add a header, or name the column with --map text=COLUMN.") from None
+        except AmbiguousDate:
+            self._learn_date_order()
+            self.rows = self._check()
+        self._digest = source.sha256()
+
+    def write(self, memory: Destination) -> ImportSummary:
+        for batch in self._batches("checking"):
+            memory.import_rows(batch, check=True)
+        written = existing = erased = 0
+        try:
+            for batch in self._batches("writing"):
+                counts = memory.import_rows(batch)
+                written += counts.written
+                existing += counts.existing
+                erased += counts.erased
+        except AttestmemError as error:
+            if written:
+                error.args = (f"{error} (The import stopped after writing {written:,} records, which are kept.)",)
+            raise
+        return ImportSummary(rows=self.rows, written=written, existing=existing, erased=erased)
+
+    def _check(self) -> int:
+        count = 0
+        with closing(Repeats()) as repeats:
+            for count, (number, draft) in enumerate(self._drafts(), 1):
+                repeats.check(number, draft)
+                if count % BATCH_ROWS == 0:
+                    self._progress("reading", count, None)
+        if count:
+            self._reader.check_options_applied()
+        self._progress("reading", count, count)
+        return count
+
+    def _learn_date_order(self) -> None:
+        for number, row in self._file:
+            with suppress(AmbiguousDate):
+                self._reader.learn_date_order(number, row)
+
+    def _drafts(self) -> Iterator[tuple[int, Draft]]:
+        for number, row in self._file:
+            fields = self._reader.read(number, row)
+            try:
+                draft = parse_draft(fields)
+            except InvalidInput as error:
+                raise InvalidInput(f"Row {number}: {error}.") from None
+            yield number, draft
+
+    def _batches(self, stage: Stage) -> Iterator[list[ImportRow]]:
+        done = 0
+        self._progress(stage, done, self.rows)
+        self._require_unchanged()
+        for batch in self._grouped():
+            self._require_unchanged()
+            yield batch
+            done += len(batch)
+            self._progress(stage, done, self.rows)
+        if done != self.rows:
+            self._require_unchanged()
+
+    def _require_unchanged(self) -> None:
+        if self._source.changed():
+            raise InvalidInput("The file changed while it was being imported.")
+
+    def _grouped(self) -> Iterator[list[ImportRow]]:
+        batch: list[ImportRow] = []
+        size = 0
+        for number, draft in self._drafts():
+            meaning = content(draft)
+            if batch and (len(batch) == BATCH_ROWS or size + len(meaning) > BATCH_BYTES):
+                yield batch
+                batch, size = [], 0
+            # The options count only through their effect, so one that changes nothing adds no duplicate.
+            digest = hashlib.sha256(self._digest.encode() + meaning).hexdigest()
+            batch.append(ImportRow(number, f"{digest}:{number}", draft.model_dump(mode="json", exclude_unset=True)))
+            size += len(meaning)
+        if batch:
+            yield batch
+
+
+@contextmanager
+def checked_file(
+    path: FilePath, options: ImportOptions | None = None, progress: Progress | None = None
+) -> Iterator[CheckedFile]:
+    """The first pass alone, which needs no store."""
+    with open_source(path) as source:
+        yield CheckedFile(source, options or ImportOptions(), progress)
+
+
+def import_file(
+    memory: Destination, path: FilePath, options: ImportOptions | None = None, progress: Progress | None = None
+) -> ImportSummary:
+    """Import a file's rows as records. A fault in any row is raised before anything is written."""
+    with checked_file(path, options, progress) as file:
+        return file.write(memory)

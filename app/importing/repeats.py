@@ -1,0 +1,45 @@
+"""Finds a `ref` or idempotency key that one file uses for two different records, in flat memory."""
+
+import hmac
+import json
+import secrets
+import sqlite3
+
+from attestmem.ledger.errors import InvalidInput
+from attestmem.projections.drafts import Draft
+
+
+def content(draft: Draft) -> bytes:
+    """What a row means, whichever way the file spells it."""
+    fields = draft.model_dump(mode="json", exclude_defaults=True, exclude={"idempotency_key"})
+    return json.dumps(fields, sort_keys=True).encode()
+
+
+class Repeats:
+    def __init__(self) -> None:
+        # SQLite spills an unnamed database to a temporary file. Only digests go there, under a key that
+        # never leaves memory, so a guess at a name or a text cannot be checked against what is left.
+        self._key = secrets.token_bytes(32)
+        self._database = sqlite3.connect("")
+        self._database.execute("CREATE TABLE seen (name BLOB PRIMARY KEY, content BLOB, number) WITHOUT ROWID")
+
+    def check(self, number: int, draft: Draft) -> None:
+        for field, value in (("ref", draft.ref), ("idempotency_key", draft.idempotency_key)):
+            if value is None:
+                continue
+            name = self._digest(json.dumps([field, draft.subject, draft.scope, value]).encode())
+            digest = self._digest(content(draft))
+            seen = self._database.execute("SELECT content, number FROM seen WHERE name = ?", [name]).fetchone()
+            if seen is None:
+                self._database.execute("INSERT INTO seen VALUES (?, ?, ?)", [name, digest, number])
+            elif seen[0] != digest:
+                raise InvalidInput(
+                    f"Row {number} repeats the {field} of row {seen[1]}, in the same subject and scope, "
+                    f"with other content. Give each record its own {field}."
+                )
+
+    def close(self) -> None:
+        self._database.close()
+
+    def _digest(self, data: bytes) -> bytes:
+        return hmac.digest(self._key, data, "sha256")[:16]
