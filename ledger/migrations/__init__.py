@@ -1,1 +1,30 @@
-"""Alembic migrations of the log's tables."""
+"""Alembic migrations of the log's tables. Projections need none: they are dropped and replayed."""
+
+from pathlib import Path
+
+from sqlalchemy import Connection, inspect, text
+
+from attestmem.ledger.errors import NewerFormat
+from attestmem.ledger.schema import REVISION
+
+
+def current_revision(connection: Connection) -> str | None:
+    """The database's revision, or None if it is empty. One from a later release is refused."""
+    if not inspect(connection).has_table("alembic_version"):
+        return None
+    revision: str | None = connection.scalar(text("SELECT version_num FROM alembic_version"))
+    if revision is not None and revision > REVISION:
+        raise NewerFormat(
+            f"the ledger has the newer format {revision}, and this release of attestmem reads up to "
+            f"{REVISION}; upgrade attestmem. The store was left untouched"
+        )
+    return revision
+
+
+def upgrade(connection: Connection) -> None:
+    from alembic import command
+    from alembic.config import Config
+
+    config = Config(attributes={"connection": connection})
+    config.set_main_option("script_location", str(Path(__file__).parent).replace("%", "%%"))
+    command.upgrade(config, "head")

@@ -1,0 +1,66 @@
+"""The public part of an event. Its RFC 8785 bytes are the leaf that the chain and the tree hash."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import datetime
+from hashlib import sha256
+
+import rfc8785
+
+from attestmem.ledger.clock import format_micros, to_micros
+from attestmem.ledger.errors import IntegrityError, NewerFormat
+
+FORMAT = 1
+SALT_SIZE = 16
+NO_PREVIOUS = "0" * 64
+
+
+def require_known_format(found: object) -> None:
+    if isinstance(found, int) and found > FORMAT:
+        raise NewerFormat(
+            f"this store has format {found}, and this release of attestmem reads up to format {FORMAT}; "
+            "upgrade attestmem. The store was left untouched"
+        )
+
+
+def commit_to(salt: bytes, facts: bytes) -> str:
+    return sha256(salt + facts).hexdigest()
+
+
+@dataclass(frozen=True, slots=True)
+class Envelope:
+    position: int
+    time: int
+    type: str
+    facts: str
+    parts: Mapping[str, str]
+    previous: str
+
+    def encode(self) -> bytes:
+        return rfc8785.dumps(
+            {
+                "facts": self.facts,
+                "format": FORMAT,
+                "parts": dict(self.parts),
+                "position": self.position,
+                "previous": self.previous,
+                "time": format_micros(self.time),
+                "type": self.type,
+            }
+        )
+
+    @classmethod
+    def decode(cls, leaf: bytes, position: int) -> "Envelope":
+        """Read the leaf that should stand at `position`."""
+        try:
+            fields = json.loads(leaf)
+            known = fields.pop("format") == FORMAT
+            envelope = cls(**{**fields, "time": to_micros(datetime.fromisoformat(fields["time"]))})
+        except (ValueError, TypeError, KeyError, AttributeError, RecursionError):
+            raise IntegrityError(f"event {position} is not a readable envelope", position) from None
+        if not known:
+            raise IntegrityError(f"event {position} is in an unknown format", position)
+        if envelope.position != position:
+            raise IntegrityError(f"position {position} holds an event from elsewhere in the log", position)
+        return envelope

@@ -1,0 +1,83 @@
+"""Legal holds, and the steps of an erasure."""
+
+from typing import Literal
+
+from attestmem.ledger.events.base import Event
+
+HoldGround = Literal["legal_claims", "legal_obligation", "public_health", "research", "expression"]
+"""The exceptions of GDPR Article 17(3)."""
+ErasureGround = Literal["request", "retention"]
+
+
+class HoldPlaced(Event):
+    """Part `note`, the reason, under the subject's key."""
+
+    governs = journaled = True
+    hold: str
+    subject: str
+    ground: HoldGround
+    by: str
+
+
+class HoldReleased(Event):
+    governs = journaled = True
+    hold: str
+    by: str
+
+
+class ErasureRequested(Event):
+    governs = journaled = True
+    erasure: str
+    subject: str | None
+    ground: ErasureGround
+    held: bool
+    by: str
+
+
+class RecordsWithdrawn(Event):
+    """Some of an erasure's records. They are logged in the same commit as the request or its resumption."""
+
+    governs = journaled = True
+    erasure: str
+    records: tuple[str, ...]
+
+
+class ErasureResumed(Event):
+    governs = journaled = True
+    erasure: str
+
+
+class KeysDestroyed(Event):
+    """Some of an erasure's keys, logged before they are overwritten.
+
+    Part `probes` holds what the scan looks for, under a key that is itself retired after the scan.
+    """
+
+    governs = True
+    erasure: str
+    slots: tuple[int, ...]
+    probe_slot: int
+    keys_seen: int
+    vectors_seen: int
+    """How many the scan found while they existed, which shows that it can find them."""
+
+
+class PartitionsRebuilt(Event):
+    governs = True
+    erasure: str
+    partitions: tuple[int, ...]
+    records: int
+    versions: int
+
+
+class ErasureVerified(Event):
+    erasure: str
+    files_scanned: int
+    bytes_scanned: int
+
+
+class ErasureCertified(Event):
+    erasure: str
+    records: int
+    certificate: str
+    """The signed note."""

@@ -1,0 +1,99 @@
+"""Events about reading. Their facts expire on the audit clock."""
+
+from typing import Literal
+
+from attestmem.ledger.events.base import Event, Facts
+
+Operation = Literal["recall", "get", "history", "list", "export"]
+Outcome = Literal["found", "no_match", "contested", "stale", "needs_clarification", "unavailable"]
+Cause = Literal["not_permitted", "was_erased", "below_threshold", "nothing_stored"]
+Basis = Literal[
+    "hidden_record_answers",
+    "hidden_record_named",
+    "hidden_records_unjudged",
+    "subject_tombstone",
+    "record_tombstone",
+    "key_tombstone",
+    "query_word_tombstone",
+    "all_records_erased",
+    "low_answerability",
+    "low_trust",
+    "no_visible_record",
+]
+Resolution = Literal["asked_user", "looked_elsewhere", "escalated", "rephrased", "recorded", "abandoned"]
+
+
+class Disclosed(Facts):
+    """A record that the caller was given. Scores are in parts per million."""
+
+    record: str
+    version: int
+    subject: str
+    role: Literal["record", "evidence", "lead", "side", "last_known"] = "record"
+    answerability: int | None = None
+    trust: int | None = None
+
+
+class _Audit(Event):
+    expires = True
+
+
+class _Read(_Audit):
+    """With outcome `no_match`, part `request` holds what was asked until the cause is attributed."""
+
+    receipt: str
+    by: str
+    outcome: Outcome
+    subject: str | None = None
+    disclosed: tuple[Disclosed, ...] = ()
+    grants: tuple[str, ...] = ()
+    """The grants under which the records were disclosed; they carry the purpose."""
+    emergency: bool = False
+
+
+class RecallAnswered(_Read):
+    """Part `kept_query`, under the key in `kept_slot`, where the deployment keeps queries."""
+
+    profile: str
+    confidence: int
+    answerability: int
+    threshold: int
+    min_trust: int
+    calibration: int
+    """The version of the calibration, and likewise of the rules and the policy. 0 is the shipped default."""
+    rules: int
+    policy: int
+    as_of: int | None = None
+    kept_slot: int | None = None
+    kept_about: tuple[str, ...] = ()
+
+
+class RecordsRead(_Read):
+    operation: Operation
+
+
+class CauseAttributed(_Audit):
+    # Every cause gives a body of one size, so the ledger's sizes do not tell them apart.
+    padded_to = 256
+    read: int
+    cause: Cause
+    basis: Basis
+    possibly_erased: bool
+
+
+class AbstentionResolved(_Audit):
+    read: int
+    by: str
+    resolution: Resolution
+
+
+class CallDenied(_Audit):
+    by: str
+    operation: str
+
+
+class AuditRead(_Audit):
+    by: str
+    operation: str
+    read: int | None = None
+    subject: str | None = None

@@ -1,0 +1,291 @@
+"""Appending events and reading them back.
+
+An event is an envelope, its facts, and any further sealed parts. Keys reach the disk before the commit
+that refers to them, and a checkpoint is signed only over what is committed.
+"""
+
+import json
+import os
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from hashlib import sha256
+from typing import Any, Generic, TypeVar
+
+import rfc8785
+from sqlalchemy import Connection, Engine, Row, and_, bindparam, delete, insert, select
+
+from attestmem.ledger import tree
+from attestmem.ledger.anchor import Anchor
+from attestmem.ledger.clock import DAY, Clock, to_micros
+from attestmem.ledger.database import Database, chunks
+from attestmem.ledger.envelope import NO_PREVIOUS, SALT_SIZE, Envelope, commit_to
+from attestmem.ledger.errors import IntegrityError
+from attestmem.ledger.events import EVENT_TYPES, Event
+from attestmem.ledger.merkle import leaf_hash
+from attestmem.ledger.schema import bodies, events
+from attestmem.ledger.sealing import seal, unseal
+from attestmem.ledger.vault import STORE_KEY, Vault
+
+E = TypeVar("E", bound=Event, covariant=True)
+
+FACTS = "facts"
+_PAGE = 500
+_HEAD = select(events.c.position, events.c.time, events.c.hash).order_by(events.c.position.desc()).limit(1)
+_ENTRIES = (
+    select(events.c.position, events.c.envelope, events.c.hash, bodies.c.slot, bodies.c.sealed)
+    .outerjoin(bodies, and_(bodies.c.position == events.c.position, bodies.c.name == FACTS))
+    .where(events.c.position >= bindparam("start"), events.c.position < bindparam("end"))
+    .order_by(events.c.position)
+    .limit(_PAGE)
+)
+_ENTRIES_OF_TYPE = _ENTRIES.where(events.c.type.in_(bindparam("types", expanding=True)))
+_LATEST = (
+    select(events.c.position)
+    .where(events.c.type == bindparam("type"), events.c.position < bindparam("end"))
+    .order_by(events.c.position.desc())
+    .limit(1)
+)
+_TIME = select(events.c.time).where(events.c.position == bindparam("position"))
+_PARTS = select(bodies.c.position, bodies.c.slot, bodies.c.sealed).where(
+    bodies.c.name == bindparam("name"), bodies.c.position.in_(bindparam("positions", expanding=True))
+)
+_INSERT_EVENT, _INSERT_BODY = insert(events), insert(bodies)
+
+END = 2**62
+"""A position past every log's end."""
+
+
+@dataclass(frozen=True, slots=True)
+class Part:
+    slot: int
+    data: bytes
+
+
+@dataclass(frozen=True, slots=True)
+class Entry(Generic[E]):
+    """An event in its place. `slots` names the key of each further part."""
+
+    position: int
+    time: int
+    hash: bytes
+    event: E
+    slots: Mapping[str, int]
+
+
+@dataclass(frozen=True, slots=True)
+class Disclosure:
+    """An event as it can be shown to anyone: `facts` is empty once they have expired."""
+
+    leaf: bytes
+    envelope: Envelope
+    salt: bytes
+    facts: bytes
+
+    def entry(self) -> Entry[Event] | None:
+        if not self.facts:
+            return None
+        envelope, fields = self.envelope, json.loads(self.facts)
+        slots = fields.pop("slots_of_parts", {})
+        event = EVENT_TYPES[envelope.type].model_validate(fields)
+        return Entry(envelope.position, envelope.time, leaf_hash(self.leaf), event, slots)
+
+
+class Ledger:
+    def __init__(self, engine: Engine, vault: Vault, anchor: Anchor, clock: Clock) -> None:
+        self.vault, self.anchor, self.clock = vault, anchor, clock
+        self.database = Database(engine, before_commit=self._sync_files)
+        self.reading = self.database.reading
+        self._context = vault.tag("store")[:16].hex().encode()
+        self._audit_slot = (-1, STORE_KEY)
+
+    def _sync_files(self) -> None:
+        self.vault.sync()
+        self.anchor.tombstones.files.sync()
+
+    def now(self) -> int:
+        return to_micros(self.clock())
+
+    @contextmanager
+    def writing(
+        self, fold: Callable[[Connection, Entry[Any]], None] | None = None
+    ) -> Iterator["Transaction"]:
+        with self.database.writing() as connection:
+            transaction = Transaction(self, connection, fold)
+            yield transaction
+            transaction.flush()
+
+    def part_context(self, position: int, name: str) -> bytes:
+        return b"%s %d %s" % (self._context, position, name.encode())
+
+    def audit_slot(self, time: int) -> int:
+        """The key for the facts of this day, made at first use. The caller holds the append lock."""
+        day = time // DAY
+        if self._audit_slot[0] != day or self.vault.key(self._audit_slot[1]) is None:
+            address = self.vault.tag("audit day", str(day))
+            live = [slot for slot in self.vault.directory.find(address) if self.vault.key(slot)]
+            if not live:
+                live = [self.vault.create_key()]
+                self.vault.directory.add(address, live[0])
+            self._audit_slot = (day, live[0])
+        return self._audit_slot[1]
+
+    def size(self, connection: Connection) -> int:
+        head = connection.execute(_HEAD).first()
+        return int(head.position) + 1 if head else 0
+
+    def size_at(self, connection: Connection, time: int) -> int:
+        """How many events were logged up to and including `time`."""
+        low, high = 0, self.size(connection)
+        while low < high:
+            middle = (low + high) // 2
+            if connection.execute(_TIME, {"position": middle}).scalar_one() <= time:
+                low = middle + 1
+            else:
+                high = middle
+        return low
+
+    def disclosures(
+        self,
+        connection: Connection,
+        start: int = 0,
+        end: int = END,
+        types: Iterable[type[Event]] | None = None,
+    ) -> Iterator[Disclosure]:
+        """The events from `start` up to `end`, read a page at a time."""
+        statement = _ENTRIES if types is None else _ENTRIES_OF_TYPE
+        names = [kind.__name__ for kind in types or ()]
+        while True:
+            rows = connection.execute(statement, {"start": start, "end": end, "types": names}).all()
+            keys = {slot: self.vault.key(slot) for slot in {row.slot for row in rows} - {None}}
+            yield from (self._disclose(row, keys.get(row.slot)) for row in rows)
+            if len(rows) < _PAGE:
+                return
+            start = rows[-1].position + 1
+
+    @staticmethod
+    def _disclose(row: Row[Any], key: bytes | None) -> Disclosure:
+        position, leaf = row.position, row.envelope
+        if not isinstance(leaf, bytes) or leaf_hash(leaf) != row.hash:
+            raise IntegrityError(f"event {position} does not match its hash", position)
+        envelope = Envelope.decode(leaf, position)
+        kind = EVENT_TYPES.get(envelope.type)
+        if kind is None:
+            raise IntegrityError(f"event {position} has an unknown type", position)
+        if key is None:
+            if not kind.expires:
+                raise IntegrityError(f"the facts of event {position} are missing", position)
+            return Disclosure(leaf, envelope, b"", b"")
+        opened = unseal(key, row.sealed, leaf)
+        if opened is None:
+            raise IntegrityError(f"event {position} does not match its sealed facts", position)
+        return Disclosure(leaf, envelope, opened[:SALT_SIZE], opened[SALT_SIZE:].rstrip(b" "))
+
+    def entries(
+        self, connection: Connection, start: int = 0, end: int = END, types: Iterable[type[E]] | None = None
+    ) -> Iterator[Entry[E]]:
+        """Like `disclosures`, parsed, and without the events whose facts have expired."""
+        for disclosure in self.disclosures(connection, start, end, types):
+            entry: Entry[Any] | None = disclosure.entry()
+            if entry is not None:
+                yield entry
+
+    def entry(self, connection: Connection, position: int) -> Entry[Any] | None:
+        return next(self.entries(connection, position, position + 1), None)
+
+    def latest(self, connection: Connection, kind: type[E], end: int = END) -> Entry[E] | None:
+        position = connection.scalar(_LATEST, {"type": kind.__name__, "end": end})
+        return None if position is None else self.entry(connection, position)
+
+    def parts(self, connection: Connection, name: str, positions: Sequence[int]) -> dict[int, bytes]:
+        """The part of this name of each event, leaving out those that are erased or never had one."""
+        opened = {}
+        for chunk in chunks(positions):
+            for position, slot, sealed in connection.execute(
+                _PARTS, {"name": name, "positions": chunk}
+            ).all():
+                if key := self.vault.key(slot):
+                    data = unseal(key, sealed, self.part_context(position, name))
+                    if data is None:
+                        raise IntegrityError(f"the {name} of event {position} was altered", position)
+                    opened[position] = data
+        return opened
+
+    def text(self, connection: Connection, position: int, name: str = "note") -> str | None:
+        data = self.parts(connection, name, [position]).get(position)
+        return None if data is None else data.decode()
+
+
+class Transaction:
+    """Appends under the lock. Rows are written together, at `flush` and when the block ends."""
+
+    def __init__(
+        self, ledger: Ledger, connection: Connection, fold: Callable[[Connection, Entry[Any]], None] | None
+    ) -> None:
+        self.ledger, self.connection, self._fold = ledger, connection, fold
+        head = connection.execute(_HEAD).first()
+        self.size: int = head.position + 1 if head else 0
+        self.start = self.size
+        self.time: int = head.time if head else 0
+        self._previous: str = head.hash.hex() if head else NO_PREVIOUS
+        self._events: list[dict[str, Any]] = []
+        self._bodies: list[dict[str, Any]] = []
+        self.journaled = False
+        self.memo: dict[object, Any] = {}
+        """For what callers have looked up during this transaction."""
+
+    def append(self, event: E, **parts: Part | None) -> Entry[E]:
+        ledger, position = self.ledger, self.size
+        # Time never repeats or runs backwards in the log, so that a time names a position.
+        time = max(ledger.now(), self.time + 1)
+        slots, hashes = {}, {}
+        for name, part in parts.items():
+            if part is not None:
+                sealed = self._seal(position, name, part.slot, part.data, ledger.part_context(position, name))
+                slots[name], hashes[name] = part.slot, sha256(sealed).hexdigest()
+        fields = event.model_dump(mode="json")
+        salt, facts = (
+            os.urandom(SALT_SIZE),
+            rfc8785.dumps({**fields, "slots_of_parts": slots} if slots else fields),
+        )
+        kind = type(event).__name__
+        leaf = Envelope(position, time, kind, commit_to(salt, facts), hashes, self._previous).encode()
+        padding = b" " * (-len(facts) % event.padded_to)
+        slot = ledger.audit_slot(time) if event.expires else STORE_KEY
+        self._seal(position, FACTS, slot, salt + facts + padding, leaf)
+        entry = Entry(position, time, leaf_hash(leaf), event, slots)
+        self._events.append(
+            {"position": position, "time": time, "type": kind, "envelope": leaf, "hash": entry.hash}
+        )
+        self.size, self.time, self._previous = position + 1, time, entry.hash.hex()
+        self.journaled |= event.journaled
+        if event.governs or len(self._events) >= _PAGE:
+            self.flush()
+        if self._fold:
+            self._fold(self.connection, entry)
+        return entry
+
+    def _seal(self, position: int, name: str, slot: int, data: bytes, context: bytes) -> bytes:
+        key = self.ledger.vault.key(slot)
+        if key is None:
+            raise IntegrityError(f"the key in slot {slot} is missing from the vault")
+        sealed = seal(key, data, context)
+        self._bodies.append({"position": position, "name": name, "slot": slot, "sealed": sealed})
+        return sealed
+
+    def flush(self) -> None:
+        """Make what was appended readable through `connection`."""
+        if self._events:
+            self.connection.execute(_INSERT_EVENT, self._events)
+            self.connection.execute(_INSERT_BODY, self._bodies)
+            tree.grow(self.connection, self.size - len(self._events), self.size)
+            self._events, self._bodies = [], []
+
+    def drop_bodies(self, slots: Sequence[int]) -> None:
+        """Delete what these keys sealed. An event in the same commit must account for them."""
+        self.flush()
+        for chunk in chunks([slot for slot in slots if slot != STORE_KEY]):
+            self.connection.execute(delete(bodies).where(bodies.c.slot.in_(chunk)))
+
+    def drop_part(self, name: str, positions: Sequence[int]) -> None:
+        self.connection.execute(delete(bodies).where(bodies.c.name == name, bodies.c.position.in_(positions)))
