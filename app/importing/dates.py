@@ -60,7 +60,9 @@ def parse_zone(name: str) -> tzinfo:
             return timezone(-size if offset[1] == "-" else size)
         return ZoneInfo(name)
     except (KeyError, ValueError, OSError):
-        raise InvalidInput("--timezone must be a zone such as Europe/Berlin, or an offset such as +01:00.") from None
+        raise InvalidInput(
+            "--timezone must be a zone such as Europe/Berlin, or an offset such as +01:00."
+        ) from None
 
 
 class DateColumn:

@@ -51,7 +51,9 @@ class FieldReader:
                 fields.setdefault(name, default)
         for name in ("text", "subject"):
             if name not in fields:
-                raise InvalidInput(f"Row {number} has no {name}. {self._advice(name, sources.get(name) in row)}")
+                raise InvalidInput(
+                    f"Row {number} has no {name}. {self._advice(name, sources.get(name) in row)}"
+                )
         used = {*sources.values(), *dropped}
         metadata = dict(fields.pop("metadata", {}))
         for place, (key, value) in enumerate(row.items(), 1):

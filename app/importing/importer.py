@@ -81,7 +81,9 @@ class CheckedFile:
                 erased += counts.erased
         except AttestmemError as error:
             if written:
-                error.args = (f"{error} (The import stopped after writing {written:,} records, which are kept.)",)
+                error.args = (
+                    f"{error} (The import stopped after writing {written:,} records, which are kept.)",
+                )
             raise
         return ImportSummary(rows=self.rows, written=written, existing=existing, erased=erased)
 
@@ -137,7 +139,9 @@ class CheckedFile:
                 batch, size = [], 0
             # The options count only through their effect, so one that changes nothing adds no duplicate.
             digest = hashlib.sha256(self._digest.encode() + meaning).hexdigest()
-            batch.append(ImportRow(number, f"{digest}:{number}", draft.model_dump(mode="json", exclude_unset=True)))
+            batch.append(
+                ImportRow(number, f"{digest}:{number}", draft.model_dump(mode="json", exclude_unset=True))
+            )
             size += len(meaning)
         if batch:
             yield batch
@@ -153,7 +157,10 @@ def checked_file(
 
 
 def import_file(
-    memory: Destination, path: FilePath, options: ImportOptions | None = None, progress: Progress | None = None
+    memory: Destination,
+    path: FilePath,
+    options: ImportOptions | None = None,
+    progress: Progress | None = None,
 ) -> ImportSummary:
     """Import a file's rows as records. A fault in any row is raised before anything is written."""
     with checked_file(path, options, progress) as file:

@@ -16,6 +16,7 @@ _BLOCK = 65_536
 # A mark in mid-file is what joining two files leaves.
 _SPACE = re.compile(r"[\s\ufeff\x1a\x1e]*")
 _LINE_END = re.compile(r"\r\n?|\n")
+_SPARE_COMMA = re.compile(r",\s*[\]}]\Z")
 _SURROGATE_ESCAPE = re.compile(r"\\u[dD][89a-fA-F]")
 _PREAMBLE = re.compile(r"(?:[\s\ufeff\x1e]|(?://|#|```)[^\r\n]*+)*+")
 _OPENING = re.compile(r"""\{|\[\s*(?:[\[\]{"]|//|\Z|[-\d.]+\s*[,\]]|null|true|false)""")
@@ -157,7 +158,10 @@ class _Scanner:
                     continue
                 line = self.line + len(_LINE_END.findall(self._window, self._at, error.pos))
                 cut = unclosed or not self._window[error.pos :].strip()
-                raise self._malformed(error.msg.removesuffix(" at").lower(), line, cut=cut) from None
+                fault = error.msg.removesuffix(" at").lower()
+                if _SPARE_COMMA.search(self._window, max(self._at, error.pos - 80), error.pos + 1):
+                    fault = "a comma follows the last item"
+                raise self._malformed(fault, line, cut=cut) from None
             if isinstance(value, int | float) and len(self._window) - end < 3 and self._grow():
                 continue
             self._advance(end)

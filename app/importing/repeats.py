@@ -21,7 +21,9 @@ class Repeats:
         # never leaves memory, so a guess at a name or a text cannot be checked against what is left.
         self._key = secrets.token_bytes(32)
         self._database = sqlite3.connect("")
-        self._database.execute("CREATE TABLE seen (name BLOB PRIMARY KEY, content BLOB, number) WITHOUT ROWID")
+        self._database.execute(
+            "CREATE TABLE seen (name BLOB PRIMARY KEY, content BLOB, number) WITHOUT ROWID"
+        )
 
     def check(self, number: int, draft: Draft) -> None:
         for field, value in (("ref", draft.ref), ("idempotency_key", draft.idempotency_key)):
@@ -29,7 +31,9 @@ class Repeats:
                 continue
             name = self._digest(json.dumps([field, draft.subject, draft.scope, value]).encode())
             digest = self._digest(content(draft))
-            seen = self._database.execute("SELECT content, number FROM seen WHERE name = ?", [name]).fetchone()
+            seen = self._database.execute(
+                "SELECT content, number FROM seen WHERE name = ?", [name]
+            ).fetchone()
             if seen is None:
                 self._database.execute("INSERT INTO seen VALUES (?, ?, ?)", [name, digest, number])
             elif seen[0] != digest:

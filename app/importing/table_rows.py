@@ -48,14 +48,18 @@ def table_rows(text: TextIO, head: str, columns: Columns, delimiter: str | None)
         if len(cells) < named or any(cells[len(header) :]) or len(cells) != (width or len(cells)):
             raise InvalidInput(
                 f"Row {number} has {len(cells)} cells where {width or len(header)} are expected. Put quotes "
-                f"around any value that holds {delimiter!r} or a line break, and check that the file is whole."
+                f"around any value that holds {delimiter!r} or a line break, and check the file is whole."
             )
         width = len(cells)
         if _is_total(cells):
             raise InvalidInput(f"Row {number} is a row of totals, not a record. Remove it.")
         yield (
             number,
-            {name: cell or None for name, title, cell in zip(names, header, cells, strict=False) if title or cell},
+            {
+                name: cell or None
+                for name, title, cell in zip(names, header, cells, strict=False)
+                if title or cell
+            },
         )
 
 
@@ -83,8 +87,10 @@ def _find_header(head: str, delimiters: str, columns: Columns) -> tuple[str, int
     """The delimiter and row that give the most expected names; the earliest, if several do."""
     best: tuple[tuple[int, bool], str, int, int] | None = None
     for delimiter in delimiters:
-        reader = csv.reader(io.StringIO(head, newline=""), delimiter=delimiter, skipinitialspace=delimiter != " ")
-        fullest = 0
+        reader = csv.reader(
+            io.StringIO(head, newline=""), delimiter=delimiter, skipinitialspace=delimiter != " "
+        )
+        fullest = header_cells = 0
         with suppress(csv.Error):
             for number, cells in enumerate(islice(reader, HEADER_SEARCH_ROWS), 1):
                 filled = [cell for cell in map(_clean, cells) if cell]
@@ -96,8 +102,12 @@ def _find_header(head: str, delimiters: str, columns: Columns) -> tuple[str, int
                 else:
                     matches = len(filled)
                 score = (matches, columns.has_main(filled))
-                if matches and (best is None or score > best[0]):
-                    best = (score, delimiter, number, len(cells))
+                # Whatever it holds, a row that fits under a usable header is data.
+                if matches and len(filled) > header_cells:
+                    if best is None or score > best[0]:
+                        best = (score, delimiter, number, len(cells))
+                    if score[1]:
+                        header_cells = len(cells) if len(filled) > 1 else 1
                 fullest = max(fullest, len(filled))
     if best is None:
         # The row that should be the header may be a record, so its cells are not repeated.
@@ -128,7 +138,7 @@ def _cells(text: TextIO, delimiter: str, first: int) -> Iterator[tuple[int, list
             size += len(line)
             if size > MAX_ROW_CHARACTERS:
                 raise InvalidInput(
-                    f"Row {number} is longer than {MAX_ROW_CHARACTERS:,} characters, or has an unclosed quote."
+                    f"Row {number} is longer than {MAX_ROW_CHARACTERS:,} characters or has an unclosed quote."
                 )
             yield line
 

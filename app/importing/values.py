@@ -14,7 +14,7 @@ from attestmem.importing.json_rows import parse_cell
 from attestmem.ledger.errors import InvalidInput
 
 _NUMBER = re.compile(r"([+-]?(?:\d{1,30}(?:[.,]\d{0,60})?|[.,]\d{1,60})(?:[eE][+-]?\d{1,3})?) ?(%?)")
-_ROUNDED = re.compile(r"\d[.,]\d+E\+\d\d")
+_SCIENTIFIC = re.compile(r"([1-9])[.,]([0-9]+)[eE]\+([0-9]{1,2})")
 _QUOTED = r"'(?:[^'\\\n]|\\['\\nt])*+'" + r'|"[^"\\\n]*+"'
 _PYTHON_LIST = re.compile(rf"\[(?:{_QUOTED})(?:, ?(?:{_QUOTED}))*+\]")
 
@@ -34,7 +34,10 @@ def as_text(value: Any) -> str:
 
 def as_name(value: Any) -> str:
     name = as_text(value)
-    if _ROUNDED.fullmatch(name):
+    if number := _SCIENTIFIC.fullmatch(name):
+        digits, length = number[1] + number[2], int(number[3]) + 1
+        if len(digits) >= length:
+            return name if digits[length:].strip("0") else digits[:length]
         # Different long numbers round to the same spelling, which would merge their subjects.
         raise InvalidInput("was rounded by a spreadsheet, like 1.23E+11. Export the column as text")
     return name
