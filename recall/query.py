@@ -1,0 +1,223 @@
+"""What a query asks: its form, its topic, and the people, identifiers and dates that it fixes."""
+
+import math
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Literal
+
+from attestmem.projections import terms as index
+from attestmem.projections.stopwords import ENGLISH
+from attestmem.recall import dates, languages
+from attestmem.recall.corpus import Corpus
+from attestmem.recall.names import TITLES, Name, names
+
+Form = Literal["open", "yes_no", "keywords"]
+Wanted = Literal["time", "amount", "other"]
+
+_AUXILIARIES = "is are was were do does did has have had can could will would should may might"
+_AUXILIARY = frozenset(_AUXILIARIES.split())
+_QUESTION_WORD = re.compile(r"\b(?:what|which|who|whom|whose|when|where|why|how)\b|^(?:tell|list|name|describe)\b", re.I)
+_YES_NO = re.compile(rf"(?:^|, )\W*(?:{_AUXILIARIES.replace(' ', '|')})(?:n['’]t)? ", re.I)
+_WANTS_TIME = re.compile(r"^\W*(?:\w+ )?when\b|\b(?:what|which) (?:date|day|month|year|time)\b|\bhow long ago\b", re.I)
+_WANTS_AMOUNT = re.compile(r"\bhow (?:many|much|old|long|often|far|big|high|large)\b", re.I)
+_TOKEN = re.compile(rf"[{index.UNSPACED}]+|\d+(?:[.,]\d+)*|[^\s\d!-/:-@\[-`{{-~‘’“”{index.UNSPACED}]+")
+# Words that frame a question and that its answer need not repeat.
+_LIGHT = frozenset(
+    index.terms(
+        """kind type sort mention say tell describe according recent recently currently current likely like get
+        go make take use give thing way time happen know talk discuss share please list show name date new
+        first last latest specific regarding one long often usually still now anyone someone day month year
+        week patient customer client user"""
+    )
+)
+# Each term costs time in proportion to its postings.
+_MOST_TERMS = 48
+_MOST_MODEL_CHARACTERS = 400
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Term:
+    """A topic word. `asked` marks the kind of answer wanted, as "drug" in "which drug"."""
+
+    stem: str
+    start: int
+    end: int
+    weight: float
+    postings: Mapping[int, float]
+    light: bool = False
+    asked: bool = False
+    proper: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Party:
+    """Someone or something that the query is about. A doubtful one may be no name at all."""
+
+    name: Name
+    spoke: Mapping[int, float]
+    named_in: Mapping[int, float]
+    subject_of: Mapping[int, float]
+    doubtful: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Query:
+    text: str
+    form: Form
+    wants: Wanted
+    words: list[str]
+    foreign: bool
+    terms: list[Term]
+    parties: list[Party]
+    identifiers: dict[str, Mapping[int, float]]
+    dates: list[dates.Mention]
+    dated: dict[int, float]
+
+    @property
+    def speakers(self) -> list[Party]:
+        return [party for party in self.parties if party.spoke]
+
+    def wording(self, *, without_dates: bool = False, speaker: str | None = None) -> str:
+        """The text for a model, optionally with another name for the first speaker that it names."""
+        edits = [(d.start, d.end, "\0") for d in self.dates] if without_dates else []
+        if speaker is not None:
+            edits += [(party.name.start, party.name.end, speaker) for party in self.speakers[:1]]
+        text = self.text
+        for start, end, replacement in sorted(edits, reverse=True):
+            text = text[:start] + replacement + text[end:]
+        text = re.sub(r"(?: (?:on|in|during|as of|of|around|at|the))* ?\0,?", "", text).strip() or self.text
+        # A long query usually ends with its question.
+        return text[-_MOST_MODEL_CHARACTERS:]
+
+
+@dataclass(frozen=True, slots=True)
+class _Word:
+    folded: str
+    stem: str
+    start: int
+    end: int
+    after: str
+
+
+def understand(text: str, corpus: Corpus, size: int) -> Query:
+    text = " ".join(text.split())
+    words = index.words(text)
+    foreign = languages.is_foreign(words)
+    codes = index.identifiers(text)[:_MOST_TERMS]
+    mentioned = [d for d in dates.mentions(text) if not any(s <= d.start < e for _, s, e in codes)][:4]
+    taken = [(s, e) for _, s, e in codes] + [(d.start, d.end) for d in mentioned]
+    content = _content(text, taken, foreign)
+    days = {term: fit for mention in mentioned for term, fit in mention.terms().items()}
+
+    marks = ("", index.SUBJECT, index.SPEAKER, index.NAME)
+    wanted = [mark + w.stem for w in content for mark in (marks[:3] if foreign else marks)]
+    wanted += [mark + code for code, _, _ in codes for mark in (index.IDENTIFIER, "", index.SUBJECT)]
+    wanted += [*days, *(word for d in mentioned for word in index.terms(text[d.start : d.end]))]
+    fetched = corpus.postings(list(dict.fromkeys(wanted)))
+    postings = {term: fetched.get(term, {}) for term in wanted}
+
+    found = [] if foreign else [n for n in names(text) if not any(s <= n.start < e for s, e in taken)]
+    parties = _parties(text, content, found, postings)
+    sure = [party.name for party in parties if not party.doubtful]
+    topic = [w for w in content if not any(n.start <= w.start < n.end for n in sure)] or content
+    dated: dict[int, float] = {}
+    for term, fit in days.items():
+        for passage in postings[term]:
+            dated[passage] = max(fit, dated.get(passage, 0.0))
+    for mention in mentioned:
+        written = [postings[word] for word in index.terms(text[mention.start : mention.end])]
+        for passage in min(written, key=len, default=()):
+            if all(passage in others for others in written):
+                dated[passage] = max(1.0, dated.get(passage, 0.0))
+    return Query(
+        text=text,
+        form=_form(text),
+        wants="time" if _WANTS_TIME.search(text) else "amount" if _WANTS_AMOUNT.search(text) else "other",
+        words=words,
+        foreign=foreign,
+        terms=list({w.stem: _term(w, found, postings, size) for w in topic}.values()),
+        parties=parties,
+        identifiers={
+            code: {**postings[index.IDENTIFIER + code], **postings[code], **postings[index.SUBJECT + code]}
+            for code, _, _ in codes
+        },
+        dates=mentioned,
+        dated=dated,
+    )
+
+
+def _form(text: str) -> Form:
+    if _YES_NO.match(text):
+        return "yes_no"
+    return "open" if _QUESTION_WORD.search(text) else "yes_no" if _YES_NO.search(text) else "keywords"
+
+
+def _content(text: str, taken: list[tuple[int, int]], foreign: bool) -> list[_Word]:
+    content = []
+    previous = ""
+    for match in _TOKEN.finditer(text):
+        found = index.words(match[0])
+        if not any(start <= match.start() < end for start, end in taken):
+            for word in languages.content(found) if foreign else found:
+                if word not in TITLES:
+                    content += [_Word(word, stem, *match.span(), previous) for stem in index.terms(word)]
+        if found and not (found[-1] == "of" and previous in ("kind", "type", "sort", "kinds", "types")):
+            previous = found[-1]
+    return content[-_MOST_TERMS:]
+
+
+def _term(word: _Word, found: list[Name], postings: Mapping[str, Mapping[int, float]], size: int) -> Term:
+    holders = postings[word.stem]
+    if of_subject := postings[index.SUBJECT + word.stem]:
+        holders = {**of_subject, **holders}
+    light = word.stem in _LIGHT
+    # The added records keep a small store's weights like a large one's.
+    rarity = math.log((size + 30) / (len(holders) + 1))
+    return Term(
+        word.stem,
+        word.start,
+        word.end,
+        rarity * (0.3 if light else 1.0),
+        holders,
+        light=light,
+        asked=word.after in ("what", "which", "kind", "type", "sort", "kinds", "types", "many", "much", "how"),
+        proper=any(n.start <= word.start < n.end and not n.opens for n in found),
+    )
+
+
+def _parties(
+    text: str, content: list[_Word], found: list[Name], postings: Mapping[str, Mapping[int, float]]
+) -> list[Party]:
+    def holders(mark: str, name: Name) -> Mapping[int, float]:
+        lists = [postings.get(mark + w.stem, {}) for w in content if name.start <= w.start < name.end]
+        return min((each for each in lists if each), key=len, default={})
+
+    def always_capitalised(word: _Word) -> bool:
+        return 0 < len(postings[word.stem]) <= len(postings.get(index.NAME + word.stem, ()))
+
+    candidates = list(found)
+    for word in content:
+        if any(n.start <= word.start < n.end for n in found) or not word.folded.isalpha():
+            continue
+        known = bool(postings[index.SPEAKER + word.stem])
+        if not found and not index.is_unspaced(word.folded) and word.folded not in ENGLISH:
+            # Someone who types no capitals still means a name.
+            known |= always_capitalised(word) or bool(postings[index.SUBJECT + word.stem])
+            last = candidates[-1] if candidates else None
+            if known and last and last.end + 1 == word.start:
+                candidates[-1] = Name((*last.parts, word.folded), last.start, word.end, last.after)
+                continue
+            known |= word.after in _AUXILIARY and not postings[word.stem]
+        if known:
+            candidates.append(Name((word.folded,), word.start, word.end, word.after))
+
+    parties = []
+    for name in sorted(candidates, key=lambda n: n.start):
+        spoke, named_in, subject_of = (holders(mark, name) for mark in (index.SPEAKER, "", index.SUBJECT))
+        acts = name.after in _AUXILIARY or name.after in TITLES or text[name.end : name.end + 2] in ("'s", "’s")
+        full = len(name.parts) > 1 and name.after not in ("the", "a", "an", "in", "at", "s")
+        if spoke or acts or (full and not parties) or (subject_of and name in found):
+            doubtful = name not in found and not (spoke or subject_of or (named_in and len(name.parts) > 1))
+            parties.append(Party(name, spoke, named_in, subject_of, doubtful))
+    return parties[:6]

@@ -1,0 +1,194 @@
+"""The signals of one candidate that need no model: its words, its dates, and whose story it tells."""
+
+import math
+import re
+from dataclasses import dataclass
+from itertools import pairwise
+
+from attestmem.projections import terms as index
+from attestmem.projections.stopwords import ENGLISH
+from attestmem.recall import dates, languages
+from attestmem.recall.identity import whole_text
+from attestmem.recall.names import RELATIVES
+from attestmem.recall.query import Query, Term
+from attestmem.recall.rendering import SENTENCE
+from attestmem.recall.retrieval import Candidate
+
+Signals = dict[str, float]
+
+_FIRST_PERSON = frozenset(("i", "my", "me", "mine", "myself", "we", "our", "us"))
+_SECOND_PERSON = frozenset(("you", "your", "yours", "yourself", "ya"))
+_NEGATIONS = frozenset(("not", "no", "never", "t", "without", "cannot", "neither", "none"))
+_AMOUNT = re.compile(
+    r"\d|\b(?:one|two|three|four|five|six|seven|eight|nine|ten|eleven|twelve|\w+teen|twenty|thirty|forty|fifty"
+    r"|hundred|thousand|million|half|once|twice|dozen|couple|few|daily|weekly|monthly|every)\b",
+    re.IGNORECASE,
+)
+_RELATIVE_STEMS = frozenset(index.stem(word) for word in RELATIVES)
+
+
+@dataclass(frozen=True, slots=True)
+class Inspection:
+    """`literal` candidates are judged by their letters alone. `missing` are the topic words they lack."""
+
+    signals: Signals
+    missing: list[Term]
+    literal: bool = False
+    other_voice: bool = False
+    wrong_speaker: bool = False
+    wrong_date: bool = False
+    date_in_text: bool = False
+
+
+def inspect(query: Query, candidate: Candidate) -> Inspection:
+    passage = candidate.passage
+    sentences = [(text, index.words(text)) for text in SENTENCE.findall(passage.text)] or [("", [])]
+    words = [word for _, found in sentences for word in found]
+    if query.foreign or (not languages.is_english(query.words) and languages.is_foreign(words)):
+        return Inspection(_literal(query, candidate), [], literal=True)
+
+    stems = [[word if word in ENGLISH else index.stem(word) for word in found] for _, found in sentences]
+    total = sum(term.weight for term in query.terms) or 1.0
+    shares = [sum(term.weight for term in query.terms if term.stem in found) / total for found in stems]
+    best = max(range(len(shares)), key=lambda i: (shares[i], not sentences[i][0].endswith("?")))
+    focus, focus_words = sentences[best] if shares[best] else (passage.text, words)
+    missing = [term for term in query.terms if passage.id not in term.postings]
+    before, after = candidate.around.before, candidate.around.after
+    unheard = [term for term in missing if not any(p in term.postings for p in (*before, *after[:1]))]
+    needed = [term for term in unheard if not term.light and not term.asked]
+    coverage = 1 - sum(term.weight for term in missing) / total if query.terms else float(bool(query.identifiers))
+    flat = [stem for found in stems for stem in found]
+    signals = {
+        "bias": 1.0,
+        "keywords": float(query.form == "keywords"),
+        "yes_no": float(query.form == "yes_no"),
+        "cosine": 4 * candidate.cosine - 2,
+        "retrieval": 2 * candidate.score - 2,
+        "coverage": 2 * coverage - 1,
+        "sentence_coverage": 2 * shares[best] - 1,
+        "context_coverage": 2 * sum(t.weight for t in missing if t not in unheard) / total,
+        "complete": float(not needed and coverage > 0),
+        "matched_words": math.log1p(sum(not t.light for t in query.terms if t not in missing)),
+        "missing_words": math.log1p(len(needed)),
+        "missing_everywhere": math.log1p(sum(not term.postings for term in needed)),
+        "missing_name": float(any(term.proper for term in unheard)),
+        "missing_number": float(any(term.stem[0].isdigit() for term in unheard)),
+        "swapped_word": _swapped(query, [t for t in unheard if not t.light and not t.asked], flat),
+        "phrase": _phrase(query, flat),
+        "length": math.log(min(len(words), 60) + 5) - 3.2,
+        "only_asks": float(focus.endswith("?") and (shares[best] > 0 or len(sentences) == 1)),
+        "negated_query": float(bool(_NEGATIONS.intersection(query.words)) and not _NEGATIONS.intersection(words)),
+        "negated_passage": float(
+            query.form == "open" and bool(_NEGATIONS.intersection(focus_words)) and not _NEGATIONS.intersection(query.words)
+        ),
+        **_relatives(query, focus_words, flat),
+    }
+    written = dates.mentions(passage.text) if query.dates or query.wants == "time" else []
+    if query.wants == "time":
+        told = bool(written or dates.RELATIVE_TIME.search(passage.text))
+        signals["time_given" if told else "time_lacking"] = 1.0
+    if query.wants == "amount":
+        signals["amount_lacking"] = float(not _AMOUNT.search(passage.text))
+    date = _date(query, candidate, written)
+    voice = _voice(query, candidate, focus_words, words)
+    signals.update({name: 1.0 for name in (date, voice) if name})
+    if passage.speaker and (before or after):
+        signals["turn"] = 1.0
+        signals["turn_coverage"] = signals["coverage"]
+        signals["turn_missing_words"] = signals["missing_words"]
+        signals["first_person"] = float(bool(_FIRST_PERSON.intersection(focus_words)))
+        signals["tells_news"] = float(bool(dates.RELATIVE_TIME.search(passage.text)))
+        signals["replies"] = float(bool(candidate.previous and "?" in candidate.previous.text))
+        if signals["replies"]:
+            signals["reply_coverage"] = 2 * sum(t.weight for t in query.terms if before[0] in t.postings) / total
+    return Inspection(
+        signals,
+        missing,
+        other_voice=voice in ("other_speaker", "other_speakers_story"),
+        wrong_speaker=voice == "other_speakers_story",
+        wrong_date=date == "date_differs" and query.form != "yes_no" and any(d.month for d in query.dates),
+        date_in_text=date == "date_stated" or not passage.occurred_at,
+    )
+
+
+def _literal(query: Query, candidate: Candidate) -> Signals:
+    text = whole_text(candidate.passage)
+    if candidate.previous and candidate.previous.text.rstrip().endswith(("?", "？", "؟")):
+        text += "\n" + candidate.previous.text
+    words = index.words(text)
+    wanted = (languages.content(query.words) or query.words)[:64]
+    held = [languages.held(word, words) for word in wanted] or [0.0]
+    return {
+        "literal": 1.0,
+        "literal_complete": float(min(held) == 1),
+        "literal_coverage": sum(held) / len(held),
+        "literal_cosine": candidate.cosine,
+    }
+
+
+def _swapped(query: Query, needed: list[Term], stems: list[str]) -> float:
+    """Whether the passage has "liver panel" where the query has "kidney panel"."""
+    own = {term.stem for term in query.terms}
+    for left, right in pairwise(query.terms):
+        if right.start - left.end == 1 and left in needed and right not in needed:
+            modifiers = [first for first, second in pairwise(stems) if second == right.stem]
+            if any(word not in ENGLISH and word not in own for word in modifiers):
+                return 1.0
+    return 0.0
+
+
+def _phrase(query: Query, stems: list[str]) -> float:
+    """The share of the query's neighbouring topic words that are neighbours in the passage too."""
+    pairs = set(pairwise(stem for stem in stems if stem not in ENGLISH))
+    asked = [(left.stem, right.stem) for left, right in pairwise(query.terms)]
+    return sum(pair in pairs for pair in asked) / len(asked) if asked else 0.0
+
+
+def _relatives(query: Query, focus: list[str], stems: list[str]) -> Signals:
+    asked = {term.stem for term in query.terms} & _RELATIVE_STEMS
+    # "Her mother had a stroke" is not about her.
+    opening = focus[:6]
+    theirs = any(
+        word in RELATIVES and (i == 0 or opening[i - 1] in ("s", "my", "his", "her", "their")) and "and" not in opening[i : i + 2]
+        for i, word in enumerate(opening)
+    )
+    return {
+        "about_relative": float(theirs and not asked and "who" not in query.words and "family" not in query.words),
+        "missing_relative": float(bool(asked) and not asked.intersection(stems)),
+    }
+
+
+def _date(query: Query, candidate: Candidate, written: list[dates.Mention]) -> str | None:
+    if not query.dates:
+        return None
+    passage = candidate.passage
+    verdicts = [[asked.agrees(told) for told in written] for asked in query.dates]
+    if all(True in row for row in verdicts):
+        return "date_stated"
+    if passage.occurred_at and any(asked.fits(passage.occurred_at, passage.text) for asked in query.dates):
+        return "date_fits"
+    if any(d.loose for d in query.dates) or any(told.loose for told in written):
+        return "date_open"
+    if any(False in row and True not in row for row in verdicts):
+        return "date_differs"
+    return "date_distant" if passage.occurred_at else "date_lacking"
+
+
+def _voice(query: Query, candidate: Candidate, focus: list[str], words: list[str]) -> str | None:
+    """Whose story a turn tells, when the query names one of the speakers."""
+    passage = candidate.passage
+    if not query.speakers or not passage.speaker:
+        return None
+    first, second = (bool(group.intersection(focus)) for group in (_FIRST_PERSON, _SECOND_PERSON))
+    party, *others = query.speakers
+    if passage.id in party.spoke:
+        return "speaks_of_listener" if second and not first and not others else "own_story"
+    if any(passage.id in other.spoke for other in others):
+        return "second_speaker"
+    # A name set off by punctuation only addresses its bearer.
+    mentioned = any(
+        index.fold(word) in party.name.parts for word in re.findall(r"\w+(?=['’]s\b| [a-z])", passage.text)
+    )
+    if second or mentioned:
+        return "told_by_other"
+    return "other_speakers_story" if first and not _SECOND_PERSON.intersection(words) else "other_speaker"

@@ -1,0 +1,51 @@
+"""A cheap stand-in for the real models, for tests that are not about recall quality."""
+
+import re
+import zlib
+
+import numpy as np
+
+from attestmem.projections.terms import terms
+from attestmem.recall.models import Models, Reading, Relevance
+
+DIMENSIONS = 384
+
+
+class StandInModels(Models):
+    """Scores by shared words. It reports the default digests, except those given by role in `digests`."""
+
+    def __init__(self, digests=None):
+        super().__init__()
+        self._digests.update(digests or {})
+
+    def load(self, profile="careful"):
+        pass
+
+    def embed(self, texts):
+        rows = np.zeros((len(texts), DIMENSIONS), np.float32)
+        for row, text in zip(rows, texts, strict=True):
+            # Dense, like a real vector, so that a scan for its bytes cannot match by chance.
+            for term in sorted(set(terms(text))) or [text]:
+                row += np.random.default_rng(zlib.crc32(term.encode(errors="replace"))).standard_normal(DIMENSIONS)
+            row /= np.linalg.norm(row)
+        return rows
+
+    def rerank(self, pairs):
+        return [Relevance(20 * _overlap(query, passage) - 11) for query, passage in pairs]
+
+    def read(self, pairs):
+        return [
+            Reading(30 * _overlap(question, passage) - 18, _new_word(question, passage))
+            for question, passage in pairs
+        ]
+
+
+def _overlap(query, passage):
+    asked = set(terms(query))
+    return len(asked.intersection(terms(passage))) / len(asked) if asked else 0.0
+
+
+def _new_word(question, passage):
+    asked = set(terms(question))
+    spans = [word.span() for word in re.finditer(r"\w+", passage) if set(terms(word[0])) - asked]
+    return spans[-1] if spans else (0, len(passage))
