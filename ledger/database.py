@@ -11,9 +11,9 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeAlias, TypeVar
 
-from sqlalchemy import URL, Connection, Engine, create_engine, event, make_url
+from sqlalchemy import URL, Connection, Engine, Row, create_engine, event, make_url
 from sqlalchemy.exc import ArgumentError, DBAPIError
 
 from attestmem.ledger.errors import ServiceUnavailable, StoreError
@@ -22,6 +22,7 @@ _MOST_PER_COMMIT = 64
 _APPEND_LOCK = "SELECT pg_advisory_xact_lock(hashtext('attestmem ' || current_schema()))"
 
 T = TypeVar("T")
+AnyRow: TypeAlias = Row[*tuple[Any, ...]]
 
 
 def chunks(items: Sequence[T], size: int = 500) -> Iterator[Sequence[T]]:

@@ -13,12 +13,12 @@ from hashlib import sha256
 from typing import Any, Generic, TypeVar
 
 import rfc8785
-from sqlalchemy import Connection, Engine, Row, and_, bindparam, delete, insert, select
+from sqlalchemy import Connection, Engine, and_, bindparam, delete, insert, select
 
 from attestmem.ledger import tree
 from attestmem.ledger.anchor import Anchor
 from attestmem.ledger.clock import DAY, Clock, to_micros
-from attestmem.ledger.database import Database, chunks
+from attestmem.ledger.database import AnyRow, Database, chunks
 from attestmem.ledger.envelope import NO_PREVIOUS, SALT_SIZE, Envelope, commit_to
 from attestmem.ledger.errors import IntegrityError
 from attestmem.ledger.events import EVENT_TYPES, Event
@@ -164,7 +164,7 @@ class Ledger:
             start = rows[-1].position + 1
 
     @staticmethod
-    def _disclose(row: Row[Any], key: bytes | None) -> Disclosure:
+    def _disclose(row: AnyRow, key: bytes | None) -> Disclosure:
         position, leaf = row.position, row.envelope
         if not isinstance(leaf, bytes) or leaf_hash(leaf) != row.hash:
             raise IntegrityError(f"event {position} does not match its hash", position)
@@ -231,10 +231,8 @@ class Transaction:
         self._events: list[dict[str, Any]] = []
         self._bodies: list[dict[str, Any]] = []
         self.journaled = False
-        self.memo: dict[object, Any] = {}
-        """For what callers have looked up during this transaction."""
 
-    def append(self, event: E, **parts: Part | None) -> Entry[E]:
+    def append(self, event: Event, **parts: Part | None) -> Entry[Event]:
         ledger, position = self.ledger, self.size
         # Time never repeats or runs backwards in the log, so that a time names a position.
         time = max(ledger.now(), self.time + 1)

@@ -1,4 +1,4 @@
-"""The Merkle tree over the stored events. Subtrees of 16 leaves and more are stored, smaller ones computed."""
+"""The Merkle tree over the stored events. Subtrees of 16 leaves and up are stored, the rest computed."""
 
 from functools import partial
 

@@ -6,9 +6,10 @@ from itertools import islice
 from typing import Any
 
 from pydantic import BaseModel, ConfigDict
-from sqlalchemy import Connection, Row, func, select
+from sqlalchemy import Connection, func, select
 
 from attestmem.ledger import signing, tree
+from attestmem.ledger.database import AnyRow
 from attestmem.ledger.envelope import NO_PREVIOUS, commit_to
 from attestmem.ledger.errors import IntegrityError
 from attestmem.ledger.events.erasure import ErasureCertified, KeysDestroyed
@@ -87,7 +88,7 @@ def _check_bodies(
     ledger: Ledger,
     event: Disclosure,
     entry: Entry[Any] | None,
-    stored: Mapping[str, Row[Any]],
+    stored: Mapping[str, AnyRow],
     excuses: _Excuses,
 ) -> int:
     """Count the bodies that are rightly gone."""
@@ -119,10 +120,10 @@ def _check_bodies(
 
 def _with_bodies(
     ledger: Ledger, connection: Connection, size: int
-) -> Iterator[tuple[Disclosure, Row[Any], Mapping[str, Row[Any]]]]:
+) -> Iterator[tuple[Disclosure, AnyRow, Mapping[str, AnyRow]]]:
     for start in range(0, size, _PAGE):
         end = min(start + _PAGE, size)
-        stored: dict[int, dict[str, Row[Any]]] = {}
+        stored: dict[int, dict[str, AnyRow]] = {}
         wanted = select(bodies).where(bodies.c.position.between(start, end - 1), bodies.c.name != FACTS)
         for body in connection.execute(wanted).all():
             stored.setdefault(body.position, {})[body.name] = body
@@ -143,7 +144,7 @@ def check_events(ledger: Ledger, connection: Connection, size: int) -> tuple[int
     """Check the first `size` events. Gives the count of erased bodies and the positions of restores."""
     frontier, excuses = Frontier(), _Excuses(ledger, connection)
     previous, time, gone, restores = NO_PREVIOUS, 0, 0, []
-    surviving: dict[str, int] = {}
+    surviving: set[str] = set()
     for event, row, stored in _with_bodies(ledger, connection, size):
         envelope, position = event.envelope, row.position
         if envelope.previous != previous or envelope.time <= time:
@@ -159,8 +160,8 @@ def check_events(ledger: Ledger, connection: Connection, size: int) -> tuple[int
         match entry and entry.event:
             case LogRestored():
                 restores.append(position)
-            case KeysDestroyed(erasure=erasure, slots=slots):
-                surviving.update({erasure: slot for slot in slots if ledger.vault.key(slot)})
+            case KeysDestroyed(erasure=erasure, slots=slots) if any(map(ledger.vault.key, slots)):
+                surviving.add(erasure)
             case ErasureCertified(erasure=erasure) if erasure in surviving:
                 raise IntegrityError(f"a key that event {position} certifies as destroyed is back", position)
         previous, time = completed[0].hex(), envelope.time

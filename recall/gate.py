@@ -65,7 +65,7 @@ def assess(text: str, corpus: Corpus, models: Models, profile: Profile, *, limit
     if not (size := corpus.size()):
         return []
     query = understand(text, corpus, size)
-    vector = models.embed([query.wording(without_dates=bool(query.dated), speaker="")])[0]
+    vector = models.embed([query.as_spoken()])[0]
     candidates = shortlist(query, vector, corpus, max(limit, _SHORTLIST[profile]), rivals=_RIVALS)
     cases = [
         _Case(candidate, identity, inspect(query, candidate))

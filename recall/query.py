@@ -78,6 +78,10 @@ class Query:
     def speakers(self) -> list[Party]:
         return [party for party in self.parties if party.spoke]
 
+    def as_spoken(self) -> str:
+        """The text for the embedder. A speaker says "I", and their name would match only greetings."""
+        return re.sub(r"\bI['’]s\b", "my", self.wording(without_dates=bool(self.dated), speaker="I"))
+
     def wording(self, *, without_dates: bool = False, speaker: str | None = None) -> str:
         """The text for a model, optionally with another name for the first speaker that it names."""
         edits = [(d.start, d.end, "\0") for d in self.dates] if without_dates else []

@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 from attestmem.recall.corpus import Corpus, Neighbours, Passage
 from attestmem.recall.query import Query
 
-_WORDS, _BEFORE, _AFTER, _WINDOW = 0.6, 0.25, 0.1, 0.3
-_SPEAKER, _NAMED, _DATED, _IDENTIFIED = 0.2, 0.3, 0.25, 1.0
+_WORDS, _BEFORE, _AFTER, _WINDOW = 0.4, 0.3, 0.1, 0.45
+_SPEAKER, _NAMED, _DATED, _IDENTIFIED = 0.3, 0.3, 0.35, 1.0
 # A name or identifier with at most this many passages has them all compared with the query.
 _FEW = 64
 

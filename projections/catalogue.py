@@ -1,0 +1,11 @@
+"""Every projection, in the order in which an event is folded into them."""
+
+from attestmem.projections import access, erasures, names, reads, records
+
+PROJECTIONS = (
+    names.PROJECTION,
+    records.PROJECTION,
+    access.PROJECTION,
+    erasures.PROJECTION,
+    reads.PROJECTION,
+)

@@ -1,0 +1,73 @@
+"""The two sealed parts of a record's version, as bytes."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import BaseModel, ConfigDict, Field, JsonValue
+
+from attestmem.projections.drafts import Time
+from attestmem.projections.session import Reading
+
+
+class Content(BaseModel):
+    """What was written, read back without the limits of a draft, which a later release may tighten."""
+
+    model_config = ConfigDict(frozen=True, hide_input_in_errors=True)
+
+    text: str
+    subject: str
+    scope: str = "default"
+    key: str | None = None
+    ref: str | None = None
+    source: str | None = None
+    speaker: str | None = None
+    thread: str | None = None
+    occurred_at: Time | None = None
+    confidence: float = 1.0
+    metadata: dict[str, JsonValue] = Field(default_factory=dict)
+    mentions: tuple[str, ...] = ()
+    derived_from: tuple[str, ...] = ()
+    idempotency_key: str | None = None
+
+
+class Sealed(Content):
+    retry: tuple[str, ...] = ()
+    """How a repeat of this write is known: by a principal and its idempotency key, or by a file's row."""
+
+    def encode(self) -> bytes:
+        return self.model_dump_json(exclude_defaults=True).encode()
+
+
+@dataclass(frozen=True, slots=True)
+class Vectors:
+    """A line of JSON with the embedder and each passage's offsets, then little-endian float32 rows."""
+
+    embedder: str
+    spans: Sequence[Sequence[int]]
+    rows: NDArray[np.float32]
+
+    def encode(self) -> bytes:
+        header = json.dumps({"embedder": self.embedder, "spans": self.spans}, separators=(",", ":"))
+        return header.encode() + b"\n" + self.rows.astype("<f4").tobytes()
+
+    @classmethod
+    def decode(cls, data: bytes) -> "Vectors":
+        line, _, raw = data.partition(b"\n")
+        header = json.loads(line)
+        return cls(
+            header["embedder"], header["spans"], np.frombuffer(raw, "<f4").reshape(len(header["spans"]), -1)
+        )
+
+
+def contents(reading: Reading, positions: Sequence[int]) -> dict[int, Sealed]:
+    """By position, without those that are erased."""
+    parts = reading.ledger.parts(reading.connection, "content", positions)
+    return {position: Sealed.model_validate_json(data) for position, data in parts.items()}
+
+
+def vectors(reading: Reading, positions: Sequence[int]) -> dict[int, Vectors]:
+    parts = reading.ledger.parts(reading.connection, "vectors", positions)
+    return {position: Vectors.decode(data) for position, data in parts.items()}

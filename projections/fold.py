@@ -1,0 +1,111 @@
+"""Projections: tables that are a fold over the log, each with the position that it has reached.
+
+They are folded in the commit that appends the events. One that is behind catches up on opening; if one
+is missing or has another layout, all are dropped and replayed, so they need no migrations.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
+
+from sqlalchemy import Column, Connection, Index, Integer, MetaData, Table, Text, bindparam, inspect, select
+
+from attestmem.ledger.events import Event
+from attestmem.ledger.log import Entry, Ledger
+from attestmem.ledger.schema import Number
+
+Handler = Callable[[Connection, Entry[Any]], None]
+H = TypeVar("H", bound=Handler)
+
+_own = MetaData()
+positions = Table(
+    "projection_positions",
+    _own,
+    Column("name", Text, primary_key=True),
+    Column("layout", Integer, nullable=False),
+    Column("position", Number, nullable=False),
+    Column("epoch", Text, nullable=False),
+)
+_ADVANCE = positions.update().values(position=bindparam("size"))
+_NEW_EPOCH = positions.update().values(epoch=bindparam("token"))
+_EPOCH = select(positions.c.epoch).limit(1)
+
+
+class Projection:
+    """Raise `layout` whenever the tables or the fold change."""
+
+    def __init__(self, name: str, layout: int) -> None:
+        self.name, self.layout = name, layout
+        self.metadata = MetaData()
+        self.handlers: dict[type[Event], Handler] = {}
+
+    def on(self, *kinds: type[Event]) -> Callable[[H], H]:
+        def register(handler: H) -> H:
+            self.handlers.update(dict.fromkeys(kinds, handler))
+            return handler
+
+        return register
+
+
+def index_where_set(first: Column[Any], *rest: Column[Any]) -> Index:
+    """An index over the rows in which `first` is not null, which costs the other rows nothing."""
+    where = first.is_not(None)
+    return Index(
+        f"{first.table.name}_by_{first.name}", first, *rest, sqlite_where=where, postgresql_where=where
+    )
+
+
+def epoch(connection: Connection) -> str:
+    """A token that changes whenever access, a setting or the layout of the index does."""
+    token: str = connection.execute(_EPOCH).scalar_one()
+    return token
+
+
+def new_epoch(connection: Connection, entry: Entry[Any]) -> None:
+    connection.execute(_NEW_EPOCH, {"token": entry.hash.hex()})
+
+
+def advance(connection: Connection, size: int) -> None:
+    connection.execute(_ADVANCE, {"size": size})
+
+
+def fold(projections: Sequence[Projection], connection: Connection, entry: Entry[Any]) -> None:
+    for projection in projections:
+        if handler := projection.handlers.get(type(entry.event)):
+            handler(connection, entry)
+    if entry.event.governs:
+        new_epoch(connection, entry)
+
+
+def _reached(projections: Sequence[Projection], connection: Connection) -> dict[str, int] | None:
+    """Each projection's position, or None if they must all be replayed."""
+    wanted = {positions.name, *(name for projection in projections for name in projection.metadata.tables)}
+    if not wanted <= set(inspect(connection).get_table_names()):
+        return None
+    rows = connection.execute(select(positions)).all()
+    if {(row.name, row.layout) for row in rows} != {(each.name, each.layout) for each in projections}:
+        return None
+    return {row.name: row.position for row in rows}
+
+
+def catch_up(projections: Sequence[Projection], ledger: Ledger, *, afresh: bool = False) -> int:
+    """Bring every projection to the end of the log, in one commit. Gives the number of events replayed."""
+    with ledger.database.writing() as connection:
+        size = ledger.size(connection)
+        reached = None if afresh else _reached(projections, connection)
+        if reached is None or max(reached.values()) > size:
+            for metadata in (_own, *(projection.metadata for projection in projections)):
+                metadata.drop_all(connection)
+                metadata.create_all(connection)
+            rows = [
+                {"name": each.name, "layout": each.layout, "position": 0, "epoch": ""} for each in projections
+            ]
+            connection.execute(positions.insert(), rows)
+            reached = {projection.name: 0 for projection in projections}
+        start = min(reached.values())
+        if start < size:
+            for entry in ledger.entries(connection, start, size):
+                fold(
+                    [each for each in projections if reached[each.name] <= entry.position], connection, entry
+                )
+            advance(connection, size)
+        return size - start

@@ -1,0 +1,122 @@
+"""Records as a caller sees them. Which value of a fact is current is worked out here, among visible records."""
+
+from collections.abc import Sequence
+from datetime import datetime
+
+from sqlalchemy import bindparam, select
+
+from attestmem.ledger.clock import from_micros
+from attestmem.ledger.database import AnyRow, chunks
+from attestmem.projections import content, names
+from attestmem.projections.content import Content
+from attestmem.projections.records import by_id, by_ids, by_tag
+from attestmem.projections.session import Reading
+from attestmem.projections.sight import Sight
+from attestmem.projections.tables import RecordRow, versions
+
+_VERSIONS = (
+    select(versions)
+    .where(versions.c.created.in_(bindparam("created", expanding=True)))
+    .order_by(versions.c.position)
+)
+
+
+class Record(Content):
+    """One version of a record."""
+
+    id: str
+    version: int
+    recorded_at: datetime
+    """When the store logged this version. `occurred_at` is only the writer's claim."""
+    written_by: str
+    superseded_by: str | None = None
+    """The record whose current version replaces this one: its own id after a correction."""
+
+
+class Lineage:
+    """Lookups for one sight, remembered for as long as the call lasts."""
+
+    def __init__(self, reading: Reading, sight: Sight) -> None:
+        self.reading, self.sight = reading, sight
+        self._values: dict[str, list[RecordRow]] = {}
+        self._current: dict[str, dict[str, RecordRow]] = {}
+        self._versions: dict[int, list[AnyRow]] = {}
+
+    def row(self, record: str) -> RecordRow | None:
+        row = by_id(self.reading.connection, record)
+        return row if row and self.sight.admits(row) else None
+
+    def rows(self, ids: Sequence[str]) -> dict[str, RecordRow]:
+        found = by_ids(self.reading.connection, ids)
+        return {record: row for record, row in found.items() if self.sight.admits(row)}
+
+    def values(self, row: RecordRow) -> list[RecordRow]:
+        """Every visible value of the row's fact, from any source, oldest first."""
+        if row.key_tag is None:
+            return [row]
+        if row.key_tag not in self._values:
+            visible = filter(self.sight.admits, by_tag(self.reading.connection, "key_tag", row.key_tag))
+            self._values[row.key_tag] = sorted(visible, key=lambda each: (each.turn, each.created))
+        return self._values[row.key_tag]
+
+    def current_values(self, row: RecordRow) -> dict[str, RecordRow]:
+        """The newest visible value of the row's fact from each source, by source tag."""
+        if row.key_tag is None:
+            return {row.source_tag: row}
+        if row.key_tag not in self._current:
+            self._current[row.key_tag] = {each.source_tag: each for each in self.values(row)}
+        return self._current[row.key_tag]
+
+    def current(self, row: RecordRow) -> RecordRow:
+        return self.current_values(row).get(row.source_tag, row)
+
+    def versions(self, rows: Sequence[RecordRow]) -> list[list[AnyRow]]:
+        """Each record's versions that the sight reaches, oldest first."""
+        for chunk in chunks(list({row.created for row in rows} - self._versions.keys())):
+            self._versions.update((created, []) for created in chunk)
+            for version in self.reading.connection.execute(_VERSIONS, {"created": chunk}):
+                if version.position < self.sight.until:
+                    self._versions[version.created].append(version)
+        return [self._versions[row.created] for row in rows]
+
+    def records(self, rows: Sequence[RecordRow], which: slice = slice(-1, None)) -> list[Record]:
+        """The latest version of each row, or the versions in `which`. What was just erased is left out."""
+        wanted = [
+            (row, version, version is history[-1])
+            for row, history in zip(rows, self.versions(rows), strict=True)
+            for version in history[which]
+        ]
+        written = content.contents(self.reading, [version.position for _, version, _ in wanted])
+        readable = self.rows([source for each in written.values() for source in each.derived_from])
+        found = []
+        for row, version, latest in wanted:
+            if (sealed := written.get(version.position)) is not None:
+                successor = self.current(row).id
+                fields = {name: getattr(sealed, name) for name in Content.model_fields}
+                fields["derived_from"] = tuple(source for source in sealed.derived_from if source in readable)
+                found.append(
+                    Record.model_construct(
+                        id=row.id,
+                        version=version.version,
+                        recorded_at=from_micros(version.time),
+                        written_by=self._writer(version.writer),
+                        superseded_by=None
+                        if latest and successor == row.id
+                        else successor
+                        if latest
+                        else row.id,
+                        **fields,
+                    )
+                )
+        return found
+
+    def _writer(self, handle: str) -> str:
+        return self.reading.cached(
+            ("principal name", handle), lambda: names.reveal(self.reading, handle) or handle
+        )
+
+    def history(self, row: RecordRow) -> list[Record]:
+        """Every version of every value that the row's source has given for its fact, oldest first."""
+        return self.records(
+            [each for each in self.values(row) if each.source_tag == row.source_tag], slice(None)
+        )

@@ -1,0 +1,39 @@
+"""A ledger with its projections and its index."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
+
+from attestmem.ledger import signing
+from attestmem.ledger.log import Ledger
+from attestmem.projections import fold
+from attestmem.projections.catalogue import PROJECTIONS
+from attestmem.projections.index import Index
+from attestmem.projections.session import EpochCache, Reading, Writing
+
+
+class Store:
+    def __init__(self, ledger: Ledger, open_index: Callable[[], Index]) -> None:
+        self.ledger = ledger
+        self._cache = EpochCache()
+        fold.catch_up(PROJECTIONS, ledger)
+        self.index = open_index()
+
+    @contextmanager
+    def reading(self) -> Iterator[Reading]:
+        with self.ledger.reading() as connection:
+            yield Reading(self.ledger, connection, self._cache)
+
+    @contextmanager
+    def writing(self) -> Iterator[Writing]:
+        """All that the block appends is committed together, or not at all. It must not be nested."""
+        with self.ledger.writing(partial(fold.fold, PROJECTIONS)) as transaction:
+            yield Writing(transaction, self._cache)
+            if transaction.size > transaction.start:
+                fold.advance(transaction.connection, transaction.size)
+        if transaction.journaled:
+            signing.advance_anchor(self.ledger)
+
+    def replay(self) -> int:
+        """Make the projections' tables anew from the log. Gives the number of events."""
+        return fold.catch_up(PROJECTIONS, self.ledger, afresh=True)
