@@ -31,17 +31,18 @@ class StandInModels(Models):
         return rows
 
     def rerank(self, pairs):
-        return [Relevance(20 * _overlap(query, passage) - 11) for query, passage in pairs]
+        return [Relevance(22 * _overlap(query, passage) ** 2 - 11) for query, passage in pairs]
 
     def read(self, pairs):
         return [
-            Reading(30 * _overlap(question, passage) - 18, _new_word(question, passage))
+            Reading(30 * _overlap(question, passage) ** 2 - 15, _new_word(question, passage))
             for question, passage in pairs
         ]
 
 
 def _overlap(query, passage):
-    asked = set(terms(query))
+    # Names and identifiers have exact checks of their own, and say nothing of the topic.
+    asked = set(terms(re.sub(r"(?<= )[A-Z][\w-]*", "", query))) or set(terms(query))
     return len(asked.intersection(terms(passage))) / len(asked) if asked else 0.0
 
 
