@@ -31,19 +31,22 @@ class StandInModels(Models):
         return rows
 
     def rerank(self, pairs):
-        return [Relevance(22 * _overlap(query, passage) ** 2 - 11) for query, passage in pairs]
+        return [Relevance(20 * _fit(query, passage) - 11) for query, passage in pairs]
 
     def read(self, pairs):
         return [
-            Reading(30 * _overlap(question, passage) ** 2 - 15, _new_word(question, passage))
+            Reading(30 * _fit(question, passage) - 15, _new_word(question, passage))
             for question, passage in pairs
         ]
 
 
-def _overlap(query, passage):
-    # Names and identifiers have exact checks of their own, and say nothing of the topic.
-    asked = set(terms(re.sub(r"(?<= )[A-Z][\w-]*", "", query))) or set(terms(query))
-    return len(asked.intersection(terms(passage))) / len(asked) if asked else 0.0
+def _fit(query, passage):
+    """High if the passage has the query's names and half of its other words, and else low."""
+    held = set(terms(passage))
+    names = set(terms(" ".join(re.findall(r"(?<= )[A-Z][\w-]*", query))))
+    topic = set(terms(query)) - names or names
+    share = len(topic & held) / len(topic) if topic else 0.0
+    return 0.7 + 0.3 * share if share >= 0.5 and names <= held else 0.3 * share
 
 
 def _new_word(question, passage):
