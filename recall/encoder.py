@@ -24,6 +24,7 @@ class Encoder:
         self.first_token_pooling: bool = settings["first_token_pooling"]
         self._tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
         self._tokenizer.no_padding()
+        self._vocabulary: int = self._tokenizer.get_vocab_size()
         self._tokenizer.enable_truncation(settings["tokens"])
         # A record that spells out "[SEP]" or "</s>" is still only text.
         self._tokenizer.encode_special_tokens = True
@@ -31,6 +32,11 @@ class Encoder:
         if resize := getattr(self._tokenizer.model, "_resize_cache", None):
             resize(0)
         self._session = _session(folder / "graph.onnx", careful_sums=_saturates(folder / "probe.onnx"))
+
+    def rank(self, word: str) -> float:
+        """The word's place in the vocabulary, which is in order of frequency, from 0 to 1 for one not in it."""
+        pieces = self._tokenizer.encode(word, add_special_tokens=False).ids
+        return pieces[0] / self._vocabulary if len(pieces) == 1 else 1.0
 
     def run(self, text: str, pair: str | None = None) -> tuple[Encoding, list[NDArray[np.float32]]]:
         encoding = self._tokenizer.encode(text, pair)

@@ -19,7 +19,10 @@ DEFAULT_READER = "deepset/tinyroberta-squad2"
 
 # Raise this whenever `graph.build` changes, so that cached graphs are built again.
 _GRAPH_VERSION = 1
-_FILES = ("config.json", "model.safetensors", "tokenizer.json")
+_MODEL = ("config.json", "model.safetensors")
+# Older RoBERTa models have the second form.
+_TOKENIZERS = (("tokenizer.json",), ("vocab.json", "merges.txt"))
+_NEEDED = "config.json, model.safetensors, and tokenizer.json or vocab.json with merges.txt"
 _POOLING = "1_Pooling/config.json"
 
 
@@ -27,6 +30,7 @@ _POOLING = "1_Pooling/config.json"
 class Pin:
     revision: str
     digest: str
+    tokenizer: tuple[str, ...] = _TOKENIZERS[0]
 
 
 PINNED = {
@@ -92,7 +96,7 @@ def _convert(source: Path, role: Role, folder: Path) -> None:
     contents = {
         "graph.onnx": graph.build(source / "model.safetensors", config, role),
         "probe.onnx": graph.saturation_probe(),
-        "tokenizer.json": (source / "tokenizer.json").read_bytes(),
+        "tokenizer.json": _tokenizer(source),
         "settings.json": json.dumps(settings).encode(),
     }
     draft = folder.with_suffix(".draft")
@@ -106,9 +110,27 @@ def _convert(source: Path, role: Role, folder: Path) -> None:
     draft.rename(folder)
 
 
+def _tokenizer(source: Path) -> bytes:
+    if (source / "tokenizer.json").is_file():
+        return (source / "tokenizer.json").read_bytes()
+    from tokenizers import Tokenizer, models, pre_tokenizers, processors
+
+    tokenizer = Tokenizer(models.BPE.from_file(str(source / "vocab.json"), str(source / "merges.txt")))
+    tokenizer.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False)
+    end, start = ((mark, tokenizer.token_to_id(mark)) for mark in ("</s>", "<s>"))
+    tokenizer.post_processor = processors.RobertaProcessing(end, start, add_prefix_space=False)
+    return str(tokenizer.to_str()).encode()
+
+
+def _files(folder: Path) -> tuple[str, ...]:
+    """The files that make up the model, or none if any is missing."""
+    forms = ((*_MODEL, *tokenizer) for tokenizer in _TOKENIZERS)
+    return next((files for files in forms if all((folder / file).is_file() for file in files)), ())
+
+
 def _digest(source: Path) -> str:
     total = hashlib.sha256()
-    for file in _FILES:
+    for file in _files(source):
         with (source / file).open("rb") as content:
             total.update(hashlib.file_digest(content, "sha256").digest())
     return total.hexdigest()
@@ -118,8 +140,8 @@ def _source(name: str, role: Role) -> Path:
     folder = Path(name).expanduser()
     if name in PINNED or not (folder.is_dir() or folder.is_absolute() or name.startswith(".")):
         folder = _download(name, role)
-    if missing := [file for file in _FILES if not (folder / file).is_file()]:
-        raise ServiceUnavailable(f"The {role} {name} has no {', '.join(missing)}.")
+    if not _files(folder):
+        raise ServiceUnavailable(f"The {role} {name} must have {_NEEDED}.")
     return folder
 
 
@@ -128,25 +150,32 @@ def _download(name: str, role: Role) -> Path:
     from huggingface_hub import hf_hub_download, try_to_load_from_cache
     from huggingface_hub.errors import EntryNotFoundError
 
-    revision = PINNED[name].revision if name in PINNED else None
+    def fetch_if_there(file: str, revision: str) -> bool:
+        try:
+            hf_hub_download(name, file, revision=revision)
+        except EntryNotFoundError as error:
+            # The same class, as a FileNotFoundError, also reports that the hub is out of reach.
+            if isinstance(error, FileNotFoundError):
+                raise
+            return False
+        return True
+
+    pin = PINNED.get(name)
+    revision = pin.revision if pin else None
     try:
-        cached = [try_to_load_from_cache(name, file, revision=revision) for file in _FILES]
-        if all(isinstance(path, str) for path in cached):
-            return Path(str(cached[0])).parent
+        cached = try_to_load_from_cache(name, _MODEL[0], revision=revision)
+        if isinstance(cached, str) and _files(Path(cached).parent):
+            return Path(cached).parent
         print(f"Downloading the {role} {name}; this happens once.", file=sys.stderr)
-        folder = Path(hf_hub_download(name, _FILES[0], revision=revision)).parent
-        if role == "embedder" and name not in PINNED:
-            try:
-                hf_hub_download(name, _POOLING, revision=folder.name)
-            except EntryNotFoundError as error:
-                # The same class, as a FileNotFoundError, also reports that the hub is out of reach.
-                if isinstance(error, FileNotFoundError):
-                    raise
-        for file in _FILES[1:]:
+        folder = Path(hf_hub_download(name, _MODEL[0], revision=revision)).parent
+        if role == "embedder" and not pin:
+            fetch_if_there(_POOLING, folder.name)
+        tokenizer = pin.tokenizer if pin else _TOKENIZERS[not fetch_if_there("tokenizer.json", folder.name)]
+        for file in (*tokenizer, _MODEL[1]):
             hf_hub_download(name, file, revision=folder.name)
     except Exception as error:
         raise ServiceUnavailable(
             f"The {role} {name} could not be downloaded ({type(error).__name__}). Check the name and the "
-            f"network, or configure a folder that holds its {', '.join(_FILES)}."
+            f"network, or configure a folder that holds its {_NEEDED}."
         ) from error
     return folder

@@ -1,5 +1,6 @@
 """The embedder, the re-ranker and the reader. Each is loaded on first use, and none remembers its input."""
 
+import math
 import os
 import threading
 from collections.abc import Callable, Sequence
@@ -22,14 +23,16 @@ __all__ = ["DEFAULT_EMBEDDER", "DEFAULT_READER", "DEFAULT_RERANKER", "Models", "
 _In = TypeVar("_In")
 _Out = TypeVar("_Out")
 _LONGEST_ANSWER = 40
+# The first sixteenth of a vocabulary is letters, marks and the commonest words.
+_RANK_RANGE = math.log(16)
 
 
 @dataclass(frozen=True, slots=True)
 class Relevance:
-    """The re-ranker's logit, and for each query token its offset and its best cosine with a passage token."""
+    """The re-ranker's logit, and each query token's offset and best cosines with a passage token, by layer."""
 
     logit: float
-    echoes: tuple[tuple[int, float], ...] = ()
+    echoes: tuple[tuple[int, Sequence[float]], ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -75,6 +78,11 @@ class Models:
         if not texts:
             return np.zeros((0, 0), np.float32)
         return np.stack(self._each("embedder", _embed, texts))
+
+    def rarity(self, words: Sequence[str]) -> list[float]:
+        """How rare each word is in the language at large, from 0 to 1. A small store cannot tell."""
+        encoder = self._encoder("embedder")
+        return [max(0.0, 1 + math.log(max(encoder.rank(word), 1e-9)) / _RANK_RANGE) for word in words]
 
     def rerank(self, pairs: Sequence[tuple[str, str]]) -> list[Relevance]:
         """Scores each (query, passage)."""

@@ -30,6 +30,9 @@ class StandInModels(Models):
             row /= np.linalg.norm(row)
         return rows
 
+    def rarity(self, words):
+        return [0.4] * len(words)
+
     def rerank(self, pairs):
         return [Relevance(20 * _fit(query, passage) - 11) for query, passage in pairs]
 
