@@ -19,6 +19,11 @@ def to_micros(moment: datetime) -> int:
     return (moment - _EPOCH) // _MICROSECOND
 
 
+def to_fact(moment: datetime) -> int:
+    """A caller's time, kept to the integers that canonical JSON holds exactly: from 1970 to the year 2255."""
+    return max(0, min(to_micros(moment), 2**53 - 1))
+
+
 def from_micros(micros: int) -> datetime:
     return _EPOCH + micros * _MICROSECOND
 

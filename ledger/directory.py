@@ -43,8 +43,14 @@ class Directory:
         return values
 
     def add(self, tag: bytes, value: int) -> None:
-        bucket = self._bucket(tag)
-        self.files.write(bucket, self.files.count(bucket), tag[:_TAG_SIZE] + value.to_bytes(8))
+        self.add_all([tag], value)
+
+    def add_all(self, tags: Iterable[bytes], value: int) -> None:
+        entries: dict[str, list[bytes]] = {}
+        for tag in tags:
+            entries.setdefault(self._bucket(tag), []).append(tag[:_TAG_SIZE] + value.to_bytes(8))
+        for bucket, added in entries.items():
+            self.files.write(bucket, self.files.count(bucket), b"".join(added))
 
     def remove(self, tag: bytes, keep: int | None = None) -> None:
         """Wipe the tag's entries, but for the one with the value `keep`."""

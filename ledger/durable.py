@@ -1,6 +1,7 @@
 """File writes that survive a crash."""
 
 import os
+import threading
 from pathlib import Path
 
 
@@ -42,6 +43,7 @@ class SlotFiles:
         self.folder = folder
         self._size = slot_size
         self._unsynced: set[Path] = set()
+        self._syncing = threading.Lock()
 
     def read(self, name: str, index: int | None = None) -> bytes:
         """One slot, or the whole file. Empty where there is none."""
@@ -63,17 +65,26 @@ class SlotFiles:
             return 0
 
     def write(self, name: str, index: int, data: bytes = b"") -> None:
-        """Fill a slot, padded with zeros. It is durable after `sync`."""
-        path = self.folder / name
+        """Fill one slot, padded with zeros, or several whole ones. They are durable after `sync`."""
+        path, data = self.folder / name, data.ljust(self._size, b"\0")
         descriptor = open_private(path)
         try:
-            if os.pwrite(descriptor, data.ljust(self._size, b"\0"), index * self._size) != self._size:
+            if os.pwrite(descriptor, data, index * self._size) != len(data):
                 raise OSError("the disk took only part of a write")
         finally:
             os.close(descriptor)
         self._unsynced.update((path, self.folder) if index == 0 else (path,))
 
     def sync(self) -> None:
+        with self._syncing:
+            self._sync()
+
+    def _sync(self) -> None:
         for path in list(self._unsynced):
-            sync(path)
+            # Taken off first, so that a write by another thread during the flush is not forgotten.
             self._unsynced.discard(path)
+            try:
+                sync(path)
+            except BaseException:
+                self._unsynced.add(path)
+                raise

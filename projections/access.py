@@ -1,4 +1,4 @@
-"""Grants, roles, restrictions and holds. Each row keeps when it began and ended, so any past moment can be judged."""
+"""Grants, roles, restrictions and holds. A row keeps when it began and ended, so the past can be judged."""
 
 from typing import Any
 

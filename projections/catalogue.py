@@ -1,6 +1,6 @@
 """Every projection, in the order in which an event is folded into them."""
 
-from attestmem.projections import access, erasures, names, reads, records
+from attestmem.projections import access, erasures, names, reads, records, requests, tokens
 
 PROJECTIONS = (
     names.PROJECTION,
@@ -8,4 +8,6 @@ PROJECTIONS = (
     access.PROJECTION,
     erasures.PROJECTION,
     reads.PROJECTION,
+    requests.PROJECTION,
+    tokens.PROJECTION,
 )

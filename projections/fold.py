@@ -103,6 +103,7 @@ def catch_up(projections: Sequence[Projection], ledger: Ledger, *, afresh: bool 
             reached = {projection.name: 0 for projection in projections}
         start = min(reached.values())
         if start < size:
+            entry: Entry[Event]
             for entry in ledger.entries(connection, start, size):
                 fold(
                     [each for each in projections if reached[each.name] <= entry.position], connection, entry

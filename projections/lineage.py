@@ -1,4 +1,4 @@
-"""Records as a caller sees them. Which value of a fact is current is worked out here, among visible records."""
+"""Records as a caller sees them. Which value of a fact is current is worked out among visible records."""
 
 from collections.abc import Sequence
 from datetime import datetime
@@ -70,6 +70,10 @@ class Lineage:
     def current(self, row: RecordRow) -> RecordRow:
         return self.current_values(row).get(row.source_tag, row)
 
+    def successor(self, row: RecordRow) -> str | None:
+        current = self.current(row)
+        return None if current.id == row.id else current.id
+
     def versions(self, rows: Sequence[RecordRow]) -> list[list[AnyRow]]:
         """Each record's versions that the sight reaches, oldest first."""
         for chunk in chunks(list({row.created for row in rows} - self._versions.keys())):
@@ -91,7 +95,7 @@ class Lineage:
         found = []
         for row, version, latest in wanted:
             if (sealed := written.get(version.position)) is not None:
-                successor = self.current(row).id
+                successor = self.successor(row) if latest else row.id
                 fields = {name: getattr(sealed, name) for name in Content.model_fields}
                 fields["derived_from"] = tuple(source for source in sealed.derived_from if source in readable)
                 found.append(
@@ -99,21 +103,12 @@ class Lineage:
                         id=row.id,
                         version=version.version,
                         recorded_at=from_micros(version.time),
-                        written_by=self._writer(version.writer),
-                        superseded_by=None
-                        if latest and successor == row.id
-                        else successor
-                        if latest
-                        else row.id,
+                        written_by=names.principal_name(self.reading, version.writer),
+                        superseded_by=successor,
                         **fields,
                     )
                 )
         return found
-
-    def _writer(self, handle: str) -> str:
-        return self.reading.cached(
-            ("principal name", handle), lambda: names.reveal(self.reading, handle) or handle
-        )
 
     def history(self, row: RecordRow) -> list[Record]:
         """Every version of every value that the row's source has given for its fact, oldest first."""

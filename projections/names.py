@@ -115,6 +115,10 @@ def reveal(reading: Reading, wanted: str) -> str | None:
     return revealed
 
 
+def principal_name(reading: Reading, wanted: str) -> str:
+    return reading.cached(("principal name", wanted), lambda: reveal(reading, wanted) or wanted)
+
+
 def forget(writing: Writing, subject: str) -> None:
     """Wipe a subject's directory entries, also those of writes that were undone, unless it is known anew."""
     known = find(writing, "subject", subject)

@@ -1,4 +1,4 @@
-"""The part of the index that a sight opens: which partitions, which segments, and which points in them not."""
+"""The part of the index that a sight opens: partitions, segments, and the points to leave out."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass

@@ -15,7 +15,7 @@ from attestmem.ledger.log import END
 from attestmem.projections import names, settings
 from attestmem.projections.access import grants, holds, in_force, restrictions, roles
 from attestmem.projections.erasures import UNDER_WAY, erasures
-from attestmem.projections.session import Reading
+from attestmem.projections.session import Reading, Writing
 from attestmem.projections.tables import RecordRow
 
 
@@ -68,7 +68,7 @@ class Sight:
 
     def require(self, *allowed: Role) -> None:
         if not self.is_owner and self.roles.isdisjoint(allowed):
-            needed = " or ".join(role.replace("_", " ") for role in ("owner", *allowed))
+            needed = " or ".join(role.replace("_", " ") for role in dict.fromkeys(("owner", *allowed)))
             raise Denied(f"this needs the role of {needed}")
 
     def _live(self, action: Action, subject: str | None) -> Iterator[GrantRow]:
@@ -153,3 +153,12 @@ def sight_at(reading: Reading, handle: str, position: int, time: int) -> Sight:
     """The sight that a principal had when the event at `position` was logged."""
     access = _load_access(reading, handle, position)
     return Sight(handle, *access, _load_limits(reading, position), time, at=position, until=position)
+
+
+def acting(writing: Writing, principal: str, *roles_needed: Role) -> Sight:
+    """The sight of a principal whose act is about to be logged, which gives it a handle if it has none."""
+    names.principal(writing, principal)
+    sight = sight_of(writing, principal)
+    if roles_needed:
+        sight.require(*roles_needed)
+    return sight

@@ -18,6 +18,8 @@ class Store:
         self._cache = EpochCache()
         fold.catch_up(PROJECTIONS, ledger)
         self.index = open_index()
+        self.withdrawals = 0
+        """Grows whenever this process takes access away, so that an iterator can drop what it holds."""
 
     @contextmanager
     def reading(self) -> Iterator[Reading]:
@@ -32,6 +34,7 @@ class Store:
             if transaction.size > transaction.start:
                 fold.advance(transaction.connection, transaction.size)
         if transaction.journaled:
+            self.withdrawals += 1
             signing.advance_anchor(self.ledger)
 
     def replay(self) -> int:

@@ -54,6 +54,7 @@ records = Table(
     Column("erasure", Text),
     Column("withdrawn", Number),
     Index("records_by_subject", "subject", "created"),
+    Index("records_by_writer", "writer", "created"),
     Index("records_by_scope", "scope", "created_at"),
 )
 for _column in (records.c.ref_tag, records.c.retry_tag, records.c.key_tag, records.c.erasure):

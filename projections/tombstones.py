@@ -31,7 +31,7 @@ def spoken(name: str) -> str:
 def phrases(query: str) -> set[str]:
     """Every short run of the query's words, in the form of `spoken`."""
     pieces = [piece for word in _words(query) for piece in _pieces(word)]
-    found = set()
+    found: set[str] = set()
     for start in range(len(pieces)):
         reach = _MOST_UNSPACED if is_unspaced(pieces[start]) else _MOST_WORDS
         found.update("".join(pieces[start:end]) for end in range(start + 1, start + reach + 1))
@@ -65,15 +65,14 @@ def of_record(record_id: str, record: Sealed) -> Iterator[Address]:
     yield from of_repeats(record)
     yield ("record", record_id)
     yield ("some of", record.subject)
+    yield ("some of spoken", spoken(record.subject))
     if record.key is not None and spoken(record.key):
         yield ("key", record.subject, spoken(record.key))
 
 
 def leave(writing: Writing, addresses: Iterable[Address]) -> None:
-    for address in set(addresses):
-        writing.ledger.anchor.tombstones.add(
-            writing.vault.tag("tombstone", *address), writing.transaction.time
-        )
+    tags = [writing.vault.tag("tombstone", *address) for address in set(addresses)]
+    writing.ledger.anchor.tombstones.add_all(tags, writing.transaction.time)
 
 
 def stands(reading: Reading, addresses: Iterable[Address], *, at: int | None = None) -> bool:

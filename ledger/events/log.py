@@ -8,6 +8,9 @@ OWNER = "owner"
 """The owner's name, which is also its handle."""
 
 NameKind = Literal["subject", "principal", "scope"]
+RetirementReason = Literal[
+    "causes_attributed", "erasure_checked", "queries_expired", "audit_facts_expired", "request_closed"
+]
 
 
 class _Signing(Event):
@@ -51,7 +54,7 @@ class NameRegistered(Event):
 class KeysRetired(Event):
     """Keys that no erasure of records covers. Logged before they are overwritten."""
 
-    reason: Literal["erasure_checked", "queries_expired", "audit_facts_expired", "request_closed"]
+    reason: RetirementReason
     slots: tuple[int, ...]
     before: int | None = None
     """With `audit_facts_expired`: a midnight in UTC, before which expiring events have lost their facts."""

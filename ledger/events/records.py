@@ -18,7 +18,7 @@ class MemoryWritten(Event):
     passages: int
     source_tag: str
     turn: int
-    """When it occurred, plus an offset derived from the subject's key: an order, but no date."""
+    """When it occurred, in milliseconds, plus an offset made from the subject's key. It is no date."""
     ref_tag: str | None = None
     retry_tag: str | None = None
     key_tag: str | None = None

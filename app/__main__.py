@@ -1,0 +1,5 @@
+"""`python -m attestmem`."""
+
+from attestmem.cli import main
+
+main()

@@ -1,0 +1,61 @@
+"""The options and the output that all commands share."""
+
+import json
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+from rich.console import Console
+
+if TYPE_CHECKING:
+    from attestmem.memory import Memory
+
+DEFAULT_STORE = Path("attestmem-store")
+
+StoreOption = Annotated[
+    Path | None,
+    typer.Option(
+        "--store", metavar="DIR", envvar="ATTESTMEM_STORE", help=f"The store. Default: ./{DEFAULT_STORE}"
+    ),
+]
+JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+AsOption = Annotated[
+    str | None, typer.Option("--as", metavar="PRINCIPAL", help="Act with this principal's grants and roles.")
+]
+
+stderr = Console(stderr=True, markup=False, highlight=False, emoji=False)
+
+# Control characters but for the newline and the tab, and those that reorder a line.
+_UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
+
+
+def printable(text: str) -> str:
+    """Text that cannot move the cursor or set a terminal's state."""
+    return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], text)
+
+
+def one_line(text: str) -> str:
+    """A user's text for a row of output, where a line break would pass for a row of its own."""
+    return " ".join(text.split())
+
+
+def emit(value: object, as_json: bool, text: str) -> None:
+    """Print a result: `value` as one line of JSON, or else `text`."""
+    if as_json:
+        from pydantic_core import to_jsonable_python
+
+        print(json.dumps(to_jsonable_python(value)))
+    else:
+        print(printable(text))
+
+
+@contextmanager
+def opened(store: Path | None, principal: str | None = None, *, create: bool = False) -> Iterator["Memory"]:
+    from attestmem.ledger.events.log import OWNER
+    from attestmem.memory import Memory
+
+    with Memory.open(store or DEFAULT_STORE, create=create) as memory:
+        yield memory if principal is None or principal == OWNER else memory.acting_as(principal)

@@ -1,0 +1,7 @@
+"""`attestmem demo`."""
+
+import typer
+
+
+def register(app: typer.Typer) -> None:
+    pass

@@ -1,0 +1,7 @@
+"""The commands that serve a store."""
+
+import typer
+
+
+def register(app: typer.Typer) -> None:
+    pass

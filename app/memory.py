@@ -1,0 +1,96 @@
+"""`Memory`: the front of a store, embedded or over HTTP."""
+
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
+
+from attestmem.auditing import Audit
+from attestmem.calibrating import CalibratingCalls
+from attestmem.governing import GoverningCalls
+from attestmem.ledger.clock import Clock, system_clock
+from attestmem.ledger.errors import Denied, InvalidInput
+from attestmem.ledger.events.log import OWNER
+from attestmem.maintenance import Maintenance
+from attestmem.operations import operation
+from attestmem.privacy import Privacy
+from attestmem.projections.granting import Principal
+from attestmem.reading import ReadingCalls
+from attestmem.retaining import Retention
+from attestmem.tokens import Tokens
+from attestmem.upkeep import UpkeepCalls
+from attestmem.writing import WritingCalls
+
+if TYPE_CHECKING:
+    from attestmem.recall.models import Models
+
+
+class Memory(WritingCalls, ReadingCalls, GoverningCalls, UpkeepCalls, CalibratingCalls):
+    """Get one from `Memory.open` or `Memory.connect`. It is safe to share between threads."""
+
+    _closes = False
+
+    @classmethod
+    def open(
+        cls,
+        path: str | os.PathLike[str],
+        *,
+        create: bool = True,
+        clock: Clock = system_clock,
+        models: "Models | None" = None,
+        **settings: Any,
+    ) -> Self:
+        """Open the store in a folder, as its owner. `settings` override its configuration."""
+        from attestmem.runtime import Runtime
+
+        if not isinstance(path, str | os.PathLike) or not os.fspath(path) or "\0" in os.fspath(path):
+            raise InvalidInput("path must name a folder")
+        memory = cls(Runtime(Path(path), create=create, clock=clock, models=models, settings=settings), OWNER)
+        memory._closes = True
+        return memory
+
+    @classmethod
+    def connect(cls, url: str, *, token: str, **options: Any) -> Self:
+        """Use the store behind `attestmem serve`, as the token's principal."""
+        from attestmem.client import Client
+
+        memory = cls(None, OWNER, Client(url, token=token, **options))
+        memory._closes = True
+        return memory
+
+    @operation("acting_as", local=True)
+    def acting_as(self, principal: Principal) -> "Memory":
+        """The same methods under a principal's grants. The identity is bound once, and cannot be changed."""
+        if self._principal != OWNER:
+            raise Denied("only the owner can act as another principal")
+        return Memory(self._local, principal, self._remote and self._remote.acting_as(principal))
+
+    @property
+    def audit(self) -> Audit:
+        return self._facet(Audit)
+
+    @property
+    def retention(self) -> Retention:
+        return self._facet(Retention)
+
+    @property
+    def privacy(self) -> Privacy:
+        return self._facet(Privacy)
+
+    @property
+    def maintenance(self) -> Maintenance:
+        return self._facet(Maintenance)
+
+    @property
+    def tokens(self) -> Tokens:
+        return self._facet(Tokens)
+
+    def close(self) -> None:
+        """Attribute pending causes, sign a checkpoint and let go. It does nothing after `acting_as`."""
+        if self._closes:
+            (self._remote or self._runtime).close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()

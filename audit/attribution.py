@@ -1,0 +1,180 @@
+"""The true cause of each abstention, worked out off the response path, as of the read's own log position."""
+
+import logging
+import threading
+from dataclasses import dataclass
+
+from sqlalchemy import select
+
+from attestmem.ledger.clock import from_micros
+from attestmem.ledger.errors import ModelMismatch, ServiceUnavailable
+from attestmem.ledger.events.base import PPM
+from attestmem.ledger.events.reads import Basis, Cause, CauseAttributed, RecallAnswered, RecordsRead
+from attestmem.ledger.log import Entry
+from attestmem.projections import retiring, tombstones
+from attestmem.projections.index import Moved
+from attestmem.projections.reads import unattributed
+from attestmem.projections.receipts import Request
+from attestmem.projections.records import by_id
+from attestmem.projections.selection import select_visible, unreadable
+from attestmem.projections.session import Reading
+from attestmem.projections.sight import Sight, sight_at
+from attestmem.projections.store import Store
+from attestmem.recall.models import Models
+from attestmem.recall.profiles import calibration_numbered, require_same_embedder
+from attestmem.recall.recalling import Question, search
+
+logger = logging.getLogger(__name__)
+
+_BATCH = 64
+_Read = Entry[RecallAnswered] | Entry[RecordsRead]
+
+
+@dataclass(frozen=True, slots=True)
+class _Case:
+    reading: Reading
+    read: _Read
+    request: Request
+    sight: Sight
+
+    def marked(self, *addresses: tombstones.Address) -> bool:
+        return tombstones.stands(self.reading, addresses, at=self.read.time)
+
+
+class Attributor:
+    def __init__(self, store: Store, models: Models) -> None:
+        self._store, self._models = store, models
+        self._lock = threading.Lock()
+
+    def drain(self, *, force: bool = False) -> int:
+        """Attribute every read logged so far. With `force`, a model that fails does not hold this up."""
+        with self._store.reading() as reading:
+            end = reading.ledger.size(reading.connection)
+        done = 0
+        while count := self._batch(end, force):
+            done += count
+        return done
+
+    def _batch(self, end: int, force: bool) -> int:
+        waiting = select(unattributed.c.position).where(unattributed.c.position < end)
+        with self._lock:
+            with self._store.reading() as reading:
+                positions = reading.connection.scalars(waiting.order_by("position").limit(_BATCH)).all()
+                requests = reading.ledger.parts(reading.connection, "request", positions)
+                causes = [self._attribute(reading, at, requests.get(at), force) for at in positions]
+            if not causes:
+                return 0
+            with self._store.writing() as writing:
+                # Another process may have been first.
+                theirs = select(unattributed).where(unattributed.c.position.in_(positions))
+                slots: dict[int, int] = {row.position: row.slot for row in writing.connection.execute(theirs)}
+                for cause in causes:
+                    if cause.read in slots:
+                        writing.append(cause)
+                writing.transaction.drop_part("request", list(slots))
+                in_use = select(unattributed.c.slot).where(unattributed.c.slot.in_(slots.values()))
+                if spent := sorted(set(slots.values()).difference(writing.connection.scalars(in_use))):
+                    retiring.retire(writing, "causes_attributed", spent)
+            self._store.ledger.vault.destroy(spent)
+        return len(causes)
+
+    def _attribute(
+        self, reading: Reading, position: int, sealed: bytes | None, force: bool
+    ) -> CauseAttributed:
+        read = reading.ledger.entry(reading.connection, position)
+        if read is None or sealed is None:  # It was attributed or expired meanwhile.
+            return CauseAttributed(
+                read=position, cause="nothing_stored", basis="no_visible_record", possibly_erased=False
+            )
+        sight = sight_at(reading, read.event.by, position, read.time)
+        case = _Case(reading, read, Request.model_validate_json(sealed), sight)
+        lost_some = _lost_some(case)
+        cause: Cause
+        basis: Basis | None
+        if basis := self._hidden(case, force):
+            cause = "not_permitted"
+        elif basis := _erased(case, lost_some):
+            cause = "was_erased"
+        elif case.request.saw_records:
+            cause, basis = "below_threshold", "low_trust" if case.request.low_trust else "low_answerability"
+        else:
+            cause, basis = "nothing_stored", "no_visible_record"
+        possibly = lost_some and cause != "was_erased"
+        return CauseAttributed(read=position, cause=cause, basis=basis, possibly_erased=possibly)
+
+    def _hidden(self, case: _Case, force: bool) -> Basis | None:
+        """Whether a record that the caller could not see would have been returned."""
+        reading, sight, request, event = case.reading, case.sight, case.request, case.read.event
+        if sight.is_owner or (request.subject is not None and event.subject is None):
+            return None
+        if request.record is not None:
+            row = by_id(reading.connection, request.record)
+            return "hidden_record_named" if row and sight.widened().admits(row) else None
+        visible, existing = (
+            select_visible(reading, each, event.subject).size for each in (sight, sight.widened())
+        )
+        if visible == existing:
+            return None
+        if not isinstance(event, RecallAnswered):
+            return "hidden_record_named"
+        try:
+            return "hidden_record_answers" if self._answers(case, event) else None
+        except (ServiceUnavailable, ModelMismatch) as error:
+            if not force:
+                raise
+            logger.warning("Hidden records could not be judged: %s", error)
+            return "hidden_records_unjudged"
+
+    def _answers(self, case: _Case, event: RecallAnswered) -> bool:
+        reading = case.reading
+        require_same_embedder(reading, self._models)
+        calibration = calibration_numbered(reading, event.profile, event.calibration)  # type: ignore[arg-type]
+        question = Question(
+            case.request.query or "",
+            as_of=None if event.as_of is None else from_micros(event.as_of),
+            min_trust=event.min_trust / PPM,
+        )
+        while True:
+            try:
+                verdict, _ = search(
+                    self._store,
+                    reading,
+                    self._models,
+                    case.sight.widened(),
+                    event.subject,
+                    question,
+                    calibration,
+                )
+            except Moved:
+                continue
+            return not all(map(case.sight.admits, verdict.decisive))
+
+
+def _lost_some(case: _Case) -> bool:
+    """Whether a subject that the request names has lost records, by erasure or by expiry."""
+    subject, handle = case.request.subject, case.read.event.subject
+    if subject is None:
+        return case.marked(
+            *(("some of spoken", each) for each in tombstones.phrases(case.request.query or ""))
+        )
+    expired = handle is not None and unreadable(case.reading, case.sight.widened(), handle)
+    return bool(expired) or case.marked(("some of", subject))
+
+
+def _erased(case: _Case, lost_some: bool) -> Basis | None:
+    """Erased content cannot be recognised, so this goes by the addresses that the request names."""
+    request, handle = case.request, case.read.event.subject
+    if request.record is not None:
+        row = by_id(case.reading.connection, request.record)
+        gone = row is not None and row.created < case.read.position
+        return "record_tombstone" if gone or case.marked(("record", request.record)) else None
+    phrases = tombstones.phrases(request.query or "")
+    if request.subject is not None:
+        if case.marked(("subject", request.subject)):
+            return "subject_tombstone"
+        if case.marked(*(("key", request.subject, phrase) for phrase in phrases)):
+            return "key_tombstone"
+        if lost_some and handle and not select_visible(case.reading, case.sight.widened(), handle).size:
+            return "all_records_erased"
+    words = ((kind, phrase) for kind in ("spoken subject", "record") for phrase in phrases)
+    return "query_word_tombstone" if case.marked(*words) else None

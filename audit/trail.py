@@ -1,0 +1,118 @@
+"""One read as the audit trail has it."""
+
+from datetime import datetime
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict
+from sqlalchemy import select
+
+from attestmem.ledger.clock import from_micros
+from attestmem.ledger.database import AnyRow
+from attestmem.ledger.errors import NotFound
+from attestmem.ledger.events.base import PPM
+from attestmem.ledger.events.reads import Basis, Cause, Operation, Outcome, RecallAnswered, Resolution
+from attestmem.projections import names
+from attestmem.projections.access import grants
+from attestmem.projections.session import Reading
+from attestmem.projections.sight import Sight
+
+NO_SUCH_RECEIPT = "there is no such receipt in the audit trail"
+
+
+class Returned(BaseModel):
+    """A record that was given to the caller. `subject` is a handle."""
+
+    model_config = ConfigDict(frozen=True)
+
+    record: str
+    version: int
+    subject: str
+    role: str
+    answerability: float | None
+    trust: float | None
+
+
+class AuditEntry(BaseModel):
+    """`subject` is a handle. Purposes and a kept query are free text, so an auditor is not given them."""
+
+    model_config = ConfigDict(frozen=True)
+
+    receipt: str
+    position: int
+    time: datetime
+    principal: str
+    operation: Operation
+    outcome: Outcome
+    cause: Cause | None
+    basis: Basis | None
+    possibly_erased: bool
+    resolution: Resolution | None
+    subject: str | None
+    returned: tuple[Returned, ...]
+    grants: tuple[str, ...]
+    purposes: tuple[str, ...]
+    emergency: bool
+    query: str | None = None
+    profile: str | None = None
+    confidence: float | None = None
+    answerability: float | None = None
+    threshold: float | None = None
+    min_trust: float | None = None
+    calibration_version: int | None = None
+    rules_version: int | None = None
+    policy_version: int | None = None
+    as_of: datetime | None = None
+
+
+def _score(ppm: int | None) -> float | None:
+    return None if ppm is None else ppm / PPM
+
+
+def audit_entry(reading: Reading, sight: Sight, row: AnyRow) -> AuditEntry:
+    """`row` is one of the `reads` table."""
+    ledger, connection = reading.ledger, reading.connection
+    entry = ledger.entry(connection, row.position)
+    if entry is None:
+        raise NotFound(NO_SUCH_RECEIPT)
+    event, sees_text = entry.event, sight.is_owner or "privacy_officer" in sight.roles
+    given = select(grants.c.began).where(grants.c.id.in_(event.grants)).order_by(grants.c.began)
+    notes = (
+        ledger.parts(connection, "note", connection.scalars(given).all())
+        if sees_text and event.grants
+        else {}
+    )
+    scores: dict[str, Any] = {}
+    if isinstance(event, RecallAnswered):
+        scores = {
+            name: _score(getattr(event, name))
+            for name in ("confidence", "answerability", "threshold", "min_trust")
+        }
+        scores |= {f"{name}_version": getattr(event, name) for name in ("calibration", "rules", "policy")}
+        scores |= {
+            "profile": event.profile,
+            "as_of": None if event.as_of is None else from_micros(event.as_of),
+        }
+        scores["query"] = ledger.text(connection, row.position, "kept_query") if sees_text else None
+    return AuditEntry(
+        receipt=row.receipt,
+        position=row.position,
+        time=from_micros(row.time),
+        principal=names.principal_name(reading, row.principal),
+        operation=row.operation,
+        outcome=row.outcome,
+        cause=row.cause,
+        basis=row.basis,
+        possibly_erased=bool(row.possibly_erased),
+        resolution=row.resolution,
+        subject=event.subject,
+        returned=tuple(
+            Returned(
+                **{**dict(each), "answerability": _score(each.answerability), "trust": _score(each.trust)}
+            )
+            for each in event.disclosed
+        ),
+        grants=event.grants,
+        purposes=tuple(dict.fromkeys(note.decode() for note in notes.values())),
+        emergency=event.emergency,
+        **scores,
+    )

@@ -1,0 +1,1 @@
+"""Events about privacy requests and retention sweeps."""

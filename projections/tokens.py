@@ -1,0 +1,5 @@
+"""The tokens projection."""
+
+from attestmem.projections.fold import Projection
+
+PROJECTION = Projection("tokens", layout=1)

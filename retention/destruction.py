@@ -1,0 +1,126 @@
+"""The second step of an erasure: showing that the scan finds keys and vectors, then destroying the keys."""
+
+from collections.abc import Sequence
+
+from pydantic import BaseModel, ConfigDict
+from sqlalchemy import select
+
+from attestmem.ledger.database import AnyRow, chunks
+from attestmem.ledger.errors import ErasureIncomplete
+from attestmem.ledger.events.erasure import KeysDestroyed
+from attestmem.ledger.log import Entry, Part
+from attestmem.projections import content, names, placement, tombstones
+from attestmem.projections.index import Moved
+from attestmem.projections.reads import kept_queries
+from attestmem.projections.session import Reading
+from attestmem.projections.store import Store
+from attestmem.projections.tables import RecordRow, versions
+from attestmem.retention.scan import PROBE_SIZE, scan
+from attestmem.retention.withdrawal import rows_of
+
+
+class Probes(BaseModel):
+    """The first bytes of keys and vectors as they lie on disk, and the partitions that held the vectors."""
+
+    model_config = ConfigDict(ser_json_bytes="base64", val_json_bytes="base64")
+
+    keys: set[bytes]
+    vectors: set[bytes]
+    partitions: set[int]
+
+
+def logged(reading: Reading, erasure: AnyRow) -> list[Entry[KeysDestroyed]]:
+    found = reading.ledger.entries(reading.connection, erasure.started, types=[KeysDestroyed])
+    return [entry for entry in found if entry.event.erasure == erasure.id]
+
+
+def flush_partitions(store: Store, reading: Reading, numbers: set[int]) -> None:
+    """Put the partitions' points on disk, so that a scan reads what a search would."""
+    for number in sorted(numbers):
+        while (partition := placement.partition(reading.connection, number)) and partition.points:
+            try:
+                store.index.refresh(reading, partition, flush=True)
+                break
+            except Moved:
+                continue
+
+
+def _kept_query_slots(
+    reading: Reading, erasure: AnyRow, rows: Sequence[RecordRow], name: str | None
+) -> set[int]:
+    if erasure.ground == "retention":
+        return set()
+    about, spoken = {erasure.subject, *(row.subject for row in rows)}, tombstones.spoken(name or "")
+    slots = set()
+    for chunk in chunks(reading.connection.execute(select(kept_queries)).all()):
+        queries = reading.ledger.parts(
+            reading.connection, "kept_query", [row.position for row in chunk] if spoken else []
+        )
+        for row in chunk:
+            if row.subject in about or (
+                spoken and spoken in tombstones.spoken(queries.get(row.position, b"").decode())
+            ):
+                slots.add(row.slot)
+    return slots
+
+
+def _probes(store: Store, reading: Reading, slots: Sequence[int], rows: Sequence[RecordRow]) -> Probes:
+    theirs = select(versions).where(versions.c.created.in_([row.created for row in rows]))
+    placed = reading.connection.execute(theirs).all()
+    embedded = content.vectors(reading, [version.vectors for version in placed])
+    return Probes(
+        keys={reading.vault.wrapped(slot)[:PROBE_SIZE] for slot in slots if reading.vault.key(slot)},
+        vectors={store.index.encode(row)[:PROBE_SIZE] for each in embedded.values() for row in each.rows},
+        partitions={version.partition for version in placed},
+    )
+
+
+def _controlled_probes(store: Store, slots: Sequence[int], rows: Sequence[RecordRow]) -> Probes:
+    """A scan that cannot find what is there would pass on anything. A second try covers a split."""
+    for _ in range(2):
+        with store.reading() as reading:
+            probes = _probes(store, reading, slots, rows)
+            flush_partitions(store, reading, probes.partitions)
+            keys = scan(reading.vault.files(slots), probes.keys)
+            vectors = scan(store.index.contents(reading, sorted(probes.partitions)), probes.vectors)
+        if (keys.found, vectors.found) == (probes.keys, probes.vectors):
+            return probes
+    raise ErasureIncomplete(
+        "the records are unreadable, but the scan could not find their keys and vectors while they exist, so "
+        "it would prove nothing. Run `attestmem rebuild`, which goes on with the erasure"
+    )
+
+
+def destroy_keys(store: Store, erasure: AnyRow) -> None:
+    vault = store.ledger.vault
+    with store.reading() as reading:
+        earlier = [entry.event for entry in logged(reading, erasure)]
+        rows = {row.slot: row for row in rows_of(reading, erasure=erasure.id)}
+        own = reading.connection.execute(select(names.names).filter_by(handle=erasure.subject or "")).first()
+        name = reading.ledger.text(reading.connection, own.position, "name") if own else None
+        # The subject's key goes last: until then a resumed erasure can still read the name.
+        slots = [
+            *_kept_query_slots(reading, erasure, list(rows.values()), name),
+            *rows,
+            *([own.slot] if own else []),
+        ]
+    done = {slot for event in earlier for slot in event.slots}
+    vault.destroy(done)
+    probe_slot = earlier[0].probe_slot if earlier else None
+    remaining = [slot for slot in slots if slot not in done]
+    for chunk in list(chunks(remaining)) or ([] if earlier else [[]]):
+        probes = _controlled_probes(store, chunk, [rows[slot] for slot in chunk if slot in rows])
+        with store.writing() as writing:
+            if name is not None:
+                names.forget(writing, name)
+            probe_slot = vault.create_key() if probe_slot is None else probe_slot
+            event = KeysDestroyed(
+                erasure=erasure.id,
+                slots=tuple(chunk),
+                probe_slot=probe_slot,
+                keys_seen=len(probes.keys),
+                vectors_seen=len(probes.vectors),
+            )
+            writing.append(event, probes=Part(probe_slot, probes.model_dump_json().encode()))
+            writing.transaction.drop_bodies(chunk)
+        vault.destroy(chunk)

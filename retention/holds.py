@@ -1,0 +1,68 @@
+"""Legal holds. A hold on a subject beats both erasure and retention."""
+
+from datetime import datetime
+
+from pydantic import BaseModel, ConfigDict
+from sqlalchemy import select
+
+from attestmem.ledger.clock import from_micros
+from attestmem.ledger.database import AnyRow
+from attestmem.ledger.errors import NotFound
+from attestmem.ledger.events.erasure import HoldGround, HoldPlaced, HoldReleased
+from attestmem.ledger.log import END
+from attestmem.ledger.sealing import new_id
+from attestmem.projections import names
+from attestmem.projections.access import holds, in_force
+from attestmem.projections.session import Reading, Writing
+from attestmem.retention.withdrawal import resume_unheld
+
+
+class Hold(BaseModel):
+    """`subject` and `reason` are None once the subject is erased."""
+
+    model_config = ConfigDict(frozen=True)
+
+    id: str
+    subject: str | None
+    ground: HoldGround
+    reason: str | None
+    placed_at: datetime
+    released_at: datetime | None
+
+
+def _describe(reading: Reading, row: AnyRow) -> Hold:
+    subject = names.reveal(reading, row.subject)
+    return Hold(
+        id=row.id,
+        subject=subject,
+        ground=row.ground,
+        reason=subject and reading.ledger.text(reading.connection, row.began),
+        placed_at=from_micros(row.began_at),
+        released_at=None if row.ended_at is None else from_micros(row.ended_at),
+    )
+
+
+def _row(reading: Reading, hold: str) -> AnyRow:
+    row = reading.connection.execute(select(holds).filter_by(id=hold)).first() if hold.isalnum() else None
+    if row is None:
+        raise NotFound("there is no such hold")
+    return row
+
+
+def place(writing: Writing, by: str, subject: str, reason: str, ground: HoldGround) -> Hold:
+    known, hold = names.register(writing, "subject", subject), new_id()
+    writing.append(HoldPlaced(hold=hold, subject=known.handle, ground=ground, by=by), note=known.note(reason))
+    return _describe(writing, _row(writing, hold))
+
+
+def release(writing: Writing, by: str, hold: str) -> Hold:
+    """The erasures that it kept back start in the same commit. Releasing twice is no error."""
+    if _row(writing, hold).ended == END:
+        writing.append(HoldReleased(hold=hold, by=by))
+        resume_unheld(writing, by)
+    return _describe(writing, _row(writing, hold))
+
+
+def active(reading: Reading) -> list[Hold]:
+    rows = reading.connection.execute(select(holds).where(in_force(holds)).order_by(holds.c.began)).all()
+    return [_describe(reading, row) for row in rows]

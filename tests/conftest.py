@@ -1,0 +1,75 @@
+import os
+from contextlib import ExitStack
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from attestmem import Memory
+from support.clock import FakeClock
+from support.databases import DATABASES, database_settings
+from support.standin import StandInModels
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+
+def pytest_configure():
+    for name in list(os.environ):
+        if name.startswith("ATTESTMEM_") and not name.startswith(("ATTESTMEM_TEST_", "ATTESTMEM_MODEL")):
+            del os.environ[name]
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    report = yield
+    if report.skipped and os.environ.get("CI") and not hasattr(report, "wasxfail"):
+        report.outcome, report.longrepr = "failed", f"A skip fails in CI: {report.longrepr[-1]}"
+    return report
+
+
+@pytest.fixture
+def clock():
+    return FakeClock()
+
+
+@pytest.fixture
+def folder(tmp_path):
+    return tmp_path / "store"
+
+
+@pytest.fixture
+def store_settings():
+    """The settings that choose the database. A module overrides this with `any_database` to run on both."""
+    return {}
+
+
+@pytest.fixture(params=DATABASES)
+def any_database(request):
+    with database_settings(request.param) as chosen:
+        yield chosen
+
+
+@pytest.fixture
+def open_memory(folder, store_settings):
+    """Opens the test's store with the stand-in models. Whatever it opens is closed afterwards."""
+    with ExitStack() as opened:
+
+        def open_(path=folder, **options):
+            own = store_settings if path == folder else {}
+            return opened.enter_context(Memory.open(path, **{"models": StandInModels(), **own, **options}))
+
+        yield open_
+
+
+@pytest.fixture
+def memory(open_memory):
+    return open_memory()
+
+
+@pytest.fixture(scope="session")
+def real_models():
+    from attestmem.recall.models import Models
+
+    return Models()
