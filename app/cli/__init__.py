@@ -7,7 +7,18 @@ from typing import Annotated
 
 import typer
 
-from attestmem.cli import access, auditing, demo, erasing, maintenance, quality, records, serving, upkeep
+from attestmem.cli import (
+    access,
+    agents,
+    auditing,
+    demo,
+    erasing,
+    maintenance,
+    quality,
+    records,
+    serving,
+    upkeep,
+)
 from attestmem.cli.common import printable
 from attestmem.ledger.errors import AttestmemError, InvalidInput
 
@@ -18,7 +29,7 @@ app = typer.Typer(
     # A traceback with locals would print records.
     pretty_exceptions_enable=False,
 )
-for _module in (demo, records, access, erasing, auditing, quality, upkeep, maintenance, serving):
+for _module in (demo, records, access, erasing, auditing, quality, upkeep, maintenance, serving, agents):
     _module.register(app)
 
 

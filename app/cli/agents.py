@@ -1,0 +1,7 @@
+"""`attestmem mcp`."""
+
+import typer
+
+
+def register(app: typer.Typer) -> None:
+    pass
