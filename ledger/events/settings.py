@@ -31,6 +31,8 @@ class RetentionPolicySet(_Setting):
     max_age: int | None = None
     scope_max_age: dict[str, int | None] = {}  # noqa: RUF012
     """By scope handle, in place of `max_age`."""
+    min_keep: int = 0
+    scope_min_keep: dict[str, int] = {}  # noqa: RUF012
     tombstone_age: int = 365 * 86_400
     query_age: int = 30 * 86_400
     audit_age: int | None = None
