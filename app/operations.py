@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, Protocol, TypeVar
 
 from pydantic import BaseModel, ConfigDict, TypeAdapter, ValidationError, create_model
 
+from attestmem import telemetry
 from attestmem.ledger.errors import Denied, InvalidInput, ServiceUnavailable
 from attestmem.ledger.events.access import Role
 from attestmem.ledger.events.reads import CallDenied
@@ -93,9 +94,18 @@ class Operation:
         except ValidationError as error:
             problem = describe(error)
         # Raised out here so that the error is not chained to one that holds the input.
-        raise InvalidInput(problem)
+        with telemetry.observed(self.name):
+            raise InvalidInput(problem)
 
     def run(self, facet: Facet, arguments: BaseModel) -> Any:
+        if self.name == "acting_as":  # It only binds a name, and a server does that for every request.
+            return self._run(facet, arguments)
+        with telemetry.observed(self.name, remote=facet._remote is not None and not self.local) as returned:
+            result = self._run(facet, arguments)
+            returned(result)
+        return result
+
+    def _run(self, facet: Facet, arguments: BaseModel) -> Any:
         if facet._remote is not None and not self.local:
             return facet._remote.call(self, arguments)
         try:
