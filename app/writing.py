@@ -1,7 +1,6 @@
 """The calls of `Memory` that write records."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from datetime import datetime
 from typing import Annotated, Any
 
 from pydantic import Field
@@ -16,6 +15,7 @@ from attestmem.projections.drafts import (
     Note,
     Probability,
     Text,
+    Time,
     parse_draft,
 )
 from attestmem.projections.lineage import Record
@@ -45,7 +45,7 @@ class WritingCalls(Facet):
         source: Name | None = None,
         speaker: Name | None = None,
         thread: Name | None = None,
-        occurred_at: datetime | str | None = None,
+        occurred_at: Time | None = None,
         confidence: Probability | None = None,
         metadata: Metadata | None = None,
         mentions: Sequence[Name] | None = None,

@@ -1,0 +1,122 @@
+"""The story of the product in one screen, from real calls on a throwaway store."""
+
+import shutil
+import sqlite3
+import tempfile
+from contextlib import closing
+from pathlib import Path
+
+from rich.console import Console
+from rich.padding import Padding
+from rich.table import Table
+from rich.text import Text
+
+from attestmem.assembly import LEDGER_FILE
+from attestmem.ledger.errors import IntegrityError
+from attestmem.memory import Memory
+from attestmem.projections.granting import ALL
+from attestmem.recall.results import Found, Result
+
+_CUSTOMER, _FORBIDDEN, _ERASED, _UNKNOWN = "ACME-48201", "Ilse Varga", "Tomas Reyl", "Noor Haddad"
+_REFUND, _ALLERGY = "How much was refunded?", "What is the patient allergic to?"
+
+
+def _says(result: Result) -> Text:
+    if isinstance(result, Found):
+        best = result.evidence[0]
+        said = Text(best.record.text)
+        if best.span:
+            said.stylize("bold", *best.span)
+        return Text.assemble((f"found {best.confidence:.2f}", "green"), f"  v{best.record.version}: ", said)
+    return Text(f"{result.outcome} {result.confidence:.2f}", "yellow")
+
+
+class _Story:
+    def __init__(self, console: Console) -> None:
+        self._console, self._step = console, 0
+
+    def step(self, title: str) -> None:
+        self._step += 1
+        self._console.print(Text(f"{self._step}. {title}", "bold"))
+
+    def say(self, line: str | Text | Table) -> None:
+        self._console.print(
+            Padding(Text(line) if isinstance(line, str) else line, (0, 0, 0, 3), expand=False)
+        )
+
+    def ask(self, caller: Memory, query: str, subject: str | None) -> None:
+        self.say(Text(query, "cyan"))
+        self.say(_says(caller.recall(query, subject=subject)))
+
+
+def _recalling(story: _Story, memory: Memory, bot: Memory) -> None:
+    refund = memory.remember("Refunded 240 EUR for the April invoice.", subject=_CUSTOMER, scope="billing")
+    memory.remember("The Team plan renews on 1 September.", subject=_CUSTOMER, scope="billing")
+    story.step("An answer comes with its evidence")
+    story.ask(bot, _REFUND, _CUSTOMER)
+    story.step("A near miss is refused: two digits are swapped")
+    story.ask(bot, "How much was ACME-48210 refunded?", None)
+    story.step("A correction takes over, and the history stays")
+    memory.correct(refund.id, "Refunded 420 EUR for the April invoice.", expected_version=1)
+    story.ask(bot, _REFUND, _CUSTOMER)
+
+
+def _forgetting(story: _Story, memory: Memory, bot: Memory) -> None:
+    memory.remember("The patient is allergic to penicillin.", subject=_FORBIDDEN, scope="clinical")
+    memory.remember("The patient is allergic to latex.", subject=_ERASED, scope="clinical")
+    certificate = memory.erase(subject=_ERASED)
+    certificate.verify(memory.verify().verifier_key)
+    story.step("An erasure ends in a signed certificate")
+    story.say(
+        f"Records erased: {certificate.records_erased}. Keys destroyed: {certificate.keys_destroyed}. "
+        "The signature and the log verify."
+    )
+    story.step("Hidden looks like absent, except to the auditor")
+    story.say(Text(_ALLERGY, "cyan"))
+    table = Table(
+        "subject", "the agent gets", "the auditor sees", box=None, pad_edge=False, header_style="dim"
+    )
+    for subject, truth in ((_FORBIDDEN, "forbidden"), (_ERASED, "erased"), (_UNKNOWN, "unknown")):
+        result = bot.recall(_ALLERGY, subject=subject)
+        given = _says(result).append(f" {getattr(result, 'cause', '')}")
+        table.add_row(f"{subject} ({truth})", given, memory.audit.recall(result.receipt).cause)
+    story.say(table)
+
+
+def _tampering(story: _Story, store: Path, copy: Path) -> None:
+    story.step("A copy of the log, with its correction deleted, is caught")
+    shutil.copytree(store, copy, ignore=shutil.ignore_patterns("index"))
+    with closing(sqlite3.connect(copy / LEDGER_FILE)) as database:
+        database.executescript(
+            "DROP TRIGGER events_no_delete; DELETE FROM events WHERE type = 'MemoryCorrected'"
+        )
+    try:
+        with _open(copy) as memory:
+            memory.verify()
+    except IntegrityError as error:
+        story.say(Text(f"IntegrityError: {error}", "red"))
+    else:
+        raise IntegrityError("the tampered copy passed verification")
+
+
+def _open(folder: Path) -> Memory:
+    """The environment may point at a real deployment's database or keys, which a demo must not touch."""
+    own = {f"{name}_dir": name for name in ("keys", "anchor", "index")}
+    unset = dict.fromkeys(("database_url", "qdrant_url", "master_key", "master_key_file"))
+    return Memory.open(folder, **own, **unset)  # type: ignore[arg-type]
+
+
+def tell(console: Console, report: Path) -> None:
+    story = _Story(console)
+    with tempfile.TemporaryDirectory(prefix="attestmem-demo-") as scratch:
+        store = Path(scratch) / "store"
+        with _open(store) as memory:
+            memory._runtime.models.load()
+            memory.grant("support-bot", subject=ALL, scope="billing", purpose="Customer support")
+            bot = memory.acting_as("support-bot")
+            _recalling(story, memory, bot)
+            _forgetting(story, memory, bot)
+            memory.audit.report(report)
+        _tampering(story, store, Path(scratch) / "copy")
+    story.step("The auditor's report is a signed bundle")
+    story.say(f"Open {report / 'index.html'}")
