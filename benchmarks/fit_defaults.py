@@ -1,63 +1,63 @@
 """Fits the shipped calibrations on benchmarks/cases, and writes them to recall/.
 
-    python benchmarks/fit_defaults.py [--cache FILE]
+python benchmarks/fit_defaults.py [--cache FILE]
 """
 
 import argparse
-import json
-import sys
+from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
 
 from quality_cache import CachingModels
 
-from attestmem.recall.examples import examples_for
+from attestmem.importing import import_file
+from attestmem.ledger.events.log import OWNER
+from attestmem.question_files import read_questions
+from attestmem.recall.calibration import Profile
+from attestmem.recall.combining import Example
+from attestmem.recall.examples import make_examples
 from attestmem.recall.fitting import Prior, fit
-from attestmem.recall.questions import Question
+from attestmem.recall.questions import distinct
+from attestmem.scratch import scratch_store
 
 ROOT = Path(__file__).resolve().parent.parent
-sys.path.insert(0, str(ROOT / "tests"))
-
-from support.corpus import ListCorpus  # noqa: E402
-
-TOLERANCES = {"careful": 0.12, "strict": 0.04, "fast": 0.15}
+TOLERANCES: dict[Profile, float] = {"careful": 0.12, "strict": 0.04, "fast": 0.15}
+# Matching by the letter is rare in the cases and nearly always right, so it starts from a stated belief.
 PRIOR = Prior({"literal": -5.0, "literal_complete": 7.0, "literal_coverage": 2.0}, stiffness=2.0)
 
 
-def rows(path):
-    return [json.loads(line) for line in path.read_text(encoding="utf-8").splitlines()]
-
-
-def case_examples(models, profile):
+def case_examples(models: CachingModels) -> dict[Profile, list[Example]]:
+    examples: dict[Profile, list[Example]] = {"careful": [], "fast": []}
     for path in sorted((ROOT / "benchmarks" / "cases").glob("*.records.jsonl")):
-        corpus = ListCorpus(rows(path), models)
-        for row in rows(path.with_name(path.name.replace("records", "questions"))):
-            question = Question(**row)
+        name = path.name.split(".")[0]
+        questions = distinct(read_questions(path.with_name(f"{name}.questions.jsonl")).questions)
+        with scratch_store(models) as memory:
+            import_file(memory, path)
+            for profile, found in examples.items():
+                made = make_examples(memory._store, models, OWNER, questions, profile)
+                found += [replace(each, group=f"{name}/{each.group}") for each in made]
+    return {**examples, "strict": examples["careful"]}
 
-            def without(records, corpus=corpus, subject=question.subject):
-                return corpus.where(lambda p: subject in (None, p.subject) and p.record not in records)
 
-            yield from examples_for(question, frozenset(question.evidence), without, models, profile)
-
-
-def main():
+def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--cache", type=Path, help="keep model scores in this file between runs")
     models = CachingModels(parser.parse_args().cache)
+    examples = case_examples(models)
     for profile, tolerance in TOLERANCES.items():
-        calibration = fit(
-            list(case_examples(models, profile)),
+        fitted = fit(
+            examples[profile],
             profile=profile,
             digests=models.digests(profile),
             tolerance=tolerance,
             prior=PRIOR,
-            data="model-labelled cases from benchmarks/cases",
+            data="the model-labelled cases in benchmarks/cases",
             today=datetime.now(UTC).date(),
         )
-        (ROOT / "recall" / f"{profile}.json").write_text(calibration.model_dump_json(indent=1) + "\n")
+        (ROOT / "recall" / f"{profile}.json").write_text(fitted.model_dump_json(indent=1) + "\n")
         print(
-            f"{profile}: threshold {calibration.threshold:.3f}; held out, {calibration.unsupported_rate:.1%} "
-            f"unsupported and {calibration.abstention_rate:.1%} needless abstentions"
+            f"{profile}: threshold {fitted.threshold:.3f}; held out, {fitted.unsupported_rate:.1%} "
+            f"unsupported and {fitted.abstention_rate:.1%} needless abstentions"
         )
 
 

@@ -43,7 +43,9 @@ class CachingModels(Models):
         model = self.digests("careful")[role]
         keys = [hashlib.sha256(repr((model, each)).encode()).digest()[:16] for each in inputs]
         with self._db_lock:
-            rows = [self._db.execute("SELECT output FROM scores WHERE input = ?", (k,)).fetchone() for k in keys]
+            rows = [
+                self._db.execute("SELECT output FROM scores WHERE input = ?", (k,)).fetchone() for k in keys
+            ]
         outputs = [pickle.loads(row[0]) if row else None for row in rows]
         if absent := [i for i, row in enumerate(rows) if row is None]:
             for i, output in zip(absent, compute([inputs[i] for i in absent]), strict=True):

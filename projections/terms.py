@@ -32,7 +32,9 @@ _WORD = re.compile(rf"[{UNSPACED}]+|\d+(?:[.,]\d+)*|{_LETTER}+")
 _ASCII_WORD = re.compile(r"[a-z]+|\d+(?:[.,]\d+)*")
 _UNSPACED = re.compile(f"[{UNSPACED}]")
 # Accents, and the optional vowels and stretching of Hebrew and Arabic.
-_OPTIONAL = re.compile("[\u0300-\u036f\u0591-\u05bd\u05bf-\u05c7\u0640\u064b-\u065f\u0670\u00ad\u200c-\u200f]")
+_OPTIONAL = re.compile(
+    "[\u0300-\u036f\u0591-\u05bd\u05bf-\u05c7\u0640\u064b-\u065f\u0670\u00ad\u200c-\u200f]"
+)
 _DIGIT = re.compile(r"(?![0-9])\d")
 _THOUSANDS = re.compile(r"\d{1,3}(?:,\d{3})+(?:\.\d+)?")
 _CODE = re.compile(rf"[^\W_{UNSPACED}]+(?:[-\u2010-\u2013_/.@][^\W_{UNSPACED}]+)*")

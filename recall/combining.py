@@ -24,7 +24,10 @@ class Example:
 
 
 def fit_weights(
-    examples: Sequence[Example], prior: Mapping[str, float], stiffness: float, signs: Mapping[str, int] | None = None
+    examples: Sequence[Example],
+    prior: Mapping[str, float],
+    stiffness: float,
+    signs: Mapping[str, int] | None = None,
 ) -> dict[str, float]:
     """Each question is a choice between its candidates and "none of them"; this makes the right choice likely.
 
@@ -39,7 +42,10 @@ def fit_weights(
     for example in examples:
         allowed = [c for c in example.candidates if not c.refused]
         # With no evidence named, any candidate may be the answer.
-        answers = [example.answerable and (not example.evidence or c.passage.record in example.evidence) for c in allowed]
+        answers = [
+            example.answerable and (not example.evidence or c.passage.record in example.evidence)
+            for c in allowed
+        ]
         if not allowed or (example.answerable and not any(answers)):
             continue
         starts.append(len(rows))
@@ -50,12 +56,21 @@ def fit_weights(
             rows[-1][[column[name] for name in candidate.signals]] = list(candidate.signals.values())
     centre = np.array([prior.get(name, 0.0) for name in names])
     side = np.array([(signs or {}).get(name, 0) for name in names])
-    weights = _descend(np.array(rows), np.array(right), np.array(starts), centre, stiffness, side) if rows else centre
+    weights = (
+        _descend(np.array(rows), np.array(right), np.array(starts), centre, stiffness, side)
+        if rows
+        else centre
+    )
     return {name: round(float(weight), 4) for name, weight in zip(names, weights, strict=True)}
 
 
 def _descend(
-    x: _Array, right: NDArray[np.bool_], starts: NDArray[np.int64], centre: _Array, stiffness: float, side: _Array
+    x: _Array,
+    right: NDArray[np.bool_],
+    starts: NDArray[np.int64],
+    centre: _Array,
+    stiffness: float,
+    side: _Array,
 ) -> _Array:
     question = np.repeat(np.arange(len(starts)), np.diff([*starts, len(x)]))
 

@@ -23,7 +23,8 @@ _DATE = re.compile(
     re.IGNORECASE,
 )
 _LOOSE = re.compile(
-    r"\b(?:before|after|since|until|till|by|as of|prior to|between|from|to|and|through|around)(?: the)? $", re.I
+    r"\b(?:before|after|since|until|till|by|as of|prior to|between|from|to|and|through|around)(?: the)? $",
+    re.I,
 )
 _WEEKDAY = r"(?:mon|tues?|wednes|thurs?|fri|satur|sun)(?:day)?"
 _UNIT = r"(?:days?|weeks?|weekends?|months?|years?|nights?|summer|winter|spring|autumn|fall|morning|evening)"
@@ -120,4 +121,8 @@ def _is_month(word: str, before: str, after: str) -> bool:
         return True
     if word.lower() == "may":
         return word == "May" and bool(before.strip())
-    return len(word) > 3 and (word[0].isupper() or word.lower() != "march") and not re.match(r" [A-Z][a-z]", after)
+    return (
+        len(word) > 3
+        and (word[0].isupper() or word.lower() != "march")
+        and not re.match(r" [A-Z][a-z]", after)
+    )

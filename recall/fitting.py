@@ -11,7 +11,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date
 
-from attestmem.ledger.errors import CalibrationError, InvalidInput
+from attestmem.ledger.errors import CalibrationError
 from attestmem.recall.binomial import allowed_errors, trials_needed
 from attestmem.recall.calibration import REFUSED_SHARE, Calibration, Combiner, Counts, Profile
 from attestmem.recall.combining import Example, fit_scale, fit_weights
@@ -35,14 +35,8 @@ class Prior:
     stiffness: float = 6.0
 
 
-def check_tolerance(tolerance: float) -> None:
-    if isinstance(tolerance, bool) or not isinstance(tolerance, int | float) or not 1e-6 <= tolerance < 1:
-        raise InvalidInput("The tolerance for unsupported answers must be above 0 and below 1, such as 0.05.")
-
-
 def check_enough(answerable: int, unanswerable: int, tolerance: float) -> None:
     """`unanswerable` includes the hard negatives. Cheap, so it can come before any model is run."""
-    check_tolerance(tolerance)
     if answerable < _FEWEST_ANSWERABLE:
         raise CalibrationError(
             f"Too little data: calibration needs at least {_FEWEST_ANSWERABLE} different answerable questions, "
@@ -76,7 +70,9 @@ def fit(
     answerable = [score for example, score in scored if example.answerable]
     unanswerable = [score for example, score in scored if not example.answerable]
     threshold = _threshold(scored, tolerance)
-    answered, unsupported = (sum(s >= threshold for s in side) / len(side) for side in (answerable, unanswerable))
+    answered, unsupported = (
+        sum(s >= threshold for s in side) / len(side) for side in (answerable, unanswerable)
+    )
     if unsupported >= _ALWAYS:
         raise CalibrationError(
             f"The threshold would almost always fire: it passes {unsupported:.0%} of the held-out unanswerable "

@@ -6,10 +6,11 @@ equal rival: choosing between subjects or sources is the engine's business.
 
 from dataclasses import dataclass, field
 
+from attestmem.recall.answers import answer_signals
 from attestmem.recall.calibration import Calibration, Profile
 from attestmem.recall.corpus import Corpus, Judged, Passage
 from attestmem.recall.identity import Identity, identify
-from attestmem.recall.models import Models, Reading, Relevance
+from attestmem.recall.models import Reading, Relevance, Scoring
 from attestmem.recall.query import Query, understand
 from attestmem.recall.rendering import render
 from attestmem.recall.retrieval import Candidate, shortlist
@@ -18,8 +19,8 @@ from attestmem.recall.signals import Inspection, Signals, inspect
 _SHORTLIST = {"careful": 14, "strict": 14, "fast": 6}
 _RIVALS = 2
 # The re-ranker's share of the time, in characters, and the fewest passages that it sees regardless.
-_RERANK_BUDGET, _ALWAYS_RERANKED = 3600, 6
-_READ_BUDGET, _MOST_READ = 700, 3
+_RERANK_BUDGET, _ALWAYS_RERANKED = 4000, 6
+_ALWAYS_READ = 2
 # A passage this close to the best one's logit may be an equal answer, so it is read too.
 _EQUAL_WITHIN = 1.0
 
@@ -42,12 +43,16 @@ class _Case:
     result: Assessed = field(init=False)
 
     def __post_init__(self) -> None:
-        refused = self.identity.wrong_identifier or self.inspection.wrong_date or self.inspection.wrong_speaker
-        refused |= self.identity.wrong_person and not self.inspection.literal
+        refused = (
+            self.identity.wrong_identifier or self.inspection.wrong_date or self.inspection.wrong_speaker
+        )
+        refused |= self.identity.wrong_person and (self.inspection.searched or not self.inspection.literal)
         self.result = Assessed(self.candidate.passage, self.inspection.signals, refused)
 
 
-def judge(query: str, corpus: Corpus, models: Models, calibration: Calibration, *, limit: int = 5) -> list[Judged]:
+def judge(
+    query: str, corpus: Corpus, models: Scoring, calibration: Calibration, *, limit: int = 5
+) -> list[Judged]:
     """Candidates, best first: at least `limit` where the corpus has them."""
     return weigh(assess(query, corpus, models, calibration.profile, limit=limit), calibration)
 
@@ -60,15 +65,17 @@ def weigh(assessed: list[Assessed], calibration: Calibration) -> list[Judged]:
     return sorted(judged, key=lambda each: (-each.answerability, each.passage.id))
 
 
-def assess(text: str, corpus: Corpus, models: Models, profile: Profile, *, limit: int = 5) -> list[Assessed]:
+def assess(text: str, corpus: Corpus, models: Scoring, profile: Profile, *, limit: int = 5) -> list[Assessed]:
     """The signals of each candidate. They depend on the profile's models, and on no calibration."""
     if not (size := corpus.size()):
         return []
     query = understand(text, corpus, size)
     vector = models.embed([query.as_spoken()])[0]
     candidates = shortlist(query, vector, corpus, max(limit, _SHORTLIST[profile]), rivals=_RIVALS)
+    written = [query.text[term.start : term.end] for term in query.terms]
+    rarity = dict(zip((term.stem for term in query.terms), models.rarity(written), strict=True))
     cases = [
-        _Case(candidate, identity, inspect(query, candidate))
+        _Case(candidate, identity, inspect(query, candidate, rarity))
         for candidate, identity in zip(candidates, identify(query, candidates, corpus), strict=True)
     ]
     for case in cases:
@@ -97,8 +104,10 @@ def _wording(query: Query, case: _Case) -> str:
     return query.wording(without_dates=not case.inspection.date_in_text, speaker=speaker and speaker[:60])
 
 
-def _rerank(query: Query, cases: list[_Case], models: Models) -> None:
-    pairs = [(_wording(query, c), render(c.candidate, about=c.identity.unsaid).text) for c in cases]
+def _rerank(query: Query, cases: list[_Case], models: Scoring) -> None:
+    pairs = [
+        (_wording(query, c), render(c.candidate, query.stems, about=c.identity.unsaid).text) for c in cases
+    ]
     for case, (wording, _), relevance in zip(cases, pairs, models.rerank(pairs), strict=True):
         signals, logit = case.result.signals, relevance.logit / 4
         if case.inspection.literal:
@@ -120,44 +129,59 @@ def _echoes(query: Query, wording: str, inspection: Inspection, relevance: Relev
         gaps = []
         for term in inspection.missing:
             start = wording.find(query.text[term.start : term.end])
-            found = [echo[layer] for at, echo in relevance.echoes if start <= at < start + term.end - term.start]
+            found = [
+                echo[layer] for at, echo in relevance.echoes if start <= at < start + term.end - term.start
+            ]
             if start >= 0 and found:
                 gaps.append((term, max(0.0, 0.8 - sum(found) / len(found))))
         total = sum(term.weight for term in query.terms) or 1.0
         out[f"unechoed{layer}"] = 4 * sum(term.weight * gap for term, gap in gaps) / total
-        out[f"worst_echo{layer}"] = 2 * max((gap for t, gap in gaps if not t.light and not t.asked), default=0.0)
+        out[f"worst_echo{layer}"] = 2 * max(
+            (gap for t, gap in gaps if not t.light and not t.asked), default=0.0
+        )
     return out
 
 
 def _promise(case: _Case) -> float:
     signals = case.result.signals
-    against = ("other_speaker", "speaks_of_listener", "only_asks", "date_distant", "date_differs", "time_lacking")
+    against = (
+        "other_speaker",
+        "speaks_of_listener",
+        "only_asks",
+        "date_distant",
+        "date_differs",
+        "time_lacking",
+    )
     return (
         4 * signals["relevance"]
         + 2 * signals["retrieval"]
         - 2.5 * sum(signals.get(name, 0.0) for name in against)
         - 1.5 * signals.get("told_by_other", 0.0)
+        + sum(signals.get(name, 0.0) for name in ("cosine", "date_fits", "tells_news", "reply_coverage"))
     )
 
 
-def _read(query: Query, cases: list[_Case], models: Models, limit: int) -> None:
+def _read(query: Query, cases: list[_Case], models: Scoring, limit: int) -> None:
     readable = sorted((c for c in cases if not c.inspection.literal), key=_promise, reverse=True)
     for case in readable:
         case.result.signals["unread"] = 1.0
     allowed = [case for case in readable if not case.result.refused]
     chosen: list[_Case] = []
-    spent = 0
     for case in allowed[: max(limit, 5)]:
-        spent += len(case.candidate.passage.text)
-        equal = case.result.signals["relevance"] > max(0.5, allowed[0].result.signals["relevance"] - _EQUAL_WITHIN / 4)
-        if len(chosen) < 2 or equal or (len(chosen) < _MOST_READ and spent <= _READ_BUDGET):
+        equal = case.result.signals["relevance"] > max(
+            0.5, allowed[0].result.signals["relevance"] - _EQUAL_WITHIN / 4
+        )
+        if len(chosen) < _ALWAYS_READ or equal:
             chosen.append(case)
-    renderings = [render(c.candidate, about=c.identity.unsaid, dated=query.wants == "time") for c in chosen]
+    renderings = [
+        render(c.candidate, query.stems, about=c.identity.unsaid, dated=query.wants == "time") for c in chosen
+    ]
     pairs = [(_question(query, case), shown.text) for case, shown in zip(chosen, renderings, strict=True)]
     for case, shown, reading in zip(chosen, renderings, models.read(pairs), strict=True):
         span = shown.locate(reading.span)
         del case.result.signals["unread"]
         case.result.signals.update(_reading(query, case, reading, inside=span is not None))
+        case.result.signals.update(answer_signals(query, shown.text, reading.span))
         case.result.span = span if reading.margin > 0 and query.form != "yes_no" else None
 
 

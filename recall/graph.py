@@ -29,7 +29,8 @@ def build(weights: Path, config: Mapping[str, Any], role: Role) -> bytes:
     if family not in _FIRST_POSITION or config.get("hidden_act", "gelu") != "gelu":
         raise ValueError(f"only BERT and RoBERTa models with GELU are supported, and this is {family!r}")
     tensors = {
-        name.removeprefix("bert.").removeprefix("roberta."): value for name, value in load_file(weights).items()
+        name.removeprefix("bert.").removeprefix("roberta."): value
+        for name, value in load_file(weights).items()
     }
     graph = _Graph(tensors, config)
     layers = config["num_hidden_layers"]
@@ -40,7 +41,9 @@ def build(weights: Path, config: Mapping[str, Any], role: Role) -> bytes:
         return graph.finish([states[-1]])
     if role == "reader":
         return graph.finish([graph.exact_dense(states[-1], "qa_outputs")])
-    pooler, head = ("pooler.dense", "classifier") if family == "bert" else ("classifier.dense", "classifier.out_proj")
+    pooler, head = (
+        ("pooler.dense", "classifier") if family == "bert" else ("classifier.dense", "classifier.out_proj")
+    )
     logit = graph.exact_dense(graph.node("Tanh", graph.exact_dense(states[-1], pooler)), head)
     return graph.finish([logit, states[1], states[layers // 2], states[-2]])
 
@@ -93,7 +96,9 @@ class _Graph:
         states = self._normalise(attended, states, f"{at}.attention.output.LayerNorm")
         wide = self.node("Gelu", self._dense(states, f"{at}.intermediate.dense"), domain="com.microsoft")
         # A few tokens have activations a hundred times the rest, which would leave the others no precision.
-        peak = self.node("Add", self.node("ReduceMax", wide, axes=[-1]), self._constant(np.array([0.5], np.float32)))
+        peak = self.node(
+            "Add", self.node("ReduceMax", wide, axes=[-1]), self._constant(np.array([0.5], np.float32))
+        )
         narrow = self._dense(self.node("Div", wide, peak), f"{at}.output.dense", bias=False)
         shift = self._constant(self._weight(f"{at}.output.dense.bias"))
         restored = self.node("Add", self.node("Mul", narrow, peak), shift)

@@ -75,7 +75,9 @@ def _identifier(code: str, query: Query, candidate: Candidate, witnesses: list[P
         return "implied"
     # A turn may go on about the order that the last one named, and a long record about its heading.
     nearby = any(p in holders for p in candidate.around.before)
-    nearby |= any(w.record == passage.record and w.start != passage.start and w.id in holders for w in witnesses)
+    nearby |= any(
+        w.record == passage.record and w.start != passage.start and w.id in holders for w in witnesses
+    )
     return "implied" if nearby and not rivalled else "absent"
 
 

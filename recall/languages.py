@@ -146,7 +146,11 @@ def _held_in_pieces(run: str, text: str) -> float:
             covered[start : start + size] = [True] * size
     if ideographic and len(run) > 2:
         # One ideograph between held words may be a word itself; two together are a word or a name.
-        alone = [i for i, hit in enumerate(covered) if not hit and all(covered[max(0, i - 1) : i] + covered[i + 1 : i + 2])]
+        alone = [
+            i
+            for i, hit in enumerate(covered)
+            if not hit and all(covered[max(0, i - 1) : i] + covered[i + 1 : i + 2])
+        ]
         for i in alone:
             covered[i] = run[i] in text
     return sum(covered) / len(run)

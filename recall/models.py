@@ -6,7 +6,7 @@ import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, Protocol, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -43,6 +43,18 @@ class Reading:
     span: tuple[int, int] | None = None
 
 
+class Scoring(Protocol):
+    """What the gate asks of the models."""
+
+    def embed(self, texts: Sequence[str]) -> NDArray[np.float32]: ...
+
+    def rarity(self, words: Sequence[str]) -> list[float]: ...
+
+    def rerank(self, pairs: Sequence[tuple[str, str]]) -> list[Relevance]: ...
+
+    def read(self, pairs: Sequence[tuple[str, str]]) -> list[Reading]: ...
+
+
 class Models:
     """Each model is a hub name or a folder. Safe to share between threads."""
 
@@ -53,7 +65,11 @@ class Models:
         reader: str = DEFAULT_READER,
         threads: int | None = None,
     ) -> None:
-        self._names: dict[Role, str] = {"embedder": str(embedder), "reranker": str(reranker), "reader": str(reader)}
+        self._names: dict[Role, str] = {
+            "embedder": str(embedder),
+            "reranker": str(reranker),
+            "reader": str(reader),
+        }
         self._digests: dict[Role, str] = {}
         self._encoders: dict[Role, Encoder] = {}
         self._loading = {role: threading.Lock() for role in self._names}
@@ -156,7 +172,9 @@ def _rerank(encoder: "Encoder", pair: tuple[str, str]) -> Relevance:
     if not asked or not told:
         return Relevance(float(logits[0, -1]))
     best = np.stack([(_unit(s[asked]) @ _unit(s[told]).T).max(axis=1) for s in layers], 1)
-    return Relevance(float(logits[0, -1]), tuple((offsets[i][0], b) for i, b in zip(asked, best.tolist(), strict=True)))
+    return Relevance(
+        float(logits[0, -1]), tuple((offsets[i][0], b) for i, b in zip(asked, best.tolist(), strict=True))
+    )
 
 
 def _read(encoder: "Encoder", pair: tuple[str, str]) -> Reading:
@@ -170,4 +188,6 @@ def _read(encoder: "Encoder", pair: tuple[str, str]) -> Reading:
     allowed = np.tri(len(told), k=_LONGEST_ANSWER, dtype=bool) & ~np.tri(len(told), k=-1, dtype=bool)
     first, last = divmod(int(np.where(allowed, spans, -np.inf).argmax()), len(told))
     offsets = encoding.offsets
-    return Reading(float(spans[first, last] - logits[0].sum()), (offsets[told[first]][0], offsets[told[last]][1]))
+    return Reading(
+        float(spans[first, last] - logits[0].sum()), (offsets[told[first]][0], offsets[told[last]][1])
+    )

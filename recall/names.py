@@ -18,16 +18,27 @@ RELATIVES = _set(
     nephew friend neighbour neighbor colleague coworker boss girlfriend boyfriend fiance fiancee roommate"""
 )
 TITLES = _set("mr mrs ms miss mx dr prof professor sir")
-ROLES = _set("dr doctor gp nurse manager adviser advisor agent broker solicitor lawyer contact kin by with to")
+ROLES = _set(
+    "dr doctor gp nurse manager adviser advisor agent broker solicitor lawyer contact kin by with to"
+)
 # Words that open a sentence with a capital and are no part of the name that follows them.
 _OPENERS = _set(
     """today yesterday tomorrow patient customer client member employee tenant student policyholder claimant user
     name note thanks thank hi hello dear yes okay ok sorry please last next tell list show give find describe
     monday tuesday wednesday thursday friday saturday sunday according based"""
 )
+# Nouns that open a note as a name would: "Rent is due", "Anna is due".
+_NOTE_OPENERS = _set(
+    """account address balance blood budget card charge claim contract cost credit date debit delivery deposit
+    diagnosis dose email fee income interest invoice limit loan order password phone plan policy premium price
+    rate reason refund rent salary service status terms test ticket total weight work"""
+)
+_COMMON_ENDINGS = ("ed", "ing", "lly", "tly", "tion", "sion", "ment", "ments", "ness", "ure", "age", "ancy")
 _NOT_NAMES = (ENGLISH - {"don", "will"}) | TITLES | _OPENERS | RELATIVES
 _TOKEN = re.compile(rf"[^\W\d_{UNSPACED}]+")
-_VERB = re.compile(r"['’]s\b| (?:is|was|has|had|will|can|does|did|[a-z]{2,}(?:ed|s)|took|got|went|paid|said|lost)\b")
+_VERB = re.compile(
+    r"['’]s\b| (?:is|was|has|had|will|can|does|did|[a-z]{2,}(?:ed|s)|took|got|went|paid|said|lost)\b"
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -78,7 +89,7 @@ def protagonist(text: str, found: list[Name]) -> Name | None:
 def _is_ordinary(word: str, following: str) -> bool:
     if word in ("will", "don"):
         return not re.match(r" [A-Z]", following) or word == "will"
-    return len(word) > 6 and word.endswith(("ed", "ing", "lly", "tly"))
+    return word in _NOTE_OPENERS or (len(word) > 6 and word.endswith(_COMMON_ENDINGS))
 
 
 def _singular(part: str) -> str:

@@ -38,7 +38,9 @@ def split(text: str) -> list[tuple[int, int]]:
         else:
             # A sentence is cut, so go back a few words, and no name or number is only ever seen in halves.
             end = _last(gaps, max(least, furthest - 40), furthest) or furthest
-            following = _last(gaps, max(start + _STRIDE, end - 100), end - 40) or max(start + _STRIDE, end - 40)
+            following = _last(gaps, max(start + _STRIDE, end - 100), end - 40) or max(
+                start + _STRIDE, end - 40
+            )
         spans.append((start, end))
         start, reached = following, end
 

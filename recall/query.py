@@ -17,9 +17,14 @@ Wanted = Literal["time", "amount", "other"]
 
 _AUXILIARIES = "is are was were do does did has have had can could will would should may might"
 _AUXILIARY = frozenset(_AUXILIARIES.split())
-_QUESTION_WORD = re.compile(r"\b(?:what|which|who|whom|whose|when|where|why|how)\b|^(?:tell|list|name|describe)\b", re.I)
+_BEFORE_VERB = frozenset(("i", "he", "she", "we", "they", "you", "it", "who", "to"))
+_QUESTION_WORD = re.compile(
+    r"\b(?:what|which|who|whom|whose|when|where|why|how)\b|^(?:tell|list|name|describe)\b", re.I
+)
 _YES_NO = re.compile(rf"(?:^|, )\W*(?:{_AUXILIARIES.replace(' ', '|')})(?:n['’]t)? ", re.I)
-_WANTS_TIME = re.compile(r"^\W*(?:\w+ )?when\b|\b(?:what|which) (?:date|day|month|year|time)\b|\bhow long ago\b", re.I)
+_WANTS_TIME = re.compile(
+    r"^\W*(?:\w+ )?when\b|\b(?:what|which) (?:date|day|month|year|time)\b|\bhow long ago\b", re.I
+)
 _WANTS_AMOUNT = re.compile(r"\bhow (?:many|much|old|long|often|far|big|high|large)\b", re.I)
 _TOKEN = re.compile(rf"[{index.UNSPACED}]+|\d+(?:[.,]\d+)*|[^\s\d!-/:-@\[-`{{-~‘’“”{index.UNSPACED}]+")
 # Words that frame a question and that its answer need not repeat.
@@ -48,6 +53,7 @@ class Term:
     light: bool = False
     asked: bool = False
     proper: bool = False
+    verb: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -77,6 +83,10 @@ class Query:
     @property
     def speakers(self) -> list[Party]:
         return [party for party in self.parties if party.spoke]
+
+    @property
+    def stems(self) -> set[str]:
+        return {term.stem for term in self.terms}
 
     def as_spoken(self) -> str:
         """The text for the embedder. A speaker says "I", and their name would match only greetings."""
@@ -140,7 +150,7 @@ def understand(text: str, corpus: Corpus, size: int) -> Query:
         wants="time" if _WANTS_TIME.search(text) else "amount" if _WANTS_AMOUNT.search(text) else "other",
         words=words,
         foreign=foreign,
-        terms=list({w.stem: _term(w, found, postings, size) for w in topic}.values()),
+        terms=list({w.stem: _term(w, found, parties, postings, size) for w in topic}.values()),
         parties=parties,
         identifiers={
             code: {**postings[index.IDENTIFIER + code], **postings[code], **postings[index.SUBJECT + code]}
@@ -171,7 +181,13 @@ def _content(text: str, taken: list[tuple[int, int]], foreign: bool) -> list[_Wo
     return content[-_MOST_TERMS:]
 
 
-def _term(word: _Word, found: list[Name], postings: Mapping[str, Mapping[int, float]], size: int) -> Term:
+def _term(
+    word: _Word,
+    found: list[Name],
+    parties: list[Party],
+    postings: Mapping[str, Mapping[int, float]],
+    size: int,
+) -> Term:
     holders = postings[word.stem]
     if of_subject := postings[index.SUBJECT + word.stem]:
         holders = {**of_subject, **holders}
@@ -185,8 +201,10 @@ def _term(word: _Word, found: list[Name], postings: Mapping[str, Mapping[int, fl
         rarity * (0.3 if light else 1.0),
         holders,
         light=light,
-        asked=word.after in ("what", "which", "kind", "type", "sort", "kinds", "types", "many", "much", "how"),
+        asked=word.after
+        in ("what", "which", "kind", "type", "sort", "kinds", "types", "many", "much", "how"),
         proper=any(n.start <= word.start < n.end and not n.opens for n in found),
+        verb=word.after in _BEFORE_VERB or any(p.name.end + 1 == word.start for p in parties),
     )
 
 
@@ -219,7 +237,9 @@ def _parties(
     parties = []
     for name in sorted(candidates, key=lambda n: n.start):
         spoke, named_in, subject_of = (holders(mark, name) for mark in (index.SPEAKER, "", index.SUBJECT))
-        acts = name.after in _AUXILIARY or name.after in TITLES or text[name.end : name.end + 2] in ("'s", "’s")
+        acts = (
+            name.after in _AUXILIARY or name.after in TITLES or text[name.end : name.end + 2] in ("'s", "’s")
+        )
         full = len(name.parts) > 1 and name.after not in ("the", "a", "an", "in", "at", "s")
         if spoke or acts or (full and not parties) or (subject_of and name in found):
             doubtful = name not in found and not (spoke or subject_of or (named_in and len(name.parts) > 1))

@@ -4,20 +4,20 @@ from collections.abc import Iterable
 
 from pydantic import BaseModel, ConfigDict
 
-from attestmem.ledger.errors import InvalidInput
+from attestmem.projections.drafts import Name, Query
 
 
-class Question(BaseModel):
-    """`evidence` lists the `ref`s of every record that answers."""
+class LabelledQuestion(BaseModel):
+    """`evidence` lists the `ref`s, or the ids, of every record that answers."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", hide_input_in_errors=True)
 
-    question: str
+    question: Query
     answerable: bool
-    id: str | None = None
-    subject: str | None = None
-    kind: str | None = None
-    evidence: tuple[str, ...] = ()
+    id: Name | None = None
+    subject: Name | None = None
+    kind: Name | None = None
+    evidence: tuple[Name, ...] = ()
 
     @property
     def wording(self) -> str:
@@ -25,13 +25,19 @@ class Question(BaseModel):
         return f"{self.subject or ''}\0{' '.join(self.question.casefold().split()).rstrip('?. ')}"
 
 
-def distinct(questions: Iterable[Question]) -> list[Question]:
-    """Each question once, with all its evidence: a repeat is no new trial, and would inflate a bound."""
-    kept: dict[str, tuple[int, Question]] = {}
+def distinct(questions: Iterable[LabelledQuestion]) -> dict[int, LabelledQuestion]:
+    """Each question once, by its place from 1, with all its evidence. A repeat would inflate a bound.
+
+    One that is labelled both ways is left out.
+    """
+    rows: dict[str, list[tuple[int, LabelledQuestion]]] = {}
     for number, question in enumerate(questions, 1):
-        first, earlier = kept.setdefault(question.wording, (number, question))
-        if earlier.answerable != question.answerable:
-            raise InvalidInput(f"Questions {first} and {number} are the same, and only one is answerable.")
-        evidence = tuple(dict.fromkeys(earlier.evidence + question.evidence))
-        kept[question.wording] = first, earlier.model_copy(update={"evidence": evidence})
-    return [question for _, question in kept.values()]
+        rows.setdefault(question.wording, []).append((number, question))
+    kept = {}
+    for (number, first), *repeats in rows.values():
+        if all(each.answerable == first.answerable for _, each in repeats):
+            evidence = dict.fromkeys(
+                [*first.evidence, *(ref for _, each in repeats for ref in each.evidence)]
+            )
+            kept[number] = first.model_copy(update={"evidence": tuple(evidence)})
+    return kept

@@ -1,16 +1,33 @@
 """Rewrites a passage so that it stands alone for the models: who "I" is, and what question it replies to."""
 
 import re
+from collections.abc import Set
 from dataclasses import dataclass
 
+from attestmem.projections.terms import terms
 from attestmem.recall.corpus import Passage
 from attestmem.recall.dates import MONTHS
 from attestmem.recall.passages import key_words
 from attestmem.recall.retrieval import Candidate
 
-_PRONOUN = re.compile(r"\b(I|[Mm]y|[Mm]e|[Mm]ine|[Yy]ou|[Yy]our|[Ww]e|[Oo]ur)\b(?:['’](m|ve|ll|d|re)\b| (am|have|are)\b)?")
-_VERBS = {"m": "is", "am": "is", "re": "is", "are": "is", "ve": "has", "have": "has", "ll": "will", "d": "would"}
+_PRONOUN = re.compile(
+    r"\b(I|[Mm]y|[Mm]e|[Mm]ine|[Yy]ou|[Yy]our|[Ww]e|[Oo]ur)\b(?:['’](m|ve|ll|d|re)\b| (am|have|are)\b)?"
+)
+_VERBS = {
+    "m": "is",
+    "am": "is",
+    "re": "is",
+    "are": "is",
+    "ve": "has",
+    "have": "has",
+    "ll": "will",
+    "d": "would",
+}
 SENTENCE = re.compile(r"\S.*?(?:[.!?]+(?=\s|$)|$)", re.DOTALL)
+_ADDRESS = re.compile(r"(?:,|(?<=\bHey)|(?<=\bHi)|(?<=\bThanks)) ([A-Z]\w\w+)(?=[,.!?])")
+_PLEASANTRIES = frozenset(
+    terms("thanks hi hello cool awesome great amazing sounds glad hear congrats nice bye appreciate")
+)
 _LONGEST_NAME = 60
 _LONGEST_CONTEXT = 160
 
@@ -32,21 +49,56 @@ def listener(candidate: Candidate) -> str | None:
     return other.speaker if other and other.speaker != candidate.passage.speaker else None
 
 
-def render(candidate: Candidate, *, about: str | None, dated: bool = False) -> Rendering:
-    """`about` is a name that the query gives and the passage leaves unsaid."""
+def render(candidate: Candidate, topic: Set[str], *, about: str | None, dated: bool = False) -> Rendering:
+    """`topic` holds the query's terms, and `about` is a name that it gives and the passage leaves unsaid."""
     passage = candidate.passage
     lead = f"{about}: " if about else ""
     if passage.key:
         lead += f"{key_words(passage.key)[:_LONGEST_NAME]}: "
-    if (previous := candidate.previous) and previous.record != passage.record:
-        questions = [s for s in SENTENCE.findall(previous.text) if s.endswith("?")]
-        if asked := " ".join(questions[-2:])[-_LONGEST_CONTEXT:]:
-            lead += _in_third_person(asked, previous.speaker, passage.speaker)[0] + " "
+    if (previous := candidate.previous) and (asked := prompt(candidate)):
+        asked = "".join(asked[i] for i in _unaddressed(asked, passage.speaker))
+        lead += _in_third_person(asked, previous.speaker, passage.speaker)[0] + " "
+    addressed = listener(candidate)
+    kept = _told(passage.text, topic, addressed) if addressed else range(len(passage.text))
     if passage.speaker:
         lead += f"{passage.speaker[:_LONGEST_NAME]}: "
-    body, origins = _in_third_person(passage.text, passage.speaker, listener(candidate))
+    body, origins = _in_third_person("".join(passage.text[i] for i in kept), passage.speaker, addressed)
     tail = _day(passage) if dated else ""
-    return Rendering(lead + body + tail, [-1] * len(lead) + origins + [-1] * len(tail))
+    return Rendering(lead + body + tail, [-1] * len(lead) + [kept[i] for i in origins] + [-1] * len(tail))
+
+
+def prompt(candidate: Candidate) -> str:
+    """The questions that the passage replies to."""
+    previous, passage = candidate.previous, candidate.passage
+    if (
+        not previous
+        or previous.record == passage.record
+        or (passage.speaker and previous.speaker == passage.speaker)
+    ):
+        return ""
+    questions = [sentence for sentence in SENTENCE.findall(previous.text) if sentence.endswith("?")]
+    return " ".join(questions[-2:])[-_LONGEST_CONTEXT:]
+
+
+def _told(text: str, topic: Set[str], addressed: str) -> list[int]:
+    """The offsets of a turn without its pleasantries, and without the questions that it asks about other things."""
+    dropped: set[int] = set()
+    for sentence in SENTENCE.finditer(text):
+        found = set(terms(sentence[0]))
+        idle = found & _PLEASANTRIES and found <= _PLEASANTRIES.union(terms(addressed))
+        if (idle or sentence[0].endswith("?")) and topic.isdisjoint(found):
+            dropped.update(range(sentence.start(), sentence.end() + 1))
+    everything = _unaddressed(text, addressed)
+    return [i for i in everything if i not in dropped] or everything
+
+
+def _unaddressed(text: str, name: str | None) -> list[int]:
+    """The offsets of the text without "Hey Sam" or ", Sam!", which the models take for a fact about Sam."""
+    dropped: set[int] = set()
+    for match in _ADDRESS.finditer(text) if name else ():
+        if name and name.startswith(match[1]):
+            dropped.update(range(*match.span()))
+    return [i for i in range(len(text)) if i not in dropped]
 
 
 def _day(passage: Passage) -> str:

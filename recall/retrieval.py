@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 from attestmem.recall.corpus import Corpus, Neighbours, Passage
 from attestmem.recall.query import Query
 
-_WORDS, _BEFORE, _AFTER, _WINDOW = 0.4, 0.3, 0.1, 0.45
-_SPEAKER, _NAMED, _DATED, _IDENTIFIED = 0.3, 0.3, 0.35, 1.0
+_WORDS, _BEFORE, _AFTER, _WINDOW = 0.3, 0.4, 0.2, 0.55
+_SPEAKER, _NAMED, _DATED, _IDENTIFIED = 0.4, 0.3, 0.4, 1.0
 # A name or identifier with at most this many passages has them all compared with the query.
 _FEW = 64
 
@@ -83,7 +83,11 @@ def shortlist(
         before = own(near.before[0]) if near.before else 0.7 * own(passage)
         after = own(near.after[0]) if near.after else 0.7 * own(passage)
         scores[passage] = (
-            cosines.get(passage, 0.0) + lexical(passage) + _BEFORE * before + _AFTER * after + _WINDOW * covered
+            cosines.get(passage, 0.0)
+            + lexical(passage)
+            + _BEFORE * before
+            + _AFTER * after
+            + _WINDOW * covered
         )
     chosen = _best(scores, count)
     if spoke:

@@ -2,50 +2,55 @@
 
 import math
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import pairwise
 
 from attestmem.projections import terms as index
 from attestmem.projections.stopwords import ENGLISH
 from attestmem.recall import dates, languages
+from attestmem.recall.answers import AMOUNT
 from attestmem.recall.identity import whole_text
 from attestmem.recall.names import RELATIVES
 from attestmem.recall.query import Query, Term
-from attestmem.recall.rendering import SENTENCE
+from attestmem.recall.rendering import SENTENCE, prompt
 from attestmem.recall.retrieval import Candidate
 
 Signals = dict[str, float]
 
 _FIRST_PERSON = frozenset(("i", "my", "me", "mine", "myself", "we", "our", "us"))
 _SECOND_PERSON = frozenset(("you", "your", "yours", "yourself", "ya"))
+_SPECULATION = frozenset(("would", "might", "likely", "could", "probably"))
 _NEGATIONS = frozenset(("not", "no", "never", "t", "without", "cannot", "neither", "none"))
-_AMOUNT = re.compile(
-    r"\d|\b(?:one|two|three|four|five|six|seven|eight|nine|ten|eleven|twelve|\w+teen|twenty|thirty|forty|fifty"
-    r"|hundred|thousand|million|half|once|twice|dozen|couple|few|daily|weekly|monthly|every)\b",
-    re.IGNORECASE,
-)
 _RELATIVE_STEMS = frozenset(index.stem(word) for word in RELATIVES)
 
 
 @dataclass(frozen=True, slots=True)
 class Inspection:
-    """`literal` candidates are judged by their letters alone. `missing` are the topic words they lack."""
+    """`literal` candidates are judged by their letters alone. `missing` are the topic words they lack.
+
+    A `searched` one has every topic word of a keyword query, and may still be about the wrong person.
+    """
 
     signals: Signals
     missing: list[Term]
     literal: bool = False
+    searched: bool = False
     other_voice: bool = False
     wrong_speaker: bool = False
     wrong_date: bool = False
     date_in_text: bool = False
 
 
-def inspect(query: Query, candidate: Candidate) -> Inspection:
+def inspect(query: Query, candidate: Candidate, rarity: Mapping[str, float]) -> Inspection:
+    """`rarity` says of each of the query's terms how rare it is in the language."""
     passage = candidate.passage
     sentences = [(text, index.words(text)) for text in SENTENCE.findall(passage.text)] or [("", [])]
     words = [word for _, found in sentences for word in found]
     if query.foreign or (not languages.is_english(query.words) and languages.is_foreign(words)):
         return Inspection(_literal(query, candidate), [], literal=True)
+    if _quotes(query, words):
+        return Inspection(_complete(candidate), [], literal=True)
 
     stems = [[word if word in ENGLISH else index.stem(word) for word in found] for _, found in sentences]
     total = sum(term.weight for term in query.terms) or 1.0
@@ -56,7 +61,9 @@ def inspect(query: Query, candidate: Candidate) -> Inspection:
     before, after = candidate.around.before, candidate.around.after
     unheard = [term for term in missing if not any(p in term.postings for p in (*before, *after[:1]))]
     needed = [term for term in unheard if not term.light and not term.asked]
-    coverage = 1 - sum(term.weight for term in missing) / total if query.terms else float(bool(query.identifiers))
+    coverage = (
+        1 - sum(term.weight for term in missing) / total if query.terms else float(bool(query.identifiers))
+    )
     flat = [stem for found in stems for stem in found]
     signals = {
         "bias": 1.0,
@@ -71,15 +78,24 @@ def inspect(query: Query, candidate: Candidate) -> Inspection:
         "matched_words": math.log1p(sum(not t.light for t in query.terms if t not in missing)),
         "missing_words": math.log1p(len(needed)),
         "missing_everywhere": math.log1p(sum(not term.postings for term in needed)),
+        "missing_rarity": max((rarity[term.stem] for term in needed), default=0.0),
+        "matched_rarity": math.log1p(sum(rarity[term.stem] for term in query.terms if term not in missing)),
+        "missing_verbs": math.log1p(sum(term.verb for term in needed)),
+        "asked_for_missing": float(any(term.asked and not term.light for term in unheard)),
+        "speculative": float(bool(_SPECULATION.intersection(query.words))),
         "missing_name": float(any(term.proper for term in unheard)),
         "missing_number": float(any(term.stem[0].isdigit() for term in unheard)),
         "swapped_word": _swapped(query, [t for t in unheard if not t.light and not t.asked], flat),
         "phrase": _phrase(query, flat),
         "length": math.log(min(len(words), 60) + 5) - 3.2,
         "only_asks": float(focus.endswith("?") and (shares[best] > 0 or len(sentences) == 1)),
-        "negated_query": float(bool(_NEGATIONS.intersection(query.words)) and not _NEGATIONS.intersection(words)),
+        "negated_query": float(
+            bool(_NEGATIONS.intersection(query.words)) and not _NEGATIONS.intersection(words)
+        ),
         "negated_passage": float(
-            query.form == "open" and bool(_NEGATIONS.intersection(focus_words)) and not _NEGATIONS.intersection(query.words)
+            query.form == "open"
+            and bool(_NEGATIONS.intersection(focus_words))
+            and not _NEGATIONS.intersection(query.words)
         ),
         **_relatives(query, focus_words, flat),
     }
@@ -88,9 +104,13 @@ def inspect(query: Query, candidate: Candidate) -> Inspection:
         told = bool(written or dates.RELATIVE_TIME.search(passage.text))
         signals["time_given" if told else "time_lacking"] = 1.0
     if query.wants == "amount":
-        signals["amount_lacking"] = float(not _AMOUNT.search(passage.text))
+        signals["amount_lacking"] = float(not AMOUNT.search(passage.text))
     date = _date(query, candidate, written)
     voice = _voice(query, candidate, focus_words, words)
+    # A few words that are all there need no model to confirm them.
+    plain = date in (None, "date_stated") and voice in (None, "own_story") and not signals["only_asks"]
+    if query.form == "keywords" and plain and not missing and not signals["negated_query"] and coverage > 0:
+        return Inspection(_complete(candidate), [], literal=True, searched=True)
     signals.update({name: 1.0 for name in (date, voice) if name})
     if passage.speaker and (before or after):
         signals["turn"] = 1.0
@@ -98,9 +118,11 @@ def inspect(query: Query, candidate: Candidate) -> Inspection:
         signals["turn_missing_words"] = signals["missing_words"]
         signals["first_person"] = float(bool(_FIRST_PERSON.intersection(focus_words)))
         signals["tells_news"] = float(bool(dates.RELATIVE_TIME.search(passage.text)))
-        signals["replies"] = float(bool(candidate.previous and "?" in candidate.previous.text))
+        signals["replies"] = float(bool(prompt(candidate)))
         if signals["replies"]:
-            signals["reply_coverage"] = 2 * sum(t.weight for t in query.terms if before[0] in t.postings) / total
+            signals["reply_coverage"] = (
+                2 * sum(t.weight for t in query.terms if before[0] in t.postings) / total
+            )
     return Inspection(
         signals,
         missing,
@@ -109,6 +131,25 @@ def inspect(query: Query, candidate: Candidate) -> Inspection:
         wrong_date=date == "date_differs" and query.form != "yes_no" and any(d.month for d in query.dates),
         date_in_text=date == "date_stated" or not passage.occurred_at,
     )
+
+
+def _quotes(query: Query, words: list[str]) -> bool:
+    """Whether the query repeats the passage, or a long part of it. A repeated question is not its answer."""
+    if query.text.endswith("?") and len(SENTENCE.findall(query.text)) == 1:
+        return False
+    asked, told = (f" {' '.join(each)} " for each in (query.words, words))
+    return bool(words) and (
+        asked == told or (len(query.words) >= 6 and asked in told) or (len(words) >= 30 and told in asked)
+    )
+
+
+def _complete(candidate: Candidate) -> Signals:
+    return {
+        "literal": 1.0,
+        "literal_complete": 1.0,
+        "literal_coverage": 1.0,
+        "literal_cosine": candidate.cosine,
+    }
 
 
 def _literal(query: Query, candidate: Candidate) -> Signals:
@@ -149,11 +190,15 @@ def _relatives(query: Query, focus: list[str], stems: list[str]) -> Signals:
     # "Her mother had a stroke" is not about her.
     opening = focus[:6]
     theirs = any(
-        word in RELATIVES and (i == 0 or opening[i - 1] in ("s", "my", "his", "her", "their")) and "and" not in opening[i : i + 2]
+        word in RELATIVES
+        and (i == 0 or opening[i - 1] in ("s", "my", "his", "her", "their"))
+        and "and" not in opening[i : i + 2]
         for i, word in enumerate(opening)
     )
     return {
-        "about_relative": float(theirs and not asked and "who" not in query.words and "family" not in query.words),
+        "about_relative": float(
+            theirs and not asked and "who" not in query.words and "family" not in query.words
+        ),
         "missing_relative": float(bool(asked) and not asked.intersection(stems)),
     }
 

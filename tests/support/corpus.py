@@ -24,7 +24,9 @@ class ListCorpus:
             fields["occurred_at"] = datetime.fromisoformat(when) if isinstance(when, str) else when
             for start, end in split(row["text"]):
                 text, record = row["text"][start:end], row.get("ref", str(number))
-                passage = Passage(next(ids), record, text=text, start=start, thread=row.get("thread"), **fields)
+                passage = Passage(
+                    next(ids), record, text=text, start=start, thread=row.get("thread"), **fields
+                )
                 self.all[passage.id] = passage
                 for term, weight in term_weights(text, **fields).items():
                     self._terms[term][passage.id] = weight

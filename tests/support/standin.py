@@ -26,7 +26,9 @@ class StandInModels(Models):
         for row, text in zip(rows, texts, strict=True):
             # Dense, like a real vector, so that a scan for its bytes cannot match by chance.
             for term in sorted(set(terms(text))) or [text]:
-                row += np.random.default_rng(zlib.crc32(term.encode(errors="replace"))).standard_normal(DIMENSIONS)
+                row += np.random.default_rng(zlib.crc32(term.encode(errors="replace"))).standard_normal(
+                    DIMENSIONS
+                )
             row /= np.linalg.norm(row)
         return rows
 
