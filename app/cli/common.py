@@ -53,9 +53,12 @@ def emit(value: object, as_json: bool, text: str) -> None:
 
 
 @contextmanager
-def opened(store: Path | None, principal: str | None = None, *, create: bool = False) -> Iterator["Memory"]:
+def opened(
+    store: Path | None, principal: str | None = None, *, create: bool = False, embedded: bool = False
+) -> Iterator["Memory"]:
+    """The store, through its server if it has one. `embedded` is for work on the store's own files."""
+    from attestmem.cli.reaching import reached
     from attestmem.ledger.events.log import OWNER
-    from attestmem.memory import Memory
 
-    with Memory.open(store or DEFAULT_STORE, create=create) as memory:
+    with reached(store, DEFAULT_STORE, create=create, embedded=embedded) as memory:
         yield memory if principal is None or principal == OWNER else memory.acting_as(principal)

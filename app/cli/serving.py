@@ -1,7 +1,117 @@
-"""The commands that serve a store."""
+"""The commands that serve a store, and those for its tokens."""
+
+import logging
+import signal
+import time
+from pathlib import Path
+from typing import Annotated, Any
 
 import typer
 
+from attestmem.cli.common import AsOption, JsonOption, StoreOption, emit, one_line, opened, stderr
+from attestmem.ledger.errors import ServiceUnavailable
+
+_PANEL = "Service"
+
+
+def _log_as_a_server() -> None:
+    stamped = logging.Formatter("%(asctime)s %(levelname)s %(message)s", "%Y-%m-%dT%H:%M:%SZ")
+    stamped.converter = time.gmtime
+    for handler in logging.getLogger().handlers:
+        handler.setFormatter(stamped)
+    logging.getLogger("attestmem").setLevel(logging.INFO)
+
+
+def serve(
+    port: Annotated[int | None, typer.Option(help="Default: 8470. With 0, any free port.")] = None,
+    host: Annotated[str | None, typer.Option(help="The address to listen on. Default: 127.0.0.1")] = None,
+    tls_cert: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Serve HTTPS with this chain.")
+    ] = None,
+    tls_key: Annotated[Path | None, typer.Option(metavar="FILE", help="The certificate's key.")] = None,
+    tls_client_ca: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Also require client certificates from this authority."),
+    ] = None,
+    store: StoreOption = None,
+) -> None:
+    """Serve the store over HTTP, and run its retention schedule. Every call needs a token."""
+    signals: list[int] = []
+
+    def note(number: int, _: object) -> None:
+        signals.append(number)
+        signal.signal(number, signal.SIG_DFL)  # A second one ends the process at once.
+
+    for number in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(number, note)
+    from attestmem.service.server import Service
+
+    _log_as_a_server()
+    files = {"tls_cert": tls_cert, "tls_key": tls_key, "tls_client_ca": tls_client_ca}
+    given = {name: path and path.absolute() for name, path in files.items()}
+    with (
+        opened(store, create=True, embedded=True) as memory,
+        Service(memory, host=host, port=port, **given) as service,
+    ):
+        stderr.print(f"Serving on {service.url}", soft_wrap=True)
+        while not signals:
+            if service.ended.wait(0.1):
+                raise ServiceUnavailable("the server has stopped listening")
+        stderr.print("Stopping, once the calls under way are done.")
+
+
+def create(
+    holder: Annotated[
+        str, typer.Argument(metavar="PRINCIPAL", help='Whom it acts as; "owner" for the owner.')
+    ],
+    days: Annotated[int | None, typer.Option(help="How long it lasts. Default: 90.")] = None,
+    expires_at: Annotated[
+        str | None, typer.Option(metavar="TIME", help="ISO 8601; UTC if it has no zone.")
+    ] = None,
+    label: Annotated[str | None, typer.Option(help="What it is for, shown in the list.")] = None,
+    store: StoreOption = None,
+    principal: AsOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Print a new token. The store keeps only its hash, so it is shown this once."""
+    until: Any = expires_at
+    with opened(store, principal, create=True) as memory:
+        issued = memory.tokens.create(holder, days=days, expires_at=until, label=label)
+    emit(issued, as_json, issued.token)
+
+
+def list_(
+    holder: Annotated[str | None, typer.Argument(metavar="[PRINCIPAL]")] = None,
+    store: StoreOption = None,
+    principal: AsOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """List the tokens in force."""
+    with opened(store, principal) as memory:
+        found = memory.tokens.list(holder)
+    rows = [
+        one_line(f"{each.id} {each.principal} until {each.expires_at:%Y-%m-%d %H:%M} UTC {each.label or ''}")
+        for each in found
+    ]
+    emit(found, as_json, "\n".join(rows) or "No token is in force.")
+
+
+def revoke(
+    id: Annotated[str, typer.Argument(metavar="ID", help="The token's id, or the token itself.")],
+    store: StoreOption = None,
+    principal: AsOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """End a token, at once and on every server."""
+    with opened(store, principal) as memory:
+        memory.tokens.revoke(id)
+    emit({"revoked": True}, as_json, "Revoked.")
+
 
 def register(app: typer.Typer) -> None:
-    pass
+    app.command(rich_help_panel=_PANEL)(serve)
+    token = typer.Typer(help="Create, list and revoke the service's tokens.", no_args_is_help=True)
+    token.command("create")(create)
+    token.command("list")(list_)
+    token.command("revoke")(revoke)
+    app.add_typer(token, name="token", rich_help_panel=_PANEL)

@@ -1,1 +1,21 @@
 """Events about the tokens of the service."""
+
+from attestmem.ledger.events.base import Event
+
+
+class TokenIssued(Event):
+    """A part `note` holds its label, under the principal's key."""
+
+    by: str
+    token: str
+    principal: str
+    digest: str
+    """SHA-256 of the secret, which has 256 random bits, so the digest gives nothing to guess from."""
+    expires_at: int
+
+
+class TokenRevoked(Event):
+    governs = True
+    journaled = True
+    by: str
+    token: str

@@ -1,0 +1,123 @@
+"""The OpenAPI document, made from the operations' own annotations."""
+
+import inspect
+from collections.abc import Sequence
+from importlib.metadata import version
+from typing import Any
+
+from pydantic import TypeAdapter
+from pydantic.json_schema import JsonSchemaMode
+
+from attestmem import protocol
+from attestmem.operations import Operation
+from attestmem.recall.results import Unavailable
+from attestmem.service.problems import Problem
+
+_JSON = "application/json"
+_REFUSALS = {
+    "401": "There is no token, or it is not in force.",
+    "403": "The principal's roles and grants do not allow the call.",
+    "404": "The thing is absent, forbidden or erased.",
+    "408": "The body did not arrive in time.",
+    "409": "The store's state refuses the call: another version, a legal hold, or a failed check.",
+    "410": "The write repeats a record that was erased.",
+    "413": "The body is past the limit.",
+    "422": "The body or an argument cannot be used. Nothing was written.",
+    "429": "The principal is over its rate limit. The call did not begin; see Retry-After.",
+    "503": "The server is busy, or a model or the database failed; see Retry-After.",
+}
+_ACTING_AS = {
+    "name": protocol.ACTING_AS.title(),
+    "in": "header",
+    "description": "With an owner's token, the principal to act as, percent-encoded.",
+    "schema": {"type": "string"},
+}
+
+
+def _reply(description: str, schema: dict[str, Any], media_type: str = _JSON) -> dict[str, Any]:
+    return {"description": description, "content": {media_type: {"schema": schema}}}
+
+
+def _refusals(*statuses: str) -> dict[str, Any]:
+    return {status: {"$ref": f"#/components/responses/{status}"} for status in statuses}
+
+
+def _one_field(name: str) -> dict[str, Any]:
+    return {"type": "object", "properties": {name: {"type": "string"}}, "required": [name]}
+
+
+def _path(operation: Operation, arguments: dict[str, Any], result: dict[str, Any]) -> dict[str, Any]:
+    description = inspect.getdoc(operation.method) or operation.name
+    required = any(field.is_required() for field in operation.arguments.model_fields.values())
+    return {
+        "operationId": operation.name.replace(".", "_"),
+        "tags": [operation.name.rpartition(".")[0] or "memory"],
+        "summary": operation.name,
+        "description": description,
+        "x-repeatable": operation.repeatable,
+        "parameters": [{"$ref": "#/components/parameters/ActingAs"}],
+        "requestBody": {"required": required, "content": {_JSON: {"schema": arguments}}},
+        "responses": {"200": _reply("The result.", result), **_refusals(*_REFUSALS)},
+    }
+
+
+def _probe(name: str, summary: str, *refusals: str) -> dict[str, Any]:
+    responses = {"200": _reply("It is.", _one_field("status")), **_refusals(*refusals)}
+    return {
+        "operationId": name,
+        "tags": ["service"],
+        "summary": summary,
+        "security": [],
+        "responses": responses,
+    }
+
+
+def document(operations: Sequence[Operation]) -> dict[str, Any]:
+    shapes: list[tuple[str, JsonSchemaMode, TypeAdapter[Any]]] = [
+        ("a problem", "serialization", TypeAdapter(Problem)),
+        ("an outage", "serialization", TypeAdapter(Unavailable)),
+    ]
+    for each in operations:
+        shapes += [
+            (each.name, "validation", TypeAdapter(each.arguments)),
+            (each.name, "serialization", each.result),
+        ]
+    schemas, shared = TypeAdapter.json_schemas(shapes, ref_template="#/components/schemas/{model}")
+    paths = {
+        protocol.path_of(each.name): {
+            "post": _path(each, schemas[each.name, "validation"], schemas[each.name, "serialization"])
+        }
+        for each in operations
+    }
+    problem = schemas["a problem", "serialization"]
+    refusals = {status: _reply(said, problem, protocol.PROBLEM_JSON) for status, said in _REFUSALS.items()}
+    outage = _reply("Memory could not be searched.", schemas["an outage", "serialization"])
+    outage["content"].update(refusals["503"]["content"])
+    paths["/v1/recall"]["post"]["responses"]["503"] = outage
+    whoami = {
+        "operationId": "whoami",
+        "tags": ["service"],
+        "summary": "The principal that the token acts as",
+        "parameters": [{"$ref": "#/components/parameters/ActingAs"}],
+        "responses": {
+            "200": _reply("The principal.", _one_field("principal")),
+            **_refusals("401", "403", "422", "429", "503"),
+        },
+    }
+    return {
+        "openapi": "3.1.0",
+        "info": {"title": "attestmem", "version": version("attestmem")},
+        "security": [{"bearer": []}],
+        "paths": {
+            **paths,
+            protocol.WHOAMI: {"get": whoami},
+            "/healthz": {"get": _probe("healthz", "Whether the process is alive")},
+            "/readyz": {"get": _probe("readyz", "Whether the models and the ledger are ready", "503")},
+        },
+        "components": {
+            "schemas": shared["$defs"],
+            "responses": refusals,
+            "parameters": {"ActingAs": _ACTING_AS},
+            "securitySchemes": {"bearer": {"type": "http", "scheme": "bearer"}},
+        },
+    }

@@ -1,0 +1,186 @@
+"""Running the service: its sockets, its threads, and an orderly end."""
+
+import hmac
+import logging
+import os
+import secrets
+import socket
+import ssl
+import sys
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from typing import Any
+
+import uvicorn
+
+from attestmem import local_socket
+from attestmem.ledger.errors import AttestmemError, InvalidInput, ServiceUnavailable
+from attestmem.ledger.events.log import OWNER
+from attestmem.memory import Memory
+from attestmem.service.calls import Calls
+from attestmem.service.identity import Authenticator
+from attestmem.service.routes import application
+from attestmem.service.settings import ServiceSettings, is_loopback, load_settings
+
+logger = logging.getLogger(__name__)
+
+# Longer than clients and load balancers keep an idle connection, so that none is closed under a request.
+_IDLE_SECONDS = 75
+_RELOAD_SECONDS = 30
+_UNLIMITED = {"max_body_bytes": sys.maxsize, "max_batch_bytes": sys.maxsize, "rate_per_second": 1e9}
+
+
+class Service:
+    """Serves an open store from threads of its own, for as long as its `with` block lasts."""
+
+    def __init__(self, memory: Memory, **overrides: Any) -> None:
+        self._memory, self._runtime = memory, memory._runtime
+        self.settings = load_settings(self._runtime.folder, self._runtime.config.service, **overrides)
+        self.url = ""
+        self.ready = threading.Event()
+        """Set once the models are loaded."""
+        self.ended = threading.Event()
+        """Set when the service is stopping, or one of its listeners has died."""
+        self._servers: list[uvicorn.Server] = []
+
+    def __enter__(self) -> "Service":
+        settings = self.settings
+        with ExitStack() as running:
+            identify, tls = Authenticator(self._memory, settings).principal, _tls(settings)
+            listener = running.enter_context(_listen(settings.host, settings.port))
+            host = f"[{settings.host}]" if ":" in settings.host else settings.host
+            self.url = f"{'https' if tls else 'http'}://{host}:{listener.getsockname()[1]}"
+            if not tls and not is_loopback(settings.host):
+                logger.warning("Serving beyond this machine without TLS: put a proxy with TLS in front.")
+            self._serve_commands(running)
+            running.enter_context(self._serving(listener, settings, identify, tls))
+            if hasattr(self._memory.retention, "schedule"):
+                running.enter_context(self._memory.retention.schedule())
+            threading.Thread(target=self._load_models, name="attestmem-models", daemon=True).start()
+            self._running = running.pop_all()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        """Stop listening, and finish the calls that were taken."""
+        self.ended.set()
+        for server in self._servers:
+            server.should_exit = True
+        self._running.close()
+
+    def _serve_commands(self, running: ExitStack) -> None:
+        runtime, nonce = self._runtime, secrets.token_hex(16)
+        if runtime.lock is None or local_socket.is_served(runtime.folder):
+            return
+
+        def identify(bearer: str) -> str | None:
+            expected = local_socket.credential(runtime.folder, nonce, runtime.config)
+            return OWNER if hmac.compare_digest(bearer.encode(), expected.encode()) else None
+
+        runtime.lock.announce(url=self.url, nonce=nonce)
+        running.callback(runtime.lock.announce)
+        try:
+            listener = running.enter_context(local_socket.listening(runtime.folder))
+        except OSError as error:
+            logger.warning("Commands on this store will need ATTESTMEM_URL, as it has no socket: %s", error)
+            return
+        # Whoever could open the store gets what they would get from it, with no limit on size or rate.
+        settings = self.settings.model_copy(update={**_UNLIMITED, "rate_burst": None})
+        running.enter_context(self._serving(listener, settings, identify, {}))
+
+    @contextmanager
+    def _serving(
+        self,
+        listener: socket.socket,
+        settings: ServiceSettings,
+        identify: Callable[[str], str | None],
+        tls: dict[str, Any],
+    ) -> Iterator[None]:
+        calls = Calls(self._memory, settings, identify)
+        config = uvicorn.Config(
+            application(calls, self._check_ready, log_access=settings.access_log),
+            lifespan="off",
+            ws="none",
+            log_config=None,
+            access_log=False,
+            proxy_headers=False,
+            server_header=False,
+            timeout_keep_alive=_IDLE_SECONDS,
+            timeout_graceful_shutdown=settings.shutdown_seconds,
+            **tls,
+        )
+        try:
+            config.load()
+        except OSError as error:
+            raise InvalidInput(f"the TLS certificate and key cannot be used: {error}") from None
+        self._servers.append(server := uvicorn.Server(config))
+
+        def run() -> None:
+            try:
+                server.run([listener])
+            finally:
+                self.ended.set()
+
+        thread = threading.Thread(target=run, name="attestmem-http", daemon=True)
+        thread.start()
+        try:
+            while not server.started:
+                if self.ended.wait(0.005):
+                    raise ServiceUnavailable("the server could not start")
+            yield
+        finally:
+            server.should_exit = True
+            thread.join()
+            calls.close()
+
+    def _load_models(self) -> None:
+        """Without models the server still erases and audits, and a recall is `unavailable`."""
+        config = self._runtime.config
+        while not self.ended.is_set():
+            try:
+                for profile in {config.profile, *config.tasks.values()}:
+                    self._runtime.models.load(profile)
+            except (AttestmemError, OSError) as error:
+                logger.warning("Could not load the models, and will try again: %s", error)
+                self.ended.wait(_RELOAD_SECONDS)
+            else:
+                self.ready.set()
+                return
+
+    def _check_ready(self) -> None:
+        if not self.ready.is_set():
+            raise ServiceUnavailable("the models are not loaded yet")
+        try:
+            with self._runtime.store.reading():
+                pass
+        except AttestmemError:
+            # The cause may name the database's host, and a probe needs no token.
+            raise ServiceUnavailable("the ledger cannot be used") from None
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        listener = socket.create_server((host, port), family=family, backlog=2048)
+    except (OSError, TypeError) as error:
+        number = getattr(error, "errno", None) or 0
+        cause = os.strerror(number) if number > 0 else "there is no such address"
+        raise ServiceUnavailable(f"cannot listen on {host} port {port}: {cause}") from None
+    # Connections inherit this. Without it, a reply's body waits 40 ms for its headers to be acknowledged.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
+
+
+def _tls(settings: ServiceSettings) -> dict[str, Any]:
+    if settings.tls_cert is None:
+        return {}
+    for path in (settings.tls_cert, settings.tls_key, settings.tls_client_ca):
+        if path is not None and not path.is_file():
+            raise InvalidInput(f"there is no file {path}, which the TLS settings name")
+    return {
+        "ssl_certfile": settings.tls_cert,
+        "ssl_keyfile": settings.tls_key,
+        "ssl_ciphers": "ECDHE+AESGCM:ECDHE+CHACHA20",
+        "ssl_ca_certs": settings.tls_client_ca and str(settings.tls_client_ca),
+        "ssl_cert_reqs": ssl.CERT_REQUIRED if settings.tls_client_ca else ssl.CERT_NONE,
+    }
