@@ -20,6 +20,9 @@ MAX_LINKS = 1_000
 MAX_METADATA_BYTES = 65_536
 MAX_METADATA_DEPTH = 8
 
+RETRY_KEY = "attestmem-retry:"
+"""Begins an idempotency key that a client made up for its own retries. The record does not show it."""
+
 
 def _check_text(value: str, limit: int) -> str:
     if len(value) > limit:

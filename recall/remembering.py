@@ -13,7 +13,7 @@ from attestmem.ledger.log import Part
 from attestmem.ledger.sealing import new_id
 from attestmem.projections import names, tombstones
 from attestmem.projections.content import Content, Sealed, Vectors
-from attestmem.projections.drafts import Draft
+from attestmem.projections.drafts import RETRY_KEY, Draft
 from attestmem.projections.lineage import Lineage, Record
 from attestmem.projections.session import Reading, Writing
 from attestmem.projections.sight import Sight, acting, sight_of
@@ -60,13 +60,15 @@ class _Plan:
 
 
 def _sealed(write: Write, principal: str) -> Sealed:
-    draft = write.draft
+    draft, fields = write.draft, dict(write.draft)
     retry: tuple[str, ...] = ()
     if draft.idempotency_key is not None:
         retry = ("key", principal, draft.idempotency_key)
+        if draft.idempotency_key.startswith(RETRY_KEY):
+            fields["idempotency_key"] = None
     elif write.origin is not None and draft.ref is None:
         retry = ("import", write.origin)
-    return Sealed.model_construct(**dict(draft), retry=retry)
+    return Sealed.model_construct(**fields, retry=retry)
 
 
 @contextmanager

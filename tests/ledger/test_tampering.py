@@ -64,7 +64,7 @@ def test_the_database_refuses_to_change_events(database, statement):
 @pytest.mark.parametrize(
     "statement",
     [
-        "UPDATE events SET envelope = CAST(replace(envelope, 'MemoryWritten', 'MemoryCorrected') AS BLOB) WHERE position = ?",
+        "UPDATE events SET envelope = CAST(replace(envelope, 'Written', 'X') AS BLOB) WHERE position = ?",
         "UPDATE events SET envelope = 'text' WHERE position = ?",
         "UPDATE events SET time = time + 1 WHERE position = ?",
         "UPDATE events SET type = 'AuditRead' WHERE position = ?",
