@@ -14,7 +14,7 @@ import anyio
 import httpx
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from attestmem import protocol
+from attestmem import protocol, telemetry
 from attestmem.exchange import Exchange, problem_in
 from attestmem.ledger.errors import InvalidInput, StoreError
 from attestmem.operations import Operation
@@ -97,7 +97,7 @@ class _Connection:
         return httpx.Request(
             "POST",
             self._base + exchange.path,
-            headers=self._headers,
+            headers=self._headers | telemetry.trace_headers(),
             content=exchange.body,
             extensions={"timeout": timeout.as_dict()},
         )

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 from attestmem.auditing import Audit
 from attestmem.calibrating import CalibratingCalls
+from attestmem.facts import FactCalls
 from attestmem.governing import GoverningCalls
 from attestmem.ledger.clock import Clock, system_clock
 from attestmem.ledger.errors import Denied, InvalidInput
@@ -24,7 +25,7 @@ if TYPE_CHECKING:
     from attestmem.recall.models import Models
 
 
-class Memory(WritingCalls, ReadingCalls, GoverningCalls, UpkeepCalls, CalibratingCalls):
+class Memory(WritingCalls, ReadingCalls, FactCalls, GoverningCalls, UpkeepCalls, CalibratingCalls):
     """Get one from `Memory.open` or `Memory.connect`. It is safe to share between threads."""
 
     _closes = False

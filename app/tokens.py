@@ -52,3 +52,11 @@ class Tokens(Facet):
         self._require("auditor")
         with self._store.reading() as reading:
             return tokens.live(reading, principal)
+
+    @operation("tokens.identify", repeatable=True)
+    def identify(self, token: Annotated[str, Field(strict=True)]) -> str | None:
+        """The principal that the server would take a bearer token for, or None. It is for gateways."""
+        from attestmem.service.identity import Authenticator
+
+        self._require()
+        return Authenticator(self).principal(token)

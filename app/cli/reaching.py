@@ -4,6 +4,7 @@ import os
 import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from functools import cache, partial
 from pathlib import Path
 
 from attestmem import local_socket
@@ -22,10 +23,17 @@ def _remote_url(store: Path | None) -> str | None:
 def _through_socket(folder: Path, resources: ExitStack) -> Memory:
     import httpx
 
-    token = local_socket.credential(folder, str(holder(folder).get("nonce")))
-    transport = httpx.HTTPTransport(uds=resources.enter_context(local_socket.address(folder)), verify=False)
+    credential = cache(partial(local_socket.credential, folder))
+
+    class Transport(httpx.HTTPTransport):
+        def handle_request(self, request: httpx.Request) -> httpx.Response:
+            # Looked up each time, so that a command which runs for days outlives a restart of the server.
+            request.headers["authorization"] = f"Bearer {credential(str(holder(folder).get('nonce')))}"
+            return super().handle_request(request)
+
+    transport = Transport(uds=resources.enter_context(local_socket.address(folder)), verify=False)
     return Memory.connect(
-        "http://localhost", token=token, transport=transport, timeout=None, long_timeout=None
+        "http://localhost", token="local", transport=transport, timeout=None, long_timeout=None
     )
 
 

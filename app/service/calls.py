@@ -12,7 +12,7 @@ from pydantic_core import to_json
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 
-from attestmem import protocol
+from attestmem import protocol, telemetry
 from attestmem.ledger.errors import AttestmemError, InvalidInput
 from attestmem.memory import Memory
 from attestmem.operations import Facet, Operation
@@ -120,7 +120,8 @@ class Calls:
             facet = getattr(facet, step)
         if request.scope["query_string"]:
             raise InvalidInput("arguments go in the JSON body, never in the URL")
-        result = operation.run(facet, read_arguments(operation, body))
+        with telemetry.continued(request.headers):
+            result = operation.run(facet, read_arguments(operation, body))
         status, headers = 200, problems.HEADERS
         if isinstance(result, Unavailable):
             status, headers = 503, {**headers, "retry-after": "1"} if result.retryable else headers

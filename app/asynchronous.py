@@ -1,0 +1,139 @@
+"""`AsyncMemory`: the calls of `Memory.connect`, awaited."""
+
+from collections.abc import AsyncIterator
+from typing import Any, Self
+
+from attestmem.auditing import Audit
+from attestmem.awaiting import AsyncFacet, awaited
+from attestmem.ledger.errors import Denied
+from attestmem.ledger.events.log import OWNER
+from attestmem.maintenance import Maintenance
+from attestmem.memory import Memory
+from attestmem.operations import OPERATIONS
+from attestmem.privacy import Privacy
+from attestmem.projections.lineage import Record
+from attestmem.retaining import Retention
+from attestmem.tokens import Tokens
+
+
+class AsyncAudit(AsyncFacet, of=Audit):
+    recall = awaited(Audit.recall)
+
+
+class AsyncRetention(AsyncFacet, of=Retention):
+    hold = awaited(Retention.hold)
+    release = awaited(Retention.release)
+    holds = awaited(Retention.holds)
+    certificate = awaited(Retention.certificate)
+
+
+class AsyncPrivacy(AsyncFacet, of=Privacy):
+    pass
+
+
+class AsyncMaintenance(AsyncFacet, of=Maintenance):
+    pass
+
+
+class AsyncTokens(AsyncFacet, of=Tokens):
+    create = awaited(Tokens.create)
+    revoke = awaited(Tokens.revoke)
+    list = awaited(Tokens.list)
+    identify = awaited(Tokens.identify)
+
+
+class AsyncMemory(AsyncFacet, of=Memory):
+    """Get one from `AsyncMemory.connect`. It is safe to share between the tasks of one event loop."""
+
+    _closes = False
+
+    remember = awaited(Memory.remember)
+    remember_many = awaited(Memory.remember_many)
+    import_rows = awaited(Memory.import_rows)
+    correct = awaited(Memory.correct)
+    support = awaited(Memory.support)
+    challenge = awaited(Memory.challenge)
+    reverify = awaited(Memory.reverify)
+    recall = awaited(Memory.recall)
+    get = awaited(Memory.get)
+    history = awaited(Memory.history)
+    records_page = awaited(Memory.records_page)
+    check_citations = awaited(Memory.check_citations)
+    resolve = awaited(Memory.resolve)
+    fact = awaited(Memory.fact)
+    erase_fact = awaited(Memory.erase_fact)
+    grant = awaited(Memory.grant)
+    grant_emergency = awaited(Memory.grant_emergency)
+    revoke = awaited(Memory.revoke)
+    grants = awaited(Memory.grants)
+    assign_role = awaited(Memory.assign_role)
+    remove_role = awaited(Memory.remove_role)
+    roles = awaited(Memory.roles)
+    set_rules = awaited(Memory.set_rules)
+    rules = awaited(Memory.rules)
+    erase = awaited(Memory.erase)
+    verify = awaited(Memory.verify)
+    rebuild = awaited(Memory.rebuild)
+    calibrate = awaited(Memory.calibrate)
+    fit_calibration = awaited(Memory.fit_calibration)
+    calibration = awaited(Memory.calibration)
+    evaluate = awaited(Memory.evaluate)
+
+    @classmethod
+    def connect(cls, url: str, *, token: str, **options: Any) -> Self:
+        """Use the store behind `attestmem serve`, as the token's principal. Nothing is sent yet."""
+        from attestmem.client import AsyncClient
+
+        memory = cls(AsyncClient(url, token=token, **options), OWNER)
+        memory._closes = True
+        return memory
+
+    def acting_as(self, principal: str) -> "AsyncMemory":
+        """The same methods under a principal's grants. Without an owner's token, each of them is `Denied`."""
+        principal = dict(OPERATIONS["acting_as"].check((principal,), {}))["principal"]
+        if self._principal != OWNER:
+            raise Denied("only the owner can act as another principal")
+        return AsyncMemory(self._client.acting_as(principal), principal)
+
+    async def records(self, subject: str | None = None) -> AsyncIterator[Record]:
+        """Every current record that the caller may see."""
+        cursor = None
+        while True:
+            page = await self.records_page(subject, cursor=cursor)
+            for record in page.records:
+                yield record
+            if (cursor := page.next_cursor) is None:
+                return
+
+    @property
+    def audit(self) -> AsyncAudit:
+        return AsyncAudit(self._client, self._principal)
+
+    @property
+    def retention(self) -> AsyncRetention:
+        return AsyncRetention(self._client, self._principal)
+
+    @property
+    def privacy(self) -> AsyncPrivacy:
+        return AsyncPrivacy(self._client, self._principal)
+
+    @property
+    def maintenance(self) -> AsyncMaintenance:
+        return AsyncMaintenance(self._client, self._principal)
+
+    @property
+    def tokens(self) -> AsyncTokens:
+        return AsyncTokens(self._client, self._principal)
+
+    async def close(self) -> None:
+        """Close the connections. It does nothing after `acting_as`."""
+        if self._closes:
+            await self._client.close()
+
+    aclose = close
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.close()

@@ -1,0 +1,75 @@
+"""Making awaitable twins of the calls of `Memory` and its facets, with the same signatures."""
+
+import inspect
+from collections.abc import Callable, Coroutine
+from functools import partial, wraps
+from typing import TYPE_CHECKING, Any, ClassVar, Concatenate, ParamSpec, TypeVar
+
+from pydantic import BaseModel
+
+from attestmem import telemetry
+from attestmem.ledger.errors import InvalidInput
+from attestmem.operations import OPERATIONS, Facet, Operation
+
+if TYPE_CHECKING:
+    from attestmem.client import AsyncClient
+
+P = ParamSpec("P")
+R = TypeVar("R")
+
+
+class AsyncFacet:
+    """A subclass lists its twins for type checkers. Any call of `of` that it leaves out is added."""
+
+    _twin: ClassVar[type[Facet]]
+
+    def __init__(self, client: "AsyncClient", principal: str) -> None:
+        self._client, self._principal = client, principal
+
+    def __init_subclass__(cls, *, of: type[Facet] | None = None) -> None:
+        if of is not None:
+            cls._twin = of
+            for name, method in inspect.getmembers(of, inspect.isfunction):
+                if not name.startswith("_") and not hasattr(cls, name):
+                    setattr(cls, name, awaited(method))
+
+
+class _FromThread:
+    """Lets a blocking method, in a worker thread, make its calls on the event loop's connection."""
+
+    def __init__(self, client: "AsyncClient") -> None:
+        self._client = client
+
+    def call(self, operation: Operation, arguments: BaseModel) -> Any:
+        from anyio import from_thread
+
+        return from_thread.run(self._client.call, operation, arguments)
+
+    def acting_as(self, principal: str) -> "_FromThread":
+        return _FromThread(self._client.acting_as(principal))
+
+    def close(self) -> None:
+        raise InvalidInput("the connection belongs to the event loop")
+
+
+def awaited(
+    method: Callable[Concatenate[Any, P], R],
+) -> Callable[Concatenate[AsyncFacet, P], Coroutine[Any, Any, R]]:
+    """An operation is one request. Any other method may read files or loop, so it runs in a thread."""
+    inner = inspect.unwrap(method)
+    served = next((each for each in OPERATIONS.values() if each.method is inner and not each.local), None)
+
+    @wraps(method)
+    async def call(self: AsyncFacet, /, *args: P.args, **kwargs: P.kwargs) -> R:
+        if served is None:
+            from anyio import to_thread
+
+            blocking = self._twin(None, self._principal, _FromThread(self._client))
+            return await to_thread.run_sync(partial(method, blocking, *args, **kwargs))
+        arguments = served.check(args, kwargs)
+        with telemetry.observed(served.name, remote=True) as returned:
+            result: R = await self._client.call(served, arguments)
+            returned(result)
+        return result
+
+    return call
