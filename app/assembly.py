@@ -1,22 +1,30 @@
 """Putting a store together from its settings: the vault, the ledger and the index."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from filelock import FileLock
+from sqlalchemy import Connection, func, select
 
 from attestmem.config import CONFIG_FILE, NEW_CONFIG, Config
-from attestmem.ledger import durable
+from attestmem.ledger import durable, migrations
 from attestmem.ledger.anchor import Anchor
 from attestmem.ledger.clock import Clock
-from attestmem.ledger.database import postgres_engine, sqlite_engine
+from attestmem.ledger.database import postgres_engine, sqlite_engine, turn_to_open
 from attestmem.ledger.errors import MasterKeyError, StoreError
 from attestmem.ledger.log import Ledger
+from attestmem.ledger.schema import bodies, events
 from attestmem.ledger.vault import Vault, new_master_key, parse_master_key
 from attestmem.locking import LOCKS
+from attestmem.projections import index_home
 from attestmem.projections.edge_index import EdgeIndex
 from attestmem.projections.index import Index
 
 LEDGER_FILE = "ledger.db"
+
+_LAST_SLOT = select(func.max(bodies.c.slot))
+_SHARE_KEYS = "Every process on one database must mount the same keys_dir and anchor_dir, not a copy"
 
 
 def is_store(folder: Path) -> bool:
@@ -53,6 +61,39 @@ def _create_vault(config: Config) -> None:
             Vault.create(config.keys_dir, master_key(config))
 
 
+@contextmanager
+def opening_alone(config: Config) -> Iterator[None]:
+    """On PostgreSQL, processes open a store one at a time, and one without its keys makes no new ones."""
+    if config.database_url is None:
+        yield
+        return
+    engine = postgres_engine(config.database_url.get_secret_value())
+    try:
+        with turn_to_open(engine) as connection:
+            begun = migrations.current_revision(connection) and connection.scalar(
+                select(events).exists().select()
+            )
+            if begun and not Vault.exists(config.keys_dir):
+                raise StoreError(
+                    f"the keys are missing from {config.keys_dir}, but the database holds a ledger. "
+                    f"{_SHARE_KEYS}. If they are lost, run `attestmem restore`"
+                )
+            yield
+    finally:
+        engine.dispose()
+
+
+def guard_shared_keys(ledger: Ledger) -> None:
+    """A node with its own copy of the keys would use slots twice, and its copy would outlive erasures."""
+
+    def check(connection: Connection) -> None:
+        if (connection.scalar(_LAST_SLOT) or 0) >= ledger.vault.size():
+            raise StoreError(f"the ledger uses keys that are not in {ledger.vault.folder}. {_SHARE_KEYS}")
+
+    if ledger.database.shared:
+        ledger.database.on_lock = check
+
+
 def open_ledger(folder: Path, config: Config, clock: Clock) -> Ledger:
     """The ledger, not yet checked or migrated. Keys are made only for a store that has no history."""
     anchor, file = Anchor(config.anchor_dir), folder / LEDGER_FILE
@@ -77,6 +118,25 @@ def write_config(folder: Path) -> None:
         durable.replace(folder / CONFIG_FILE, NEW_CONFIG.encode())
 
 
-def open_index(folder: Path, config: Config) -> Index:
-    (folder / LOCKS).mkdir(mode=0o700, exist_ok=True)
-    return EdgeIndex(config.index_dir, folder / LOCKS, config.open_partitions)
+def open_index(folder: Path, config: Config, ledger: Ledger) -> Index:
+    locks = folder / LOCKS
+    locks.mkdir(mode=0o700, exist_ok=True)
+    server = None if config.qdrant_url is None else _server_index(config.qdrant_url, config, ledger)
+    with ledger.database.writing() as connection:
+        identity = index_home.folder_id(locks, shared=ledger.database.shared)
+        if config.qdrant_url is None:
+            home = index_home.in_folder(identity, folder, config.index_dir)
+        else:
+            home = index_home.on_server(config.qdrant_url)
+        index_home.settle(connection, home, identity, folder, locks)
+    return server or EdgeIndex(config.index_dir, locks, config.open_partitions)
+
+
+def _server_index(url: str, config: Config, ledger: Ledger) -> Index:
+    try:
+        from attestmem.projections.qdrant_server import QdrantServer
+        from attestmem.projections.server_index import ServerIndex
+    except ImportError:
+        raise StoreError("qdrant_url needs the extra attestmem[qdrant]") from None
+    key = config.qdrant_api_key.get_secret_value() if config.qdrant_api_key else None
+    return ServerIndex(QdrantServer(url, key), f"attestmem-{ledger.vault.tag('index')[:6].hex()}")

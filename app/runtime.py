@@ -15,6 +15,7 @@ from attestmem.config import load_config
 from attestmem.ledger import opening, signing
 from attestmem.ledger.clock import Clock
 from attestmem.ledger.errors import AttestmemError, InvalidInput, StoreError
+from attestmem.ledger.vault import Vault
 from attestmem.locking import StoreLock
 from attestmem.projections import retiring
 from attestmem.projections.store import Store
@@ -25,6 +26,10 @@ logger = logging.getLogger(__name__)
 
 # How soon a process drops partitions that another one's erasure has replaced.
 _TICK = 0.25
+_TIDY_SECONDS = 5.0
+_RESUME_SECONDS = 10.0
+
+Job = tuple[str, Callable[[], object], float]
 
 
 class Runtime:
@@ -33,17 +38,18 @@ class Runtime:
     ) -> None:
         self.folder = folder = folder.expanduser().absolute()
         self.config = config = load_config(folder, settings)
-        if not create and not assembly.is_store(folder):
+        joining = config.database_url is not None and Vault.exists(config.keys_dir)
+        if not (create or joining or assembly.is_store(folder)):
             raise InvalidInput(f"there is no store at {folder}. Name one with --store or ATTESTMEM_STORE")
         self.models = models or Models(config.embedder, config.reranker, config.reader, config.threads)
         self._stopping = threading.Event()
         self._closing = threading.Lock()
+        self._dropped = ("", 0.0)
         try:
             self._resources = self._open(clock)
         except OSError as error:
             raise StoreError(f"the store cannot be opened: {error}") from None
-        self._upkeep = threading.Thread(target=self._keep_up, name="attestmem-upkeep", daemon=True)
-        self._upkeep.start()
+        self._upkeep = _keep_doing("attestmem-upkeep", self._jobs(), self._stopping)
         atexit.register(self.close)
 
     def _open(self, clock: Clock) -> ExitStack:
@@ -53,27 +59,35 @@ class Runtime:
             self.lock = None if config.database_url else StoreLock(folder, config.lock_wait_seconds)
             if self.lock:
                 resources.callback(self.lock.release)
-            ledger = assembly.open_ledger(folder, config, clock)
-            resources.callback(ledger.database.close)
-            opening.prepare(ledger)
-            assembly.write_config(folder)
+            with assembly.opening_alone(config):
+                ledger = assembly.open_ledger(folder, config, clock)
+                resources.callback(ledger.database.close)
+                opening.prepare(ledger)
+                assembly.write_config(folder)
+            assembly.guard_shared_keys(ledger)
             if self.lock:
                 self.lock.announce()
-            self.store = Store(ledger, lambda: assembly.open_index(folder, config))
+            self.store = Store(ledger, lambda: assembly.open_index(folder, config, ledger))
             resources.callback(self.store.index.close)
             self.attributor = Attributor(self.store, self.models)
             self.eraser = Eraser(self.store, lambda: self.attributor.drain(force=True))
             with self.store.reading() as reading:
                 self.store.index.drop_untrusted(reading)
-                self._epoch = reading.epoch
+                self._dropped = (reading.epoch, time.monotonic())
+            # In a thread of its own, since another process's erasure waits for it while this one may be
+            # waiting for that erasure.
+            done = threading.Event()
+            tick = _TICK if config.database_url else _TIDY_SECONDS
+            job = ("drop old partitions", self._drop_old_partitions, tick)
+            resources.callback(_keep_doing("attestmem-index", [job], done).join)
+            resources.callback(done.set)
             self._retired = retiring.finish(self.store)
             _attempt("finish an erasure", self.eraser.finish)
             return resources.pop_all()
 
-    def _keep_up(self) -> None:
+    def _jobs(self) -> list[Job]:
         config = self.config
-        jobs: list[tuple[str, Callable[[], object], float]] = [
-            ("drop old partitions", self._drop_old_partitions, _TICK if config.database_url else 5.0),
+        jobs: list[Job] = [
             ("attribute causes", self._attribute, config.attribution_seconds),
             (
                 "sign a checkpoint",
@@ -81,18 +95,20 @@ class Runtime:
                 config.checkpoint_seconds,
             ),
         ]
-        due = [time.monotonic() + interval for _, _, interval in jobs]
-        while not self._stopping.wait(max(0.0, min(due) - time.monotonic())):
-            for place, (what, job, interval) in enumerate(jobs):
-                if due[place] <= time.monotonic():
-                    done = _attempt(what, job)
-                    due[place] = time.monotonic() + (interval if done else max(interval, 2.0))
+        if config.database_url or config.qdrant_url:
+            # The process that began it may have died, or a server been down.
+            jobs.append(("finish an erasure", self.eraser.finish, _RESUME_SECONDS))
+        return jobs
 
     def _drop_old_partitions(self) -> None:
         with self.store.reading() as reading:
-            if reading.epoch != self._epoch:
+            epoch, when = self._dropped
+            # A search that began before the epoch changed can still make an old partition after it.
+            if reading.epoch != epoch or (
+                self.config.database_url and time.monotonic() - when > _TIDY_SECONDS
+            ):
                 self.store.index.retire(reading)
-                self._epoch = reading.epoch
+                self._dropped = (reading.epoch, time.monotonic())
 
     def _attribute(self) -> None:
         self.attributor.drain()
@@ -112,13 +128,26 @@ class Runtime:
                 _attempt("sign a checkpoint", lambda: signing.advance_anchor(self.store.ledger))
 
 
-def _attempt(what: str, job: Callable[[], object]) -> bool:
+def _keep_doing(name: str, jobs: list[Job], stopping: threading.Event) -> threading.Thread:
+    def run() -> None:
+        due, failing = [time.monotonic() + interval for _, _, interval in jobs], [False] * len(jobs)
+        while not stopping.wait(max(0.0, min(due) - time.monotonic())):
+            for place, (what, job, interval) in enumerate(jobs):
+                if due[place] <= time.monotonic() and not stopping.is_set():
+                    failing[place] = not _attempt(what, job, again=failing[place])
+                    due[place] = time.monotonic() + (max(interval, 2.0) if failing[place] else interval)
+
+    thread = threading.Thread(target=run, name=name, daemon=True)
+    thread.start()
+    return thread
+
+
+def _attempt(what: str, job: Callable[[], object], *, again: bool = False) -> bool:
     try:
         job()
     except Exception as error:
         # Only our own messages are known to quote no text.
-        logger.warning(
-            "Could not %s: %s", what, error if isinstance(error, AttestmemError) else type(error).__name__
-        )
+        cause = error if isinstance(error, AttestmemError) else type(error).__name__
+        logger.log(logging.DEBUG if again else logging.WARNING, "Could not %s: %s", what, cause)
         return False
     return True

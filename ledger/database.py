@@ -7,6 +7,7 @@ none returns before that commit is on disk.
 
 import sqlite3
 import threading
+import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
@@ -20,6 +21,8 @@ from attestmem.ledger.errors import ServiceUnavailable, StoreError
 
 _MOST_PER_COMMIT = 64
 _APPEND_LOCK = "SELECT pg_advisory_xact_lock(hashtext('attestmem ' || current_schema()))"
+_OPENING_LOCK = "SELECT pg_advisory_xact_lock(hashtext('attestmem opening ' || current_schema()))"
+_NOT_SET_UP = ("42501", "3F000")  # Insufficient privilege; no schema to create in.
 
 T = TypeVar("T")
 AnyRow: TypeAlias = Row[*tuple[Any, ...]]
@@ -51,29 +54,53 @@ def sqlite_engine(path: Path) -> Engine:
     return engine
 
 
+def postgres_url(url: str) -> URL:
+    with suppress(ArgumentError, ValueError):
+        parsed = make_url(url)
+        # With a bare @ in the password, the rest of it would be taken for the host, and shown in errors.
+        misread = "@" in f"{parsed.host} {parsed.database}"
+        if parsed.get_backend_name() in ("postgresql", "postgres") and not misread:
+            return parsed
+    raise StoreError(
+        "database_url must have the form postgresql://USER:PASSWORD@HOST:PORT/DATABASE, with %40 for an @ in "
+        "the password"
+    )
+
+
 def postgres_engine(url: str) -> Engine:
     try:
-        parsed = make_url(url)
-        if parsed.get_backend_name() not in ("postgresql", "postgres"):
-            raise ArgumentError
-        return create_engine(
-            parsed.set(drivername="postgresql+psycopg"),
-            isolation_level="AUTOCOMMIT",
-            hide_parameters=True,
-            pool_size=8,
-            max_overflow=-1,
-            pool_pre_ping=True,
-            connect_args={"connect_timeout": 5},
-        )
-    except (ArgumentError, ValueError):
-        raise StoreError("database_url must have the form postgresql://USER@HOST/DATABASE") from None
+        from attestmem.ledger.postgres import engine_for
     except ImportError:
         raise StoreError("PostgreSQL needs the extra attestmem[postgres]") from None
+    try:
+        return engine_for(postgres_url(url))
+    except ArgumentError:
+        raise StoreError("the hosts and ports in database_url do not match up") from None
 
 
 def _outage(error: DBAPIError | OSError) -> ServiceUnavailable:
-    cause = str(error.orig if isinstance(error, DBAPIError) else error).partition("\n")[0]
+    original = error.orig if isinstance(error, DBAPIError) else error
+    cause = str(original).partition("\n")[0]
+    if getattr(original, "sqlstate", None) in _NOT_SET_UP:
+        cause += ". Run `attestmem migrate --grant-to ROLE` as the role that owns the schema"
     return ServiceUnavailable(f"the ledger cannot be used: {cause}")
+
+
+@contextmanager
+def turn_to_open(engine: Engine) -> Iterator[Connection]:
+    """Keep other processes from opening or migrating this PostgreSQL ledger meanwhile."""
+    try:
+        with engine.connect() as connection:
+            connection.exec_driver_sql("BEGIN ISOLATION LEVEL READ COMMITTED")
+            try:
+                connection.exec_driver_sql(_OPENING_LOCK)
+                yield connection
+            finally:
+                with suppress(DBAPIError):
+                    if not connection.invalidated:
+                        connection.exec_driver_sql("ROLLBACK")
+    except DBAPIError as error:
+        raise _outage(error) from None
 
 
 @dataclass
@@ -89,7 +116,10 @@ class Database:
     def __init__(self, engine: Engine, before_commit: Callable[[], None] = lambda: None) -> None:
         self.engine = engine
         self.shared = engine.dialect.name != "sqlite"
+        self.on_lock: Callable[[Connection], None] = lambda _: None
+        """Runs each time the append lock is taken, and may refuse the commit by raising."""
         self._before_commit = before_commit
+        self._turned_away: tuple[float, str] = (0.0, "")
         self._lock = threading.Lock()
         self._queue: set[int] = set()
         self._holder: int | None = None
@@ -113,7 +143,7 @@ class Database:
     @contextmanager
     def writing(self) -> Iterator[Connection]:
         """Hold the append lock. The block's writes are durable when it ends, and undone if it raises."""
-        thread = threading.get_ident()
+        thread, arrived = threading.get_ident(), time.monotonic()
         if self._holder == thread:
             raise RuntimeError("this thread already holds the append lock")
         try:
@@ -128,7 +158,7 @@ class Database:
         self._queue.discard(thread)
         self._holder = thread
         try:
-            commit = self._join()
+            commit = self._join(arrived)
             try:
                 yield commit.connection
             except BaseException:
@@ -148,16 +178,24 @@ class Database:
         if not commit.durable:
             raise ServiceUnavailable(commit.failure)
 
-    def _join(self) -> _Commit:
+    def _join(self, arrived: float) -> _Commit:
         if self._open is not None:
             self._open.connection.exec_driver_sql("SAVEPOINT writer")
             return self._open
-        self._open = commit = _Commit(self._connect())
-        if self.shared:
-            commit.connection.exec_driver_sql("BEGIN ISOLATION LEVEL READ COMMITTED")
-            commit.connection.exec_driver_sql(_APPEND_LOCK)
-        else:
-            commit.connection.exec_driver_sql("BEGIN IMMEDIATE")
+        # Threads that queued behind a failed wait share its failure, or the last would wait for them all.
+        if arrived < self._turned_away[0]:
+            raise ServiceUnavailable(self._turned_away[1])
+        try:
+            self._open = commit = _Commit(self._connect())
+            if self.shared:
+                commit.connection.exec_driver_sql("BEGIN ISOLATION LEVEL READ COMMITTED")
+                commit.connection.exec_driver_sql(_APPEND_LOCK)
+            else:
+                commit.connection.exec_driver_sql("BEGIN IMMEDIATE")
+        except DBAPIError as error:
+            self._turned_away = (time.monotonic(), str(_outage(error)))
+            raise
+        self.on_lock(commit.connection)
         return commit
 
     def _undo(self, commit: _Commit) -> None:

@@ -5,11 +5,12 @@ generation is built in a new one, and the old one removed. Each process that sha
 numbered copy with a file lock; a copy that no process holds may be cleaned by any.
 """
 
+import re
 import threading
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
@@ -21,7 +22,7 @@ from numpy.typing import NDArray
 from attestmem.ledger.errors import AttestmemError, ErasureIncomplete, ServiceUnavailable
 from attestmem.projections import placement
 from attestmem.projections.edge_shard import Shard, marked_position, remove_folder
-from attestmem.projections.index import Moved
+from attestmem.projections.index import Moved, require_current
 from attestmem.projections.placement import Partition
 from attestmem.projections.selection import Slice
 from attestmem.projections.session import Reading
@@ -31,18 +32,45 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
-_WAIT_FOR_OTHERS = 30.0
+WAIT_FOR_OTHERS = 20.0
+# Folders with other names are not the index's, and are never removed.
+_COPY, _PARTITION = re.compile(r"[0-9]+"), re.compile(r"[0-9]+-\w+")
 
 
 def _name(partition: Partition) -> str:
     return f"{partition.id}-{partition.generation}"
 
 
-def _folders(parent: Path) -> list[Path]:
+def _folders(parent: Path, named: re.Pattern[str] = _PARTITION) -> list[Path]:
     try:
-        return [path for path in parent.iterdir() if path.is_dir()]
+        return [path for path in parent.iterdir() if named.fullmatch(path.name) and path.is_dir()]
     except FileNotFoundError:
         return []
+
+
+def _number(folder: Path) -> int:
+    return int(folder.name.partition("-")[0])
+
+
+def _try_claim(locks: Path, copy: str) -> "BaseFileLock | None":
+    claim = FileLock(locks / f"index-{copy}", thread_local=False)
+    try:
+        claim.acquire(blocking=False)
+    except Timeout:
+        return None
+    return claim
+
+
+def remove_index(root: Path, locks: Path) -> bool:
+    """Remove every copy, unless a process is using one."""
+    with ExitStack() as claims:
+        for copy in {path.name.removeprefix("index-") for path in locks.glob("index-[0-9]*")}:
+            if (claim := _try_claim(locks, copy)) is None:
+                return False
+            claims.callback(claim.release)
+        for folder in [folder for each in _folders(root, _COPY) for folder in _folders(each)]:
+            remove_folder(folder)
+    return True
 
 
 class EdgeIndex:
@@ -51,21 +79,14 @@ class EdgeIndex:
     def __init__(self, root: Path, locks: Path, most_open: int) -> None:
         self._root, self._claims, self._most_open = root, locks, most_open
         self._claim, self._copy = next(
-            (claim, root / str(n)) for n in count() if (claim := self._try_claim(str(n)))
+            (claim, root / str(n)) for n in count() if (claim := _try_claim(locks, str(n)))
         )
         self._open: dict[int, Shard] = {}
         self._prepared: dict[int, Shard] = {}
-        self._preparing: set[str] = set()
+        self._preparing: dict[str, str] = {}
+        """The folder of each next generation, with that of the generation that it follows."""
         self._locks: defaultdict[int, threading.Lock] = defaultdict(threading.Lock)
         self._lock_of_locks = threading.Lock()
-
-    def _try_claim(self, copy: str) -> "BaseFileLock | None":
-        claim = FileLock(self._claims / f"index-{copy}", thread_local=False)
-        try:
-            claim.acquire(blocking=False)
-        except Timeout:
-            return None
-        return claim
 
     def _lock(self, number: int) -> threading.Lock:
         with self._lock_of_locks:
@@ -76,7 +97,8 @@ class EdgeIndex:
             with self._lock(partition.id):
                 shard = self._shard(reading, partition)
                 try:
-                    shard.catch_up(reading, partition.latest)
+                    if shard.catch_up(reading, partition.latest):
+                        require_current(reading, partition)
                     result = work(shard)
                 except BaseException:
                     self._open.pop(partition.id).close(keep=False)
@@ -91,9 +113,7 @@ class EdgeIndex:
     def _shard(self, reading: Reading, partition: Partition) -> Shard:
         shard = self._open.get(partition.id)
         if shard is None or shard.generation != partition.generation or not shard.folder.exists():
-            current = placement.partition(reading.connection, partition.id)
-            if current is None or current.generation != partition.generation:
-                raise Moved
+            require_current(reading, partition)
             if shard is not None:
                 self._open.pop(partition.id).close(keep=False)
             ready = self._prepared.get(partition.id)
@@ -127,7 +147,8 @@ class EdgeIndex:
             self._use(reading, partition, lambda _: None)
 
     def prepare(self, reading: Reading, successor: Partition) -> None:
-        self._preparing.add(_name(successor))
+        current = placement.partition(reading.connection, successor.id) or successor
+        self._preparing[_name(successor)] = _name(current)
         with self._lock(successor.id):
             if earlier := self._prepared.pop(successor.id, None):
                 earlier.close(keep=False)
@@ -153,17 +174,18 @@ class EdgeIndex:
                         self._shard(reading, partition)
             self._evict()
         self._clean(reading, self._copy)
-        deadline = time.monotonic() + _WAIT_FOR_OTHERS
-        for copy in _folders(self._root) if everywhere else ():
+        deadline = time.monotonic() + WAIT_FOR_OTHERS
+        for copy in _folders(self._root, _COPY) if everywhere else ():
             while copy != self._copy and self._stale(reading, copy):
-                if claim := self._try_claim(copy.name):
+                if claim := _try_claim(self._claims, copy.name):
                     try:
                         self._clean(reading, copy)
                     finally:
                         claim.release()
                 elif time.monotonic() > deadline:
                     raise ErasureIncomplete(
-                        f"the process that holds {copy} has not dropped its old partitions"
+                        f"the records are unreadable, but the process that holds {copy} has not dropped its "
+                        "old partitions. The erasure is certified once that process goes on or is stopped"
                     )
                 else:
                     time.sleep(0.05)
@@ -171,16 +193,18 @@ class EdgeIndex:
     def _stale(self, reading: Reading, copy: Path) -> list[Path]:
         # Listed before the generations are read, so that a folder made meanwhile is not taken for stale.
         folders = _folders(copy)
+        preparing = dict(self._preparing) if copy == self._copy else {}
         current = {_name(partition) for partition in placement.all_partitions(reading.connection)}
+        for following, followed in preparing.items():
+            if followed in current:
+                current.add(following)
+            else:
+                self._preparing.pop(following, None)
         return [folder for folder in folders if folder.name not in current]
 
     def _clean(self, reading: Reading, copy: Path) -> None:
-        preparing = set(self._preparing)
         for folder in self._stale(reading, copy):
-            if copy == self._copy and folder.name in preparing | self._preparing:
-                continue
-            number = folder.name.partition("-")[0]
-            with self._lock(int(number) if number.isdecimal() else -1):
+            with self._lock(_number(folder)):
                 for shards in (self._open, self._prepared):
                     for held in [held for held, shard in list(shards.items()) if shard.folder == folder]:
                         shards.pop(held).close(keep=False)
@@ -188,8 +212,8 @@ class EdgeIndex:
 
     def drop_untrusted(self, reading: Reading) -> None:
         """On opening: remove stale folders, and those of a crash or of another history, from idle copies."""
-        for copy in _folders(self._root):
-            claim = None if copy == self._copy else self._try_claim(copy.name)
+        for copy in _folders(self._root, _COPY):
+            claim = None if copy == self._copy else _try_claim(self._claims, copy.name)
             if claim or copy == self._copy:
                 try:
                     self._clean(reading, copy)
@@ -201,10 +225,10 @@ class EdgeIndex:
                         claim.release()
 
     def contents(self, reading: Reading, partitions: Sequence[int]) -> Iterator[Path]:
-        wanted = {str(number) for number in partitions}
-        for copy in _folders(self._root):
+        wanted = set(partitions)
+        for copy in _folders(self._root, _COPY):
             for folder in _folders(copy):
-                if folder.name.partition("-")[0] in wanted:
+                if _number(folder) in wanted:
                     with suppress(FileNotFoundError):
                         yield from [path for path in folder.rglob("*") if path.is_file()]
 
@@ -221,8 +245,7 @@ class EdgeIndex:
     def clear(self) -> None:
         self._close_shards(keep=False)
         for folder in _folders(self._copy):
-            number = folder.name.partition("-")[0]
-            with self._lock(int(number) if number.isdecimal() else -1):
+            with self._lock(_number(folder)):
                 remove_folder(folder)
 
     def close(self) -> None:

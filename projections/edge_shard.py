@@ -13,33 +13,22 @@ from pathlib import Path
 import numpy as np
 import qdrant_edge as edge
 from numpy.typing import NDArray
-from sqlalchemy import bindparam, select
 
 from attestmem.ledger import durable
 from attestmem.ledger.log import END
-from attestmem.ledger.schema import events
-from attestmem.projections import terms
+from attestmem.projections.marks import mark_at, trusted_position
 from attestmem.projections.placement import Partition
 from attestmem.projections.points import Point, read_points
 from attestmem.projections.selection import Slice
 from attestmem.projections.session import Reading
 
 _MARK = "position.json"
-_HASH = select(events.c.hash).where(events.c.position == bindparam("position"))
-
-
-def _mark(reading: Reading, position: int) -> dict[str, object]:
-    """The event's hash ties the folder to this history, not to one that a restore abandoned."""
-    digest = reading.connection.scalar(_HASH, {"position": position})
-    return {"position": position, "hash": digest and digest.hex(), "terms": terms.VERSION}
 
 
 def marked_position(reading: Reading, folder: Path) -> int | None:
     """The position that the folder has reached, if it can be trusted."""
-    with suppress(OSError, ValueError, KeyError, TypeError):
-        mark = json.loads((folder / _MARK).read_bytes())
-        if mark["hash"] and mark == _mark(reading, int(mark["position"])):
-            return int(mark["position"])
+    with suppress(OSError, ValueError):
+        return trusted_position(reading, json.loads((folder / _MARK).read_bytes()))
     return None
 
 
@@ -80,9 +69,10 @@ class Shard:
             # The folder exists before any vector is read, so an erasure elsewhere cannot miss this copy.
             folder.mkdir(mode=0o700, parents=True)
 
-    def catch_up(self, reading: Reading, latest: int) -> None:
+    def catch_up(self, reading: Reading, latest: int) -> bool:
+        """Whether it had to read from the log."""
         if self._position >= latest:
-            return
+            return False
         if self._unflushed is None and self._engine is not None:
             (self.folder / _MARK).unlink(missing_ok=True)
             durable.sync(self.folder)
@@ -90,7 +80,8 @@ class Shard:
             self._add(batch)
             self._position = batch[-1].position
         self._position = max(self._position, latest)
-        self._unflushed = _mark(reading, self._position)
+        self._unflushed = mark_at(reading, self._position)
+        return True
 
     def _add(self, batch: Sequence[Point]) -> None:
         if self._engine is None:

@@ -11,6 +11,7 @@ from typing import Protocol
 import numpy as np
 from numpy.typing import NDArray
 
+from attestmem.projections import placement
 from attestmem.projections.placement import Partition
 from attestmem.projections.selection import Slice
 from attestmem.projections.session import Reading
@@ -18,6 +19,13 @@ from attestmem.projections.session import Reading
 
 class Moved(Exception):
     """The partition has a newer generation than the one asked for. Select again."""
+
+
+def require_current(reading: Reading, partition: Partition) -> None:
+    """Also called after points were read, since a split meanwhile would have left some out."""
+    current = placement.partition(reading.connection, partition.id)
+    if current is None or current.generation != partition.generation:
+        raise Moved
 
 
 class Index(Protocol):

@@ -13,7 +13,7 @@ def current_revision(connection: Connection) -> str | None:
     if not inspect(connection).has_table("alembic_version"):
         return None
     revision: str | None = connection.scalar(text("SELECT version_num FROM alembic_version"))
-    if revision is not None and revision > REVISION:
+    if revision is not None and not (revision.isdecimal() and int(revision) <= int(REVISION)):
         raise NewerFormat(
             f"the ledger has the newer format {revision}, and this release of attestmem reads up to "
             f"{REVISION}; upgrade attestmem. The store was left untouched"

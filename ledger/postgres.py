@@ -1,0 +1,130 @@
+"""Connections to PostgreSQL that give up on a server that has gone silent, and never repeat a password.
+
+A fixed time limit cannot tell a long statement from a dead connection, and TCP keepalives are answered
+by a frozen server or a proxy. So when a statement has had no reply for a while, a second connection asks
+the server whether it is still at work on it.
+"""
+
+import re
+import time
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import psycopg
+from psycopg.abc import PQGen
+from psycopg.errors import ConnectionTimeout
+from sqlalchemy import URL, Engine, create_engine, event
+
+T = TypeVar("T")
+
+PATIENCE = 2.0
+REST = 2.0
+"""After waiting in vain, calls fail at once for this long, so that they do not pile up."""
+
+_CLIENT_DEFAULTS = {
+    "application_name": "attestmem",
+    "connect_timeout": 4,
+    "client_encoding": "utf8",
+    "keepalives_idle": 10,
+    "keepalives_interval": 5,
+    "keepalives_count": 3,
+}
+# Each replaces only the server's "off". The idle limit frees the append lock from a stalled process,
+# before those who wait for it give up.
+_SESSION_DEFAULTS = """
+SELECT set_config(name, wanted, false) FROM (VALUES
+    ('synchronous_commit', 'off', 'on'),
+    ('idle_in_transaction_session_timeout', '0', '20s'),
+    ('lock_timeout', '0', '30s')
+) AS defaults (name, off, wanted) WHERE current_setting(name) = off
+"""
+_AT_WORK = """
+SELECT 1 FROM pg_stat_activity
+WHERE pid = %s AND state NOT LIKE 'idle%%' AND coalesce(wait_event_type, '') <> 'Client'
+"""
+
+
+class _WatchedConnection(psycopg.Connection[Any]):
+    at_work: Callable[[int], bool]
+
+    def wait(self, gen: PQGen[T], *args: Any, **kwargs: Any) -> T:
+        return super().wait(self._watched(gen), *args, **kwargs)
+
+    def _watched(self, steps: PQGen[T]) -> PQGen[T]:
+        try:
+            wanted = next(steps)
+            heard, abandoned = time.monotonic(), False
+            while True:
+                if ready := (yield wanted):
+                    heard, abandoned = time.monotonic(), False
+                elif abandoned:
+                    self.pgconn.finish()
+                    raise psycopg.OperationalError("PostgreSQL has stopped answering")
+                elif time.monotonic() - heard > PATIENCE:
+                    # It is given up only on the next round, since the reply may have come meanwhile.
+                    abandoned = not self.at_work(self.pgconn.backend_pid)
+                    heard = time.monotonic()
+                wanted = steps.send(ready)
+        except StopIteration as finished:
+            result: T = finished.value
+            return result
+
+
+class _Server:
+    def __init__(self, url: URL) -> None:
+        self._passwords = [str(each) for each in (url.password, url.query.get("password")) if each]
+        self._resting_until = 0.0
+
+    def _dial(self, parameters: dict[str, Any]) -> _WatchedConnection:
+        if time.monotonic() < self._resting_until:
+            raise psycopg.OperationalError("PostgreSQL has stopped answering")
+        try:
+            connection = _WatchedConnection.connect(**{**_CLIENT_DEFAULTS, **parameters, "autocommit": True})
+        except psycopg.Error as error:
+            if isinstance(error, ConnectionTimeout):
+                self._resting_until = time.monotonic() + REST
+            problem = str(error)
+        else:
+            connection.at_work = lambda _: False
+            return connection
+        for password in self._passwords:
+            problem = re.sub(rf"(?<!\w){re.escape(password)}(?!\w)", "***", problem)
+        raise psycopg.OperationalError(problem)
+
+    def _at_work(self, parameters: dict[str, Any], backend: int) -> bool:
+        try:
+            with self._dial(parameters) as second:
+                return second.execute(_AT_WORK, [backend]).fetchone() is not None
+        except psycopg.Error as error:
+            # A server with no room for another connection is busy, not gone.
+            return any(words in str(error) for words in ("too many", "connection slots"))
+
+    def connect(self, parameters: dict[str, Any]) -> _WatchedConnection:
+        connection = self._dial(parameters)
+        connection.at_work = lambda backend: self._at_work(parameters, backend)
+        try:
+            connection.execute(_SESSION_DEFAULTS)
+        except BaseException:
+            connection.close()
+            raise
+        return connection
+
+
+def engine_for(url: URL) -> Engine:
+    engine = create_engine(
+        url.set(drivername="postgresql+psycopg"),
+        isolation_level="AUTOCOMMIT",
+        hide_parameters=True,
+        pool_size=8,
+        max_overflow=-1,
+        pool_pre_ping=True,
+        pool_use_lifo=True,
+        use_native_hstore=False,
+    )
+    server = _Server(url)
+
+    @event.listens_for(engine, "do_connect")
+    def connect(_dialect: object, _record: object, _args: object, parameters: dict[str, Any]) -> object:
+        return server.connect(parameters)
+
+    return engine
