@@ -6,7 +6,7 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict
 from sqlalchemy import select
 
-from attestmem.ledger.clock import from_micros
+from attestmem.ledger.clock import SECOND, from_micros
 from attestmem.ledger.database import AnyRow
 from attestmem.ledger.errors import NotFound
 from attestmem.ledger.events.base import PPM
@@ -68,6 +68,12 @@ def _score(ppm: int | None) -> float | None:
     return None if ppm is None else ppm / PPM
 
 
+def _query_is_kept(reading: Reading, sight: Sight, event: RecallAnswered, time: int) -> bool:
+    """A query past its age is not shown, even before a sweep has removed it."""
+    fresh = reading.now < time + sight.limits.policy.query_age * SECOND
+    return fresh or not sight.limits.on_hold.isdisjoint(event.kept_about)
+
+
 def audit_entry(reading: Reading, sight: Sight, row: AnyRow) -> AuditEntry:
     """`row` is one of the `reads` table."""
     ledger, connection = reading.ledger, reading.connection
@@ -92,7 +98,8 @@ def audit_entry(reading: Reading, sight: Sight, row: AnyRow) -> AuditEntry:
             "profile": event.profile,
             "as_of": None if event.as_of is None else from_micros(event.as_of),
         }
-        scores["query"] = ledger.text(connection, row.position, "kept_query") if sees_text else None
+        if sees_text and _query_is_kept(reading, sight, event, entry.time):
+            scores["query"] = ledger.text(connection, row.position, "kept_query")
     return AuditEntry(
         receipt=row.receipt,
         position=row.position,
