@@ -50,7 +50,7 @@ class Directory:
         for tag in tags:
             entries.setdefault(self._bucket(tag), []).append(tag[:_TAG_SIZE] + value.to_bytes(8))
         for bucket, added in entries.items():
-            self.files.write(bucket, self.files.count(bucket), b"".join(added))
+            self.files.append(bucket, None, b"".join(added))
 
     def remove(self, tag: bytes, keep: int | None = None) -> None:
         """Wipe the tag's entries, but for the one with the value `keep`."""

@@ -1,16 +1,19 @@
 """File writes that survive a crash."""
 
+import fcntl
 import os
 import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 
-def open_private(path: Path) -> int:
+def open_private(path: Path | str) -> int:
     """Open for reading and writing in place, creating the file with mode 0600."""
     return os.open(path, os.O_RDWR | os.O_CREAT, 0o600)
 
 
-def sync(path: Path) -> None:
+def sync(path: Path | str) -> None:
     """Flush a file, or a folder's list of files, to the disk."""
     descriptor = os.open(path, os.O_RDONLY)
     try:
@@ -42,7 +45,7 @@ class SlotFiles:
     def __init__(self, folder: Path, slot_size: int) -> None:
         self.folder = folder
         self._size = slot_size
-        self._unsynced: set[Path] = set()
+        self._unsynced: set[str] = set()
         self._syncing = threading.Lock()
 
     def read(self, name: str, index: int | None = None) -> bytes:
@@ -60,31 +63,52 @@ class SlotFiles:
 
     def count(self, name: str) -> int:
         try:
-            return -(-(self.folder / name).stat().st_size // self._size)
+            return -(-os.stat(f"{self.folder}/{name}").st_size // self._size)  # noqa: PTH116 (a hot path)
         except FileNotFoundError:
             return 0
 
     def write(self, name: str, index: int, data: bytes = b"") -> None:
         """Fill one slot, padded with zeros, or several whole ones. They are durable after `sync`."""
-        path, data = self.folder / name, data.ljust(self._size, b"\0")
-        descriptor = open_private(path)
+        with self._opened(name) as descriptor:
+            self._put(descriptor, name, index, data)
+
+    def append(self, name: str, index: int | None, data: bytes) -> None:
+        """Write past the last slot, which must put the data at `index` if that is given.
+
+        A writer whose database session was ended has lost the append lock without knowing, so the file's own
+        lock keeps it from overwriting what another has added since.
+        """
+        with self._opened(name) as descriptor:
+            fcntl.flock(descriptor, fcntl.LOCK_EX)
+            end = -(-os.fstat(descriptor).st_size // self._size)
+            if index not in (None, end):
+                raise OSError("another process wrote to the keys meanwhile")
+            self._put(descriptor, name, end, data)
+
+    @contextmanager
+    def _opened(self, name: str) -> Iterator[int]:
+        descriptor = open_private(f"{self.folder}/{name}")
         try:
-            if os.pwrite(descriptor, data, index * self._size) != len(data):
-                raise OSError("the disk took only part of a write")
+            yield descriptor
         finally:
             os.close(descriptor)
-        self._unsynced.update((path, self.folder) if index == 0 else (path,))
+
+    def _put(self, descriptor: int, name: str, index: int, data: bytes) -> None:
+        data = data.ljust(self._size, b"\0")
+        if os.pwrite(descriptor, data, index * self._size) != len(data):
+            raise OSError("the disk took only part of a write")
+        self._unsynced.update((name, ".") if index == 0 else (name,))
 
     def sync(self) -> None:
         with self._syncing:
             self._sync()
 
     def _sync(self) -> None:
-        for path in list(self._unsynced):
+        for name in list(self._unsynced):
             # Taken off first, so that a write by another thread during the flush is not forgotten.
-            self._unsynced.discard(path)
+            self._unsynced.discard(name)
             try:
-                sync(path)
+                sync(f"{self.folder}/{name}")
             except BaseException:
-                self._unsynced.add(path)
+                self._unsynced.add(name)
                 raise

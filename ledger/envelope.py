@@ -1,10 +1,12 @@
 """The public part of an event. Its RFC 8785 bytes are the leaf that the chain and the tree hash."""
 
 import json
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import datetime
 from hashlib import sha256
+from typing import Any
 
 import rfc8785
 
@@ -15,6 +17,10 @@ FORMAT = 1
 SALT_SIZE = 16
 NO_PREVIOUS = "0" * 64
 
+_PLAIN = json.JSONEncoder(sort_keys=True, separators=(",", ":"), allow_nan=False)
+# An escape, a float, or an integer that may be past 2**53.
+_UNUSUAL = re.compile(r"\\|[:,\[]-?(?:\d+[.e]|9\d{15}|\d{17})")
+
 
 def require_known_format(found: object) -> None:
     if isinstance(found, int) and found > FORMAT:
@@ -22,6 +28,12 @@ def require_known_format(found: object) -> None:
             f"this store has format {found}, and this release of attestmem reads up to format {FORMAT}; "
             "upgrade attestmem. The store was left untouched"
         )
+
+
+def canonical(fields: Mapping[str, Any]) -> bytes:
+    """RFC 8785. For ASCII text and safe integers, which is nearly every event, `json` writes the same."""
+    text = _PLAIN.encode(fields)
+    return rfc8785.dumps(fields) if _UNUSUAL.search(text) else text.encode()
 
 
 def commit_to(salt: bytes, facts: bytes) -> str:
@@ -38,7 +50,7 @@ class Envelope:
     previous: str
 
     def encode(self) -> bytes:
-        return rfc8785.dumps(
+        return canonical(
             {
                 "facts": self.facts,
                 "format": FORMAT,

@@ -12,17 +12,17 @@ from dataclasses import dataclass
 from hashlib import sha256
 from typing import Any, Generic, TypeVar
 
-import rfc8785
 from sqlalchemy import Connection, Engine, and_, bindparam, delete, insert, select
 
 from attestmem.ledger import tree
 from attestmem.ledger.anchor import Anchor
 from attestmem.ledger.clock import DAY, Clock, to_micros
 from attestmem.ledger.database import AnyRow, Database, chunks
-from attestmem.ledger.envelope import NO_PREVIOUS, SALT_SIZE, Envelope, commit_to
+from attestmem.ledger.envelope import NO_PREVIOUS, SALT_SIZE, Envelope, canonical, commit_to
 from attestmem.ledger.errors import IntegrityError
 from attestmem.ledger.events import EVENT_TYPES, Event
 from attestmem.ledger.merkle import leaf_hash
+from attestmem.ledger.prepared import Prepared, among
 from attestmem.ledger.schema import bodies, events
 from attestmem.ledger.sealing import seal, unseal
 from attestmem.ledger.vault import STORE_KEY, Vault
@@ -31,26 +31,30 @@ E = TypeVar("E", bound=Event, covariant=True)
 
 FACTS = "facts"
 _PAGE = 500
-_HEAD = select(events.c.position, events.c.time, events.c.hash).order_by(events.c.position.desc()).limit(1)
-_ENTRIES = (
+_HEAD = Prepared(
+    select(events.c.position, events.c.time, events.c.hash).order_by(events.c.position.desc()).limit(1)
+)
+_EVENTS = (
     select(events.c.position, events.c.envelope, events.c.hash, bodies.c.slot, bodies.c.sealed)
     .outerjoin(bodies, and_(bodies.c.position == events.c.position, bodies.c.name == FACTS))
     .where(events.c.position >= bindparam("start"), events.c.position < bindparam("end"))
     .order_by(events.c.position)
     .limit(_PAGE)
 )
-_ENTRIES_OF_TYPE = _ENTRIES.where(events.c.type.in_(bindparam("types", expanding=True)))
-_LATEST = (
+_ENTRIES, _ENTRIES_OF_TYPE = Prepared(_EVENTS), Prepared(_EVENTS.where(among(events.c.type, "types")))
+_LATEST = Prepared(
     select(events.c.position)
     .where(events.c.type == bindparam("type"), events.c.position < bindparam("end"))
     .order_by(events.c.position.desc())
     .limit(1)
 )
-_TIME = select(events.c.time).where(events.c.position == bindparam("position"))
-_PARTS = select(bodies.c.position, bodies.c.slot, bodies.c.sealed).where(
-    bodies.c.name == bindparam("name"), bodies.c.position.in_(bindparam("positions", expanding=True))
+_TIME = Prepared(select(events.c.time).where(events.c.position == bindparam("position")))
+_PARTS = Prepared(
+    select(bodies.c.position, bodies.c.slot, bodies.c.sealed).where(
+        bodies.c.name == bindparam("name"), among(bodies.c.position, "positions")
+    )
 )
-_INSERT_EVENT, _INSERT_BODY = insert(events), insert(bodies)
+_INSERT_EVENT, _INSERT_BODY = Prepared(insert(events)), Prepared(insert(bodies))
 
 END = 2**62
 """A position past every log's end."""
@@ -131,7 +135,7 @@ class Ledger:
         return self._audit_slot[1]
 
     def size(self, connection: Connection) -> int:
-        head = connection.execute(_HEAD).first()
+        head = _HEAD.first(connection)
         return int(head.position) + 1 if head else 0
 
     def size_at(self, connection: Connection, time: int) -> int:
@@ -139,7 +143,7 @@ class Ledger:
         low, high = 0, self.size(connection)
         while low < high:
             middle = (low + high) // 2
-            if connection.execute(_TIME, {"position": middle}).scalar_one() <= time:
+            if (_TIME.scalar(connection, position=middle) or 0) <= time:
                 low = middle + 1
             else:
                 high = middle
@@ -154,9 +158,9 @@ class Ledger:
     ) -> Iterator[Disclosure]:
         """The events from `start` up to `end`, read a page at a time."""
         statement = _ENTRIES if types is None else _ENTRIES_OF_TYPE
-        names = [kind.__name__ for kind in types or ()]
+        chosen = {} if types is None else {"types": [kind.__name__ for kind in types]}
         while True:
-            rows = connection.execute(statement, {"start": start, "end": end, "types": names}).all()
+            rows = statement.rows(connection, start=start, end=end, **chosen)
             keys = {slot: self.vault.key(slot) for slot in {row.slot for row in rows} - {None}}
             yield from (self._disclose(row, keys.get(row.slot)) for row in rows)
             if len(rows) < _PAGE:
@@ -194,16 +198,14 @@ class Ledger:
         return next(self.entries(connection, position, position + 1), None)
 
     def latest(self, connection: Connection, kind: type[E], end: int = END) -> Entry[E] | None:
-        position = connection.scalar(_LATEST, {"type": kind.__name__, "end": end})
+        position = _LATEST.scalar(connection, type=kind.__name__, end=end)
         return None if position is None else self.entry(connection, position)
 
     def parts(self, connection: Connection, name: str, positions: Sequence[int]) -> dict[int, bytes]:
         """The part of this name of each event, leaving out those that are erased or never had one."""
         opened = {}
         for chunk in chunks(positions):
-            for position, slot, sealed in connection.execute(
-                _PARTS, {"name": name, "positions": chunk}
-            ).all():
+            for position, slot, sealed in _PARTS.tuples(connection, name=name, positions=list(chunk)):
                 if key := self.vault.key(slot):
                     data = unseal(key, sealed, self.part_context(position, name))
                     if data is None:
@@ -223,13 +225,14 @@ class Transaction:
         self, ledger: Ledger, connection: Connection, fold: Callable[[Connection, Entry[Any]], None] | None
     ) -> None:
         self.ledger, self.connection, self._fold = ledger, connection, fold
-        head = connection.execute(_HEAD).first()
+        head = _HEAD.first(connection)
         self.size: int = head.position + 1 if head else 0
         self.start = self.size
         self.time: int = head.time if head else 0
         self._previous: str = head.hash.hex() if head else NO_PREVIOUS
         self._events: list[dict[str, Any]] = []
         self._bodies: list[dict[str, Any]] = []
+        self._keys: dict[int, bytes] = {}
         self.journaled = False
 
     def append(self, event: Event, **parts: Part | None) -> Entry[Event]:
@@ -244,7 +247,7 @@ class Transaction:
         fields = event.model_dump(mode="json")
         salt, facts = (
             os.urandom(SALT_SIZE),
-            rfc8785.dumps({**fields, "slots_of_parts": slots} if slots else fields),
+            canonical({**fields, "slots_of_parts": slots} if slots else fields),
         )
         kind = type(event).__name__
         leaf = Envelope(position, time, kind, commit_to(salt, facts), hashes, self._previous).encode()
@@ -264,18 +267,18 @@ class Transaction:
         return entry
 
     def _seal(self, position: int, name: str, slot: int, data: bytes, context: bytes) -> bytes:
-        key = self.ledger.vault.key(slot)
+        key = self._keys.get(slot) or self.ledger.vault.key(slot)
         if key is None:
             raise IntegrityError(f"the key in slot {slot} is missing from the vault")
-        sealed = seal(key, data, context)
+        self._keys[slot], sealed = key, seal(key, data, context)
         self._bodies.append({"position": position, "name": name, "slot": slot, "sealed": sealed})
         return sealed
 
     def flush(self) -> None:
         """Make what was appended readable through `connection`."""
         if self._events:
-            self.connection.execute(_INSERT_EVENT, self._events)
-            self.connection.execute(_INSERT_BODY, self._bodies)
+            _INSERT_EVENT.run_each(self.connection, self._events)
+            _INSERT_BODY.run_each(self.connection, self._bodies)
             tree.grow(self.connection, self.size - len(self._events), self.size)
             self._events, self._bodies = [], []
 

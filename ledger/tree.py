@@ -6,24 +6,27 @@ from sqlalchemy import Connection, bindparam, insert, select
 
 from attestmem.ledger.errors import IntegrityError
 from attestmem.ledger.merkle import Frontier, Nodes, node_hash
+from attestmem.ledger.prepared import Prepared
 from attestmem.ledger.schema import events, subtrees
 
 LOWEST_STORED_LEVEL = 4
 
-_LEAVES = (
+_LEAVES = Prepared(
     select(events.c.hash)
     .where(events.c.position >= bindparam("start"), events.c.position < bindparam("end"))
     .order_by(events.c.position)
 )
-_SUBTREE = select(subtrees.c.hash).where(
-    subtrees.c.level == bindparam("level"), subtrees.c.number == bindparam("number")
+_SUBTREE = Prepared(
+    select(subtrees.c.hash).where(
+        subtrees.c.level == bindparam("level"), subtrees.c.number == bindparam("number")
+    )
 )
-_INSERT = insert(subtrees)
+_INSERT = Prepared(insert(subtrees))
 
 
 def _from_leaves(connection: Connection, level: int, number: int) -> bytes:
     start, frontier = number << level, Frontier()
-    for leaf in connection.scalars(_LEAVES, {"start": start, "end": start + (1 << level)}).all():
+    for (leaf,) in _LEAVES.tuples(connection, start=start, end=start + (1 << level)):
         frontier.add(leaf)
     if frontier.size != 1 << level:
         raise IntegrityError(f"an event is missing at or soon after position {start}", start)
@@ -33,7 +36,7 @@ def _from_leaves(connection: Connection, level: int, number: int) -> bytes:
 def node(connection: Connection, level: int, number: int) -> bytes:
     if level < LOWEST_STORED_LEVEL:
         return _from_leaves(connection, level, number)
-    stored: bytes | None = connection.scalar(_SUBTREE, {"level": level, "number": number})
+    stored: bytes | None = _SUBTREE.scalar(connection, level=level, number=number)
     if stored is None:
         raise IntegrityError(
             f"the stored tree lacks its node from position {number << level}", number << level
@@ -54,8 +57,8 @@ def grow(connection: Connection, old_size: int, size: int) -> None:
     for first in range(old_size >> LOWEST_STORED_LEVEL, size >> LOWEST_STORED_LEVEL):
         level, number = LOWEST_STORED_LEVEL, first
         digest = _from_leaves(connection, level, number)
-        connection.execute(_INSERT, {"level": level, "number": number, "hash": digest})
+        _INSERT.run(connection, level=level, number=number, hash=digest)
         while number & 1:
             digest = node_hash(node(connection, level, number - 1), digest)
             level, number = level + 1, number >> 1
-            connection.execute(_INSERT, {"level": level, "number": number, "hash": digest})
+            _INSERT.run(connection, level=level, number=number, hash=digest)

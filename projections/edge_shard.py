@@ -42,6 +42,8 @@ def _filter(part: Slice) -> edge.Filter | None:
     must: list[edge.ConditionType] = []
     if part.segments is not None:
         must.append(edge.FieldCondition("segment", match=edge.MatchAny(list(part.segments))))
+    if part.only is not None:
+        must.append(edge.HasIdCondition(set(part.only)))
     if part.until != END:
         must.append(edge.FieldCondition("position", range=edge.RangeFloat(lt=part.until)))
     must_not: list[edge.ConditionType] = [edge.HasIdCondition(set(part.excluded))] if part.excluded else []

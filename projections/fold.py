@@ -11,6 +11,7 @@ from sqlalchemy import Column, Connection, Index, Integer, MetaData, Table, Text
 
 from attestmem.ledger.events import Event
 from attestmem.ledger.log import Entry, Ledger
+from attestmem.ledger.prepared import Prepared
 from attestmem.ledger.schema import Number
 
 Handler = Callable[[Connection, Entry[Any]], None]
@@ -25,9 +26,9 @@ positions = Table(
     Column("position", Number, nullable=False),
     Column("epoch", Text, nullable=False),
 )
-_ADVANCE = positions.update().values(position=bindparam("size"))
-_NEW_EPOCH = positions.update().values(epoch=bindparam("token"))
-_EPOCH = select(positions.c.epoch).limit(1)
+_ADVANCE = Prepared(positions.update().values(position=bindparam("size")))
+_NEW_EPOCH = Prepared(positions.update().values(epoch=bindparam("token")))
+_EPOCH = Prepared(select(positions.c.epoch).limit(1))
 
 
 class Projection:
@@ -56,16 +57,16 @@ def index_where_set(first: Column[Any], *rest: Column[Any]) -> Index:
 
 def epoch(connection: Connection) -> str:
     """A token that changes whenever access, a setting or the layout of the index does."""
-    token: str = connection.execute(_EPOCH).scalar_one()
+    token: str = _EPOCH.scalar(connection)
     return token
 
 
 def new_epoch(connection: Connection, entry: Entry[Any]) -> None:
-    connection.execute(_NEW_EPOCH, {"token": entry.hash.hex()})
+    _NEW_EPOCH.run(connection, token=entry.hash.hex())
 
 
 def advance(connection: Connection, size: int) -> None:
-    connection.execute(_ADVANCE, {"size": size})
+    _ADVANCE.run(connection, size=size)
 
 
 def fold(projections: Sequence[Projection], connection: Connection, entry: Entry[Any]) -> None:
@@ -91,11 +92,16 @@ def catch_up(projections: Sequence[Projection], ledger: Ledger, *, afresh: bool 
     """Bring every projection to the end of the log, in one commit. Gives the number of events replayed."""
     with ledger.database.writing() as connection:
         size = ledger.size(connection)
-        reached = None if afresh else _reached(projections, connection)
-        if reached is None or max(reached.values()) > size:
+        reached = _reached(projections, connection)
+        if afresh or reached is None or max(reached.values()) > size:
             for metadata in (_own, *(projection.metadata for projection in projections)):
-                metadata.drop_all(connection)
-                metadata.create_all(connection)
+                if reached is not None and ledger.database.shared:
+                    # Dropping a table would block the other processes, which go on reading the old rows.
+                    for table in metadata.tables.values():
+                        connection.execute(table.delete())
+                else:
+                    metadata.drop_all(connection)
+                    metadata.create_all(connection)
             rows = [
                 {"name": each.name, "layout": each.layout, "position": 0, "epoch": ""} for each in projections
             ]

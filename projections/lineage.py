@@ -3,21 +3,20 @@
 from collections.abc import Sequence
 from datetime import datetime
 
-from sqlalchemy import bindparam, select
+from sqlalchemy import select
 
 from attestmem.ledger.clock import from_micros
 from attestmem.ledger.database import AnyRow, chunks
+from attestmem.ledger.prepared import Prepared, among
 from attestmem.projections import content, names
-from attestmem.projections.content import Content
+from attestmem.projections.content import Content, Sealed
 from attestmem.projections.records import by_id, by_ids, by_tag
 from attestmem.projections.session import Reading
 from attestmem.projections.sight import Sight
 from attestmem.projections.tables import RecordRow, versions
 
-_VERSIONS = (
-    select(versions)
-    .where(versions.c.created.in_(bindparam("created", expanding=True)))
-    .order_by(versions.c.position)
+_VERSIONS = Prepared(
+    select(versions).where(among(versions.c.created, "created")).order_by(versions.c.position)
 )
 
 
@@ -32,6 +31,10 @@ class Record(Content):
     superseded_by: str | None = None
     """The record whose current version replaces this one: its own id after a correction."""
 
+    @classmethod
+    def of(cls, written: Content, **more: object) -> "Record":
+        return cls.model_validate(vars(written) | more)
+
 
 class Lineage:
     """Lookups for one sight, remembered for as long as the call lasts."""
@@ -41,6 +44,7 @@ class Lineage:
         self._values: dict[str, list[RecordRow]] = {}
         self._current: dict[str, dict[str, RecordRow]] = {}
         self._versions: dict[int, list[AnyRow]] = {}
+        self._contents: dict[int, Sealed] = {}
 
     def row(self, record: str) -> RecordRow | None:
         row = by_id(self.reading.connection, record)
@@ -78,10 +82,14 @@ class Lineage:
         """Each record's versions that the sight reaches, oldest first."""
         for chunk in chunks(list({row.created for row in rows} - self._versions.keys())):
             self._versions.update((created, []) for created in chunk)
-            for version in self.reading.connection.execute(_VERSIONS, {"created": chunk}):
+            for version in _VERSIONS.rows(self.reading.connection, created=chunk):
                 if version.position < self.sight.until:
                     self._versions[version.created].append(version)
         return [self._versions[row.created] for row in rows]
+
+    def contents(self, positions: Sequence[int]) -> dict[int, Sealed]:
+        self._contents.update(content.contents(self.reading, list(set(positions) - self._contents.keys())))
+        return {position: self._contents[position] for position in positions if position in self._contents}
 
     def records(self, rows: Sequence[RecordRow], which: slice = slice(-1, None)) -> list[Record]:
         """The latest version of each row, or the versions in `which`. What was just erased is left out."""
@@ -90,22 +98,21 @@ class Lineage:
             for row, history in zip(rows, self.versions(rows), strict=True)
             for version in history[which]
         ]
-        written = content.contents(self.reading, [version.position for _, version, _ in wanted])
+        written = self.contents([version.position for _, version, _ in wanted])
         readable = self.rows([source for each in written.values() for source in each.derived_from])
         found = []
         for row, version, latest in wanted:
             if (sealed := written.get(version.position)) is not None:
                 successor = self.successor(row) if latest else row.id
-                fields = {name: getattr(sealed, name) for name in Content.model_fields}
-                fields["derived_from"] = tuple(source for source in sealed.derived_from if source in readable)
                 found.append(
-                    Record.model_construct(
+                    Record.of(
+                        sealed,
                         id=row.id,
                         version=version.version,
                         recorded_at=from_micros(version.time),
                         written_by=names.principal_name(self.reading, version.writer),
                         superseded_by=successor,
-                        **fields,
+                        derived_from=tuple(source for source in sealed.derived_from if source in readable),
                     )
                 )
         return found

@@ -11,6 +11,7 @@ from sqlalchemy import Column, Connection, Table, Text, bindparam, select
 from attestmem.ledger import sealing
 from attestmem.ledger.events.log import OWNER, NameKind, NameRegistered
 from attestmem.ledger.log import Entry, Part
+from attestmem.ledger.prepared import Prepared
 from attestmem.ledger.schema import Number
 from attestmem.projections.fold import Projection
 from attestmem.projections.session import Reading, Writing
@@ -30,15 +31,15 @@ names = Table(
 UNKNOWN = "0" * 32
 """Stands in for the handle of a name that has none, so that the same queries run and match nothing."""
 
-_BY_SLOT = select(names.c.handle, names.c.erasure).where(names.c.slot == bindparam("slot"))
-_BY_HANDLE = select(names).where(names.c.handle == bindparam("handle"))
-_INSERT = names.insert()
+_BY_SLOT = Prepared(select(names.c.handle, names.c.erasure).where(names.c.slot == bindparam("slot")))
+_BY_HANDLE = Prepared(select(names).where(names.c.handle == bindparam("handle")))
+_INSERT = Prepared(names.insert())
 _NO_NAME_SLOT = 0  # It holds the first signing key.
 
 
 @PROJECTION.on(NameRegistered)
 def _registered(connection: Connection, entry: Entry[NameRegistered]) -> None:
-    connection.execute(_INSERT, {**entry.event.model_dump(), "position": entry.position})
+    _INSERT.run(connection, **entry.event.model_dump(), position=entry.position)
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,8 +63,9 @@ def find(reading: Reading, kind: NameKind, name: str) -> Known | None:
         return known
     # An unknown name costs the same reads as a known one, so that time does not tell them apart.
     for slot in reversed(reading.vault.directory.find(reading.vault.tag(kind, name)) or [_NO_NAME_SLOT]):
-        row, key = reading.connection.execute(_BY_SLOT, {"slot": slot}).first(), reading.vault.key(slot)
+        row, key = _BY_SLOT.first(reading.connection, slot=slot), reading.vault.key(slot)
         if row and key and row.erasure is None:
+            # A name that an unfinished commit registered may yet be undone.
             lasting = kind != "subject" and not isinstance(reading, Writing)
             (reading.shared if lasting else reading.memo)[address] = known = Known(row.handle, slot, key)
             return known
@@ -95,7 +97,7 @@ def principal(writing: Writing, name: str) -> str:
 
 
 def by_handle(reading: Reading, wanted: str) -> Known | None:
-    row = reading.connection.execute(_BY_HANDLE, {"handle": wanted}).first()
+    row = _BY_HANDLE.first(reading.connection, handle=wanted)
     key = row and row.erasure is None and reading.vault.key(row.slot)
     return Known(wanted, row.slot, key) if row and key else None
 
@@ -107,7 +109,7 @@ def reveal(reading: Reading, wanted: str) -> str | None:
     if ("reveal", wanted) not in reading.memo:
         if isinstance(reading, Writing):
             reading.flush()
-        row = reading.connection.execute(_BY_HANDLE, {"handle": wanted}).first()
+        row = _BY_HANDLE.first(reading.connection, handle=wanted)
         live = row is not None and row.erasure is None
         name = reading.ledger.text(reading.connection, row.position, "name") if row and live else None
         reading.memo["reveal", wanted] = name

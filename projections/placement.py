@@ -13,6 +13,7 @@ from sqlalchemy import Connection, bindparam, select
 
 from attestmem.ledger.database import chunks
 from attestmem.ledger.log import Entry
+from attestmem.ledger.prepared import Prepared
 from attestmem.projections.fold import new_epoch
 from attestmem.projections.tables import partitions, segments, versions
 
@@ -30,25 +31,25 @@ class Partition(NamedTuple):
         return self._replace(generation=sha256(f"{self.generation} {cause}".encode()).hexdigest()[:16])
 
 
-_SEGMENTS = (
+_SEGMENTS = Prepared(
     select(segments, partitions.c.points.label("filled"))
     .join(partitions, partitions.c.id == segments.c.partition)
     .where(segments.c.subject == bindparam("subject"))
     .order_by(segments.c.id.desc())
 )
-_NEWEST = select(partitions).order_by(partitions.c.id.desc()).limit(1)
-_GROW_SEGMENT = (
+_NEWEST = Prepared(select(partitions).order_by(partitions.c.id.desc()).limit(1))
+_GROW_SEGMENT = Prepared(
     segments.update()
     .where(segments.c.id == bindparam("segment"))
     .values(points=segments.c.points + bindparam("n"))
 )
-_GROW_PARTITION = (
+_GROW_PARTITION = Prepared(
     partitions.update()
     .where(partitions.c.id == bindparam("partition"))
     .values(points=partitions.c.points + bindparam("n"), latest=bindparam("position"))
 )
-_ONE = select(partitions).where(partitions.c.id == bindparam("id"))
-_INSERT_VERSION = versions.insert()
+_ONE = Prepared(select(partitions).where(partitions.c.id == bindparam("id")))
+_INSERT_VERSION = Prepared(versions.insert())
 
 
 def all_partitions(connection: Connection) -> list[Partition]:
@@ -56,7 +57,7 @@ def all_partitions(connection: Connection) -> list[Partition]:
 
 
 def partition(connection: Connection, number: int) -> Partition | None:
-    row = connection.execute(_ONE, {"id": number}).first()
+    row = _ONE.first(connection, id=number)
     return None if row is None else Partition._make(row)
 
 
@@ -65,7 +66,7 @@ def save(connection: Connection, changed: Partition) -> None:
 
 
 def _new_partition(connection: Connection, entry: Entry[Any], points: int = 0) -> int:
-    newest = connection.execute(_NEWEST).first()
+    newest = _NEWEST.first(connection)
     fresh = Partition(newest.id + 1 if newest else 0, entry.hash.hex()[:16], points, entry.position)
     connection.execute(partitions.insert(), fresh._asdict())
     return fresh.id
@@ -74,22 +75,22 @@ def _new_partition(connection: Connection, entry: Entry[Any], points: int = 0) -
 def place(connection: Connection, entry: Entry[Any], created: int, version: int) -> None:
     """Give the version that `entry` writes its row, in a segment and a partition."""
     event, position = entry.event, entry.position
-    own = connection.execute(_SEGMENTS, {"subject": event.subject}).all()
+    own = _SEGMENTS.rows(connection, subject=event.subject)
     segment = next((row for row in own if row.scope == event.scope and row.points < FILL), None)
     if segment is not None:
         segment_id, number, filled = segment.id, segment.partition, segment.filled
-        connection.execute(_GROW_SEGMENT, {"segment": segment_id, "n": event.passages})
+        _GROW_SEGMENT.run(connection, segment=segment_id, n=event.passages)
     else:
         if own and own[0].points < FILL:
             number, filled = own[0].partition, own[0].filled
-        elif (newest := connection.execute(_NEWEST).first()) and newest.points < FILL:
+        elif (newest := _NEWEST.first(connection)) and newest.points < FILL:
             number, filled = newest.id, newest.points
         else:
             number, filled = _new_partition(connection, entry), 0
         segment_id = position
         home = {"id": segment_id, "subject": event.subject, "scope": event.scope, "partition": number}
         connection.execute(segments.insert(), {**home, "points": event.passages})
-    connection.execute(_GROW_PARTITION, {"partition": number, "n": event.passages, "position": position})
+    _GROW_PARTITION.run(connection, partition=number, n=event.passages, position=position)
     row = {
         "position": position,
         "created": created,
@@ -98,13 +99,13 @@ def place(connection: Connection, entry: Entry[Any], created: int, version: int)
         "time": entry.time,
     }
     where = {"passages": event.passages, "segment": segment_id, "partition": number, "vectors": position}
-    connection.execute(_INSERT_VERSION, row | where)
+    _INSERT_VERSION.run(connection, **row, **where)
     if filled + event.passages > LIMIT:
         _split(connection, entry, number)
 
 
 def _split(connection: Connection, entry: Entry[Any], number: int) -> None:
-    old = Partition._make(connection.execute(_ONE, {"id": number}).one())
+    old = Partition._make(_ONE.first(connection, id=number))
     members = (
         select(segments).where(segments.c.partition == number).order_by(segments.c.subject, segments.c.id)
     )

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from sqlalchemy import bindparam, select
 
 from attestmem.ledger.errors import IntegrityError
+from attestmem.ledger.prepared import Prepared
 from attestmem.ledger.vault import Vault
 from attestmem.projections import content, terms
 from attestmem.projections.session import Reading
@@ -17,7 +18,7 @@ from attestmem.projections.tables import records, versions
 
 _PASSAGE_BITS = 10
 _PAGE = 128
-_VERSIONS = (
+_VERSIONS = Prepared(
     select(versions.c.position, versions.c.segment, versions.c.vectors)
     .where(versions.c.partition == bindparam("partition"), versions.c.position > bindparam("after"))
     .order_by(versions.c.position)
@@ -61,7 +62,7 @@ def read_points(reading: Reading, partition: int, after: int = -1) -> Iterator[l
     """The partition's points whose keys exist, from versions past position `after`, a batch at a time."""
     dimension_of = TermHasher(reading.vault)
     while True:
-        rows = reading.connection.execute(_VERSIONS, {"partition": partition, "after": after}).all()
+        rows = _VERSIONS.rows(reading.connection, partition=partition, after=after)
         written = content.contents(reading, [row.position for row in rows])
         embedded = content.vectors(reading, [row.vectors for row in rows])
         batch = []

@@ -7,6 +7,7 @@ from attestmem.ledger.events.erasure import KeysDestroyed
 from attestmem.ledger.events.log import KeysRetired
 from attestmem.ledger.events.reads import AbstentionResolved, CauseAttributed, RecallAnswered, RecordsRead
 from attestmem.ledger.log import Entry
+from attestmem.ledger.prepared import Prepared
 from attestmem.ledger.schema import Number
 from attestmem.projections.fold import Projection
 
@@ -50,7 +51,7 @@ kept_queries = Table(
     Column("time", Number, nullable=False, index=True),
 )
 
-_READ, _DISCLOSED, _QUEUED = reads.insert(), disclosures.insert(), unattributed.insert()
+_READ, _DISCLOSED, _QUEUED = (Prepared(table.insert()) for table in (reads, disclosures, unattributed))
 
 
 @PROJECTION.on(RecallAnswered, RecordsRead)
@@ -58,15 +59,15 @@ def _read(connection: Connection, entry: Entry[RecallAnswered | RecordsRead]) ->
     event, place = entry.event, {"position": entry.position}
     operation = event.operation if isinstance(event, RecordsRead) else "recall"
     row = {"receipt": event.receipt, "time": entry.time, "principal": event.by, "outcome": event.outcome}
-    connection.execute(_READ, {**place, **row, "operation": operation})
+    _READ.run(connection, **place, **row, operation=operation)
     if event.disclosed:
         given = [
             {"subject": each.subject, "record": each.record, "version": each.version}
             for each in event.disclosed
         ]
-        connection.execute(_DISCLOSED, [place | each for each in given])
+        _DISCLOSED.run_each(connection, (place | each for each in given))
     if "request" in entry.slots:
-        connection.execute(_QUEUED, {**place, "slot": entry.slots["request"]})
+        _QUEUED.run(connection, **place, slot=entry.slots["request"])
     if isinstance(event, RecallAnswered) and event.kept_slot is not None:
         kept = {**place, "slot": event.kept_slot, "time": entry.time}
         connection.execute(

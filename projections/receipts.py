@@ -9,6 +9,7 @@ from sqlalchemy import bindparam, select
 from attestmem.ledger.database import AnyRow
 from attestmem.ledger.events.reads import Disclosed, Operation, RecordsRead
 from attestmem.ledger.log import Part
+from attestmem.ledger.prepared import Prepared
 from attestmem.ledger.sealing import new_id
 from attestmem.projections.lineage import Record
 from attestmem.projections.reads import reads, unattributed
@@ -19,7 +20,7 @@ from attestmem.projections.tables import RecordRow
 
 # Requests within one such stretch of the log share a key, which goes when all have their cause.
 _STRETCH = 64
-_NEWEST = select(unattributed).order_by(unattributed.c.position.desc()).limit(1)
+_NEWEST = Prepared(select(unattributed).order_by(unattributed.c.position.desc()).limit(1))
 _BY_RECEIPT = select(reads).where(reads.c.receipt == bindparam("receipt"))
 
 
@@ -34,7 +35,7 @@ class Request(BaseModel):
 
 
 def sealed_request(writing: Writing, request: Request) -> Part:
-    newest = writing.connection.execute(_NEWEST).first()
+    newest = _NEWEST.first(writing.connection)
     shared = newest is not None and newest.position // _STRETCH == writing.transaction.size // _STRETCH
     slot = newest.slot if newest and shared else writing.vault.create_key()
     return Part(slot, request.model_dump_json().encode())

@@ -5,11 +5,11 @@ from typing import Any
 
 from sqlalchemy import Connection, bindparam, func, select
 
-from attestmem.ledger.database import chunks
 from attestmem.ledger.events.erasure import PartitionsRebuilt, RecordsWithdrawn
 from attestmem.ledger.events.records import OPINIONS, MemoryCorrected, MemoryReembedded, MemoryWritten
 from attestmem.ledger.events.settings import EmbedderSet
 from attestmem.ledger.log import Entry
+from attestmem.ledger.prepared import Prepared, among
 from attestmem.projections import placement
 from attestmem.projections.tables import PROJECTION, RecordRow, links, opinions, records, segments, versions
 
@@ -18,17 +18,17 @@ __all__ = ["PROJECTION", "by_id", "by_ids", "by_tag"]
 _STANCES = {kind: stance for stance, kind in OPINIONS.items()}
 _COPIED = {"subject", "scope", "slot", "passages", "source_tag", "turn"}
 _COPIED |= {"ref_tag", "retry_tag", "key_tag", "thread_tag"}
-_INSERT = records.insert()
-_BY_IDS = select(records).where(records.c.id.in_(bindparam("ids", expanding=True)))
+_INSERT = Prepared(records.insert())
+_BY_IDS = Prepared(select(records).where(among(records.c.id, "ids")))
 _BY_TAG = {
-    name: select(records).where(records.c[name] == bindparam("tag"))
+    name: Prepared(select(records).where(records.c[name] == bindparam("tag")))
     for name in ("id", "ref_tag", "retry_tag", "key_tag")
 }
 
 
 def by_tag(connection: Connection, column: str, tag: str) -> list[RecordRow]:
     """The records with this tag, oldest first, whoever may see them."""
-    return sorted(map(RecordRow._make, connection.execute(_BY_TAG[column], {"tag": tag})))
+    return sorted(map(RecordRow._make, _BY_TAG[column].tuples(connection, tag=tag)))
 
 
 def by_id(connection: Connection, record: str) -> RecordRow | None:
@@ -37,16 +37,16 @@ def by_id(connection: Connection, record: str) -> RecordRow | None:
 
 def by_ids(connection: Connection, ids: Sequence[str]) -> dict[str, RecordRow]:
     plausible = [record for record in ids if record.isalnum()]
-    rows = (row for chunk in chunks(plausible) for row in connection.execute(_BY_IDS, {"ids": chunk}))
-    return {row.id: RecordRow._make(row) for row in rows}
+    rows = map(RecordRow._make, _BY_IDS.tuples(connection, ids=plausible) if plausible else ())
+    return {row.id: row for row in rows}
 
 
 @PROJECTION.on(MemoryWritten)
 def _written(connection: Connection, entry: Entry[MemoryWritten]) -> None:
     event, position = entry.event, entry.position
     row = {"id": event.record, "writer": event.by, "created": position, "created_at": entry.time}
-    connection.execute(
-        _INSERT, {**row, **event.model_dump(include=_COPIED), "version": 1, "position": position}
+    _INSERT.run(
+        connection, **row, **{name: getattr(event, name) for name in _COPIED}, version=1, position=position
     )
     if targets := {*event.mentions, *event.derived_from}:
         connection.execute(links.insert(), [{"record": event.record, "target": target} for target in targets])

@@ -1,13 +1,13 @@
 """The part of the index that a sight opens: partitions, segments, and the points to leave out."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 
-from sqlalchemy import ColumnElement, and_, bindparam, func, select
+from sqlalchemy import ColumnElement, and_, func, select
 
 from attestmem.ledger.clock import SECOND
 from attestmem.ledger.database import AnyRow, chunks
 from attestmem.ledger.log import END
+from attestmem.ledger.prepared import Prepared, among
 from attestmem.projections import placement
 from attestmem.projections.placement import Partition
 from attestmem.projections.points import point_ids
@@ -16,14 +16,15 @@ from attestmem.projections.session import Reading
 from attestmem.projections.sight import Limits, Sight
 from attestmem.projections.tables import RecordRow, partitions, records, segments, versions
 
-_SEGMENTS = select(
+_EVERY = select(
     segments.c.id.label("segment"),
     segments.c.subject,
     segments.c.scope,
     segments.c.points.label("segment_points"),
     *partitions.c,
 ).join(partitions, partitions.c.id == segments.c.partition)
-_SEGMENTS_OF = _SEGMENTS.where(segments.c.subject.in_(bindparam("subjects", expanding=True)))
+_SEGMENTS = Prepared(_EVERY)
+_SEGMENTS_OF = Prepared(_EVERY.where(among(segments.c.subject, "subjects")))
 
 
 @dataclass
@@ -34,6 +35,8 @@ class Slice:
     excluded: set[int]
     until: int = END
     """Only points of versions before this position count."""
+    only: frozenset[int] | None = None
+    """If given, only these points count."""
 
     def has(self, segment: int) -> bool:
         return self.segments is None or segment in self.segments
@@ -72,11 +75,10 @@ def unreadable(reading: Reading, sight: Sight, subject: str | None = None) -> li
     ]
 
 
-def _segments(reading: Reading, subjects: list[str] | None) -> Iterator[AnyRow]:
+def _segments(reading: Reading, subjects: list[str] | None) -> list[AnyRow]:
     if subjects is None:
-        yield from reading.connection.execute(_SEGMENTS).all()
-    for chunk in chunks(subjects or []):
-        yield from reading.connection.execute(_SEGMENTS_OF, {"subjects": chunk}).all()
+        return _SEGMENTS.rows(reading.connection)
+    return _SEGMENTS_OF.rows(reading.connection, subjects=subjects)
 
 
 def _size_before(reading: Reading, part: Slice) -> int:

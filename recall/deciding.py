@@ -59,7 +59,7 @@ def _rank(each: Weighed) -> tuple[float, float, int]:
     return -each.evidence.confidence, -each.evidence.answerability, each.row.created
 
 
-def _weigh(judged: Sequence[Judged], corpus: VisibleCorpus, terms: Terms) -> list[list[Weighed]]:
+def _weigh(judged: Sequence[Judged], corpus: VisibleCorpus, terms: Terms, fewest: int) -> list[list[Weighed]]:
     """For each fact that a candidate speaks of, best first, the current value from each source."""
     lineage, trust = corpus.lineage, trusting.Trust(corpus.lineage)
     facts: dict[str, list[Judged]] = {}
@@ -69,7 +69,7 @@ def _weigh(judged: Sequence[Judged], corpus: VisibleCorpus, terms: Terms) -> lis
     chosen = [
         (matches, list(lineage.current_values(corpus.row(matches[0].passage.id)).values()))
         for place, matches in enumerate(facts.values())
-        if matches[0].answerability >= terms.threshold or place < max(terms.limit, _FEWEST_WEIGHED)
+        if matches[0].answerability >= terms.threshold or place < fewest
     ]
     found = {record.id: record for record in lineage.records([row for _, rows in chosen for row in rows])}
     trust.load(list(found))
@@ -118,7 +118,10 @@ def _claims(values: list[Weighed]) -> set[str]:
 def decide(
     query: str, judged: Sequence[Judged], corpus: VisibleCorpus, terms: Terms, receipt: str
 ) -> Verdict:
-    facts = _weigh(judged, corpus, terms)
+    facts = [] if terms.leads else _weigh(judged, corpus, terms, 1)
+    # No candidate's confidence is above its answerability, so the others matter only if the best is doubted.
+    if not facts or max(each.evidence.trust for each in facts[0]) < 1:
+        facts = _weigh(judged, corpus, terms, max(terms.limit, _FEWEST_WEIGHED))
     weighed = sorted((each for values in facts for each in values), key=_rank)
     passing = [
         _settle(values, terms) for values in facts if values[0].evidence.answerability >= terms.threshold

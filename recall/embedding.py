@@ -3,11 +3,11 @@
 import logging
 from collections.abc import Iterable, Sequence
 
-from sqlalchemy import bindparam, select
+from sqlalchemy import select
 
-from attestmem.ledger.database import chunks
 from attestmem.ledger.errors import AttestmemError
 from attestmem.ledger.events.settings import EmbedderSet
+from attestmem.ledger.prepared import Prepared, among
 from attestmem.projections import settings
 from attestmem.projections.content import Content, Vectors
 from attestmem.projections.index import Moved
@@ -23,9 +23,9 @@ logger = logging.getLogger(__name__)
 
 Spans = Sequence[Sequence[int]]
 
-_HOMES = select(partitions).where(
-    partitions.c.id.in_(
-        select(versions.c.partition).where(versions.c.position.in_(bindparam("positions", expanding=True)))
+_HOMES = Prepared(
+    select(partitions).where(
+        partitions.c.id.in_(select(versions.c.partition).where(among(versions.c.position, "positions")))
     )
 )
 
@@ -57,13 +57,8 @@ def index_soon(store: Store, positions: Iterable[int]) -> None:
     """The writes are durable, and a search catches up by itself, so a failure here loses nothing."""
     try:
         with store.reading() as reading:
-            homes = {
-                row.id: Partition._make(row)
-                for chunk in chunks(list(positions))
-                for row in reading.connection.execute(_HOMES, {"positions": chunk})
-            }
-            for partition in homes.values():
-                store.index.refresh(reading, partition)
+            for row in _HOMES.tuples(reading.connection, positions=list(positions)):
+                store.index.refresh(reading, Partition._make(row))
     except Moved:
         pass
     except AttestmemError as error:

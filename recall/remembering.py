@@ -12,7 +12,7 @@ from attestmem.ledger.events.records import MemoryWritten
 from attestmem.ledger.log import Part
 from attestmem.ledger.sealing import new_id
 from attestmem.projections import names, tombstones
-from attestmem.projections.content import Content, Sealed, Vectors
+from attestmem.projections.content import Sealed, Vectors
 from attestmem.projections.drafts import RETRY_KEY, Draft
 from attestmem.projections.lineage import Lineage, Record
 from attestmem.projections.session import Reading, Writing
@@ -26,6 +26,7 @@ from attestmem.recall.profiles import require_same_embedder
 
 # Keeps a turn within the 53 bits that canonical JSON holds exactly, for any year from 1 to 9999.
 _TURN_UNIT, _OFFSET_DIGITS = 1_000, 12
+_SHORT = 1_000
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,7 +61,7 @@ class _Plan:
 
 
 def _sealed(write: Write, principal: str) -> Sealed:
-    draft, fields = write.draft, dict(write.draft)
+    draft, fields = write.draft, dict(vars(write.draft))
     retry: tuple[str, ...] = ()
     if draft.idempotency_key is not None:
         retry = ("key", principal, draft.idempotency_key)
@@ -68,7 +69,7 @@ def _sealed(write: Write, principal: str) -> Sealed:
             fields["idempotency_key"] = None
     elif write.origin is not None and draft.ref is None:
         retry = ("import", write.origin)
-    return Sealed.model_construct(**fields, retry=retry)
+    return Sealed(**fields, retry=retry)
 
 
 @contextmanager
@@ -150,9 +151,8 @@ def _append(
         **repeats.tags(subject, record),
     )
     entry = writing.append(event, content=Part(slot, record.encode()), vectors=Part(slot, vectors.encode()))
-    fields = {name: getattr(record, name) for name in Content.model_fields}
-    return entry.position, Record.model_construct(
-        id=event.record, version=1, recorded_at=from_micros(entry.time), written_by=principal, **fields
+    return entry.position, Record.of(
+        record, id=event.record, version=1, recorded_at=from_micros(entry.time), written_by=principal
     )
 
 
@@ -188,10 +188,13 @@ def _write(
     check: bool = False,
 ) -> tuple[ImportCounts, list[Record]]:
     records = [_sealed(write, principal) for write in writes]
-    with store.reading() as reading:
-        plan = _plan(reading, sight_of(reading, principal), writes, records, skip_erased=importing)
-        if plan.new:
-            require_same_embedder(reading, models)
+    plan = _Plan([0], {}, {}, 0)
+    # The first check only saves embedding what will not be written, which one short record is not worth.
+    if importing or len(records) != 1 or len(records[0].text) > _SHORT:
+        with store.reading() as reading:
+            plan = _plan(reading, sight_of(reading, principal), writes, records, skip_erased=importing)
+            if plan.new:
+                require_same_embedder(reading, models)
     if check or not records or (importing and not plan.new):
         return plan.counts(), []
     vectors: dict[int, Vectors] = {}

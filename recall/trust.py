@@ -5,6 +5,7 @@ from collections.abc import Collection, Sequence
 from sqlalchemy import bindparam, select
 
 from attestmem.ledger.database import AnyRow, chunks
+from attestmem.ledger.prepared import Prepared, among
 from attestmem.projections.fetching import within_grants
 from attestmem.projections.lineage import Lineage, Record
 from attestmem.projections.tables import RecordRow, opinions, records
@@ -14,12 +15,10 @@ SUPPORT, CHALLENGE = 0.15, 0.3
 # A writer starts with this many sound records to their name, and is judged on their latest ones.
 _BENEFIT_OF_DOUBT, _WINDOW = 10, 200
 
-_OPINIONS = (
-    select(opinions)
-    .where(opinions.c.record.in_(bindparam("records", expanding=True)))
-    .order_by(opinions.c.position)
+_OPINIONS = Prepared(
+    select(opinions).where(among(opinions.c.record, "records")).order_by(opinions.c.position)
 )
-_CONTRADICTED = (
+_CONTRADICTED = Prepared(
     select(records)
     .join(opinions, opinions.c.record == records.c.id)
     .where(opinions.c.against == bindparam("writer"), opinions.c.position < bindparam("until"))
@@ -39,7 +38,7 @@ class Trust:
     def load(self, ids: Sequence[str]) -> None:
         for chunk in chunks(list(set(ids) - self._opinions.keys())):
             self._opinions.update((record, []) for record in chunk)
-            for opinion in self._connection.execute(_OPINIONS, {"records": chunk}):
+            for opinion in _OPINIONS.rows(self._connection, records=chunk):
                 if opinion.position < self._sight.until:
                     self._opinions[opinion.record].append(opinion)
 
@@ -70,7 +69,7 @@ class Trust:
     def _writer_record(self, writer: str) -> float:
         """The share of the writer's visible records that no one else has challenged or corrected."""
         if writer not in self._writers:
-            found = self._connection.execute(_CONTRADICTED, {"writer": writer, "until": self._sight.until})
+            found = _CONTRADICTED.tuples(self._connection, writer=writer, until=self._sight.until)
             contradicted = {row.created for row in map(RecordRow._make, found) if self._sight.admits(row)}
             latest = self._latest_by(writer) if contradicted else []
             if len(latest) == _WINDOW:

@@ -1,15 +1,17 @@
 """The corpus of one caller: the index, filtered to a sight, with every hit resolved through the vault."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import islice
+from dataclasses import replace
+from itertools import chain, islice
 
 import numpy as np
 from numpy.typing import NDArray
 from sqlalchemy import bindparam, select, tuple_
 
 from attestmem.ledger.database import chunks
+from attestmem.ledger.prepared import Prepared, among
 from attestmem.projections import content
-from attestmem.projections.content import Sealed, Vectors
+from attestmem.projections.content import Vectors
 from attestmem.projections.index import Index
 from attestmem.projections.lineage import Lineage
 from attestmem.projections.points import TermHasher, locate, point_ids
@@ -19,23 +21,15 @@ from attestmem.projections.sight import Sight
 from attestmem.projections.tables import RecordRow, records, versions
 from attestmem.recall.corpus import Neighbours, Passage
 
-# Threads are read whole while they have no more turns than this in all; past that, around each passage.
-_WHOLE_THREADS = 1_000
-_VERSIONS = (
+_VERSIONS = Prepared(
     select(versions.c.position, versions.c.vectors, versions.c.passages, records)
     .join(records, records.c.created == versions.c.created)
-    .where(versions.c.position.in_(bindparam("positions", expanding=True)))
-)
-_THREADS = (
-    select(records)
-    .where(records.c.thread_tag.in_(bindparam("threads", expanding=True)))
-    .order_by(records.c.thread_tag, records.c.turn, records.c.created)
-    .limit(_WHOLE_THREADS + 1)
+    .where(among(versions.c.position, "positions"))
 )
 _PLACE, _FROM = tuple_(records.c.turn, records.c.created), tuple_(bindparam("turn"), bindparam("created"))
-_THREAD = select(records).where(records.c.thread_tag == bindparam("thread")).limit(8)
-_LATER = _THREAD.where(_PLACE > _FROM).order_by(records.c.turn, records.c.created)
-_EARLIER = _THREAD.where(_PLACE < _FROM).order_by(records.c.turn.desc(), records.c.created.desc())
+_THREAD = select(records).where(records.c.thread_tag == bindparam("thread")).limit(bindparam("count"))
+_LATER = Prepared(_THREAD.where(_PLACE > _FROM).order_by(records.c.turn, records.c.created))
+_EARLIER = Prepared(_THREAD.where(_PLACE < _FROM).order_by(records.c.turn.desc(), records.c.created.desc()))
 
 
 class VisibleCorpus:
@@ -48,7 +42,6 @@ class VisibleCorpus:
         self._rows: dict[int, RecordRow | None] = {}
         self._layout: dict[int, tuple[int, int]] = {}
         """By a version's position: where its vectors are, and how many passages it has."""
-        self._contents: dict[int, Sealed] = {}
         self._vectors: dict[int, Vectors] = {}
 
     def size(self) -> int:
@@ -73,6 +66,12 @@ class VisibleCorpus:
             wanted *= 8
         return hits
 
+    def cosines(self, vector: NDArray[np.float32], ids: Sequence[int]) -> Mapping[int, float]:
+        parts = (replace(part, only=frozenset(ids)) for part in self._selection.slices if ids)
+        return dict(
+            hit for part in parts for hit in self._index.nearest(self.reading, part, vector, len(ids))
+        )
+
     def postings(self, terms: Sequence[str]) -> Mapping[str, Mapping[int, float]]:
         dimensions = list(map(TermHasher(self.reading.vault), terms))
         found: dict[str, dict[int, float]] = {term: {} for term in terms}
@@ -86,7 +85,7 @@ class VisibleCorpus:
         located = [(point, *locate(point)) for point in ids]
         for chunk in chunks(list({position for _, position, _ in located} - self._rows.keys())):
             self._rows.update(dict.fromkeys(chunk))
-            for found in self.reading.connection.execute(_VERSIONS, {"positions": chunk}):
+            for found in _VERSIONS.tuples(self.reading.connection, positions=chunk):
                 position, row = found[0], RecordRow._make(found[3:])
                 if position < self.sight.until and self.sight.admits(row):
                     self._rows[position], self._layout[position] = row, (found[1], found[2])
@@ -109,11 +108,11 @@ class VisibleCorpus:
     def passages(self, ids: Sequence[int]) -> Mapping[int, Passage]:
         located = self._admitted(ids)
         positions = {position for _, position, _ in located}
-        self._contents.update(content.contents(self.reading, list(positions - self._contents.keys())))
+        written = self.lineage.contents(list(positions))
         self._load_vectors({position for position in positions if self._layout[position][1] > 1})
         found = {}
         for point, position, number in located:
-            record, whole = self._contents.get(position), self._layout[position][1] == 1
+            record, whole = written.get(position), self._layout[position][1] == 1
             if record is not None and (whole or position in self._vectors):
                 start, end = (0, None) if whole else self._vectors[position].spans[number]
                 found[point] = Passage(
@@ -130,43 +129,29 @@ class VisibleCorpus:
         return found
 
     def neighbours(self, ids: Sequence[int], reach: int = 1) -> Mapping[int, Neighbours]:
-        located = self._admitted(ids)
-        threads = self._threads({self.row(point).thread_tag for point, _, _ in located} - {None})
         found = {}
-        for point, position, number in located:
-            row = self.row(point)
+        for point, position, number in self._admitted(ids):
+            row, own = self.row(point), point_ids(position, self._layout[position][1])
             if row.thread_tag is None:
                 found[point] = Neighbours()
                 continue
-            if threads is None:
-                earlier, later = (list(islice(self._turns(row, back), reach)) for back in (True, False))
-            else:
-                turns = threads.get(row.thread_tag, [])
-                at = next((at for at, turn in enumerate(turns) if turn.created == row.created), 0)
-                earlier, later = turns[max(0, at - reach) : at][::-1], turns[at + 1 : at + 1 + reach]
-            own = point_ids(position, self._layout[position][1])
-            before = [*own[:number][::-1], *(p for turn in earlier for p in self._points(turn)[::-1])]
-            after = [*own[number + 1 :], *(p for turn in later for p in self._points(turn))]
-            found[point] = Neighbours(tuple(before[:reach]), tuple(after[:reach]))
+            earlier = (
+                each for turn in self._turns(row, _EARLIER, reach) for each in reversed(self._points(turn))
+            )
+            later = (each for turn in self._turns(row, _LATER, reach) for each in self._points(turn))
+            before, after = chain(reversed(own[:number]), earlier), chain(own[number + 1 :], later)
+            found[point] = Neighbours(tuple(islice(before, reach)), tuple(islice(after, reach)))
         return found
 
-    def _threads(self, tags: set[str | None]) -> dict[str | None, list[RecordRow]] | None:
-        rows = self.reading.connection.execute(_THREADS, {"threads": list(tags)}).all() if tags else []
-        if len(rows) > _WHOLE_THREADS:
-            return None
-        threads: dict[str | None, list[RecordRow]] = {}
-        for row in filter(self.sight.admits, map(RecordRow._make, rows)):
-            threads.setdefault(row.thread_tag, []).append(row)
-        return threads
-
-    def _turns(self, row: RecordRow, back: bool) -> Iterator[RecordRow]:
+    def _turns(self, row: RecordRow, way: Prepared, count: int) -> Iterator[RecordRow]:
+        """The visible turns on one side of the row, nearest first."""
         while True:
             place = {"thread": row.thread_tag, "turn": row.turn, "created": row.created}
-            found = self.reading.connection.execute(_EARLIER if back else _LATER, place)
-            if not (rows := [RecordRow._make(each) for each in found]):
-                return
+            rows = list(map(RecordRow._make, way.tuples(self.reading.connection, **place, count=count)))
             yield from filter(self.sight.admits, rows)
-            row = rows[-1]
+            if len(rows) < count:
+                return
+            row, count = rows[-1], min(4 * count, 500)
 
     def _points(self, row: RecordRow) -> range:
         if row.position < self.sight.until:

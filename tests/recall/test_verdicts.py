@@ -21,9 +21,10 @@ from attestmem import (
     Stale,
     Unavailable,
 )
-from attestmem.recall import visible
+from attestmem.projections.sight import sight_of
 from attestmem.recall.calibration import default_calibration
 from attestmem.recall.profiles import set_calibration
+from attestmem.recall.visible import VisibleCorpus
 from support.standin import StandInModels
 
 DOSE = "What is the warfarin dose?"
@@ -254,21 +255,20 @@ def test_a_recall_that_cannot_be_logged_is_not_answered(memory):
     assert memory.verify().ok
 
 
-def test_long_threads_have_the_same_neighbours_as_short_ones(memory, monkeypatch):
+def test_a_turns_neighbours_are_the_nearest_visible_ones(memory):
     memory.remember_many(
-        {
-            "text": f"Turn {n} on warfarin",
-            "subject": "ann",
-            "thread": "t",
-            "scope": "open" if n % 11 == 0 else "shut",
-        }
-        for n in range(40)
+        {"text": f"Turn {n}", "subject": "ann", "thread": "t", "scope": "shut" if n % 11 else "open"}
+        for n in range(50)
     )
     memory.grant("bot", subject="ann", scope="open")
-    bot = memory.acting_as("bot")
-    whole = bot.recall(DOSE, leads=True).model_dump(exclude={"receipt"})
-    monkeypatch.setattr(visible, "_WHOLE_THREADS", 2)
-    assert bot.recall(DOSE, leads=True).model_dump(exclude={"receipt"}) == whole
+    with memory._store.reading() as reading:
+        corpus = VisibleCorpus(reading, memory._store.index, sight_of(reading, "bot"), None)
+        turns = sorted(corpus.postings(["turn"])["turn"])
+        assert [each.text for each in corpus.passages(turns).values()] == [
+            f"Turn {n}" for n in range(0, 50, 11)
+        ]
+        around = corpus.neighbours(turns, 2)[turns[3]]
+    assert (around.before, around.after) == ((turns[2], turns[1]), (turns[4],))
 
 
 def test_a_task_picks_its_configured_profile(open_memory):
