@@ -1,13 +1,35 @@
-"""`memory.retention`: legal holds, policies, sweeps and certificates."""
+"""`memory.retention`: legal holds, policies, sweeps, previews and certificates."""
 
+import os
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
+from typing import Annotated
+
+from pydantic import Field
+
+from attestmem.ledger.errors import InvalidInput
 from attestmem.ledger.events.erasure import HoldGround
+from attestmem.ledger.events.reads import AuditRead
 from attestmem.operations import Facet, operation
+from attestmem.projections import names
 from attestmem.projections.drafts import Name, Note
 from attestmem.projections.sight import acting
-from attestmem.retention import holds
+from attestmem.retention import answers, durations, holds, policy_versions, previews, sweeping
 from attestmem.retention.certificates import Certificate
+from attestmem.retention.durations import Period
 from attestmem.retention.erasure import certificate_of
 from attestmem.retention.holds import Hold
+from attestmem.retention.policies import Policy
+from attestmem.retention.policy_versions import PolicyChange, PolicyVersion
+from attestmem.retention.previews import Erasure, Preview
+from attestmem.retention.sweeping import Sweep
+
+
+def read_policy(path: str | os.PathLike[str]) -> Policy:
+    """The policy in a TOML file, in whatever encoding it was saved."""
+    from attestmem.importing import read_text
+
+    return Policy.from_toml(read_text(path))
 
 
 class Retention(Facet):
@@ -26,6 +48,7 @@ class Retention(Facet):
                 writing, acting(writing, self._principal, "privacy_officer").principal, id
             )
         self._runtime.eraser.finish()
+        answers.settle(self._store, self._principal)
         return released
 
     @operation("retention.holds", repeatable=True)
@@ -35,9 +58,81 @@ class Retention(Facet):
         with self._store.reading() as reading:
             return holds.active(reading)
 
+    @operation("retention.preview", repeatable=True)
+    def preview(
+        self,
+        *,
+        subject: Name | None = None,
+        records: Annotated[Sequence[Name], Field(min_length=1)] | None = None,
+    ) -> Preview:
+        """What `erase` would take, what a hold would keep, and who received it. Nothing is erased."""
+        if (subject is None) == (records is None):
+            raise InvalidInput("give either subject or records")
+        with self._store.writing() as writing:
+            by = acting(writing, self._principal, "privacy_officer").principal
+            known = None if subject is None else names.find(writing, "subject", subject)
+            handle = known.handle if known else None
+            writing.append(AuditRead(by=by, operation="retention.preview", subject=handle))
+        with self._store.reading() as reading:
+            return previews.preview(reading, handle, records or ())
+
+    @operation("retention.erasures", repeatable=True)
+    def erasures(self) -> list[Erasure]:
+        """Every erasure, oldest first, whether held, under way or certified."""
+        self._require("auditor", "privacy_officer")
+        with self._store.reading() as reading:
+            return previews.all_erasures(reading)
+
     @operation("retention.certificate", repeatable=True)
     def certificate(self, id: Name) -> Certificate:
         """The certificate of a finished erasure."""
         self._require("auditor", "privacy_officer")
         with self._store.reading() as reading:
             return certificate_of(reading, id)
+
+    @operation("retention.set_policy", repeatable=True)
+    def set_policy(self, policy: Policy, *, confirm: bool = False, dry_run: bool = False) -> PolicyChange:
+        """Put a new version in force. It needs `confirm` if stored records would expire at once."""
+        if dry_run:
+            self._require("privacy_officer")
+            with self._store.reading() as reading:
+                return policy_versions.weigh(reading, policy)
+        with self._store.writing() as writing:
+            by = acting(writing, self._principal, "privacy_officer").principal
+            change = policy_versions.put_in_force(writing, by, policy, confirmed=confirm)
+        self._runtime.eraser.finish()
+        return change
+
+    @operation("retention.policy", repeatable=True)
+    def policy(self) -> PolicyVersion:
+        """The policy in force."""
+        self._require("auditor", "privacy_officer")
+        with self._store.reading() as reading:
+            return policy_versions.in_force(reading)
+
+    @operation("retention.policies", repeatable=True)
+    def policies(self) -> list[PolicyVersion]:
+        """Every version that was set, oldest first."""
+        self._require("auditor", "privacy_officer")
+        with self._store.reading() as reading:
+            return policy_versions.history(reading)
+
+    @operation("retention.sweep", repeatable=True)
+    def sweep(self, *, dry_run: bool = False) -> Sweep:
+        """Erase the records, kept queries, tombstones and audit facts that are past their age."""
+        self._require("privacy_officer")
+        if dry_run:
+            with self._store.reading() as reading:
+                return sweeping.dry_run(reading)
+        runtime = self._runtime
+        return sweeping.sweep(
+            self._store, runtime.eraser, lambda: runtime.attributor.drain(force=True), self._principal
+        )
+
+    @operation("retention.schedule", local=True)
+    def schedule(self, every: Period | None = None) -> AbstractContextManager[None]:
+        """While the block runs, sweep in the background: at once, then `every` or as the policy says."""
+        from attestmem.retention.scheduling import scheduled
+
+        self._require("privacy_officer")
+        return scheduled(self.sweep, lambda: durations.seconds(every or self.policy().policy.sweep_every))

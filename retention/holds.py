@@ -3,7 +3,7 @@
 from datetime import datetime
 
 from pydantic import BaseModel, ConfigDict
-from sqlalchemy import select
+from sqlalchemy import func, select
 
 from attestmem.ledger.clock import from_micros
 from attestmem.ledger.database import AnyRow
@@ -14,6 +14,9 @@ from attestmem.ledger.sealing import new_id
 from attestmem.projections import names
 from attestmem.projections.access import holds, in_force
 from attestmem.projections.session import Reading, Writing
+from attestmem.projections.sight import limits
+from attestmem.projections.tables import records
+from attestmem.retention.expiry import set_aside_expired
 from attestmem.retention.withdrawal import resume_unheld
 
 
@@ -28,10 +31,20 @@ class Hold(BaseModel):
     reason: str | None
     placed_at: datetime
     released_at: datetime | None
+    records: int
+    """How many records it keeps now."""
+    too_late_for: int
+    """Records of the subject whose erasure is under way. A hold cannot call those back."""
 
 
 def _describe(reading: Reading, row: AnyRow) -> Hold:
     subject = names.reveal(reading, row.subject)
+    counts = (
+        select(records.c.erasure, func.count()).filter_by(subject=row.subject).group_by(records.c.erasure)
+    )
+    waiting, kept, lost = {None, *limits(reading).held_erasures}, 0, 0
+    for erasure, count in reading.connection.execute(counts).all() if row.ended == END else ():
+        kept, lost = (kept + count, lost) if erasure in waiting else (kept, lost + count)
     return Hold(
         id=row.id,
         subject=subject,
@@ -39,6 +52,8 @@ def _describe(reading: Reading, row: AnyRow) -> Hold:
         reason=subject and reading.ledger.text(reading.connection, row.began),
         placed_at=from_micros(row.began_at),
         released_at=None if row.ended_at is None else from_micros(row.ended_at),
+        records=kept,
+        too_late_for=lost,
     )
 
 
@@ -51,6 +66,7 @@ def _row(reading: Reading, hold: str) -> AnyRow:
 
 def place(writing: Writing, by: str, subject: str, reason: str, ground: HoldGround) -> Hold:
     known, hold = names.register(writing, "subject", subject), new_id()
+    set_aside_expired(writing, by, known.handle)
     writing.append(HoldPlaced(hold=hold, subject=known.handle, ground=ground, by=by), note=known.note(reason))
     return _describe(writing, _row(writing, hold))
 

@@ -1,0 +1,77 @@
+"""A subject's accounting of disclosures: date, recipient, description and purpose (HIPAA 164.528)."""
+
+from datetime import datetime
+
+from pydantic import BaseModel, ConfigDict
+from sqlalchemy import select
+
+from attestmem.ledger.clock import from_micros
+from attestmem.ledger.events.reads import Operation, RecordsRead
+from attestmem.projections import names
+from attestmem.projections.access import grants
+from attestmem.projections.reads import disclosures
+from attestmem.projections.records import by_ids
+from attestmem.projections.session import Reading
+
+_HOW: dict[Operation, str] = {
+    "recall": "in answer to a question",
+    "get": "fetched by id",
+    "history": "with earlier versions",
+    "list": "in a listing",
+    "export": "in a package for a privacy request",
+}
+
+
+class Disclosure(BaseModel):
+    """One read that gave out records of the subject. It says nothing of other subjects in the same read."""
+
+    model_config = ConfigDict(frozen=True, defer_build=True)
+
+    time: datetime
+    recipient: str
+    description: str
+    purpose: str
+    emergency: bool
+    records: tuple[str, ...]
+    receipt: str
+
+
+def disclosure_list(reading: Reading, subject: str, since: int = 0) -> list[Disclosure]:
+    """`subject` is a handle. Oldest first."""
+    connection = reading.connection
+    given: dict[int, dict[str, None]] = {}
+    for row in connection.execute(select(disclosures).filter_by(subject=subject).order_by("position")):
+        given.setdefault(row.position, {})[row.record] = None
+    stored = by_ids(connection, list({record for ids in given.values() for record in ids}))
+    covering = select(grants).where((grants.c.subject == subject) | grants.c.subject.is_(None))
+    terms = {row.id: row for row in connection.execute(covering)}
+    notes = reading.ledger.parts(connection, "note", [row.began for row in terms.values()])
+    found = []
+    for position, ids in given.items():
+        entry = reading.ledger.entry(connection, position)
+        if entry is None or entry.time < since:
+            continue
+        event = entry.event
+        operation: Operation = event.operation if isinstance(event, RecordsRead) else "recall"
+        scopes = {stored[record].scope for record in ids if record in stored}
+        # The read may have used further grants, for other subjects' records or other scopes.
+        used = [terms[grant] for grant in event.grants if grant in terms]
+        if all(record in stored for record in ids):
+            used = [grant for grant in used if grant.scope is None or grant.scope in scopes]
+        purposes = sorted({notes[grant.began].decode() for grant in used if grant.began in notes})
+        if operation == "export":
+            purposes = ["Answering the person's own request"]
+        where = ", ".join(sorted(names.reveal(reading, scope) or scope for scope in scopes))
+        what = f"{len(ids)} record{'' if len(ids) == 1 else 's'}{f' in {where}' if where else ''}"
+        found.append(
+            Disclosure(
+                time=from_micros(entry.time),
+                recipient=names.principal_name(reading, event.by),
+                description=f"{what}, {_HOW[operation]}",
+                purpose="; ".join(purposes) or ("None stated" if used else "The store owner's own use"),
+                emergency=operation != "export" and any(grant.emergency for grant in used),
+                records=tuple(ids),
+                receipt=event.receipt,
+            )
+        )
+    return found
