@@ -13,9 +13,7 @@ from attestmem.retention.certificates import Certificate
 from attestmem.upkeep import UpkeepCalls
 
 
-def _values(
-    reading: Reading, subject: names.Known | None, key: str, source: str | None
-) -> list[RecordRow]:
+def _values(reading: Reading, subject: names.Known | None, key: str, source: str | None) -> list[RecordRow]:
     """Every value that the fact ever had, whoever may see it."""
     rows = by_tag(reading.connection, "key_tag", subject.tag("key", key) if subject else names.UNKNOWN)
     if subject is None or source is None:

@@ -100,5 +100,7 @@ def providers() -> Providers:
 
 def flush() -> None:
     """Send everything now, for a process that a signal is about to end without running its exit hooks."""
-    for provider in filter(None, _started or ()):
-        provider.force_flush()
+    if _started and _started.tracing:
+        _started.tracing.force_flush()
+    if _started and _started.metrics:
+        _started.metrics.force_flush()

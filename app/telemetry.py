@@ -90,7 +90,7 @@ def _instruments() -> _Instruments | None:
     return _instruments_of(provider) if provider else None
 
 
-def _fail(current: "Span", error_type: str) -> None:
+def fail(current: "Span", error_type: str) -> None:
     from opentelemetry.trace import StatusCode
 
     current.set_attribute("error.type", error_type)
@@ -106,12 +106,16 @@ def span(name: str, attributes: Attributes, kind: str = "INTERNAL") -> Iterator[
     from opentelemetry.trace import SpanKind
 
     with tracer.start_as_current_span(
-        name, kind=SpanKind[kind], attributes=attributes, record_exception=False, set_status_on_exception=False
+        name,
+        kind=SpanKind[kind],
+        attributes=attributes,
+        record_exception=False,
+        set_status_on_exception=False,
     ) as current:
         try:
             yield current
         except Exception as error:
-            _fail(current, type(error).__name__)
+            fail(current, type(error).__name__)
             raise
 
 
@@ -136,7 +140,7 @@ def observed(operation: str, *, remote: bool = False) -> Iterator[Callable[[Any]
             if result.outcome == "unavailable":
                 labels["error.type"] = "unavailable"
                 if current:
-                    _fail(current, "unavailable")
+                    fail(current, "unavailable")
         if current:
             current.set_attributes(details)
 

@@ -1,0 +1,77 @@
+"""How an item of a key-value store, with its namespace and JSON value, is kept as a record."""
+
+import hashlib
+import unicodedata
+from collections.abc import Iterator, Mapping, Sequence
+from datetime import datetime
+from typing import Any, NamedTuple
+
+from attestmem.ledger.errors import InvalidInput
+from attestmem.projections.drafts import MAX_NAME
+from attestmem.projections.lineage import Record
+
+Namespace = tuple[str, ...]
+
+SOURCE = "langgraph"
+"""One source for all writers, so that a put supersedes the earlier value and does not contest it."""
+NOT_INDEXED = "(not indexed)"
+# Fields that are the memory itself, so that their name adds nothing to it.
+_PLAIN = ("text", "content", "memory", "data")
+
+
+class Stored(NamedTuple):
+    namespace: Namespace
+    key: str
+    value: dict[str, Any]
+    indexed: bool
+    written_at: datetime
+
+
+def normalised(labels: Sequence[str]) -> Namespace:
+    if isinstance(labels, str) or not all(isinstance(label, str) for label in labels):
+        raise InvalidInput("a namespace must be a tuple of strings, and a key a string")
+    return tuple(unicodedata.normalize("NFC", label) for label in labels)
+
+
+def fact_key(namespace: Namespace, subject_at: int, key: str) -> str:
+    """The other labels and the key, joined by dots, so that a rule for `key="profile"` covers a namespace."""
+    steps = normalised((*namespace[:subject_at], *namespace[subject_at + 1 :], key))
+    joined = ".".join(step.replace("%", "%25").replace(".", "%2E") for step in steps)
+    if joined.strip() and len(joined) <= MAX_NAME and unicodedata.is_normalized("NFC", joined):
+        return joined
+    # No escaped key starts with "%#".
+    return "%#" + hashlib.sha256(joined.encode(errors="surrogatepass")).hexdigest()
+
+
+def packed(namespace: Namespace, key: str, value: object, *, indexed: bool) -> dict[str, Any]:
+    """The record's metadata."""
+    if not isinstance(value, Mapping):
+        raise InvalidInput(f"a value must be a mapping, not a {type(value).__name__}")
+    *labels, key = normalised((*namespace, key))
+    return {"namespace": labels, "key": key, "value": dict(value), "indexed": indexed}
+
+
+def lines(value: object, name: str = "") -> Iterator[str]:
+    """A value as text for the models, which read `city: Lyon` better than JSON."""
+    if isinstance(value, dict):
+        for field, inner in value.items():
+            yield from lines(inner, name if field in _PLAIN else f"{name} {field.replace('_', ' ')}".strip())
+    elif isinstance(value, list) and any(isinstance(inner, dict | list) for inner in value):
+        for inner in value:
+            yield from lines(inner, name)
+    elif value not in (None, [], ""):
+        text = ", ".join(map(str, value)) if isinstance(value, list) else str(value)
+        yield f"{name}: {text}" if name else text
+
+
+def unpacked(record: Record) -> Stored | None:
+    """None for a record that was not written as an item."""
+    match record.metadata:
+        case {"namespace": list(labels), "key": str(key), "value": dict(value)} if record.source == SOURCE:
+            if record.version > 1:
+                # A correction replaces the text alone, and what it corrected must not be served again.
+                only = next(iter(value)) if len(value) == 1 else None
+                value = {only if only and only in _PLAIN else "text": record.text}
+            indexed = record.metadata.get("indexed") is not False and record.text != NOT_INDEXED
+            return Stored(tuple(map(str, labels)), key, value, indexed, record.recorded_at)
+    return None

@@ -1,0 +1,204 @@
+"""A LangGraph `BaseStore` on attestmem. It needs the `langgraph` extra."""
+
+import asyncio
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
+from typing import Any
+
+from attestmem.adapters import items
+from attestmem.adapters.filters import compile_filter
+from attestmem.adapters.items import SOURCE, Namespace, Stored
+from attestmem.ledger.errors import InvalidInput, ServiceUnavailable
+from attestmem.memory import Memory
+from attestmem.projections.drafts import parse_draft
+from attestmem.reading import MAX_LIMIT
+from attestmem.recall.calibration import Profile
+from attestmem.recall.results import Evidence, Found, Unavailable
+
+try:
+    from langgraph.store.base import (
+        BaseStore,
+        GetOp,
+        Item,
+        ListNamespacesOp,
+        MatchCondition,
+        Op,
+        PutOp,
+        Result,
+        SearchItem,
+        SearchOp,
+        get_text_at_path,
+    )
+except ImportError as error:
+    raise ImportError('The LangGraph store needs LangGraph: install "attestmem[langgraph]"') from error
+
+
+class AttestmemStore(BaseStore):
+    """Each item is a record about the subject that its namespace names, under the grants of `memory`.
+
+    `subject_at` is the place of that label: 0 for `(user, "memories")`, 1 for `("memories", user)`.
+    Records go into `scope`, or into the scope that the label at `scope_at` names. `fields` are the paths
+    of a value that a query is matched against, where `put` names none; by default, all of it.
+    """
+
+    def __init__(
+        self,
+        memory: Memory,
+        *,
+        subject_at: int = 0,
+        scope: str = "default",
+        scope_at: int | None = None,
+        fields: Sequence[str] | None = None,
+        profile: Profile | None = None,
+    ) -> None:
+        if not isinstance(memory, Memory):
+            raise InvalidInput("memory must come from Memory.open, Memory.connect or acting_as")
+        places = [subject_at] if scope_at is None else [subject_at, scope_at]
+        if any(type(place) is not int or place < 0 for place in places) or subject_at == scope_at:
+            raise InvalidInput("subject_at and scope_at must be different places in a namespace, from 0")
+        if isinstance(fields, str):
+            raise InvalidInput("fields must be a list of paths")
+        self._memory, self._fields, self._profile = memory, fields, profile
+        self._subject_at, self._scope, self._scope_at = subject_at, scope, scope_at
+        self._fewest_labels = max(places) + 1
+
+    def batch(self, ops: Iterable[Op]) -> list[Result]:
+        """Reads see the store as it was before the batch. Deletes follow, then the puts in one commit."""
+        results: list[Result] = []
+        deletes: dict[tuple[str, str], None] = {}
+        puts: dict[tuple[str, str], dict[str, Any]] = {}
+        for op in ops:
+            if not isinstance(op, PutOp):
+                results.append(self._read(op))
+                continue
+            results.append(None)
+            if op.value is not None:
+                row = self._row(op)
+                puts[row["subject"], row["key"]] = row
+            elif address := self._address(op.namespace, op.key):
+                deletes[address] = None
+                puts.pop(address, None)
+        for subject, key in deletes:
+            self._memory.erase_fact(subject=subject, key=key, source=SOURCE)
+        if puts:
+            self._memory.remember_many(puts.values())
+        return results
+
+    async def abatch(self, ops: Iterable[Op]) -> list[Result]:
+        return await asyncio.to_thread(self.batch, list(ops))
+
+    def _read(self, op: Op) -> Result:
+        match op:
+            case GetOp():
+                return self._get(op)
+            case SearchOp() | ListNamespacesOp() if op.limit < 0 or op.offset < 0:
+                raise InvalidInput("limit and offset must not be negative")
+            case SearchOp():
+                return self._search(op)
+            case ListNamespacesOp():
+                return self._namespaces(op)
+        raise InvalidInput(f"{type(op).__name__} is not an operation of a store")
+
+    def _subject(self, namespace: Namespace) -> str | None:
+        return namespace[self._subject_at] if len(namespace) > self._subject_at else None
+
+    def _address(self, labels: Namespace, key: str) -> tuple[str, str] | None:
+        """The subject and fact key of an item; None for a namespace that is too short to hold any."""
+        namespace = items.normalised(labels)
+        if len(namespace) < self._fewest_labels:
+            return None
+        return namespace[self._subject_at], items.fact_key(namespace, self._subject_at, key)
+
+    def _row(self, op: PutOp) -> dict[str, Any]:
+        address = self._address(op.namespace, op.key)
+        if address is None:
+            raise InvalidInput(f"a namespace needs at least {self._fewest_labels} labels in this store")
+        if op.ttl is not None:
+            raise InvalidInput("ttl is not supported: a retention policy says how long a scope is kept")
+        row = {
+            "subject": address[0],
+            "key": address[1],
+            "scope": self._scope if self._scope_at is None else op.namespace[self._scope_at],
+            "source": SOURCE,
+            "metadata": items.packed(op.namespace, op.key, op.value, indexed=op.index is not False),
+            "text": items.NOT_INDEXED,
+        }
+        # Checked before the value is walked, and before any delete of the batch.
+        value: Any = parse_draft(row).metadata["value"]
+        if op.index is not False:
+            paths = self._fields if op.index is None else op.index
+            lines = items.lines(value) if paths is None else _at_paths(value, paths)
+            if text := "\n".join(filter(str.strip, lines)):
+                row["text"] = text
+        parse_draft(row)
+        return row
+
+    def _get(self, op: GetOp) -> Item | None:
+        address = self._address(op.namespace, op.key)
+        records = self._memory.fact(subject=address[0], key=address[1], source=SOURCE) if address else []
+        stored = next(filter(None, map(items.unpacked, records)), None)
+        return Item(**_fields_of(stored)) if stored else None
+
+    def _listed(self, subject: str | None) -> Iterator[Stored]:
+        return filter(None, map(items.unpacked, self._memory.records(subject)))
+
+    def _search(self, op: SearchOp) -> list[SearchItem]:
+        prefix, fits = items.normalised(op.namespace_prefix), compile_filter(op.filter or {})
+        subject, end = self._subject(prefix), op.offset + op.limit
+
+        def wanted(stored: Stored) -> bool:
+            return stored.namespace[: len(prefix)] == prefix and fits(stored.value)
+
+        if not op.limit:
+            return []
+        if not (op.query and op.query.strip()):
+            page = islice(filter(wanted, self._listed(subject)), op.offset, end)
+            return [SearchItem(**_fields_of(stored)) for stored in page]
+        # Recall ranks all of a subject's records, so those of other namespaces may fill a short list.
+        for limit in dict.fromkeys((min(end, MAX_LIMIT), MAX_LIMIT)):
+            evidence = self._evidence(op.query, subject, limit)
+            found = [
+                SearchItem(**_fields_of(stored), score=each.confidence)
+                for each in evidence
+                if (stored := items.unpacked(each.record)) and stored.indexed and wanted(stored)
+            ]
+            if len(found) >= end or len(evidence) < limit:
+                break
+        return found[op.offset : end]
+
+    def _evidence(self, query: str, subject: str | None, limit: int) -> Sequence[Evidence]:
+        result = self._memory.recall(query, subject=subject, limit=limit, profile=self._profile)
+        if isinstance(result, Unavailable):
+            raise ServiceUnavailable(result.next_step)
+        return result.evidence if isinstance(result, Found) else ()
+
+    def _namespaces(self, op: ListNamespacesOp) -> list[Namespace]:
+        conditions = [each._replace(path=items.normalised(each.path)) for each in op.match_conditions or ()]
+        if any(each.match_type not in ("prefix", "suffix") for each in conditions):
+            raise InvalidInput("match_type must be prefix or suffix")
+        named = (self._subject(each.path) for each in conditions if each.match_type == "prefix")
+        subject = next((label for label in named if label not in (None, "*")), None)
+        found = {
+            stored.namespace[: op.max_depth]
+            for stored in self._listed(subject)
+            if all(_meets(stored.namespace, each) for each in conditions)
+        }
+        return sorted(found)[op.offset : op.offset + op.limit]
+
+
+def _at_paths(value: dict[str, Any], paths: Sequence[str]) -> Iterator[str]:
+    for path in paths:
+        yield from items.lines(value) if path == "$" else get_text_at_path(value, path)
+
+
+def _meets(namespace: Namespace, condition: MatchCondition) -> bool:
+    path = condition.path
+    if len(namespace) < len(path):
+        return False
+    start = 0 if condition.match_type == "prefix" else len(namespace) - len(path)
+    return all(wanted in ("*", label) for wanted, label in zip(path, namespace[start:], strict=False))
+
+
+def _fields_of(stored: Stored) -> dict[str, Any]:
+    times = dict.fromkeys(("created_at", "updated_at"), stored.written_at)
+    return {"namespace": stored.namespace, "key": stored.key, "value": stored.value, **times}
