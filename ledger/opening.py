@@ -9,7 +9,7 @@ from attestmem.ledger import migrations, signing
 from attestmem.ledger.envelope import require_known_format
 from attestmem.ledger.errors import IntegrityError, StaleLog, StoreError
 from attestmem.ledger.events.erasure import KeysDestroyed
-from attestmem.ledger.events.log import KeysRetired
+from attestmem.ledger.events.log import KeysRetired, LogRestored
 from attestmem.ledger.log import Ledger
 from attestmem.ledger.schema import REVISION, bodies, events
 from attestmem.ledger.verification import check_events
@@ -20,7 +20,7 @@ def migrate(ledger: Ledger) -> None:
         revision = migrations.current_revision(connection)
     if revision is None and ledger.anchor.checkpoint() is not None:
         raise StaleLog(
-            "the ledger is empty, but its anchor is not. Put it back, or run `attestmem restore`", 0
+            "the ledger is empty, but its anchor is not. Put it back, or run `attestmem restore BACKUP`", 0
         )
     if revision != REVISION:
         with ledger.database.writing() as connection:
@@ -34,14 +34,21 @@ def _require_current_keys(ledger: Ledger, connection: Connection) -> None:
         used.append(destroyed.event.probe_slot)
     if retired := ledger.latest(connection, KeysRetired):
         used.extend(retired.event.slots)
+    if restored := ledger.latest(connection, LogRestored):
+        used.append(restored.event.slots_used - 1)
+    used.append(signing.history(ledger, connection)[-1].slot)
     if max(used) >= ledger.vault.size():
         raise StoreError(
-            "the keys are older than the ledger. Put back the current keys, or run `attestmem restore` "
-            "with a ledger and keys from one backup"
+            "the keys are older than the ledger. Put back the current keys, or restore a ledger and keys "
+            "from one backup: `attestmem restore BACKUP`"
         )
 
 
 def prepare(ledger: Ledger) -> None:
+    if ledger.anchor.installing.exists():
+        raise StoreError(
+            "a restore was interrupted. Run `attestmem restore` where it began, which finishes it"
+        )
     migrate(ledger)
     with ledger.reading() as connection:
         head = connection.scalar(select(events.c.envelope).order_by(events.c.position.desc()).limit(1))

@@ -1,19 +1,30 @@
 """The log's signing keys and origins, and the checkpoints signed with them."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from sqlalchemy import Connection
 
-from attestmem.ledger import merkle, tree
-from attestmem.ledger.checkpoints import Checkpoint, format_proof
+from attestmem.ledger import journal, merkle, tree
+from attestmem.ledger.checkpoints import Checkpoint, format_proof, handover_text
 from attestmem.ledger.errors import IntegrityError, InvalidInput, StaleLog
-from attestmem.ledger.events import EVENT_TYPES
-from attestmem.ledger.events.log import SIGNING_EVENTS, LogCreated
+from attestmem.ledger.events.log import (
+    SIGNING_EVENTS,
+    KeysRetired,
+    LogCreated,
+    LogRestored,
+    SigningKeyRotated,
+)
 from attestmem.ledger.log import Ledger, Transaction
 from attestmem.ledger.notes import Signer, VerifierKey
 from attestmem.ledger.sealing import new_id
 
-_WAY_OUT = "Put back the current ledger, or run `attestmem restore`, which repeats the erasures since"
+Signing = LogCreated | SigningKeyRotated | LogRestored
+
+_WAY_OUT = (
+    "Put back the current ledger, or run `attestmem restore`, which adopts this one and repeats the "
+    "erasures and revocations since"
+)
 
 
 @dataclass(frozen=True)
@@ -42,13 +53,46 @@ def begin(transaction: Transaction) -> None:
     transaction.append(LogCreated(origin=origin, verifier_key=str(key), slot=slot))
 
 
-def identity(ledger: Ledger, connection: Connection) -> Identity:
-    history = [entry.event for entry in ledger.entries(connection, types=SIGNING_EVENTS)]
-    if not history:
+def history(ledger: Ledger, connection: Connection) -> list[Signing]:
+    # A type at a time: for several at once, SQLite walks the whole log.
+    kinds: Sequence[type[Signing]] = SIGNING_EVENTS
+    found = [entry for kind in kinds for entry in ledger.entries(connection, types=[kind])]
+    if not found:
         raise IntegrityError("event 0, which begins the log, is missing", 0)
-    keys = tuple(dict.fromkeys(VerifierKey.parse(event.verifier_key) for event in history))
-    latest = history[-1]
-    return Identity(latest.origin, signer_in(ledger, latest.slot, keys[-1].name), keys, latest.slot)
+    return [entry.event for entry in sorted(found, key=lambda entry: entry.position)]
+
+
+def keys_of(events: Sequence[Signing]) -> tuple[VerifierKey, ...]:
+    """Every key that these events name, ending with the one in use after them."""
+    named: list[str] = []
+    for event in events:
+        named += [*(event.former_keys if isinstance(event, LogRestored) else ()), event.verifier_key]
+    earlier = dict.fromkeys(key for key in named if key != named[-1])
+    return tuple(map(VerifierKey.parse, (*earlier, named[-1])))
+
+
+def identity(ledger: Ledger, connection: Connection) -> Identity:
+    def read() -> Identity:
+        events = history(ledger, connection)
+        keys, latest = keys_of(events), events[-1]
+        return Identity(latest.origin, signer_in(ledger, latest.slot, keys[-1].name), keys, latest.slot)
+
+    try:
+        return read()
+    except IntegrityError:
+        return read()  # A rotation may have destroyed the key between the two reads.
+
+
+def successor(transaction: Transaction) -> tuple[SigningKeyRotated, KeysRetired]:
+    """The events that hand over to a new key. Destroy the old one once they are committed."""
+    ledger = transaction.ledger
+    old, slot = identity(ledger, transaction.connection), ledger.vault.create_key()
+    key = signer_in(ledger, slot, old.origin).key
+    handover = old.signer.sign(handover_text(key))
+    return (
+        SigningKeyRotated(origin=old.origin, verifier_key=str(key), slot=slot, handover=handover),
+        KeysRetired(reason="signing_key_rotated", slots=(old.slot,)),
+    )
 
 
 def sign_checkpoint(ledger: Ledger, connection: Connection, size: int) -> str:
@@ -70,9 +114,14 @@ def anchored(ledger: Ledger, connection: Connection) -> Checkpoint | None:
             f"truncated, or an old copy was put back. {_WAY_OUT}",
             size,
         )
-    own = identity(ledger, connection)
+    events = history(ledger, connection)
+    if (
+        claimed.origin not in {event.origin for event in events}
+        and ledger.anchor.marks().store == ledger.vault.id
+    ):
+        raise StaleLog(f"the log is from before a restore that its anchor has seen. {_WAY_OUT}", size)
     try:
-        checkpoint = Checkpoint.open(note, own.keys)
+        checkpoint = Checkpoint.open(note, keys_of(events))
     except IntegrityError as error:
         raise IntegrityError(f"the anchor's checkpoint is not this log's: {error}") from None
     if tree.root(connection, checkpoint.size) != checkpoint.root:
@@ -84,16 +133,12 @@ def anchored(ledger: Ledger, connection: Connection) -> Checkpoint | None:
 
 def advance_anchor(ledger: Ledger) -> str:
     """Bring the anchor up to the end of the log, and give its checkpoint."""
-    journaled = [kind for kind in EVENT_TYPES.values() if kind.journaled]
     with ledger.anchor.lock(), ledger.reading() as connection:
         previous, size = anchored(ledger, connection), ledger.size(connection)
         note = sign_checkpoint(ledger, connection, size)
         if previous is None or previous.size < size:
-            lines = [
-                {"leaf": event.leaf.decode(), "salt": event.salt.hex(), "facts": event.facts.decode()}
-                for event in ledger.disclosures(connection, previous.size if previous else 0, size, journaled)
-            ]
-            ledger.anchor.advance(note, lines)
+            lines = journal.lines(ledger, connection, previous.size if previous else 0, size)
+            ledger.anchor.advance(note, lines, ledger.vault.id, ledger.vault.size())
         return note
 
 

@@ -7,7 +7,7 @@ Writers hold the log's append lock.
 
 import base64
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from attestmem.ledger import durable
@@ -22,6 +22,7 @@ _SLOTS_PER_FILE = 4096
 _SLOT_SIZE = 64
 _WRAPPED_SIZE = 60
 _ROOT_CONTEXT = b"attestmem root key"
+ROOT_FILE = "root.key"
 
 
 def new_master_key() -> str:
@@ -43,11 +44,16 @@ class Vault:
     def __init__(self, folder: Path, master_key: bytes) -> None:
         self.folder = folder
         try:
-            root = unseal(master_key, (folder / "root.key").read_bytes(), _ROOT_CONTEXT)
+            data = (folder / ROOT_FILE).read_bytes()
         except FileNotFoundError:
             raise StoreError(f"the keys are missing from {folder}; put them back from a key backup") from None
+        wrappings = (data[at : at + _WRAPPED_SIZE] for at in range(0, len(data), _WRAPPED_SIZE))
+        root = next(filter(None, (unseal(master_key, each, _ROOT_CONTEXT) for each in wrappings)), None)
         if root is None:
-            raise MasterKeyError("the master key is not the one that this store's keys are wrapped with")
+            raise MasterKeyError(
+                f"the master key is not the one that the keys in {folder} are wrapped with. Give the right "
+                "one through ATTESTMEM_MASTER_KEY or ATTESTMEM_MASTER_KEY_FILE"
+            )
         self._root = root
         self._wrapping_key, self._store_key, self._tag_key = (
             tag(root, use) for use in ("wrap", "seal", "tag")
@@ -55,20 +61,29 @@ class Vault:
         self._slots = durable.SlotFiles(folder / "slots", _SLOT_SIZE)
         self._last_file = max((int(path.name) for path in self._slots.folder.glob("[0-9]" * 8)), default=0)
         self.directory = Directory(folder / "directory", buckets=64)
+        self.id = self.tag("store id")[:16].hex()
+        """The same in every backup of a store, and in no other store."""
 
     @staticmethod
     def exists(folder: Path) -> bool:
-        return (folder / "root.key").exists()
+        return (folder / ROOT_FILE).exists()
 
     @staticmethod
     def create(folder: Path, master_key: bytes) -> None:
         for path in (folder, folder / "slots", folder / "directory"):
             path.mkdir(mode=0o700, parents=True, exist_ok=True)
-        durable.replace(folder / "root.key", seal(master_key, os.urandom(KEY_SIZE), _ROOT_CONTEXT))
+        durable.replace(folder / ROOT_FILE, seal(master_key, os.urandom(KEY_SIZE), _ROOT_CONTEXT))
 
-    def rewrap(self, master_key: bytes) -> None:
-        """Put the root key under another master key."""
-        durable.replace(self.folder / "root.key", seal(master_key, self._root, _ROOT_CONTEXT))
+    def rewrap(self, *master_keys: bytes) -> None:
+        """From now on each of these master keys opens the vault, and no other does."""
+        wrappings = (seal(key, self._root, _ROOT_CONTEXT) for key in master_keys)
+        durable.replace(self.folder / ROOT_FILE, b"".join(wrappings))
+
+    @staticmethod
+    def stored_files(folder: Path) -> list[Path]:
+        """The files that make up the vault in a folder. A master key is never among them."""
+        slots, buckets = folder.glob("slots/" + "[0-9]" * 8), folder.glob("directory/" + "[0-9a-f]" * 2)
+        return [*sorted(slots), *sorted(buckets), folder / ROOT_FILE]
 
     @staticmethod
     def _place(slot: int) -> tuple[str, int]:
@@ -86,6 +101,24 @@ class Vault:
         slot = self.size()
         self._slots.write(*self._place(slot), seal(self._wrapping_key, os.urandom(KEY_SIZE), b"%d" % slot))
         return slot
+
+    def skip_past(self, used: int) -> int:
+        """Hand out no slot of a file that `used` slots reach into. Gives the new size."""
+        self._last_file = max(used, self.size()) // _SLOTS_PER_FILE + 1
+        self._slots.write(f"{self._last_file:08d}", 0)
+        return self.size()
+
+    def occupied(self) -> Iterator[int]:
+        """The slots that are not zeroed."""
+        for path in sorted(self._slots.folder.glob("[0-9]" * 8)):
+            data, first = path.read_bytes(), int(path.name) * _SLOTS_PER_FILE
+            for at in range(0, len(data), _SLOT_SIZE):
+                if any(data[at : at + _SLOT_SIZE]):
+                    yield first + at // _SLOT_SIZE
+
+    def take(self, slot: int, other: "Vault") -> None:
+        """Copy a key from another copy of this vault."""
+        self._slots.write(*self._place(slot), other.wrapped(slot))
 
     def wrapped(self, slot: int) -> bytes:
         """The key as it lies on disk."""

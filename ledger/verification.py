@@ -8,7 +8,7 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict
 from sqlalchemy import Connection, func, select
 
-from attestmem.ledger import signing, tree
+from attestmem.ledger import journal, signing, tree
 from attestmem.ledger.database import AnyRow
 from attestmem.ledger.envelope import NO_PREVIOUS, commit_to
 from attestmem.ledger.errors import IntegrityError
@@ -179,6 +179,8 @@ def verify(ledger: Ledger) -> Verification:
         if last_body >= size:
             raise IntegrityError(f"event {size} is missing from the end of the log", size)
         own = signing.identity(ledger, connection)
+    for line in ledger.anchor.journal():
+        journal.parse(line)
     return Verification(
         events=size,
         origin=own.origin,

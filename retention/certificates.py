@@ -17,6 +17,11 @@ CHECKED = (
     "Each index partition that held their vectors was built afresh, and the old one removed.",
     "A scan found the keys and vectors while they existed, and none of them afterwards.",
 )
+CHECKED_AFTER_RESTORE = (
+    *CHECKED[:2],
+    "This was finished on a restored backup. The restore left out keys that were destroyed before it, so "
+    "the scan looked only for those that still existed.",
+)
 LIMITS = (
     "Freed disk blocks and file system snapshots were not checked, and can keep old keys and vectors.",
     "Key backups made before this erasure hold the keys until those backups are deleted.",
@@ -68,7 +73,7 @@ class Certificate(BaseModel):
         raise IntegrityError("this is not an erasure certificate")
 
     def verify(self, key: str) -> None:
-        """Raise `IntegrityError` unless the holder of this verifier key signed exactly these fields."""
-        open_note(self.note, [VerifierKey.parse(key)])
+        """Raise `IntegrityError` unless a verifier key, one to a line, signed exactly these fields."""
+        open_note(self.note, [VerifierKey.parse(line) for line in key.split() or [key]])
         if self.read(self.note) != self:
             raise IntegrityError("the certificate's fields differ from its signed note")

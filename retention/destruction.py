@@ -18,6 +18,12 @@ from attestmem.projections.tables import RecordRow, versions
 from attestmem.retention.scan import PROBE_SIZE, scan
 from attestmem.retention.withdrawal import rows_of
 
+# Each batch costs a scan of its partitions, and is one event and one list of parameters.
+_BATCH = 4000
+# Names longer than this may have more words or characters than `tombstones.phrases` joins.
+_LONG_NAME = 12
+_SHORTEST_INFLECTED, _LONGEST_ENDING = 4, 3
+
 
 class Probes(BaseModel):
     """The first bytes of keys and vectors as they lie on disk, and the partitions that held the vectors."""
@@ -45,22 +51,33 @@ def flush_partitions(store: Store, reading: Reading, numbers: set[int]) -> None:
                 continue
 
 
+def _names(query: str, spoken: str) -> bool:
+    """Whether the query has the name as whole words, or with an ending such as a case or a possessive."""
+    if spoken not in tombstones.spoken(query):
+        return False
+    if len(spoken) > _LONG_NAME:
+        return True
+    inflects = len(spoken) >= _SHORTEST_INFLECTED and spoken[-1].isalpha()
+    endings = [each[len(spoken) :] for each in tombstones.phrases(query) if each.startswith(spoken)]
+    return any(not end or (inflects and end.isalpha() and len(end) <= _LONGEST_ENDING) for end in endings)
+
+
 def _kept_query_slots(
     reading: Reading, erasure: AnyRow, rows: Sequence[RecordRow], name: str | None
 ) -> set[int]:
     if erasure.ground == "retention":
         return set()
     about, spoken = {erasure.subject, *(row.subject for row in rows)}, tombstones.spoken(name or "")
-    slots = set()
-    for chunk in chunks(reading.connection.execute(select(kept_queries)).all()):
-        queries = reading.ledger.parts(
-            reading.connection, "kept_query", [row.position for row in chunk] if spoken else []
+    connection = reading.connection
+    slots: set[int] = set()
+    for handles in chunks(sorted(filter(None, about))):
+        slots.update(
+            connection.scalars(select(kept_queries.c.slot).where(kept_queries.c.subject.in_(handles)))
         )
-        for row in chunk:
-            if row.subject in about or (
-                spoken and spoken in tombstones.spoken(queries.get(row.position, b"").decode())
-            ):
-                slots.add(row.slot)
+    every = select(kept_queries.c.position, kept_queries.c.slot).distinct()
+    for chunk in chunks(connection.execute(every).all() if spoken else []):
+        queries = reading.ledger.parts(connection, "kept_query", [row.position for row in chunk])
+        slots.update(row.slot for row in chunk if _names(queries.get(row.position, b"").decode(), spoken))
     return slots
 
 
@@ -80,9 +97,10 @@ def _controlled_probes(store: Store, slots: Sequence[int], rows: Sequence[Record
     for _ in range(2):
         with store.reading() as reading:
             probes = _probes(store, reading, slots, rows)
-            flush_partitions(store, reading, probes.partitions)
+            homes = probes.partitions if probes.vectors else set()
+            flush_partitions(store, reading, homes)
             keys = scan(reading.vault.files(slots), probes.keys)
-            vectors = scan(store.index.contents(reading, sorted(probes.partitions)), probes.vectors)
+            vectors = scan(store.index.contents(reading, sorted(homes)), probes.vectors)
         if (keys.found, vectors.found) == (probes.keys, probes.vectors):
             return probes
     raise ErasureIncomplete(
@@ -106,9 +124,10 @@ def destroy_keys(store: Store, erasure: AnyRow) -> None:
         ]
     done = {slot for event in earlier for slot in event.slots}
     vault.destroy(done)
-    probe_slot = earlier[0].probe_slot if earlier else None
+    # A restore may have taken the key of the earlier probes.
+    probe_slot = next((event.probe_slot for event in earlier if vault.key(event.probe_slot)), None)
     remaining = [slot for slot in slots if slot not in done]
-    for chunk in list(chunks(remaining)) or ([] if earlier else [[]]):
+    for chunk in list(chunks(remaining, _BATCH)) or ([] if earlier else [[]]):
         probes = _controlled_probes(store, chunk, [rows[slot] for slot in chunk if slot in rows])
         with store.writing() as writing:
             if name is not None:

@@ -1,17 +1,24 @@
 """Taking an erasure from requested to certified. Each step can be repeated, so a crash only delays it."""
 
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import TypeVar
 
-from filelock import FileLock
+from filelock import Timeout
 from sqlalchemy import func, select
 
-from attestmem.ledger import signing, tree
+from attestmem.ledger import anchor, signing, tree
 from attestmem.ledger.clock import from_micros
 from attestmem.ledger.database import AnyRow
 from attestmem.ledger.errors import AttestmemError, ErasureIncomplete, NotFound
-from attestmem.ledger.events.erasure import ErasureCertified, ErasureVerified, PartitionsRebuilt
+from attestmem.ledger.events.erasure import (
+    ErasureCertified,
+    ErasureVerified,
+    KeysDestroyed,
+    PartitionsRebuilt,
+)
+from attestmem.ledger.events.log import LogRestored
 from attestmem.ledger.notes import encode
 from attestmem.projections import placement, retiring
 from attestmem.projections.erasures import UNDER_WAY, erasures
@@ -19,7 +26,7 @@ from attestmem.projections.points import read_points
 from attestmem.projections.session import Reading
 from attestmem.projections.store import Store
 from attestmem.projections.tables import records, versions
-from attestmem.retention.certificates import CHECKED, LIMITS, Certificate
+from attestmem.retention.certificates import CHECKED, CHECKED_AFTER_RESTORE, LIMITS, Certificate
 from attestmem.retention.destruction import Probes, destroy_keys, flush_partitions, logged
 from attestmem.retention.scan import PROBE_SIZE, scan
 
@@ -52,11 +59,34 @@ class Eraser:
             unfinished = select(erasures.c.id).where(erasures.c.state.in_(UNDER_WAY))
             return list(reading.connection.scalars(unfinished.order_by(erasures.c.started)))
 
+    def _progress(self) -> list[int | None]:
+        with self._store.reading() as reading:
+            steps = (KeysDestroyed, PartitionsRebuilt, ErasureCertified)
+            latest = (reading.ledger.latest(reading.connection, step) for step in steps)
+            return [entry.position if entry else None for entry in latest]
+
+    @contextmanager
+    def _turn(self) -> Iterator[None]:
+        """Wait for another process's erasure for as long as it moves on."""
+        lock, seen = self._store.ledger.anchor.erasing(), None
+        while True:
+            try:
+                held = lock.acquire(timeout=0 if seen is None else anchor.LOCK_SECONDS)
+                break
+            except Timeout:
+                if seen == (seen := self._progress()):
+                    raise ErasureIncomplete(
+                        "the records are unreadable, but another process is still erasing. The erasure is "
+                        "finished when that process goes on or ends"
+                    ) from None
+        with held:
+            yield
+
     def finish(self) -> int:
         """Finish every erasure under way, oldest first, and count them."""
         if not self._under_way():
             return 0
-        with self._threads, FileLock(self._store.ledger.anchor.folder / "erasing.lock"):
+        with self._threads, self._turn():
             unfinished = self._under_way()
             if unfinished:
                 self._before_destroying()
@@ -112,7 +142,9 @@ class Eraser:
             index.retire(reading, everywhere=True)
             steps = logged(reading, erasure)
             sealed = reading.ledger.parts(reading.connection, "probes", [step.position for step in steps])
-            if len(sealed) < len(steps):
+            restored = reading.ledger.latest(reading.connection, LogRestored)
+            since = restored.position if restored else 0
+            if any(step.position > since and step.position not in sealed for step in steps):
                 raise ErasureIncomplete("the probes of an erasure are missing; run `attestmem verify`")
             probes = [Probes.model_validate_json(data) for data in sealed.values()]
             homes = set(_step(reading, erasure, PartitionsRebuilt).partitions).union(
@@ -137,7 +169,7 @@ class Eraser:
         with store.writing() as writing:
             scanned = {"files_scanned": keys.files + vectors.files, "bytes_scanned": keys.size + vectors.size}
             writing.append(ErasureVerified(erasure=erasure.id, **scanned))
-            retiring.retire(writing, "erasure_checked", [steps[0].event.probe_slot])
+            retiring.retire(writing, "erasure_checked", sorted({step.event.probe_slot for step in steps}))
 
     def _certify(self, erasure: AnyRow) -> None:
         ledger = self._store.ledger
@@ -149,7 +181,11 @@ class Eraser:
             )
             size = ledger.size(reading.connection)
             root = tree.root(reading.connection, size)
-        ledger.vault.destroy([steps[0].probe_slot])
+            restored = ledger.latest(reading.connection, LogRestored)
+        ledger.vault.destroy({step.probe_slot for step in steps})
+        destroyed, seen = sum(len(step.slots) for step in steps), sum(step.keys_seen for step in steps)
+        # The control needs the keys, and the scan its probes. A restore may have come with neither.
+        uncontrolled = restored is not None and (seen < destroyed or erasure.started < restored.position)
         with self._store.writing() as writing:
             identity = signing.identity(ledger, writing.connection)
             certificate = Certificate.sign(
@@ -161,15 +197,15 @@ class Eraser:
                 completed_at=from_micros(max(writing.now, writing.transaction.time)),
                 records_erased=rebuilt.records,
                 versions_erased=rebuilt.versions,
-                keys_destroyed=sum(len(step.slots) for step in steps),
+                keys_destroyed=destroyed,
                 partitions_rebuilt=len(rebuilt.partitions),
-                keys_found_before=sum(step.keys_seen for step in steps),
+                keys_found_before=seen,
                 vectors_found_before=sum(step.vectors_seen for step in steps),
                 files_scanned=verified.files_scanned,
                 bytes_scanned=verified.bytes_scanned,
                 log_size=size,
                 log_root=encode(root),
-                checked=CHECKED,
+                checked=CHECKED_AFTER_RESTORE if uncontrolled else CHECKED,
                 limits=(*LIMITS, *self._store.index.unchecked),
             )
             writing.append(

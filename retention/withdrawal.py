@@ -8,14 +8,17 @@ from sqlalchemy import select
 from attestmem.ledger.database import AnyRow, chunks
 from attestmem.ledger.events.access import AccessRevoked, RestrictionLifted
 from attestmem.ledger.events.erasure import ErasureGround, ErasureRequested, ErasureResumed, RecordsWithdrawn
+from attestmem.ledger.events.log import LogRestored
 from attestmem.ledger.sealing import new_id
 from attestmem.projections import content, names, tombstones
 from attestmem.projections.access import grants, in_force, restrictions
 from attestmem.projections.erasures import erasures
+from attestmem.projections.reads import kept_queries
 from attestmem.projections.records import by_ids
 from attestmem.projections.session import Reading, Writing
 from attestmem.projections.sight import limits
 from attestmem.projections.tables import RecordRow, links, records
+from attestmem.retention.minimums import must_keep
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,7 +42,9 @@ def rows_of(reading: Reading, **match: str) -> list[RecordRow]:
     return sorted(map(RecordRow._make, reading.connection.execute(select(records).filter_by(**match))))
 
 
-def reach(reading: Reading, subject: str | None, rows: Iterable[RecordRow] = ()) -> list[RecordRow]:
+def reach(
+    reading: Reading, subject: str | None, rows: Iterable[RecordRow] = (), ground: ErasureGround = "request"
+) -> list[RecordRow]:
     """The rows, the records about the subject or that mention it, and all that derive from any of them."""
     found: dict[str, RecordRow] = {}
     added = list(rows)
@@ -47,7 +52,8 @@ def reach(reading: Reading, subject: str | None, rows: Iterable[RecordRow] = ())
         added += [*rows_of(reading, subject=subject), *_linked_to(reading, [subject])]
     while new := {row.id: row for row in added if row.id not in found}:
         found.update(new)
-        added = _linked_to(reading, list(new))
+        derived = _linked_to(reading, list(new))
+        added = [row for row in derived if ground == "request" or not must_keep(reading, row)]
     return sorted(found.values())
 
 
@@ -61,6 +67,13 @@ def request_erasure(
 ) -> Requested:
     """`subject` is a name. Retention passes over what is on hold, where a request waits for it."""
     known = None if subject is None else names.find(writing, "subject", subject)
+    if (
+        subject is not None
+        and known is None
+        and writing.connection.scalar(select(kept_queries.c.slot).limit(1))
+    ):
+        # A kept query may name someone of whom there is no record, and only a known name is looked for.
+        known = names.register(writing, "subject", subject)
     handle, now = known.handle if known else None, limits(writing)
     named = [
         row
@@ -70,7 +83,7 @@ def request_erasure(
     # What an erasure under way has taken is left to it. It is finished before any later one.
     rows = [
         row
-        for row in reach(writing, handle, named)
+        for row in reach(writing, handle, named, ground)
         if row.erasure is None or row.erasure in now.held_erasures
     ]
     if handle in now.on_hold:
@@ -81,9 +94,34 @@ def request_erasure(
     if held and not free and handle is None:
         return Requested(None, held)
     erasure = new_id()
-    writing.append(ErasureRequested(erasure=erasure, subject=handle, ground=ground, held=False, by=by))
+    entry = writing.append(
+        ErasureRequested(erasure=erasure, subject=handle, ground=ground, held=False, by=by)
+    )
+    _mark_across_histories(writing, subject, entry.time)
     _start(writing, by, erasure, handle, subject, free)
     return Requested(erasure, held)
+
+
+def erasure_tag(reading: Reading, name: str) -> bytes:
+    """The tombstone whose values are the log times at which erasures of this name started."""
+    return reading.vault.tag("tombstone", "erasure of", name)
+
+
+def _mark_across_histories(writing: Writing, name: str | None, time: int) -> None:
+    """After a restore, a backup of the lost history may know this name under a handle that this log lacks."""
+    if name is not None and writing.ledger.latest(writing.connection, LogRestored):
+        writing.ledger.anchor.tombstones.add(erasure_tag(writing, name), time)
+
+
+def extend(writing: Writing, by: str, erasure: AnyRow, lost: Sequence[RecordRow] = ()) -> None:
+    """Add to a requested erasure all that it reaches now. No hold can keep `lost`, whose keys are gone."""
+    now = limits(writing)
+    reached = reach(writing, erasure.subject, [*rows_of(writing, erasure=erasure.id), *lost], erasure.ground)
+    rows = [row for row in reached if row.erasure is None or row.erasure in now.held_erasures]
+    kept = {row for row in rows if row.subject in now.on_hold}.difference(lost)
+    if kept:
+        _hold_back(writing, by, None, sorted(kept), erasure.ground)
+    _start(writing, by, erasure.id, erasure.subject, None, [row for row in rows if row not in kept])
 
 
 def _withdraw(writing: Writing, erasure: str, rows: Sequence[RecordRow]) -> None:
@@ -147,7 +185,7 @@ def resume_unheld(writing: Writing, by: str) -> list[str]:
 def _resume(writing: Writing, by: str, erasure: AnyRow) -> bool:
     now = limits(writing)
     # Records may have been added or derived while it waited.
-    reached = reach(writing, erasure.subject, rows_of(writing, erasure=erasure.id))
+    reached = reach(writing, erasure.subject, rows_of(writing, erasure=erasure.id), erasure.ground)
     rows = [row for row in reached if row.erasure is None or row.erasure in now.held_erasures]
     kept = [row for row in rows if row.subject in now.on_hold]
     if erasure.subject in now.on_hold or (kept and len(kept) == len(rows) and erasure.subject is None):
@@ -159,7 +197,7 @@ def _resume(writing: Writing, by: str, erasure: AnyRow) -> bool:
         )
         _withdraw(writing, remainder, [row for row in kept if row.erasure in (None, erasure.id)])
     name = erasure.subject and names.reveal(writing, erasure.subject)
-    writing.append(ErasureResumed(erasure=erasure.id))
+    _mark_across_histories(writing, name, writing.append(ErasureResumed(erasure=erasure.id)).time)
     _start(
         writing,
         by,

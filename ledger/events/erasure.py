@@ -53,7 +53,7 @@ class KeysDestroyed(Event):
     Part `probes` holds what the scan looks for, under a key that is itself retired after the scan.
     """
 
-    governs = True
+    governs = journaled = True
     erasure: str
     slots: tuple[int, ...]
     probe_slot: int

@@ -9,7 +9,14 @@ OWNER = "owner"
 
 NameKind = Literal["subject", "principal", "scope"]
 RetirementReason = Literal[
-    "causes_attributed", "erasure_checked", "queries_expired", "audit_facts_expired", "request_closed"
+    "causes_attributed",
+    "erasure_checked",
+    "queries_expired",
+    "audit_facts_expired",
+    "names_expired",
+    "request_closed",
+    "signing_key_rotated",
+    "restored",
 ]
 
 
@@ -27,6 +34,7 @@ class LogCreated(_Signing):
 
 
 class SigningKeyRotated(_Signing):
+    journaled = True
     handover: str
     """A note in which the previous key names this one."""
 
@@ -34,13 +42,27 @@ class SigningKeyRotated(_Signing):
 class LogRestored(_Signing):
     """A backup was put back. History after it is lost, so the log goes on under a new origin."""
 
+    journaled = True
     abandoned_checkpoint: str | None
     """The anchor's last checkpoint; None if the restore was told to do without an anchor."""
     replayed: int
+    """How many of the journal's events follow, repeated in the same commit."""
+    holds_lost: int = 0
+    """Holds that could not be repeated, since the backup never had their subjects."""
+    slots_used: int = 0
+    """The vault's size from here on, past every slot that the lost history is known to have used."""
+    former_keys: tuple[str, ...] = ()
+    """Verifier keys of the lost history that no handover in this log leads to."""
 
 
 class MasterKeyRotated(Event):
-    pass
+    by: str = OWNER
+
+
+class BackupStarted(Event):
+    """The backup, if it was completed, holds this event."""
+
+    by: str
 
 
 class NameRegistered(Event):
