@@ -102,6 +102,8 @@ class Ledger:
         self.reading = self.database.reading
         self._context = vault.tag("store")[:16].hex().encode()
         self._audit_slot = (-1, STORE_KEY)
+        self.committed = 0
+        """At least this many events are durable."""
 
     def _sync_files(self) -> None:
         self.vault.sync()
@@ -118,6 +120,7 @@ class Ledger:
             transaction = Transaction(self, connection, fold)
             yield transaction
             transaction.flush()
+        self.committed = transaction.size
 
     def part_context(self, position: int, name: str) -> bytes:
         return b"%s %d %s" % (self._context, position, name.encode())

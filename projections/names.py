@@ -31,7 +31,9 @@ names = Table(
 UNKNOWN = "0" * 32
 """Stands in for the handle of a name that has none, so that the same queries run and match nothing."""
 
-_BY_SLOT = Prepared(select(names.c.handle, names.c.erasure).where(names.c.slot == bindparam("slot")))
+_BY_SLOT = Prepared(
+    select(names.c.handle, names.c.erasure, names.c.position).where(names.c.slot == bindparam("slot"))
+)
 _BY_HANDLE = Prepared(select(names).where(names.c.handle == bindparam("handle")))
 _INSERT = Prepared(names.insert())
 _NO_NAME_SLOT = 0  # It holds the first signing key.
@@ -59,16 +61,18 @@ class Known:
 def find(reading: Reading, kind: NameKind, name: str) -> Known | None:
     address = ("name", kind, name)
     known: Known | None = reading.memo.get(address) or reading.shared.get(address)
-    if known:
+    if known or address in reading.memo:
         return known
     # An unknown name costs the same reads as a known one, so that time does not tell them apart.
     for slot in reversed(reading.vault.directory.find(reading.vault.tag(kind, name)) or [_NO_NAME_SLOT]):
         row, key = _BY_SLOT.first(reading.connection, slot=slot), reading.vault.key(slot)
         if row and key and row.erasure is None:
             # A name that an unfinished commit registered may yet be undone.
-            lasting = kind != "subject" and not isinstance(reading, Writing)
+            settled = not isinstance(reading, Writing) or row.position < reading.ledger.committed
+            lasting = kind != "subject" and settled
             (reading.shared if lasting else reading.memo)[address] = known = Known(row.handle, slot, key)
             return known
+    reading.memo[address] = None
     return None
 
 

@@ -9,6 +9,7 @@ from attestmem.ledger.log import Ledger
 from attestmem.projections import fold
 from attestmem.projections.catalogue import PROJECTIONS
 from attestmem.projections.index import Index
+from attestmem.projections.indexer import Indexer
 from attestmem.projections.session import EpochCache, Reading, Writing
 
 
@@ -18,6 +19,7 @@ class Store:
         self._cache = EpochCache()
         fold.catch_up(PROJECTIONS, ledger)
         self.index = open_index()
+        self.indexer = Indexer(self.index, self.reading)
         self.withdrawals = 0
         """Grows whenever this process takes access away, so that an iterator can drop what it holds."""
 

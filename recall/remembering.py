@@ -20,7 +20,7 @@ from attestmem.projections.sight import Sight, acting, sight_of
 from attestmem.projections.store import Store
 from attestmem.projections.tables import RecordRow
 from attestmem.recall import repeats
-from attestmem.recall.embedding import claim_embedder, embed, index_soon
+from attestmem.recall.embedding import claim_embedder, embed
 from attestmem.recall.models import Models
 from attestmem.recall.profiles import require_same_embedder
 
@@ -82,6 +82,14 @@ def _naming(write: Write) -> Iterator[None]:
         raise
 
 
+def _require_grants(reading: Reading, sight: Sight, writes: Sequence[Write]) -> None:
+    for write in () if sight.is_owner else writes:
+        subject = names.handle(reading, "subject", write.draft.subject)
+        with _naming(write):
+            if not sight.may("write", subject, names.handle(reading, "scope", write.draft.scope)):
+                raise Denied("this needs a grant to write to the subject and scope")
+
+
 def _plan(
     reading: Reading, sight: Sight, writes: Sequence[Write], records: Sequence[Sealed], *, skip_erased: bool
 ) -> _Plan:
@@ -90,14 +98,6 @@ def _plan(
     existing: dict[int, RecordRow] = {}
     twins: dict[int, int] = {}
     first_at: dict[tombstones.Address, int] = {}
-    for write, record in zip(writes, records, strict=True) if not sight.is_owner else ():
-        subject, scope = (
-            names.handle(reading, "subject", record.subject),
-            names.handle(reading, "scope", record.scope),
-        )
-        with _naming(write):
-            if not sight.may("write", subject, scope):
-                raise Denied("this needs a grant to write to the subject and scope")
     for place, (write, record) in enumerate(zip(writes, records, strict=True)):
         with _naming(write):
             addresses = list(tombstones.of_repeats(record))
@@ -188,11 +188,13 @@ def _write(
     check: bool = False,
 ) -> tuple[ImportCounts, list[Record]]:
     records = [_sealed(write, principal) for write in writes]
-    plan = _Plan([0], {}, {}, 0)
+    plan, planned_at = _Plan([0], {}, {}, 0), None
     # The first check only saves embedding what will not be written, which one short record is not worth.
     if importing or len(records) != 1 or len(records[0].text) > _SHORT:
         with store.reading() as reading:
-            plan = _plan(reading, sight_of(reading, principal), writes, records, skip_erased=importing)
+            planned_at, sight = reading.ledger.size(reading.connection), sight_of(reading, principal)
+            _require_grants(reading, sight, writes)
+            plan = _plan(reading, sight, writes, records, skip_erased=importing)
             if plan.new:
                 require_same_embedder(reading, models)
     if check or not records or (importing and not plan.new):
@@ -203,7 +205,10 @@ def _write(
         vectors.update(zip(missing, embed(models, [records[place] for place in missing]), strict=True))
         with store.writing() as writing:
             sight = acting(writing, principal)
-            plan = _plan(writing, sight, writes, records, skip_erased=importing)
+            _require_grants(writing, sight, writes)
+            # With no event in between, only an expiry could have changed the plan.
+            if planned_at != writing.transaction.start or sight.limits.policy.version:
+                plan = _plan(writing, sight, writes, records, skip_erased=importing)
             if not vectors.keys() >= set(plan.new):
                 continue
             if plan.new:
@@ -213,7 +218,7 @@ def _write(
             }
             written = {place: reply for place, (_, reply) in done.items()}
             replies = [] if importing else _replies(writing, sight, plan, records, written)
-        index_soon(store, (position for position, _ in done.values()))
+        store.indexer.add([position for position, _ in done.values()])
         return plan.counts(), replies
 
 

@@ -10,7 +10,7 @@ from attestmem.projections.session import Reading
 from attestmem.projections.sight import Sight, acting, sight_of
 from attestmem.projections.store import Store
 from attestmem.projections.tables import RecordRow
-from attestmem.recall.embedding import claim_embedder, embed, index_soon
+from attestmem.recall.embedding import claim_embedder, embed
 from attestmem.recall.models import Models
 from attestmem.recall.profiles import require_same_embedder
 from attestmem.recall.remembering import source_tag
@@ -81,7 +81,7 @@ def correct(
         position = writing.append(event, **parts).position
         writing.flush()
         (reply,) = Lineage(writing, sight).records([row])
-    index_soon(store, [position])
+    store.indexer.add([position])
     return reply
 
 
