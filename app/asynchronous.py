@@ -1,38 +1,62 @@
 """`AsyncMemory`: the calls of `Memory.connect`, awaited."""
 
-from collections.abc import AsyncIterator
 from typing import Any, Self
 
 from attestmem.auditing import Audit
-from attestmem.awaiting import AsyncFacet, awaited
+from attestmem.awaiting import AsyncFacet, awaited, iterated
 from attestmem.ledger.errors import Denied
 from attestmem.ledger.events.log import OWNER
 from attestmem.maintenance import Maintenance
 from attestmem.memory import Memory
 from attestmem.operations import OPERATIONS
 from attestmem.privacy import Privacy
-from attestmem.projections.lineage import Record
 from attestmem.retaining import Retention
 from attestmem.tokens import Tokens
 
 
 class AsyncAudit(AsyncFacet, of=Audit):
     recall = awaited(Audit.recall)
+    explain = awaited(Audit.explain)
+    reads_page = awaited(Audit.reads_page)
+    reads = iterated(Audit.reads)
+    statement = awaited(Audit.statement)
+    log_page = awaited(Audit.log_page)
+    summary = awaited(Audit.summary)
+    report = awaited(Audit.report)
+    proof = awaited(Audit.proof)
+    write_proof = awaited(Audit.write_proof)
 
 
 class AsyncRetention(AsyncFacet, of=Retention):
     hold = awaited(Retention.hold)
     release = awaited(Retention.release)
     holds = awaited(Retention.holds)
+    preview = awaited(Retention.preview)
+    erasures = awaited(Retention.erasures)
     certificate = awaited(Retention.certificate)
+    set_policy = awaited(Retention.set_policy)
+    policy = awaited(Retention.policy)
+    policies = awaited(Retention.policies)
+    sweep = awaited(Retention.sweep)
 
 
 class AsyncPrivacy(AsyncFacet, of=Privacy):
-    pass
+    receive = awaited(Privacy.receive)
+    request = awaited(Privacy.request)
+    requests = awaited(Privacy.requests)
+    extend = awaited(Privacy.extend)
+    refuse = awaited(Privacy.refuse)
+    package = awaited(Privacy.package)
+    export = awaited(Privacy.export)
+    fulfil = awaited(Privacy.fulfil)
+    lift = awaited(Privacy.lift)
+    disclosures = awaited(Privacy.disclosures)
 
 
 class AsyncMaintenance(AsyncFacet, of=Maintenance):
-    pass
+    backup = awaited(Maintenance.backup)
+    verifier_keys = awaited(Maintenance.verifier_keys)
+    rotate_signing_key = awaited(Maintenance.rotate_signing_key)
 
 
 class AsyncTokens(AsyncFacet, of=Tokens):
@@ -58,6 +82,7 @@ class AsyncMemory(AsyncFacet, of=Memory):
     get = awaited(Memory.get)
     history = awaited(Memory.history)
     records_page = awaited(Memory.records_page)
+    records = iterated(Memory.records)
     check_citations = awaited(Memory.check_citations)
     resolve = awaited(Memory.resolve)
     fact = awaited(Memory.fact)
@@ -94,16 +119,6 @@ class AsyncMemory(AsyncFacet, of=Memory):
         if self._principal != OWNER:
             raise Denied("only the owner can act as another principal")
         return AsyncMemory(self._client.acting_as(principal), principal)
-
-    async def records(self, subject: str | None = None) -> AsyncIterator[Record]:
-        """Every current record that the caller may see."""
-        cursor = None
-        while True:
-            page = await self.records_page(subject, cursor=cursor)
-            for record in page.records:
-                yield record
-            if (cursor := page.next_cursor) is None:
-                return
 
     @property
     def audit(self) -> AsyncAudit:

@@ -1,9 +1,10 @@
 """Making awaitable twins of the calls of `Memory` and its facets, with the same signatures."""
 
 import inspect
-from collections.abc import Callable, Coroutine
+from collections.abc import AsyncIterator, Callable, Coroutine, Iterator
 from functools import partial, wraps
-from typing import TYPE_CHECKING, Any, ClassVar, Concatenate, ParamSpec, TypeVar
+from itertools import islice
+from typing import TYPE_CHECKING, Any, ClassVar, Concatenate, ParamSpec, TypeVar, get_origin
 
 from pydantic import BaseModel
 
@@ -19,7 +20,7 @@ R = TypeVar("R")
 
 
 class AsyncFacet:
-    """A subclass lists its twins for type checkers. Any call of `of` that it leaves out is added."""
+    """A subclass lists its twins for type checkers. Any served call that it leaves out is added."""
 
     _twin: ClassVar[type[Facet]]
 
@@ -30,8 +31,13 @@ class AsyncFacet:
         if of is not None:
             cls._twin = of
             for name, method in inspect.getmembers(of, inspect.isfunction):
-                if not name.startswith("_") and not hasattr(cls, name):
-                    setattr(cls, name, awaited(method))
+                declared = _operation_of(method)
+                if not (name.startswith("_") or hasattr(cls, name) or (declared and declared.local)):
+                    lazy = get_origin(method.__annotations__.get("return")) is Iterator
+                    setattr(cls, name, iterated(method) if lazy else awaited(method))
+
+    def _blocking(self) -> Facet:
+        return self._twin(None, self._principal, _FromThread(self._client))
 
 
 class _FromThread:
@@ -52,20 +58,39 @@ class _FromThread:
         raise InvalidInput("the connection belongs to the event loop")
 
 
+def _operation_of(method: Callable[..., Any]) -> Operation | None:
+    inner = inspect.unwrap(method)
+    return next((each for each in OPERATIONS.values() if each.method is inner), None)
+
+
+def iterated(
+    method: Callable[Concatenate[Any, P], Iterator[R]],
+) -> Callable[Concatenate[AsyncFacet, P], AsyncIterator[R]]:
+    """For `async for`. As with the blocking call, a page is fetched only when it is reached."""
+
+    @wraps(method)
+    async def call(self: AsyncFacet, /, *args: P.args, **kwargs: P.kwargs) -> AsyncIterator[R]:
+        from anyio import to_thread
+
+        items = await to_thread.run_sync(partial(method, self._blocking(), *args, **kwargs))
+        while taken := await to_thread.run_sync(lambda: list(islice(items, 1))):
+            yield taken[0]
+
+    return call
+
+
 def awaited(
     method: Callable[Concatenate[Any, P], R],
 ) -> Callable[Concatenate[AsyncFacet, P], Coroutine[Any, Any, R]]:
     """An operation is one request. Any other method may read files or loop, so it runs in a thread."""
-    inner = inspect.unwrap(method)
-    served = next((each for each in OPERATIONS.values() if each.method is inner and not each.local), None)
+    served = _operation_of(method)
 
     @wraps(method)
     async def call(self: AsyncFacet, /, *args: P.args, **kwargs: P.kwargs) -> R:
         if served is None:
             from anyio import to_thread
 
-            blocking = self._twin(None, self._principal, _FromThread(self._client))
-            return await to_thread.run_sync(partial(method, blocking, *args, **kwargs))
+            return await to_thread.run_sync(partial(method, self._blocking(), *args, **kwargs))
         arguments = served.check(args, kwargs)
         with telemetry.observed(served.name, remote=True) as returned:
             result: R = await self._client.call(served, arguments)

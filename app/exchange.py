@@ -18,11 +18,11 @@ from attestmem import protocol
 from attestmem.ledger.errors import AttestmemError, Denied, InvalidInput, ServiceUnavailable
 from attestmem.ledger.sealing import new_id
 from attestmem.operations import Operation
+from attestmem.projections.drafts import RETRY_KEY
 from attestmem.recall.results import Unavailable
 
 logger = logging.getLogger("attestmem.client")
 
-RETRY_KEY = "attestmem-retry:"
 _FIRST_PAUSE, _LONGEST_BACKOFF, _LONGEST_PAUSE = 0.1, 5.0, 30.0
 _NOT_SENT = (httpx.ConnectError, httpx.ConnectTimeout, httpx.PoolTimeout)
 _PASSING = {408, 429, 502, 503, 504}
@@ -76,7 +76,7 @@ class Exchange:
             raise InvalidInput("an argument holds something that JSON cannot")
         self._value: Any = None
         self._error: AttestmemError | None = None
-        self._may_have_run = False
+        self._may_have_run, self._timeouts = False, 0
 
     def next_pause(self, outcome: httpx.Response | httpx.RequestError) -> float | None:
         """The seconds to wait before the next try, or None if there is to be none."""
@@ -85,7 +85,9 @@ class Exchange:
         if isinstance(outcome, httpx.Response):
             passing, asked = self._read(outcome), _retry_after(outcome)
         else:
-            passing = True
+            # A server that hangs is given one more try, as each costs the caller a whole timeout.
+            self._timeouts += isinstance(outcome, httpx.TimeoutException)
+            passing = self._timeouts < 2
             self._may_have_run |= not isinstance(outcome, _NOT_SENT)
             cause = (
                 f"{type(outcome).__name__}: {outcome}"

@@ -8,7 +8,7 @@ from functools import cache, partial
 from pathlib import Path
 
 from attestmem import local_socket
-from attestmem.ledger.errors import InvalidInput, StoreLocked
+from attestmem.ledger.errors import InvalidInput, MasterKeyError, StoreLocked
 from attestmem.locking import holder
 from attestmem.memory import Memory
 
@@ -29,7 +29,11 @@ def _through_socket(folder: Path, resources: ExitStack) -> Memory:
         def handle_request(self, request: httpx.Request) -> httpx.Response:
             # Looked up each time, so that a command which runs for days outlives a restart of the server.
             request.headers["authorization"] = f"Bearer {credential(str(holder(folder).get('nonce')))}"
-            return super().handle_request(request)
+            response = super().handle_request(request)
+            if response.status_code == 401:
+                response.close()
+                raise MasterKeyError("a server holds the store, and its master key is not the one given here")
+            return response
 
     transport = Transport(uds=resources.enter_context(local_socket.address(folder)), verify=False)
     return Memory.connect(
@@ -45,9 +49,8 @@ def _in_folder(folder: Path, resources: ExitStack, *, create: bool, embedded: bo
             if not local_socket.is_served(folder):  # The holder may be a server that was only starting.
                 raise
     if embedded:
-        said = holder(folder)
         raise StoreLocked(
-            f"the store is held by a server (process {said.get('pid')}, at {said.get('url')}), "
+            f"the store is held by a server (process {holder(folder).get('pid')}), "
             "and this command needs it to itself. Stop the server first"
         )
     return _through_socket(folder, resources)

@@ -1,8 +1,11 @@
 """The commands that serve a store, and those for its tokens."""
 
+import gc
 import logging
 import signal
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -22,6 +25,22 @@ def _log_as_a_server() -> None:
     logging.getLogger("attestmem").setLevel(logging.INFO)
 
 
+@contextmanager
+def _stop_signals() -> Iterator[list[int]]:
+    signals: list[int] = []
+
+    def note(number: int, _: object) -> None:
+        signals.append(number)
+        signal.signal(number, signal.SIG_DFL)  # A second one ends the process at once.
+
+    former = {number: signal.signal(number, note) for number in (signal.SIGTERM, signal.SIGINT)}
+    try:
+        yield signals
+    finally:
+        for number, handler in former.items():
+            signal.signal(number, handler)
+
+
 def serve(
     port: Annotated[int | None, typer.Option(help="Default: 8470. With 0, any free port.")] = None,
     host: Annotated[str | None, typer.Option(help="The address to listen on. Default: 127.0.0.1")] = None,
@@ -36,23 +55,17 @@ def serve(
     store: StoreOption = None,
 ) -> None:
     """Serve the store over HTTP, and run its retention schedule. Every call needs a token."""
-    signals: list[int] = []
-
-    def note(number: int, _: object) -> None:
-        signals.append(number)
-        signal.signal(number, signal.SIG_DFL)  # A second one ends the process at once.
-
-    for number in (signal.SIGTERM, signal.SIGINT):
-        signal.signal(number, note)
     from attestmem.service.server import Service
 
-    _log_as_a_server()
     files = {"tls_cert": tls_cert, "tls_key": tls_key, "tls_client_ca": tls_client_ca}
     given = {name: path and path.absolute() for name, path in files.items()}
     with (
+        _stop_signals() as signals,
         opened(store, create=True, embedded=True) as memory,
         Service(memory, host=host, port=port, **given) as service,
     ):
+        _log_as_a_server()
+        gc.freeze()  # Else each full collection walks every imported module, and stalls all calls.
         stderr.print(f"Serving on {service.url}", soft_wrap=True)
         while not signals:
             if service.ended.wait(0.1):

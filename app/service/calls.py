@@ -13,7 +13,7 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 
 from attestmem import protocol, telemetry
-from attestmem.ledger.errors import AttestmemError, InvalidInput
+from attestmem.ledger.errors import AttestmemError, InvalidInput, ServiceUnavailable
 from attestmem.memory import Memory
 from attestmem.operations import Facet, Operation
 from attestmem.recall.results import Unavailable
@@ -57,7 +57,7 @@ class Calls:
             with (lane := self._lanes[pace]).place():
                 body = await self._body(request, limit)
                 return await lane.run(partial(self._run, operation, request, bearer, body))
-        except Exception as error:
+        except (Exception, asyncio.CancelledError) as error:
             return _refusal(error).response(of_recall=operation.name == "recall")
 
     async def whoami(self, request: Request) -> Response:
@@ -99,7 +99,12 @@ class Calls:
         return bytes(body)
 
     def _principal(self, bearer: str) -> str:
-        principal = self._identify(bearer)
+        try:
+            principal = self._identify(bearer)
+        except ServiceUnavailable as error:
+            # The cause may name the database's host, and the caller may be anyone.
+            logger.warning("A token could not be checked: %s", error)
+            raise ServiceUnavailable("tokens cannot be checked now; the server's log says why") from None
         if principal is None:
             self._seen.pop(_digest(bearer), None)
             raise problems.unauthenticated()
@@ -137,11 +142,13 @@ def _digest(bearer: str) -> bytes:
     return hashlib.sha256(bearer.encode()).digest()
 
 
-def _refusal(error: Exception) -> problems.Refusal:
+def _refusal(error: BaseException) -> problems.Refusal:
     if isinstance(error, problems.Refusal):
         return error
     if isinstance(error, AttestmemError):
         return problems.of_error(error)
+    if isinstance(error, asyncio.CancelledError):  # Only the end of a shutdown's grace cancels a call.
+        return problems.of_error(ServiceUnavailable("the server stopped, and the call may yet take effect"))
     # Where it happened, but not its message, which may quote a record.
     frames = "".join(traceback.format_tb(error.__traceback__))
     logger.error("A call failed with %s:\n%s", type(error).__name__, frames)

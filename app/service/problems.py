@@ -54,6 +54,11 @@ def of_error(error: AttestmemError) -> Refusal:
     return Refusal(protocol.status_of(error), kind, error)
 
 
+def malformed() -> Refusal:
+    error = InvalidInput("this is not valid HTTP, or its headers are too large")
+    return Refusal(400, "malformed", error, connection="close")
+
+
 def unauthenticated() -> Refusal:
     error = Denied("this needs the header `Authorization: Bearer TOKEN`, with a token that is in force")
     return Refusal(401, "unauthenticated", error, www_authenticate='Bearer realm="attestmem"')

@@ -19,23 +19,25 @@ from attestmem.ledger.errors import AttestmemError, InvalidInput, ServiceUnavail
 from attestmem.ledger.events.log import OWNER
 from attestmem.memory import Memory
 from attestmem.service.calls import Calls
+from attestmem.service.connections import Connection
 from attestmem.service.identity import Authenticator
 from attestmem.service.routes import application
 from attestmem.service.settings import ServiceSettings, is_loopback, load_settings
 
 logger = logging.getLogger(__name__)
 
-# Longer than clients and load balancers keep an idle connection, so that none is closed under a request.
-_IDLE_SECONDS = 75
 _RELOAD_SECONDS = 30
 _UNLIMITED = {"max_body_bytes": sys.maxsize, "max_batch_bytes": sys.maxsize, "rate_per_second": 1e9}
 
 
 class Service:
-    """Serves an open store from threads of its own, for as long as its `with` block lasts."""
+    """Serves an open store from threads of its own, for as long as its `with` block lasts.
 
-    def __init__(self, memory: Memory, **overrides: Any) -> None:
-        self._memory, self._runtime = memory, memory._runtime
+    Without `listen` it opens no port, and serves only the commands that are run on the store.
+    """
+
+    def __init__(self, memory: Memory, *, listen: bool = True, **overrides: Any) -> None:
+        self._memory, self._runtime, self._listens = memory, memory._runtime, listen
         self.settings = load_settings(self._runtime.folder, self._runtime.config.service, **overrides)
         self.url = ""
         self.ready = threading.Event()
@@ -45,18 +47,11 @@ class Service:
         self._servers: list[uvicorn.Server] = []
 
     def __enter__(self) -> "Service":
-        settings = self.settings
         with ExitStack() as running:
-            identify, tls = Authenticator(self._memory, settings).principal, _tls(settings)
-            listener = running.enter_context(_listen(settings.host, settings.port))
-            host = f"[{settings.host}]" if ":" in settings.host else settings.host
-            self.url = f"{'https' if tls else 'http'}://{host}:{listener.getsockname()[1]}"
-            if not tls and not is_loopback(settings.host):
-                logger.warning("Serving beyond this machine without TLS: put a proxy with TLS in front.")
+            if self._listens:
+                self._serve_port(running)
             self._serve_commands(running)
-            running.enter_context(self._serving(listener, settings, identify, tls))
-            if hasattr(self._memory.retention, "schedule"):
-                running.enter_context(self._memory.retention.schedule())
+            running.enter_context(self._memory.retention.schedule())
             threading.Thread(target=self._load_models, name="attestmem-models", daemon=True).start()
             self._running = running.pop_all()
         return self
@@ -68,6 +63,16 @@ class Service:
             server.should_exit = True
         self._running.close()
 
+    def _serve_port(self, running: ExitStack) -> None:
+        settings = self.settings
+        identify, tls = Authenticator(self._memory, settings).principal, _tls(settings)
+        listener = running.enter_context(_listen(settings.host, settings.port))
+        host = f"[{settings.host}]" if ":" in settings.host else settings.host
+        self.url = f"{'https' if tls else 'http'}://{host}:{listener.getsockname()[1]}"
+        if not tls and not is_loopback(settings.host):
+            logger.warning("Serving beyond this machine without TLS: put a proxy with TLS in front.")
+        running.enter_context(self._serving(listener, settings, identify, tls))
+
     def _serve_commands(self, running: ExitStack) -> None:
         runtime, nonce = self._runtime, secrets.token_hex(16)
         if runtime.lock is None or local_socket.is_served(runtime.folder):
@@ -77,7 +82,7 @@ class Service:
             expected = local_socket.credential(runtime.folder, nonce, runtime.config)
             return OWNER if hmac.compare_digest(bearer.encode(), expected.encode()) else None
 
-        runtime.lock.announce(url=self.url, nonce=nonce)
+        runtime.lock.announce(nonce=nonce)
         running.callback(runtime.lock.announce)
         try:
             listener = running.enter_context(local_socket.listening(runtime.folder))
@@ -100,12 +105,13 @@ class Service:
         config = uvicorn.Config(
             application(calls, self._check_ready, log_access=settings.access_log),
             lifespan="off",
+            http=Connection,
             ws="none",
             log_config=None,
             access_log=False,
             proxy_headers=False,
             server_header=False,
-            timeout_keep_alive=_IDLE_SECONDS,
+            timeout_keep_alive=settings.idle_seconds,
             timeout_graceful_shutdown=settings.shutdown_seconds,
             **tls,
         )

@@ -33,6 +33,8 @@ class ServiceSettings(BaseSettings):
     max_body_bytes: int = Field(default=2 * MIB, ge=1)
     max_batch_bytes: int = Field(default=16 * MIB, ge=1)
     body_seconds: float = Field(default=30, gt=0)
+    # Longer than clients and load balancers keep an idle connection, so that none is closed under a request.
+    idle_seconds: int = Field(default=75, ge=1)
     rate_per_second: float = Field(default=1_000, gt=0)
     rate_burst: int | None = Field(default=None, ge=1)
 
