@@ -1,6 +1,9 @@
 """The names that `attestmem` offers."""
 
+from attestmem.asynchronous import AsyncMemory
+from attestmem.audit.bundle import Report
 from attestmem.audit.trail import AuditEntry
+from attestmem.audit.verifying import Verified, verify_offline
 from attestmem.ledger.errors import (
     AttestmemError,
     CalibrationError,
@@ -24,6 +27,7 @@ from attestmem.ledger.verification import Verification
 from attestmem.memory import Memory
 from attestmem.projections.granting import ALL, Grant
 from attestmem.projections.lineage import Record
+from attestmem.projections.tokens import IssuedToken, Token
 from attestmem.recall.followups import CitationCheck
 from attestmem.recall.results import (
     Contested,
@@ -36,13 +40,22 @@ from attestmem.recall.results import (
     Unavailable,
 )
 from attestmem.recall.rules import FactRule
+from attestmem.restoring import Restored, restore
+from attestmem.retaining import read_policy
+from attestmem.retention.backups import Backup
 from attestmem.retention.certificates import Certificate
 from attestmem.retention.holds import Hold
+from attestmem.retention.policies import Policy
+from attestmem.retention.previews import Preview
+from attestmem.retention.requests import PrivacyRequest
+from attestmem.retention.sweeping import Sweep
 
 __all__ = [
     "ALL",
+    "AsyncMemory",
     "AttestmemError",
     "AuditEntry",
+    "Backup",
     "CalibrationError",
     "Certificate",
     "CitationCheck",
@@ -58,6 +71,7 @@ __all__ = [
     "Hold",
     "IntegrityError",
     "InvalidInput",
+    "IssuedToken",
     "MasterKeyError",
     "Memory",
     "ModelMismatch",
@@ -65,14 +79,25 @@ __all__ = [
     "NewerFormat",
     "NoMatch",
     "NotFound",
+    "Policy",
+    "Preview",
+    "PrivacyRequest",
     "Record",
+    "Report",
+    "Restored",
     "Result",
     "ServiceUnavailable",
     "Stale",
     "StaleLog",
     "StoreError",
     "StoreLocked",
+    "Sweep",
+    "Token",
     "Unavailable",
     "Verification",
+    "Verified",
     "VersionConflict",
+    "read_policy",
+    "restore",
+    "verify_offline",
 ]

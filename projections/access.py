@@ -68,7 +68,8 @@ def _begin(connection: Connection, table: Table, entry: Entry[Any], **values: ob
 
 
 def _end(connection: Connection, table: Table, entry: Entry[Any], **match: object) -> None:
-    rows = table.update().where(table.c.ended == END).filter_by(**match)
+    # The sum keeps SQLite off the index on `ended`, through which it would walk every row in force.
+    rows = table.update().where(table.c.ended + 0 == END).filter_by(**match)
     connection.execute(rows.values(ended=entry.position, ended_at=entry.time))
 
 

@@ -12,6 +12,7 @@ from attestmem.ledger.vault import Vault
 from attestmem.projections import names
 from attestmem.projections.lineage import Lineage, Record
 from attestmem.projections.receipts import Request, log_read
+from attestmem.projections.selection import select_visible
 from attestmem.projections.session import Reading
 from attestmem.projections.sight import Sight, acting
 from attestmem.projections.store import Store
@@ -64,8 +65,9 @@ def within_grants(sight: Sight) -> ColumnElement[bool]:
 
 def visible_rows(reading: Reading, sight: Sight, subject: str | None, after: int = -1) -> Iterator[RecordRow]:
     """The rows that the sight admits, in order of writing. `subject` is a handle."""
-    if subject is not None and (granted := sight.subjects()) is not None and subject not in granted:
-        subject = names.UNKNOWN
+    # Walking a subject's hidden rows would take a time that tells it from an unknown one.
+    if subject is not None and not sight.is_owner and not select_visible(reading, sight, subject).size:
+        return
     wanted = select(records).where(within_grants(sight) if subject is None else records.c.subject == subject)
     while True:
         page = wanted.where(records.c.created > after).order_by(records.c.created).limit(_PAGE)

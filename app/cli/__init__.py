@@ -14,6 +14,7 @@ from attestmem.cli import (
     demo,
     erasing,
     maintenance,
+    provisioning,
     quality,
     records,
     serving,
@@ -29,7 +30,19 @@ app = typer.Typer(
     # A traceback with locals would print records.
     pretty_exceptions_enable=False,
 )
-for _module in (demo, records, access, erasing, auditing, quality, upkeep, maintenance, serving, agents):
+for _module in (
+    demo,
+    records,
+    access,
+    erasing,
+    auditing,
+    quality,
+    upkeep,
+    maintenance,
+    serving,
+    provisioning,
+    agents,
+):
     _module.register(app)
 
 

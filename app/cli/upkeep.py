@@ -16,7 +16,10 @@ def reembed(store: StoreOption = None, principal: AsOption = None, as_json: Json
     """Embed every record anew, after a change of embedder. It can be stopped and run again."""
     from rich.progress import Progress
 
-    with opened(store, principal) as memory, Progress(console=stderr, redirect_stdout=False) as bar:
+    with (
+        opened(store, principal, embedded=True) as memory,
+        Progress(console=stderr, redirect_stdout=False) as bar,
+    ):
         task = bar.add_task("Embedding", total=None)
         count = memory.reembed(lambda done, total: bar.update(task, completed=done, total=total))
     said = f"Embedded {count:,} versions anew. Run `attestmem calibrate QUESTIONS` before the next recall."
