@@ -18,6 +18,7 @@ from attestmem.projections.sight import acting
 from attestmem.retention import answers, exporting, requests
 from attestmem.retention.deadlines import MOST_EXTRA_MONTHS, read_day
 from attestmem.retention.disclosure_lists import Disclosure, disclosure_list
+from attestmem.retention.expiry import destroy_retired
 from attestmem.retention.packages import Export
 from attestmem.retention.requests import PrivacyRequest
 
@@ -77,7 +78,7 @@ class Privacy(Facet):
         with self._store.writing() as writing:
             by = acting(writing, self._principal, "privacy_officer").principal
             spent = requests.refuse(writing, by, id, ground, reason)
-        self._store.ledger.vault.destroy(spent)
+        destroy_retired(self._store, spent)
         return self._described(id)
 
     @operation("privacy.package")
@@ -110,7 +111,7 @@ class Privacy(Facet):
             by = acting(writing, self._principal, "privacy_officer").principal
             spent = answers.act_on(writing, by, id, note)
             erasing = requests.row_of(writing, id).kind == "erasure"
-        self._store.ledger.vault.destroy(spent)
+        destroy_retired(self._store, spent)
         if erasing:
             self._runtime.eraser.finish()
             answers.settle(self._store, self._principal)

@@ -1,4 +1,7 @@
-"""Privacy requests. The state is open, extended, held, erasing, completed or refused."""
+"""Privacy requests, and what sweeps have retired.
+
+A request is open, extended, held, erasing, completed or refused.
+"""
 
 from typing import Any
 
@@ -18,7 +21,7 @@ from attestmem.ledger.log import Entry
 from attestmem.ledger.schema import Number
 from attestmem.projections.fold import Projection
 
-PROJECTION = Projection("requests", layout=2)
+PROJECTION = Projection("requests", layout=3)
 
 UNANSWERED = ("open", "extended")
 WAITING = ("held", "erasing")
@@ -57,6 +60,7 @@ deferred_records = Table(
 dropped_names = Table(
     "dropped_names", PROJECTION.metadata, Column("slot", Number, primary_key=True, autoincrement=False)
 )
+audit_expiries = Table("audit_expiries", PROJECTION.metadata, Column("before", Number, nullable=False))
 
 
 def _step(connection: Connection, entry: Entry[Any], **values: object) -> None:
@@ -112,3 +116,5 @@ def _refused(connection: Connection, entry: Entry[RequestRefused]) -> None:
 def _retired(connection: Connection, entry: Entry[KeysRetired]) -> None:
     if entry.event.reason in ("request_closed", "names_expired"):
         connection.execute(dropped_names.insert(), [{"slot": slot} for slot in entry.event.slots])
+    elif entry.event.reason == "audit_facts_expired":
+        connection.execute(audit_expiries.insert(), {"before": entry.event.before})

@@ -62,12 +62,12 @@ def disclosure_list(reading: Reading, subject: str, since: int = 0) -> list[Disc
         if operation == "export":
             purposes = ["Answering the person's own request"]
         where = ", ".join(sorted(names.reveal(reading, scope) or scope for scope in scopes))
-        what = f"{len(ids)} record{'' if len(ids) == 1 else 's'}{f' in {where}' if where else ''}"
+        what = f"{len(ids)} record{'' if len(ids) == 1 else 's'}{f' ({where})' if where else ''}"
         found.append(
             Disclosure(
                 time=from_micros(entry.time),
                 recipient=names.principal_name(reading, event.by),
-                description=f"{what}, {_HOW[operation]}",
+                description=f"{what} {_HOW[operation]}",
                 purpose="; ".join(purposes) or ("None stated" if used else "The store owner's own use"),
                 emergency=operation != "export" and any(grant.emergency for grant in used),
                 records=tuple(ids),

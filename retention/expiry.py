@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from sqlalchemy import func, select
 
+from attestmem.ledger import signing
 from attestmem.ledger.clock import DAY, SECOND
 from attestmem.ledger.database import chunks
 from attestmem.ledger.events.erasure import ErasureRequested, RecordsWithdrawn
@@ -12,10 +13,13 @@ from attestmem.ledger.schema import bodies
 from attestmem.ledger.sealing import new_id
 from attestmem.ledger.vault import STORE_KEY
 from attestmem.projections.access import holds, in_force
+from attestmem.projections.erasures import erasures
 from attestmem.projections.reads import disclosures, kept_queries, reads
+from attestmem.projections.requests import audit_expiries
 from attestmem.projections.selection import overdue
 from attestmem.projections.session import Reading, Writing
 from attestmem.projections.sight import Limits, limits
+from attestmem.projections.store import Store
 from attestmem.projections.tables import RecordRow, records
 from attestmem.retention.withdrawal import reach, request_erasure
 
@@ -61,7 +65,9 @@ def due_content(reading: Reading) -> DueContent:
         if row.erasure is None or row.erasure in now.held_erasures
     ]
     held = {row.id for row in (*old, *reached) if row.subject in now.on_hold}
-    return DueContent(expired, [row for row in reached if row.id not in held], len(held))
+    set_aside = select(erasures.c.id).filter_by(state="held", ground="retention")
+    held.update(reading.connection.scalars(select(records.c.id).where(records.c.erasure.in_(set_aside))))
+    return DueContent(expired, [row for row in reached if row.subject not in now.on_hold], len(held))
 
 
 def withdraw_expired(writing: Writing, by: str) -> tuple[str | None, DueContent]:
@@ -91,6 +97,13 @@ def wipe_tombstones(reading: Reading, *, dry_run: bool = False) -> int:
     return wiped
 
 
+def destroy_retired(store: Store, slots: list[int]) -> None:
+    """The anchor learns of the retirement first, or a restore would find these keys missing for no reason."""
+    if slots:
+        signing.advance_anchor(store.ledger)
+        store.ledger.vault.destroy(slots)
+
+
 def due_queries(reading: Reading, audit_before: int, limit: int | None = None) -> list[int]:
     """The keys of kept queries. One also goes with its read's facts, without which nothing leads to it."""
     oldest = max(reading.now - limits(reading).policy.query_age * SECOND, audit_before - 1)
@@ -113,9 +126,11 @@ def due_audit(reading: Reading) -> DueAudit:
     before = min(
         [by_age, *(time // DAY * DAY for time in map(connection.scalar, firsts) if time is not None)]
     )
+    done = connection.scalar(select(func.max(audit_expiries.c.before))) or 0
     sealed = select(bodies.c.slot).where(
         bodies.c.name == FACTS,
         bodies.c.slot > STORE_KEY,
+        bodies.c.position >= reading.ledger.size_at(connection, done - 1),
         bodies.c.position < reading.ledger.size_at(connection, before - 1),
     )
     return DueAudit(before, sorted(connection.scalars(sealed.distinct())), held_back=before < by_age)

@@ -127,7 +127,7 @@ def export(
     given = [row for row in rows if row.id not in withheld]
     others = _others(writing, rows, name or "")
     mask = Mask(others, name) if name and others else None
-    lineage = Lineage(writing, replace(whole, left_out=frozenset(withheld)))
+    lineage = Lineage(writing, whole)
     written = lineage.records(given, slice(None))
     versions = [_portable(record, mask) for record in written]
     current = {version.id: version for version in versions}
@@ -144,7 +144,11 @@ def export(
         created_at=from_micros(writing.now),
         records=tuple(current.values()),
         earlier_versions=tuple(each for each in versions if each is not current[each.id]),
-        derived_from={record.id: record.derived_from for record in written if record.derived_from},
+        derived_from={
+            record.id: sources
+            for record in written
+            if (sources := tuple(each for each in record.derived_from if each in current))
+        },
         assessments=tuple(_assessments(writing, list(current), mask)),
         disclosures=tuple(
             each.model_copy(update={"purpose": mask(each.purpose)}) if mask else each

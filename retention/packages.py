@@ -21,6 +21,7 @@ class PortableRecord(_Part):
     version: int
     recorded_at: datetime
     written_by: str
+    superseded_by: str | None
     text: str
     subject: str
     scope: str

@@ -1,5 +1,6 @@
 """A retention policy as its author writes it."""
 
+import re
 import tomllib
 from typing import Annotated, Any, Self
 
@@ -8,6 +9,15 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_valida
 from attestmem.ledger.errors import InvalidInput
 from attestmem.projections.drafts import MAX_LINKS, Name, describe
 from attestmem.retention.durations import FOREVER, MaxAge, MinKeep, Period, limit, seconds
+
+_STRING_OR_DEBRIS = re.compile(
+    r"""("(?:[^"\\\n]|\\.)*+"?|'[^'\n]*+'?)|^```\w*$|[\u00a0\u202f\ufeff\x1a]""", re.M
+)
+
+
+def _tidied(text: str) -> str:
+    """Without what pasting from a page leaves outside the strings: code fences and no-break spaces."""
+    return _STRING_OR_DEBRIS.sub(lambda found: found[1] or " ", text)
 
 
 class _Table(BaseModel):
@@ -83,7 +93,7 @@ class Policy(_Table):
     @classmethod
     def from_toml(cls, text: str) -> Self:
         try:
-            document = tomllib.loads(text.removeprefix("\ufeff").rstrip("\x1a"))
+            document = tomllib.loads(_tidied(text))
         except (ValueError, RecursionError) as error:
             curly = any(quote in text for quote in "\u201c\u201d\u2018\u2019")
             hint = ". It has curly quotes; use straight ones" if curly else ""

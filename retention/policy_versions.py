@@ -108,7 +108,22 @@ def weigh(reading: Reading, policy: Policy) -> PolicyChange:
     )
 
 
+def _log(writing: Writing, by: str, policy: Policy, version: int) -> None:
+    handles = {scope: names.register(writing, "scope", scope).handle for scope in policy.scopes}
+    document = Part(STORE_KEY, policy.model_dump_json().encode())
+    writing.append(_event(policy, handles, by, version), document=document)
+
+
+def rebind(writing: Writing, by: str) -> None:
+    """A restore repeats the policy, but a scope that was newer than the backup has lost its handle."""
+    current = in_force(writing)
+    handles = {names.handle(writing, "scope", scope) for scope in current.policy.scopes}
+    if not handles <= limits(writing).policy.scope_max_age.keys():
+        _log(writing, by, current.policy, current.version + 1)
+
+
 def put_in_force(writing: Writing, by: str, policy: Policy, *, confirmed: bool) -> PolicyChange:
+    rebind(writing, by)
     change = weigh(writing, policy)
     if change.records_expiring and not confirmed:
         raise InvalidInput(
@@ -119,7 +134,5 @@ def put_in_force(writing: Writing, by: str, policy: Policy, *, confirmed: bool) 
         # Under a laxer policy, what has expired but is not yet swept would count again.
         expiry.withdraw_expired(writing, by)
         expiry.wipe_tombstones(writing)
-        handles = {scope: names.register(writing, "scope", scope).handle for scope in policy.scopes}
-        document = Part(STORE_KEY, policy.model_dump_json().encode())
-        writing.append(_event(policy, handles, by, change.version), document=document)
+        _log(writing, by, policy, change.version)
     return change

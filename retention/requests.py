@@ -55,6 +55,8 @@ class PrivacyRequest(BaseModel):
     id: str
     kind: RequestKind
     subject: str | None
+    known: bool
+    """False if the store has nothing under this name but the request, as when the name is misspelt."""
     state: RequestState
     received_on: date
     due_on: date
@@ -111,6 +113,7 @@ def describe(reading: Reading, request: str) -> PrivacyRequest:
         id=row.id,
         kind=row.kind,
         subject=subject,
+        known=subject is not None and unused_names.stranger(reading, row.subject) is None,
         state=row.state,
         received_on=day_of(row.received_at),
         due_on=day_of(row.due_at - 1),

@@ -12,7 +12,7 @@ from attestmem.projections import names, retiring, settings
 from attestmem.projections.reads import reads, unattributed
 from attestmem.projections.session import Reading
 from attestmem.projections.store import Store
-from attestmem.retention import answers, expiry, unused_names
+from attestmem.retention import answers, expiry, policy_versions, unused_names
 from attestmem.retention.erasure import Eraser
 from attestmem.retention.lease import lease
 
@@ -72,7 +72,7 @@ def _expire_reads(store: Store, drain: Callable[[], object]) -> tuple[int, int, 
                 retiring.retire(writing, "queries_expired", slots)
             elif last and audit.slots:
                 retiring.retire(writing, "audit_facts_expired", audit.slots, audit.before)
-        store.ledger.vault.destroy(audit.slots if last else slots)
+        expiry.destroy_retired(store, audit.slots if last else slots)
         queries += len(slots)
         if last:
             return queries, len(audit.slots), audit.held_back
@@ -86,7 +86,7 @@ def _expire_names(store: Store) -> int:
             return 0
     with store.writing() as writing:
         slots = unused_names.drop(writing, "names_expired", unused_names.expired(writing))
-    store.ledger.vault.destroy(slots)
+    expiry.destroy_retired(store, slots)
     return len(slots)
 
 
@@ -97,7 +97,9 @@ def sweep(store: Store, eraser: Eraser, drain: Callable[[], object], principal: 
                 return Sweep(outcome="busy", policy=settings.policy(reading).version)
         retiring.finish(store)
         with store.writing() as writing:
-            by, policy = names.principal(writing, principal), settings.policy(writing).version
+            by = names.principal(writing, principal)
+            policy_versions.rebind(writing, by)
+            policy = settings.policy(writing).version
             erasure, content = expiry.withdraw_expired(writing, by)
             tombstones = expiry.wipe_tombstones(writing)
         with ExitStack() as afterwards:

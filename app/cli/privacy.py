@@ -40,6 +40,10 @@ def _row(found: "PrivacyRequest") -> str:
 
 def _summary(found: "PrivacyRequest") -> str:
     lines, records = [_row(found)], counted(found.records or 0, "record")
+    if found.subject is not None and not found.known:
+        lines.append("The store has nothing under this name. Names are compared exactly.")
+    if found.answered_at and found.answered_at.date() > found.due_on:
+        lines.append(f"Answered late, on {found.answered_at.date()}.")
     if found.state == "held":
         lines.append("A legal hold keeps records. They are restricted, and erased when it is released.")
     elif found.state == "completed":

@@ -28,6 +28,8 @@ class FactRulesSet(_Setting):
 class RetentionPolicySet(_Setting):
     """Part `document`, under the store's key. Ages are in seconds, and None means no limit."""
 
+    # Were an older, stricter policy to come back with a backup, the next sweep would erase by it.
+    journaled = True
     max_age: int | None = None
     scope_max_age: dict[str, int | None] = {}  # noqa: RUF012
     """By scope handle, in place of `max_age`."""
