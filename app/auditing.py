@@ -21,7 +21,7 @@ from attestmem.audit.suppression import LEAST_MINIMUM
 from attestmem.audit.trail import NO_SUCH_RECEIPT, AuditEntry, audit_entry
 from attestmem.audit.verifying import LEAF, PROOF
 from attestmem.ledger import signing
-from attestmem.ledger.errors import IntegrityError, NotFound
+from attestmem.ledger.errors import IntegrityError, InvalidInput, NotFound
 from attestmem.ledger.events.reads import AuditRead, Cause, Operation, Outcome
 from attestmem.operations import Facet, operation
 from attestmem.projections.drafts import Name, Time
@@ -90,7 +90,10 @@ class Audit(Facet):
         cursor: Name | None = None,
         limit: Annotated[int, Field(strict=True, ge=1, le=MAX_PAGE)] = 200,
     ) -> AuditPage:
-        """One page of the reads that match every filter. `handle` is a subject's, a record's or a grant's."""
+        """One page of the reads that match every filter.
+
+        `handle` is that of a subject, a record or a grant, or its start, as a report shows it.
+        """
         sight, _ = self._log("reads")
         wanted = listing.Filter(principal, operation, outcome, cause, since, until, handle, emergency)
         with self._store.reading() as reading:
@@ -108,6 +111,8 @@ class Audit(Facet):
         return entries(self.reads_page(**filters))
 
     def _draft(self, operation: str, since: datetime | None, until: datetime | None) -> Statement:
+        if since and until and since >= until:
+            raise InvalidInput("since must be before until")
         _, now = self._log(operation)
         runtime = self._runtime
         with self._store.reading() as reading:

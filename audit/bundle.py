@@ -50,9 +50,6 @@ class Report(BaseModel):
     checkpoint: str | None = None
     figures: Figures | None = None
 
-    def __fspath__(self) -> str:
-        return str(self.index)
-
 
 def holds_report(folder: Path) -> bool:
     return begins_with(folder / STATEMENT, HEADER)

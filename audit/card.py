@@ -44,14 +44,18 @@ def _product(name: str, value: str) -> Attribute:
 
 
 def _measured(name: str, source: T | None, tell: Callable[[T], str]) -> Attribute:
-    return Attribute(name=name) if source is None else Attribute(name=name, value=tell(source), source="measured")
+    return (
+        Attribute(name=name)
+        if source is None
+        else Attribute(name=name, value=tell(source), source="measured")
+    )
 
 
 def _rates(fit: Accuracy) -> str:
     return (
-        f"On held-out questions, {fit.unsupported_rate:.1%} of {fit.counts['held_out_unanswerable']:,} "
+        f"On held-out questions, {fit.unsupported_rate:.1%} of {fit.counts.held_out_unanswerable:,} "
         f"unanswerable ones got an answer, and {fit.abstention_rate:.1%} of "
-        f"{fit.counts['held_out_answerable']:,} answerable ones got none."
+        f"{fit.counts.held_out_answerable:,} answerable ones got none."
     )
 
 
@@ -64,7 +68,7 @@ def _threshold(fit: Accuracy) -> str:
 
 def _data(fit: Accuracy) -> str:
     return (
-        f"{fit.data}: {fit.counts['answerable']:,} answerable and {fit.counts['unanswerable']:,} "
+        f"{fit.data}: {fit.counts.answerable:,} answerable and {fit.counts.unanswerable:,} "
         f"unanswerable questions, fitted on {fit.fitted_on}."
     )
 
@@ -127,9 +131,7 @@ def system_card(tally: Tally, figures: Figures | None) -> SystemCard:
             *_open("Fairness on that data", "Validity and fairness on external data", "Effect on outcomes"),
         ],
         "Maintenance": [
-            _measured(
-                "Validity on local data", local, _rates
-            ),
+            _measured("Validity on local data", local, _rates),
             _measured("Use in this period", figures, _use),
             *_open("Process and frequency of monitoring validity", "Monitoring of fairness on local data"),
         ],

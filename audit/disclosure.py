@@ -47,6 +47,10 @@ def line(event: Disclosure, *, with_facts: bool) -> bytes:
 
 def parse(text: bytes, position: int) -> Disclosure:
     """The event that should stand at `position`. A line has only one spelling."""
+    if len(text) >= MAX_LINE:
+        raise IntegrityError(
+            f"the line of event {position} is past the limit of {MAX_LINE:,} bytes", position
+        )
     leaf, has_facts, rest = text.removeprefix(_OPEN).partition(_FACTS)
     facts, salt = b"", b""
     if has_facts:

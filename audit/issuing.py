@@ -97,7 +97,7 @@ def draft(
         raise InvalidInput(
             "the period ends before the store was created"
             if since is None
-            else "since must be before until, and not in the future"
+            else "since must not be in the future"
         )
     return Statement(
         kind="bundle",

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from datetime import datetime
+from itertools import chain
 
 from pydantic import BaseModel, ConfigDict
 from sqlalchemy import Select, select
@@ -51,10 +52,11 @@ class Filter:
         return query
 
     def admits(self, entry: AuditEntry) -> bool:
-        named = {name for each in entry.returned for name in (each.subject, each.record)}
-        return (entry.emergency or not self.emergency) and (
-            self.handle in (None, entry.subject, *entry.grants, *named)
-        )
+        if self.emergency and not entry.emergency:
+            return False
+        returned = (handle for each in entry.returned for handle in (each.subject, each.record))
+        handles = chain([entry.subject or ""], entry.grants, returned)
+        return self.handle is None or any(each.startswith(self.handle) for each in handles)
 
 
 def _first_from(reading: Reading, time: datetime) -> int:

@@ -112,9 +112,7 @@ def report_page(tally: Tally, figures: Figures, card: SystemCard) -> Iterable[st
         holds=_excerpt(tally, "holds", "ended_at is not null, position desc"),
         requests=_excerpt(tally, "requests", "deadline != 'overdue', deadline != 'late', due_on, position"),
         denied=list(
-            tally.rows(
-                "select operation, count(*) from calls where denied group by 1 order by 2 desc, 1"
-            )
+            tally.rows("select operation, count(*) from calls where denied group by 1 order by 2 desc, 1")
         ),
         swept=next(
             tally.rows(

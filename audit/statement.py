@@ -2,10 +2,11 @@
 
 import json
 from collections.abc import Sequence
+from contextlib import suppress
 from datetime import date, datetime
 from typing import Literal, Self
 
-from pydantic import AwareDatetime, BaseModel, ConfigDict
+from pydantic import AwareDatetime, BaseModel, ConfigDict, Field
 
 from attestmem.ledger.checkpoints import follow_handover
 from attestmem.ledger.clock import to_micros
@@ -13,6 +14,17 @@ from attestmem.ledger.errors import IntegrityError, InvalidInput
 from attestmem.ledger.notes import Signer, VerifierKey, open_note
 
 HEADER = "attestmem report v1\n"
+
+_MOST_HANDOVERS, _LONGEST_HANDOVER = 10_000, 1_000
+
+
+class Questions(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+    answerable: int
+    unanswerable: int
+    held_out_answerable: int
+    held_out_unanswerable: int
 
 
 class Accuracy(BaseModel):
@@ -27,7 +39,7 @@ class Accuracy(BaseModel):
     assurance: float
     unsupported_rate: float
     abstention_rate: float
-    counts: dict[str, int]
+    counts: Questions
     data: str
     fitted_on: date
 
@@ -48,7 +60,7 @@ class Statement(BaseModel):
     until: AwareDatetime
     issued_at: AwareDatetime
     key: str
-    handovers: tuple[str, ...]
+    handovers: tuple[str, ...] = Field(max_length=_MOST_HANDOVERS)
     profile: str
     calibration: int | None
     """The version in force for `profile` when the period ended; None if none fitted the models."""
@@ -85,12 +97,12 @@ class Statement(BaseModel):
         """What a note says, if a trusted key signed it, or a key to which one handed over."""
         statement, keys = cls.read(note), list(trusted)
         for handover in statement.handovers:
-            for key in tuple(keys):
-                try:
+            if len(handover) > _LONGEST_HANDOVER:
+                raise IntegrityError("the statement was changed: it holds a malformed key handover")
+            for key in {*trusted, keys[-1]}:
+                # One that no key opens is from before the trusted key's time.
+                with suppress(IntegrityError, InvalidInput):
                     keys.append(follow_handover(handover, key))
-                    break
-                except (IntegrityError, InvalidInput):
-                    continue  # It is from before the trusted key's time.
         signer = [key for key in keys if str(key) == statement.key]
         if not signer:
             raise IntegrityError(

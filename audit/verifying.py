@@ -156,9 +156,7 @@ def _check_growth(
 ) -> str:
     restored = ""
     if tally.restores:
-        restored = (
-            f". A backup was restored at position {tally.restores[-1].position}, which lost history"
-        )
+        restored = f". A backup was restored at position {tally.restores[-1].position}, which lost history"
     try:
         open_note(note, [*keys, *replay.keys])
     except IntegrityError as error:
@@ -264,7 +262,7 @@ def _certificate(path: Path, keys: Sequence[VerifierKey]) -> Verified:
     signer = next((key for key in map(str, keys) if key == given.verifier_key), None)
     if signer is None:
         raise IntegrityError(
-            "the certificate is not signed by the given key. After a rotation, give the key of that time"
+            "the certificate is not signed by the given key. `attestmem key show --all` has former keys too"
         )
     given.verify(signer)
     return Verified(

@@ -140,7 +140,9 @@ def list_reads(
     cause: Annotated[
         str | None, typer.Option(help="not_permitted, was_erased, below_threshold or nothing_stored.")
     ] = None,
-    handle: Annotated[str | None, typer.Option(help="The handle of a subject, record or grant.")] = None,
+    handle: Annotated[
+        str | None, typer.Option(help="The handle of a subject, record or grant, or its start.")
+    ] = None,
     emergency: Annotated[
         bool, typer.Option("--emergency", help="Only reads under emergency access.")
     ] = False,

@@ -8,6 +8,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from attestmem import ALL, Denied, ErasureHeld, ServiceUnavailable
+from attestmem.retention.policies import Policy
 from support.standin import StandInModels
 
 START = datetime(2026, 3, 1, 8, tzinfo=UTC)
@@ -64,6 +65,9 @@ def _open_the_clinic(memory):
         )
     for agent in AGENTS:
         memory.grant(agent, subject=ALL, scope="clinical", purpose="Treatment of the canary ward")
+    memory.remember("Canary visiting hours", subject=PATIENTS[1], scope="visits")
+    policy = Policy(scopes={"visits": {"max_age": "14 days"}}, audit={"max_age": "6 years"})
+    memory.retention.set_policy(policy, confirm=True)
     memory.assign_role("internal-audit", "auditor")
     memory.assign_role("privacy-office", "privacy_officer")
 
@@ -108,7 +112,9 @@ def live_a_month(memory, clock, models, reads_a_day=3):
             month.receipts["emergency"] = result.receipt
         elif day == 17:
             officer.privacy.fulfil(late.id)
-            memory.audit.recall(month.receipts["found"])  # No cause is left to need the model while it is down.
+            memory.audit.recall(
+                month.receipts["found"]
+            )  # No cause is left to need the model while it is down.
             models.down = True
             for _ in range(1 + reads_a_day // 4):
                 read(day, AGENTS[0], "unavailable")
