@@ -58,7 +58,7 @@ def serve(
     from attestmem.service.server import Service
 
     files = {"tls_cert": tls_cert, "tls_key": tls_key, "tls_client_ca": tls_client_ca}
-    given = {name: path and path.absolute() for name, path in files.items()}
+    given: dict[str, Any] = {name: path and path.absolute() for name, path in files.items()}
     with (
         _stop_signals() as signals,
         opened(store, create=True, embedded=True) as memory,

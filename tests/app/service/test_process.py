@@ -47,9 +47,9 @@ def server(tmp_path_factory):
 
 def examples(language, server):
     for code in re.findall(rf"```{language}\n(.*?)```", MANUAL.read_text(), re.DOTALL):
+        code = code.replace("http://127.0.0.1:8470", server.url)
         yield subprocess.run(
-            [*{"bash": ["bash", "-e"], "python": [sys.executable]}[language], "-c"]
-            + [code.replace("http://127.0.0.1:8470", server.url)],
+            [*{"bash": ["bash", "-e"], "python": [sys.executable]}[language], "-c", code],
             env={**os.environ, "ATTESTMEM_TOKEN": server.token, "no_proxy": "127.0.0.1"},
             cwd=server.folder.parent,
             stdout=subprocess.PIPE,
