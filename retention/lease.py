@@ -27,6 +27,8 @@ def lease(ledger: Ledger) -> Iterator[bool]:
     with ledger.reading() as connection:
         connection.exec_driver_sql("BEGIN ISOLATION LEVEL READ COMMITTED")
         try:
+            # This transaction is idle for as long as the sweep runs.
+            connection.exec_driver_sql("SET LOCAL idle_in_transaction_session_timeout = 0")
             yield bool(connection.exec_driver_sql(_TRY).scalar())
         finally:
             try:
