@@ -30,7 +30,10 @@ def _writing(folder: Path, config: Config) -> Iterator[Connection]:
             held.callback(database.close)
         else:
             raise InvalidInput(f"there is no store at {folder}, and no database_url is set")
-        yield held.enter_context(database.writing())
+        connection = held.enter_context(database.writing())
+        if migrations.current_revision(connection) is not None:
+            migrations.require_known_events(connection)
+        yield connection
 
 
 def migrate(folder: Path, config: Config, grant_to: str | None = None) -> str:
@@ -50,5 +53,4 @@ def migrate(folder: Path, config: Config, grant_to: str | None = None) -> str:
 def forget_index(folder: Path, config: Config) -> str | None:
     """Record that the index is no longer where it was. Gives that place in words, if one was known."""
     with _writing(folder, config) as connection:
-        migrations.current_revision(connection)
         return index_home.forget(connection)

@@ -9,7 +9,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
-from attestmem import assembly
+from attestmem import assembly, restoring
 from attestmem.audit.attribution import Attributor
 from attestmem.config import load_config
 from attestmem.ledger import opening, signing
@@ -59,6 +59,7 @@ class Runtime:
             self.lock = None if config.database_url else StoreLock(folder, config.lock_wait_seconds)
             if self.lock:
                 resources.callback(self.lock.release)
+            restoring.settle(folder, config)
             with assembly.opening_alone(config):
                 ledger = assembly.open_ledger(folder, config, clock)
                 resources.callback(ledger.database.close)

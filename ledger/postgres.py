@@ -29,13 +29,15 @@ _CLIENT_DEFAULTS = {
     "keepalives_interval": 5,
     "keepalives_count": 3,
 }
-# Each replaces only the server's "off". The idle limit frees the append lock from a stalled process,
-# before those who wait for it give up.
+# Each replaces only the server's "off", or the system's two hours. The idle limit frees the append lock
+# from a stalled process before those who wait for it give up, and keepalives free a vanished host's locks.
 _SESSION_DEFAULTS = """
 SELECT set_config(name, wanted, false) FROM (VALUES
     ('synchronous_commit', 'off', 'on'),
     ('idle_in_transaction_session_timeout', '0', '20s'),
-    ('lock_timeout', '0', '30s')
+    ('lock_timeout', '0', '30s'),
+    ('tcp_keepalives_idle', '7200', '20'),
+    ('tcp_keepalives_interval', '75', '5')
 ) AS defaults (name, off, wanted) WHERE current_setting(name) = off
 """
 _AT_WORK = """

@@ -33,6 +33,8 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 WAIT_FOR_OTHERS = 20.0
+_MOST_UNSEARCHED = 3
+"""Shards that are only written to stay open no further back, so an import or rebuild has flat memory."""
 # Folders with other names are not the index's, and are never removed.
 _COPY, _PARTITION = re.compile(r"[0-9]+"), re.compile(r"[0-9]+-\w+")
 
@@ -82,6 +84,7 @@ class EdgeIndex:
             (claim, root / str(n)) for n in count() if (claim := _try_claim(locks, str(n)))
         )
         self._open: dict[int, Shard] = {}
+        self._searched: set[int] = set()
         self._prepared: dict[int, Shard] = {}
         self._preparing: dict[str, str] = {}
         """The folder of each next generation, with that of the generation that it follows."""
@@ -126,24 +129,37 @@ class EdgeIndex:
         self._open[partition.id] = shard
         return shard
 
+    def _unsearched(self) -> list[int]:
+        return [number for number in list(self._open) if number not in self._searched]
+
     def _evict(self) -> None:
-        for number in list(self._open)[: -self._most_open]:
+        for number in {*list(self._open)[: -self._most_open], *self._unsearched()[:-_MOST_UNSEARCHED]}:
             with self._lock(number):
+                self._searched.discard(number)
                 if shard := self._open.pop(number, None):
                     shard.close(keep=True)
 
     def nearest(
         self, reading: Reading, part: Slice, vector: NDArray[np.float32], limit: int
     ) -> list[tuple[int, float]]:
+        self._searched.add(part.partition.id)
         return self._use(reading, part.partition, lambda shard: shard.nearest(part, vector, limit))
 
     def postings(self, reading: Reading, part: Slice, dimensions: Sequence[int]) -> list[dict[int, float]]:
+        self._searched.add(part.partition.id)
         return self._use(reading, part.partition, lambda shard: shard.postings(part, dimensions))
+
+    def _has_room(self, number: int) -> bool:
+        """A newer partition displaces an older one, but not the reverse, or spread writes would thrash."""
+        unsearched = self._unsearched()
+        if len(unsearched) < _MOST_UNSEARCHED:
+            return len(self._open) < self._most_open
+        return number > max(unsearched)
 
     def refresh(self, reading: Reading, partition: Partition, *, flush: bool = False) -> None:
         if flush:
             self._use(reading, partition, Shard.flush)
-        elif partition.id in self._open or len(self._open) < self._most_open:
+        elif partition.id in self._open or self._has_room(partition.id):
             self._use(reading, partition, lambda _: None)
 
     def prepare(self, reading: Reading, successor: Partition) -> None:
@@ -159,7 +175,7 @@ class EdgeIndex:
         except BaseException:
             shard.close(keep=False)
             raise
-        if len(self._prepared) < self._most_open:
+        if successor.id in self._searched or len(self._prepared) < _MOST_UNSEARCHED:
             self._prepared[successor.id] = shard
         else:
             shard.close(keep=True)

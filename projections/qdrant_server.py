@@ -1,10 +1,12 @@
 """The calls that the index makes to a Qdrant server. It talks to no other address."""
 
 import ssl
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any
 
+import httpx
 import numpy as np
 from numpy.typing import NDArray
 from qdrant_client import QdrantClient, models
@@ -17,6 +19,8 @@ from attestmem.projections.points import Point
 from attestmem.projections.selection import Slice
 
 TIMEOUT = 10
+REST = 2.0
+"""After waiting in vain, calls fail at once for this long, so that they do not pile up."""
 _PAGE = 256
 # A partition's mark is a point with no vector. Passages have smaller ids, and JSON keeps these exact.
 _MARKS = 2**52
@@ -24,21 +28,6 @@ _MARKS = 2**52
 
 class Gone(Exception):
     """The collection or alias was deleted meanwhile."""
-
-
-@contextmanager
-def _calling() -> Iterator[None]:
-    try:
-        yield
-    except UnexpectedResponse as error:
-        if error.status_code == 404:
-            raise Gone from None
-        # The body of a reply may quote a vector.
-        hint = "; check qdrant_api_key" if error.status_code in (401, 403) else ""
-        raise ServiceUnavailable(f"the Qdrant server answered {error.status_code}{hint}") from None
-    except (ApiException, QdrantException, ValueError, AssertionError) as error:
-        cause = error.source if isinstance(error, ResponseHandlingException) else error
-        raise ServiceUnavailable(f"the Qdrant server cannot be used: {type(cause).__name__}") from None
 
 
 def _among(key: str, values: Sequence[int]) -> models.FieldCondition:
@@ -49,6 +38,8 @@ def _filter(part: Slice) -> models.Filter:
     must: list[models.Condition] = [_among("partition", [part.partition.id])]
     if part.segments is not None:
         must.append(_among("segment", sorted(part.segments)))
+    if part.only is not None:
+        must.append(models.HasIdCondition(has_id=[*sorted(part.only)]))
     if part.until != END:
         must.append(models.FieldCondition(key="position", range=models.Range(lt=part.until)))
     left_out = models.HasIdCondition(has_id=[*sorted(part.excluded)])
@@ -57,6 +48,7 @@ def _filter(part: Slice) -> models.Filter:
 
 class QdrantServer:
     def __init__(self, url: str, api_key: str | None) -> None:
+        self._resting_until = 0.0
         # Without trust_env no proxy from the environment sees the vectors; SSL_CERT_FILE still counts.
         self._client = QdrantClient(
             url=url.rstrip("/"),
@@ -68,17 +60,35 @@ class QdrantServer:
             verify=ssl.create_default_context(),
         )
 
+    @contextmanager
+    def _calling(self) -> Iterator[None]:
+        if time.monotonic() < self._resting_until:
+            raise ServiceUnavailable("the Qdrant server has stopped answering")
+        try:
+            yield
+        except UnexpectedResponse as error:
+            if error.status_code == 404:
+                raise Gone from None
+            # The body of a reply may quote a vector.
+            hint = "; check qdrant_api_key" if error.status_code in (401, 403) else ""
+            raise ServiceUnavailable(f"the Qdrant server answered {error.status_code}{hint}") from None
+        except (ApiException, QdrantException, ValueError, AssertionError) as error:
+            cause = error.source if isinstance(error, ResponseHandlingException) else error
+            if isinstance(cause, httpx.TimeoutException):
+                self._resting_until = time.monotonic() + REST
+            raise ServiceUnavailable(f"the Qdrant server cannot be used: {type(cause).__name__}") from None
+
     def collections(self) -> list[str]:
-        with _calling():
+        with self._calling():
             return sorted(each.name for each in self._client.get_collections().collections)
 
     def aliases(self) -> dict[str, str]:
-        with _calling():
+        with self._calling():
             return {each.alias_name: each.collection_name for each in self._client.get_aliases().aliases}
 
     def create(self, name: str, dimensions: int) -> None:
         dense = models.VectorParams(size=dimensions, distance=models.Distance.DOT, on_disk=True)
-        with _calling():
+        with self._calling():
             self._client.create_collection(
                 name,
                 vectors_config={"dense": dense},
@@ -94,27 +104,27 @@ class QdrantServer:
         create = models.CreateAliasOperation(
             create_alias=models.CreateAlias(collection_name=name, alias_name=alias)
         )
-        with _calling():
+        with self._calling():
             self._client.update_collection_aliases([delete, create] if exists else [create])
 
     def drop(self, name: str) -> None:
         """Snapshots outlive their collection, and cannot be listed without it, so they go first."""
         with suppress(Gone):
-            with _calling():
+            with self._calling():
                 snapshots = self._client.list_snapshots(name)
             for snapshot in snapshots:
-                with suppress(Gone), _calling():
+                with suppress(Gone), self._calling():
                     self._client.delete_snapshot(name, snapshot.name, wait=True)
-            with _calling():
+            with self._calling():
                 self._client.delete_collection(name)
 
     def mark(self, name: str, partition: int) -> dict[str, Any] | None:
-        with _calling():
+        with self._calling():
             found = self._client.retrieve(name, [_MARKS + partition])
         return found[0].payload if found else None
 
     def set_mark(self, name: str, partition: int, mark: dict[str, Any]) -> None:
-        with _calling():
+        with self._calling():
             point = models.PointStruct(id=_MARKS + partition, vector={}, payload=mark)
             self._client.upsert(name, [point], wait=True)
 
@@ -133,7 +143,7 @@ class QdrantServer:
                 )
                 for point in points[start : start + _PAGE]
             ]
-            with _calling():
+            with self._calling():
                 self._client.upsert(name, structs, wait=True)
 
     def search(
@@ -154,7 +164,7 @@ class QdrantServer:
             )
             for query in queries
         ]
-        with _calling():
+        with self._calling():
             answers = self._client.query_batch_points(name, requests) if requests else []
         # JSON shortens a float32, and the embedded engine does not.
         return [[(int(hit.id), float(np.float32(hit.score))) for hit in each.points] for each in answers]
@@ -163,7 +173,7 @@ class QdrantServer:
         """Every dense vector of these partitions, a page at a time."""
         where, offset = models.Filter(must=[_among("partition", partitions)]), None
         while True:
-            with _calling():
+            with self._calling():
                 page, offset = self._client.scroll(
                     name, where, limit=_PAGE, offset=offset, with_payload=False, with_vectors=["dense"]
                 )

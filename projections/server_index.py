@@ -206,7 +206,9 @@ class ServerIndex:
         return vector.astype("<f4").tobytes()
 
     def drop_untrusted(self, reading: Reading) -> None:
-        """Nothing: a collection is checked at each use, so a store opens while the server is down."""
+        # Each use checks its collection too, so a store can open while the server is down.
+        with suppress(ServiceUnavailable):
+            self.retire(reading)
 
     def clear(self) -> None:
         for name in self._own():

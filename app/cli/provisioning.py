@@ -48,5 +48,5 @@ def move_index(
 
 
 def register(app: typer.Typer) -> None:
-    app.command()(migrate)
-    app.command("move-index")(move_index)
+    app.command(rich_help_panel="Upkeep")(migrate)
+    app.command("move-index", rich_help_panel="Upkeep")(move_index)

@@ -1,11 +1,14 @@
 """Alembic migrations of the log's tables. Projections need none: they are dropped and replayed."""
 
+import json
+from contextlib import suppress
 from pathlib import Path
 
-from sqlalchemy import Connection, inspect, text
+from sqlalchemy import Connection, inspect, select, text
 
+from attestmem.ledger.envelope import require_known_format
 from attestmem.ledger.errors import NewerFormat
-from attestmem.ledger.schema import REVISION
+from attestmem.ledger.schema import REVISION, events
 
 
 def current_revision(connection: Connection) -> str | None:
@@ -19,6 +22,13 @@ def current_revision(connection: Connection) -> str | None:
             f"{REVISION}; upgrade attestmem. The store was left untouched"
         )
     return revision
+
+
+def require_known_events(connection: Connection) -> None:
+    """A later release may write newer envelopes into the same tables. Damage is left to verification."""
+    head = connection.scalar(select(events.c.envelope).order_by(events.c.position.desc()).limit(1))
+    with suppress(ValueError, TypeError, AttributeError):
+        require_known_format(json.loads(head or b"{}").get("format"))
 
 
 def upgrade(connection: Connection) -> None:
