@@ -69,7 +69,7 @@ class Runtime:
             if self.lock:
                 self.lock.announce()
             self.store = Store(ledger, lambda: assembly.open_index(folder, config, ledger))
-            resources.callback(self.store.index.close)
+            resources.callback(self.store.indexer.close)
             self.attributor = Attributor(self.store, self.models)
             self.eraser = Eraser(self.store, lambda: self.attributor.drain(force=True))
             with self.store.reading() as reading:
