@@ -173,8 +173,11 @@ class Audit(Facet):
         times: dict[str, Any] = {"since": since, "until": until}
         with staged(folder, bundle.REPORT_FILES, bundle.holds_report) as draft:
             if min_count is None:
-                note = self.statement(**times)
-                figures = bundle.write_bundle(draft, note, self._lines)
+                try:
+                    figures = bundle.write_bundle(draft, note := self.statement(**times), self._lines)
+                except IntegrityError:
+                    # A sweep may have expired facts after the checkpoint. Real damage fails again.
+                    figures = bundle.write_bundle(draft, note := self.statement(**times), self._lines)
             else:
                 files = self.summary(**times, min_count=min_count).files
                 note = files[bundle.STATEMENT]

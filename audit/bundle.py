@@ -91,7 +91,7 @@ def write_bundle(folder: Path, note: str, lines: Callable[[Statement, int], Iter
     statement = Statement.read(note)
     with tallying(statement) as tally:
         replay = Replay(statement, tally)
-        with (folder / LOG).open("xb") as log:
+        with (folder / LOG).open("wb") as log:
             for line in map(str.encode, lines(statement, replay.checkpoint.size)):
                 replay.add(line)
                 log.write(line)

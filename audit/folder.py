@@ -48,7 +48,10 @@ def staged(out: Path, own: Collection[str], is_ours: Callable[[Path], bool]) -> 
     earlier, existed = _earlier(out, own, is_ours), out.is_dir()
     # A folder that exists may be a mount point or the working folder, so it is filled and never renamed.
     draft = (out if existed else out.parent) / f".unfinished-{secrets.token_hex(6)}"
-    draft.mkdir(parents=True)
+    try:
+        draft.mkdir(parents=True)
+    except OSError as error:
+        raise InvalidInput(f"{out} cannot be written: {error.strerror}") from None
     try:
         yield draft
         written = sorted(draft.iterdir())

@@ -14,6 +14,7 @@ from attestmem.audit.verifying import verify_offline
 from attestmem.audit.wording import ENDINGS
 from attestmem.recall.calibration import default_calibration
 from attestmem.recall.profiles import set_calibration
+from attestmem.retention.policies import Policy
 from support.month import CHANCES
 from support.serving import served
 
@@ -162,6 +163,8 @@ def test_files_of_others_are_never_overwritten(clinic, tmp_path, names):
         clinic.auditor.audit.write_proof(0, tmp_path)
     with pytest.raises(InvalidInput, match="not a folder"):
         clinic.auditor.audit.report(tmp_path / names[0])
+    with pytest.raises(InvalidInput, match="cannot be written"):
+        clinic.auditor.audit.report(tmp_path / names[0] / "below")
     assert contents(tmp_path) == dict.fromkeys(names, b"mine")
 
 
@@ -176,6 +179,23 @@ def test_a_failure_leaves_nothing_half_written(clinic, bundle, tmp_path, monkeyp
             clinic.auditor.audit.report(out)
     assert contents(bundle) == before
     assert list(tmp_path.iterdir()) == [bundle]
+
+
+def test_a_sweep_in_the_middle_of_a_report_does_not_pass_for_damage(
+    open_memory, clock, tmp_path, monkeypatch
+):
+    memory, write = open_memory(clock=clock), bundling.write_bundle
+    memory.retention.set_policy(Policy(audit={"max_age": "200 days"}), confirm=True)
+    memory.recall("Anything?")
+    clock.advance(days=210)
+
+    def sweep_and_write(*arguments):
+        memory.retention.sweep()
+        return write(*arguments)
+
+    monkeypatch.setattr(bundling, "write_bundle", sweep_and_write)
+    report = memory.audit.report(tmp_path / "out")
+    assert verify_offline(report.folder, key=report.verifier_key).figures.expired_reads == 1
 
 
 def test_no_report_is_written_while_a_cause_cannot_be_worked_out(memory, tmp_path, monkeypatch):
