@@ -7,7 +7,7 @@ import ssl
 import time
 from contextlib import suppress
 from ipaddress import ip_address
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Self, get_args
 from urllib.parse import quote
 
 import anyio
@@ -24,6 +24,7 @@ Seconds = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 
 _TOKEN = re.compile(r"[!-~]+")
 _CONNECT_SECONDS = 5.0
+_MOST_AT_ONCE = 32
 
 
 class Options(BaseModel):
@@ -142,28 +143,41 @@ class Client(_Connection):
 
 
 class AsyncClient(_Connection):
+    """A call borrows an httpx client to itself: a shared pool scans all its connections at each step."""
+
     def __init__(self, url: str, *, token: str, **options: Any) -> None:
         super().__init__(url, token, options)
-        self._http = httpx.AsyncClient(**self._httpx)
+        self._all = [httpx.AsyncClient(**self._httpx)]
+        self._idle = self._all.copy()
+        # A thousand gathered calls wait here, not in a server that would refuse most of them.
+        self._turns = {pace: anyio.Semaphore(_MOST_AT_ONCE) for pace in get_args(protocol.Pace)}
 
     async def call(self, operation: Operation, arguments: BaseModel) -> Any:
         exchange = Exchange(operation, arguments, self._options.retries)
-        while (
-            pause := exchange.next_pause(await self._send(self._request(operation, exchange)))
-        ) is not None:
+        while True:
+            async with self._turns[protocol.pace_of(operation.name)]:
+                outcome = await self._send(self._request(operation, exchange))
+            if (pause := exchange.next_pause(outcome)) is None:
+                return exchange.result()
             await anyio.sleep(pause)
-        return exchange.result()
 
     async def _send(self, request: httpx.Request) -> httpx.Response | httpx.RequestError:
-        if self._http.is_closed:
+        if self._all[0].is_closed:
             raise StoreError("the store is closed")
+        if self._idle:
+            http = self._idle.pop()
+        else:
+            self._all.append(http := httpx.AsyncClient(**self._httpx))
         try:
-            return await self._http.send(request)
+            return await http.send(request)
         except httpx.RequestError as error:
             return error
+        finally:
+            self._idle.append(http)
 
     def acting_as(self, principal: str) -> "AsyncClient":
         return self._bound(principal)
 
     async def close(self) -> None:
-        await self._http.aclose()
+        for http in self._all:
+            await http.aclose()

@@ -6,7 +6,8 @@ from importlib.metadata import version
 from typing import Any
 
 from pydantic import TypeAdapter
-from pydantic.json_schema import JsonSchemaMode
+from pydantic.json_schema import GenerateJsonSchema, JsonSchemaMode, JsonSchemaValue
+from pydantic_core.core_schema import TimedeltaSchema
 
 from attestmem import protocol
 from attestmem.operations import Operation
@@ -32,6 +33,12 @@ _ACTING_AS = {
     "description": "With an owner's token, the principal to act as, percent-encoded.",
     "schema": {"type": "string"},
 }
+
+
+class _Schemas(GenerateJsonSchema):
+    def timedelta_schema(self, schema: TimedeltaSchema) -> JsonSchemaValue:
+        # The format "duration" is narrower than ISO 8601: it refuses P1Y35D and PT0.5S, which replies hold.
+        return {"type": "string", "description": "An ISO 8601 duration.", "examples": ["P30D"]}
 
 
 def _reply(description: str, schema: dict[str, Any], media_type: str = _JSON) -> dict[str, Any]:
@@ -82,7 +89,9 @@ def document(operations: Sequence[Operation]) -> dict[str, Any]:
             (each.name, "validation", TypeAdapter(each.arguments)),
             (each.name, "serialization", each.result),
         ]
-    schemas, shared = TypeAdapter.json_schemas(shapes, ref_template="#/components/schemas/{model}")
+    schemas, shared = TypeAdapter.json_schemas(
+        shapes, ref_template="#/components/schemas/{model}", schema_generator=_Schemas
+    )
     paths = {
         protocol.path_of(each.name): {
             "post": _path(each, schemas[each.name, "validation"], schemas[each.name, "serialization"])

@@ -113,6 +113,18 @@ def test_calibration(remote, same, subject):
         remote.calibrate(questions)
 
 
+def test_a_calibration_is_fitted_over_http(memory, same):
+    rows = [{"text": f"Parcel P{n} weighs {n} kilos", "subject": f"s{n}", "ref": "a"} for n in range(40)]
+    memory.remember_many(rows)
+    questions = [
+        {"question": f"Parcel P{n} weighs what?", "subject": f"s{n}", "answerable": True, "evidence": ["a"]}
+        for n in range(40)
+    ]
+    with served(memory) as url, connected("blocking", url, memory.tokens.create("owner").token) as remote:
+        assert same(remote.calibrate(questions, max_unsupported=0.2)) == memory.calibration()
+        assert remote.calibration().version == 1
+
+
 def test_maintenance_and_that_a_restore_revives_no_token(open_memory, same, folder, tmp_path):
     memory = open_memory()
     owner, doomed = (memory.tokens.create(name) for name in ("owner", "bot"))

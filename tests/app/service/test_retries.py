@@ -1,5 +1,6 @@
 """Both clients, through a proxy that loses replies or answers by itself."""
 
+import asyncio
 import socket
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -7,11 +8,21 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import httpx
 import pytest
 
-from attestmem import Denied, Erased, Found, InvalidInput, Memory, ServiceUnavailable, StoreError, Unavailable
+from attestmem import (
+    AsyncMemory,
+    Denied,
+    Erased,
+    Found,
+    InvalidInput,
+    Memory,
+    ServiceUnavailable,
+    StoreError,
+    Unavailable,
+)
 from attestmem.exchange import Exchange
 from attestmem.operations import OPERATIONS
 from attestmem.service import problems
-from support.serving import connected, http_client
+from support.serving import connected, http_client, served
 
 LOSE = "lose the reply"
 BUSY = (503, problems.overloaded().response().body)
@@ -154,6 +165,21 @@ def test_no_proxy_variable_redirects_plain_http(kind, url, token, proxy, monkeyp
     monkeypatch.setenv("no_proxy", "other.example")
     with connected(kind, f"{url}/v1/", f"{token}\n") as remote:
         assert (remote.recall("Anything?", subject="none").outcome, proxy.requests) == ("no_match", 0)
+
+
+def test_a_crowd_of_async_calls_waits_its_turn_and_a_cancelled_one_gives_it_back(store, token):
+    async def crowd(url):
+        async with AsyncMemory.connect(url, token=token, retries=0) as memory:
+            doomed = [asyncio.create_task(memory.roles()) for _ in range(40)]
+            await asyncio.sleep(0)
+            await asyncio.sleep(0)
+            for task in doomed:
+                task.cancel()
+            await asyncio.gather(*doomed, return_exceptions=True)
+            return await asyncio.gather(*(memory.roles() for _ in range(150)))
+
+    with served(store) as url:
+        assert asyncio.run(crowd(url)) == [store.roles()] * 150
 
 
 def test_pauses_grow_and_heed_retry_after():
