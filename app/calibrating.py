@@ -44,7 +44,7 @@ class CalibratingCalls(Facet):
         profile: Profile | None = None,
         progress: Progress | None = None,
     ) -> CalibrationVersion:
-        """Fit a profile on questions about this store's records, from a file or mappings, and put it in force."""
+        """`fit_calibration`, with the questions from a file or from mappings."""
         from attestmem.question_files import read_questions
 
         given = read_questions(questions)

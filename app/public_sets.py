@@ -79,12 +79,12 @@ def _locomo(number: int, sample: Mapping[str, Any]) -> tuple[Rows, Rows]:
     return records, questions
 
 
-def _longmemeval(number: int, entry: Mapping[str, Any]) -> tuple[Rows, Rows]:
-    subject = str(entry["question_id"])
+def _longmemeval(number: int, sample: Mapping[str, Any]) -> tuple[Rows, Rows]:
+    subject = str(sample["question_id"])
     answerable = not subject.endswith("_abs")
-    answering = list(entry["answer_session_ids"]) if answerable else []
+    answering = list(sample["answer_session_ids"]) if answerable else []
     sessions = zip(
-        entry["haystack_session_ids"], entry["haystack_dates"], entry["haystack_sessions"], strict=True
+        sample["haystack_session_ids"], sample["haystack_dates"], sample["haystack_sessions"], strict=True
     )
     records, evidence = [], []
     for order, (session, day, turns) in enumerate(sessions):
@@ -98,10 +98,10 @@ def _longmemeval(number: int, entry: Mapping[str, Any]) -> tuple[Rows, Rows]:
                 evidence += [ref] if session in answering else []
     question = {
         "id": subject,
-        "question": entry["question"],
+        "question": sample["question"],
         "subject": subject,
         "answerable": answerable,
         "evidence": evidence,
-        "kind": entry.get("question_type") if answerable else "abstention",
+        "kind": sample.get("question_type") if answerable else "abstention",
     }
     return records, [question]

@@ -21,9 +21,9 @@ from attestmem.recall.questions import distinct
 from attestmem.scratch import scratch_store
 
 ROOT = Path(__file__).resolve().parent.parent
-TOLERANCES: dict[Profile, float] = {"careful": 0.12, "strict": 0.04, "fast": 0.15}
+TOLERANCES: dict[Profile, float] = {"careful": 0.1, "strict": 0.03, "fast": 0.15}
 # Matching by the letter is rare in the cases and nearly always right, so it starts from a stated belief.
-PRIOR = Prior({"literal": -5.0, "literal_complete": 7.0, "literal_coverage": 2.0}, stiffness=2.0)
+PRIOR = Prior({"literal": -5.0, "literal_complete": 7.0, "literal_coverage": 2.0}, stiffness=3.0)
 
 
 def case_examples(models: CachingModels) -> dict[Profile, list[Example]]:

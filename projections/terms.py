@@ -9,8 +9,9 @@ import threading
 import unicodedata
 from collections import Counter
 from datetime import datetime
+from typing import Any
 
-import Stemmer
+import Stemmer  # type: ignore[import-not-found, unused-ignore]
 
 from attestmem.projections.stopwords import ENGLISH, IRREGULAR
 
@@ -72,11 +73,28 @@ def stem(word: str) -> str:
         number = word.replace(",", "" if _THOUSANDS.fullmatch(word) else ".")
         return number[:_LONGEST_WORD]
     language = "russian" if "а" <= first <= "я" else "arabic" if "ء" <= first <= "ي" else "english"
+    return str(_stemmer(language).stemWord(IRREGULAR.get(word, word[:_LONGEST_WORD])))
+
+
+def stems(found: list[str]) -> list[str]:
+    """`stem` of each word, with English stop words left as they are."""
+    english = _stemmer("english").stemWord
+    return [
+        word
+        if word in ENGLISH
+        else english(IRREGULAR.get(word, word[:_LONGEST_WORD]))
+        if "a" <= word < "{"
+        else stem(word)
+        for word in found
+    ]
+
+
+def _stemmer(language: str) -> Any:
     if (stemmer := getattr(_stemmers, language, None)) is None:
         # With no cache: it would keep the words of erased records.
         stemmer = Stemmer.Stemmer(language, 0)
         setattr(_stemmers, language, stemmer)
-    return str(stemmer.stemWord(IRREGULAR.get(word, word[:_LONGEST_WORD])))
+    return stemmer
 
 
 def terms(text: str) -> list[str]:
@@ -94,7 +112,7 @@ def terms(text: str) -> list[str]:
 
 
 def identifiers(text: str) -> list[tuple[str, int, int]]:
-    """Codes such as ACME-48201, long numbers and e-mail addresses: each without its punctuation, and where."""
+    """Codes such as ACME-48201, long numbers and e-mail addresses: each without punctuation, and where."""
     if not _HAS_CODE.search(text):
         return []
     found = []

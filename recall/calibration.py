@@ -1,4 +1,4 @@
-"""A calibration: how signals become a probability, and the threshold chosen on it. It holds no corpus text."""
+"""A calibration: how signals become a probability, and the threshold chosen on it. It holds no text."""
 
 import math
 from collections.abc import Mapping
@@ -33,7 +33,8 @@ class Combiner(_Frozen):
     intercept: float = 0.0
 
     def score(self, signals: Mapping[str, float]) -> float:
-        return math.fsum(self.weights.get(name, 0.0) * value for name, value in signals.items())
+        weight = self.weights.get
+        return math.fsum([weight(name, 0.0) * value for name, value in signals.items() if value])
 
     def probability(self, signals: Mapping[str, float], *, refused: bool = False) -> float:
         logit = max(-30.0, min(30.0, self.slope * self.score(signals) + self.intercept))

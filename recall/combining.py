@@ -29,7 +29,7 @@ def fit_weights(
     stiffness: float,
     signs: Mapping[str, int] | None = None,
 ) -> dict[str, float]:
-    """Each question is a choice between its candidates and "none of them"; this makes the right choice likely.
+    """A question is a choice between its candidates and "none of them". The right one is made likely.
 
     Weights are pulled towards `prior`, so a few questions move them little. `signs` keeps each named weight
     on one side of zero.

@@ -59,8 +59,8 @@ class Corpus(Protocol):
     def passages(self, ids: Sequence[int]) -> Mapping[int, Passage]:
         """The passages by id. One that was erased since the search is left out."""
 
-    def vectors(self, ids: Sequence[int]) -> Mapping[int, NDArray[np.float32]]:
-        """The stored unit vectors by id, with the same omissions."""
+    def cosines(self, vector: NDArray[np.float32], ids: Sequence[int]) -> Mapping[int, float]:
+        """Each passage's cosine with the vector, with the same omissions."""
 
     def neighbours(self, ids: Sequence[int], reach: int = 1) -> Mapping[int, Neighbours]:
         """Up to `reach` turns on each side of each passage."""

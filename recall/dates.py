@@ -33,6 +33,16 @@ RELATIVE_TIME = re.compile(
     rf"(?:{_WEEKDAY}|{_UNIT})|(?:\w+) {_UNIT} (?:now|back)|for (?:\w+ ){{1,2}}{_UNIT})\b",
     re.IGNORECASE,
 )
+_TIME_WORDS = frozenset(
+    word
+    for group in (
+        "yesterday today tonight tomorrow ago recently day days week weeks weekend weekends month months",
+        "year years night nights summer winter spring autumn fall morning evening mon tue tues thur thurs",
+        "fri sun monday tuesday wednesday thursday friday saturday sunday",
+    )
+    for word in group.split()
+)
+_MAYBE_DATE = re.compile(rf"\d|{'|'.join(_NUMBER)}")
 # People tell of things in the days after they happen.
 _TOLD_WITHIN = timedelta(days=9)
 
@@ -91,9 +101,14 @@ class Mention:
         return found
 
 
+def tells_when(text: str, words: list[str]) -> bool:
+    """Whether the text places something in time relative to its telling. The words are a quick first test."""
+    return not _TIME_WORDS.isdisjoint(words) and bool(RELATIVE_TIME.search(text))
+
+
 def mentions(text: str) -> list[Mention]:
     found = []
-    for match in _DATE.finditer(text):
+    for match in _DATE.finditer(text) if _MAYBE_DATE.search(text.lower()) else ():
         part = match.groupdict()
         before = text[max(0, match.start() - 16) : match.start()]
         year = part["iso"] or part["last"] or part["year"] or part["alone"]

@@ -34,7 +34,7 @@ class Encoder:
         self._session = _session(folder / "graph.onnx", careful_sums=_saturates(folder / "probe.onnx"))
 
     def rank(self, word: str) -> float:
-        """The word's place in the vocabulary, which is in order of frequency, from 0 to 1 for one not in it."""
+        """The word's place in the vocabulary, which goes by frequency: from 0, to 1 for one not in it."""
         pieces = self._tokenizer.encode(word, add_special_tokens=False).ids
         return pieces[0] / self._vocabulary if len(pieces) == 1 else 1.0
 

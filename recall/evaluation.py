@@ -59,7 +59,7 @@ class Bin(_Frozen):
 
 
 class Point(_Frozen):
-    """At this threshold, the share of questions that is answered, and the share of those that is unanswerable."""
+    """At this threshold, `coverage` of the questions are answered, and `risk` of those are unanswerable."""
 
     threshold: float
     coverage: float

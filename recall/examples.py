@@ -74,7 +74,7 @@ def evidence_ids(
         if any((question.subject, ref) not in found for ref in refs):
             raise InvalidInput(
                 f"Question {number} names evidence that is not the ref or id of a record"
-                f"{' of its subject' if question.subject else ''}. Import the records first, or correct the row."
+                f"{' of its subject' if question.subject else ''}. Import the records, or correct it."
             )
         ids[number] = frozenset(each for ref in refs for each in found[question.subject, ref])
     return ids

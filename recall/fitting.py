@@ -32,21 +32,21 @@ class Prior:
     """The weights to start from, and how hard they are held."""
 
     weights: Mapping[str, float]
-    stiffness: float = 6.0
+    stiffness: float = 4.0
 
 
 def check_enough(answerable: int, unanswerable: int, tolerance: float) -> None:
     """`unanswerable` includes the hard negatives. Cheap, so it can come before any model is run."""
     if answerable < _FEWEST_ANSWERABLE:
         raise CalibrationError(
-            f"Too little data: calibration needs at least {_FEWEST_ANSWERABLE} different answerable questions, "
-            f"and there are {answerable}."
+            f"Too little data: calibration needs at least {_FEWEST_ANSWERABLE} different answerable "
+            f"questions, and there are {answerable}."
         )
     if unanswerable < (needed := trials_needed(tolerance, ASSURANCE)):
         raise CalibrationError(
-            f"Too little data: a tolerance of {tolerance:g} needs at least {needed} different questions that are "
-            f"unanswerable or name their evidence, and there are {unanswerable}. Add questions, or raise the "
-            "tolerance."
+            f"Too little data: a tolerance of {tolerance:g} needs at least {needed} different questions "
+            f"that are unanswerable or name their evidence, and there are {unanswerable}. Add questions, "
+            "or raise the tolerance."
         )
 
 
@@ -64,7 +64,7 @@ def fit(
     labels = Counter(example.answerable for example in examples)
     check_enough(labels[True], labels[False], tolerance)
     training, held_out = _split(examples, tolerance)
-    weights = fit_weights(training, prior.weights, prior.stiffness, DIRECTIONS)
+    weights = train(training, prior)
     combiner = fit_scale(weights, _traffic(examples))
     scored = [(example, _confidence(example, combiner)) for example in held_out]
     answerable = [score for example, score in scored if example.answerable]
@@ -75,14 +75,14 @@ def fit(
     )
     if unsupported >= _ALWAYS:
         raise CalibrationError(
-            f"The threshold would almost always fire: it passes {unsupported:.0%} of the held-out unanswerable "
-            "questions. Lower the tolerance."
+            f"The threshold would almost always fire: it passes {unsupported:.0%} of the held-out "
+            "unanswerable questions. Lower the tolerance."
         )
     if answered <= tolerance:
         raise CalibrationError(
-            f"The threshold would almost never fire: within a tolerance of {tolerance:g} it passes {answered:.0%} "
-            "of the held-out answerable questions. Check the labels, and that `evidence` lists every record that "
-            "answers, or raise the tolerance."
+            f"The threshold would almost never fire: within a tolerance of {tolerance:g} it passes "
+            f"{answered:.0%} of the held-out answerable questions. Check the labels, and that `evidence` "
+            "lists every record that answers, or raise the tolerance."
         )
     hard = sum(example.hard_negative for example in examples)
     return Calibration(
@@ -104,6 +104,12 @@ def fit(
         data=data,
         fitted_on=today,
     )
+
+
+def train(examples: Sequence[Example], prior: Prior) -> dict[str, float]:
+    """Each question counts twice: for which candidate answers it, and for whether any does."""
+    unplaced = [Example(example.candidates, example.answerable) for example in examples]
+    return fit_weights([*examples, *unplaced], prior.weights, 2 * prior.stiffness, DIRECTIONS)
 
 
 def _split(examples: Sequence[Example], tolerance: float) -> tuple[list[Example], list[Example]]:

@@ -6,23 +6,28 @@ equal rival: choosing between subjects or sources is the engine's business.
 
 from dataclasses import dataclass, field
 
+from attestmem.recall import comparing, model_signals
 from attestmem.recall.answers import answer_signals
 from attestmem.recall.calibration import Calibration, Profile
 from attestmem.recall.corpus import Corpus, Judged, Passage
+from attestmem.recall.directions import TURN
 from attestmem.recall.identity import Identity, identify
-from attestmem.recall.models import Reading, Relevance, Scoring
+from attestmem.recall.models import Scoring
 from attestmem.recall.query import Query, understand
 from attestmem.recall.rendering import render
 from attestmem.recall.retrieval import Candidate, shortlist
 from attestmem.recall.signals import Inspection, Signals, inspect
 
-_SHORTLIST = {"careful": 14, "strict": 14, "fast": 6}
-_RIVALS = 2
+# How many passages are searched around, how many are inspected, and how many more from other speakers.
+_BREADTH = {"careful": (48, 14, 2), "strict": (48, 14, 2), "fast": (10, 5, 1)}
 # The re-ranker's share of the time, in characters, and the fewest passages that it sees regardless.
 _RERANK_BUDGET, _ALWAYS_RERANKED = 4000, 6
-_ALWAYS_READ = 2
-# A passage this close to the best one's logit may be an equal answer, so it is read too.
-_EQUAL_WITHIN = 1.0
+_USUALLY_READ, _FEWEST_EQUALS = 2, 5
+# In the units of the `relevance` signal. A passage this close to a good best one may be an equal answer.
+_GOOD, _EQUAL_WITHIN = 0.5, 0.25
+_LOWEST, _FAR = -2.6, 0.1
+_AGAINST_READING = ("other_speaker", "speaks_of_listener", "only_asks", "date_distant", "time_lacking")
+_FOR_READING = ("cosine", "date_fits", "tells_news", "reply_coverage")
 
 
 @dataclass(slots=True)
@@ -43,11 +48,12 @@ class _Case:
     result: Assessed = field(init=False)
 
     def __post_init__(self) -> None:
-        refused = (
-            self.identity.wrong_identifier or self.inspection.wrong_date or self.inspection.wrong_speaker
-        )
-        refused |= self.identity.wrong_person and (self.inspection.searched or not self.inspection.literal)
-        self.result = Assessed(self.candidate.passage, self.inspection.signals, refused)
+        identity, found = self.identity, self.inspection
+        refused = identity.wrong_identifier or found.wrong_date or found.wrong_number or found.wrong_speaker
+        refused |= identity.wrong_person and (found.searched or not found.literal)
+        if identity.unsaid and not found.literal:
+            found.signals["name_implied"] = 1.0
+        self.result = Assessed(self.candidate.passage, found.signals, refused)
 
 
 def judge(
@@ -71,26 +77,29 @@ def assess(text: str, corpus: Corpus, models: Scoring, profile: Profile, *, limi
         return []
     query = understand(text, corpus, size)
     vector = models.embed([query.as_spoken()])[0]
-    candidates = shortlist(query, vector, corpus, max(limit, _SHORTLIST[profile]), rivals=_RIVALS)
+    seeds, count, rivals = _BREADTH[profile]
+    count = max(limit, count)
+    candidates = shortlist(query, vector, corpus, count, seeds=max(2 * count, seeds), rivals=rivals)
     written = [query.text[term.start : term.end] for term in query.terms]
     rarity = dict(zip((term.stem for term in query.terms), models.rarity(written), strict=True))
     cases = [
         _Case(candidate, identity, inspect(query, candidate, rarity))
         for candidate, identity in zip(candidates, identify(query, candidates, corpus), strict=True)
     ]
-    for case in cases:
-        if case.identity.unsaid and not case.inspection.literal:
-            case.result.signals["name_implied"] = 1.0
     if profile != "fast":
         cases = _within_budget(cases, limit)
         _rerank(query, cases, models)
-        _read(query, cases, models, limit)
-    _compare_voices(cases)
+        _read(query, _worth_reading(cases, limit), models)
+    comparing.compare([(case.candidate.passage, case.result.signals) for case in cases])
+    for case in cases:
+        if "turn" in (signals := case.result.signals):
+            case.result.signals = {TURN + name: value for name, value in signals.items() if name != "turn"}
     return [case.result for case in cases]
 
 
 def _within_budget(cases: list[_Case], limit: int) -> list[_Case]:
-    kept, spent = [], 0
+    kept: list[_Case] = []
+    spent = 0
     for case in cases:
         spent += len(case.candidate.passage.text) + 40
         if len(kept) < max(limit, _ALWAYS_RERANKED) or spent <= _RERANK_BUDGET:
@@ -105,113 +114,54 @@ def _wording(query: Query, case: _Case) -> str:
 
 
 def _rerank(query: Query, cases: list[_Case], models: Scoring) -> None:
-    pairs = [
-        (_wording(query, c), render(c.candidate, query.stems, about=c.identity.unsaid).text) for c in cases
-    ]
+    pairs = [(_wording(query, c), render(c.candidate, query, about=c.identity.unsaid).text) for c in cases]
     for case, (wording, _), relevance in zip(cases, pairs, models.rerank(pairs), strict=True):
-        signals, logit = case.result.signals, relevance.logit / 4
-        if case.inspection.literal:
-            signals["literal_relevance"] = logit
-            continue
-        signals["relevance"] = logit
-        signals["high_relevance"] = max(0.0, logit)
-        if query.form != "open":
-            signals[f"{query.form}_relevance"] = logit
-        if "turn" in signals:
-            signals["turn_relevance"] = logit
-        signals.update(_echoes(query, wording, case.inspection, relevance))
-
-
-def _echoes(query: Query, wording: str, inspection: Inspection, relevance: Relevance) -> Signals:
-    """How nearly the passage says, in other words, the topic words that it lacks."""
-    out = {}
-    for layer in range(3):
-        gaps = []
-        for term in inspection.missing:
-            start = wording.find(query.text[term.start : term.end])
-            found = [
-                echo[layer] for at, echo in relevance.echoes if start <= at < start + term.end - term.start
-            ]
-            if start >= 0 and found:
-                gaps.append((term, max(0.0, 0.8 - sum(found) / len(found))))
-        total = sum(term.weight for term in query.terms) or 1.0
-        out[f"unechoed{layer}"] = 4 * sum(term.weight * gap for term, gap in gaps) / total
-        out[f"worst_echo{layer}"] = 2 * max(
-            (gap for t, gap in gaps if not t.light and not t.asked), default=0.0
-        )
-    return out
+        case.result.signals.update(model_signals.of_relevance(query, wording, case.inspection, relevance))
 
 
 def _promise(case: _Case) -> float:
     signals = case.result.signals
-    against = (
-        "other_speaker",
-        "speaks_of_listener",
-        "only_asks",
-        "date_distant",
-        "date_differs",
-        "time_lacking",
-    )
     return (
         4 * signals["relevance"]
         + 2 * signals["retrieval"]
-        - 2.5 * sum(signals.get(name, 0.0) for name in against)
+        + sum(signals.get(name, 0.0) for name in _FOR_READING)
+        - 2.5 * sum(signals.get(name, 0.0) for name in _AGAINST_READING)
         - 1.5 * signals.get("told_by_other", 0.0)
-        + sum(signals.get(name, 0.0) for name in ("cosine", "date_fits", "tells_news", "reply_coverage"))
     )
 
 
-def _read(query: Query, cases: list[_Case], models: Scoring, limit: int) -> None:
-    readable = sorted((c for c in cases if not c.inspection.literal), key=_promise, reverse=True)
-    for case in readable:
-        case.result.signals["unread"] = 1.0
-    allowed = [case for case in readable if not case.result.refused]
-    chosen: list[_Case] = []
-    for case in allowed[: max(limit, 5)]:
-        equal = case.result.signals["relevance"] > max(
-            0.5, allowed[0].result.signals["relevance"] - _EQUAL_WITHIN / 4
-        )
-        if len(chosen) < _ALWAYS_READ or equal:
-            chosen.append(case)
-    renderings = [
-        render(c.candidate, query.stems, about=c.identity.unsaid, dated=query.wants == "time") for c in chosen
+def _unrelated(case: _Case) -> bool:
+    signals = case.result.signals
+    shares_words = signals["matched_words"] or signals["context_coverage"]
+    return signals["relevance"] < _LOWEST and case.candidate.cosine < _FAR and not shares_words
+
+
+def _worth_reading(cases: list[_Case], limit: int) -> list[_Case]:
+    """The reader is the slowest model, so it is spared wherever it could not change the verdict."""
+    allowed = [case for case in cases if not case.result.refused]
+    open_ = sorted(
+        (c for c in allowed if not c.inspection.literal and not _unrelated(c)), key=_promise, reverse=True
+    )
+    if not open_ or any(case.inspection.quoted for case in allowed):
+        return []
+    bar = max(_GOOD, open_[0].result.signals["relevance"] - _EQUAL_WITHIN)
+    equals = [
+        c for c in open_[_USUALLY_READ : max(limit, _FEWEST_EQUALS)] if c.result.signals["relevance"] > bar
     ]
-    pairs = [(_question(query, case), shown.text) for case, shown in zip(chosen, renderings, strict=True)]
-    for case, shown, reading in zip(chosen, renderings, models.read(pairs), strict=True):
-        span = shown.locate(reading.span)
-        del case.result.signals["unread"]
-        case.result.signals.update(_reading(query, case, reading, inside=span is not None))
-        case.result.signals.update(answer_signals(query, shown.text, reading.span))
+    return open_[:_USUALLY_READ] + equals
+
+
+def _read(query: Query, cases: list[_Case], models: Scoring) -> None:
+    shown = [render(c.candidate, query, about=c.identity.unsaid, dated=query.wants == "time") for c in cases]
+    pairs = [(_question(query, case), rendering.text) for case, rendering in zip(cases, shown, strict=True)]
+    for case, rendering, reading in zip(cases, shown, models.read(pairs), strict=True):
+        span, signals = rendering.locate(reading.span), case.result.signals
+        del signals["unread"]
+        signals.update(model_signals.of_reading(query, reading, signals, inside=span is not None))
+        signals.update(answer_signals(query, rendering.text, reading.span))
         case.result.span = span if reading.margin > 0 and query.form != "yes_no" else None
 
 
 def _question(query: Query, case: _Case) -> str:
     wording = _wording(query, case)
     return f"What is the {wording.rstrip('?.')}?" if query.form == "keywords" else wording
-
-
-def _reading(query: Query, case: _Case, reading: Reading, *, inside: bool) -> Signals:
-    margin = max(-15.0, min(15.0, reading.margin)) / 6
-    signals = {
-        "reader": margin,
-        "reader_verdict": max(-1.0, min(1.0, 2 * margin)),
-        "answer_in_context": float(not inside and query.wants != "time"),
-    }
-    if query.form != "open":
-        signals[f"{query.form}_reader"] = margin
-    if "turn" in case.result.signals:
-        signals["turn_reader"] = margin
-    return signals
-
-
-def _compare_voices(cases: list[_Case]) -> None:
-    """A topic that another speaker has made their own is probably not the named speaker's."""
-    theirs = [case.result.signals for case in cases if case.inspection.other_voice]
-    for name, slack in (("relevance", 0.1), ("retrieval", 0.1), ("sentence_coverage", 0.0)):
-        best = max((signals[name] for signals in theirs if name in signals), default=None)
-        if best is None:
-            continue
-        own = [c.result.signals for c in cases if name in c.result.signals and not c.inspection.other_voice]
-        lead = best - max((s[name] for s in own if "own_story" in s), default=best) - slack
-        for signals in own:
-            signals[f"others_{name}"] = min(2.0, max(0.0, lead))

@@ -53,7 +53,7 @@ def whole_text(passage: Passage) -> str:
 
 
 def _witnesses(query: Query, candidates: Sequence[Candidate], corpus: Corpus) -> list[Passage]:
-    """Other passages that hold a name or an identifier: the first few, and those written beside a candidate."""
+    """Other passages that hold a name or an identifier: the first few, and those beside a candidate."""
     wanted: set[int] = set()
     for holders in (*query.identifiers.values(), *(p.named_in for p in query.parties if not p.spoke)):
         lacking = [c.passage.id for c in candidates if c.passage.id not in holders]
@@ -111,10 +111,11 @@ def _shape(code: str) -> str:
 
 def _party(party: Party, candidate: Candidate, witnesses: list[Passage]) -> Presence:
     passage, name = candidate.passage, party.name
+    if speaker := name.agrees(tuple(index.words(passage.speaker or ""))):
+        return "stated"
     found = names(passage.text)
     verdicts = {name.agrees(other.parts) for other in found}
-    speaker = name.agrees(tuple(index.words(passage.speaker or "")))
-    if speaker or True in verdicts:
+    if True in verdicts:
         return "stated"
     if name.agrees(tuple(word for word in index.words(passage.subject) if word.isalpha())):
         return "implied"

@@ -10,59 +10,66 @@ from attestmem.projections.terms import fold, is_unspaced, stem, words
 # Question words, articles, pronouns, prepositions and auxiliaries, a language to a paragraph.
 _FUNCTION_WORDS = frozenset(
     words(
-        """was wer wen wem wessen wann wo woher wohin warum wieso weshalb wie wieviel viel viele hoch oft lange
-    welche welcher welches welchen welchem wogegen wofür womit worauf woran worüber wovon der die das den dem des
-    ein eine einer einen einem eines ist sind war waren hat haben hatte hatten wird werden wurde wurden gibt es
-    er sie ihr ihre ihren sein seine seinen ich wir und oder von vom zu zum zur mit für gegen bei beim auf aus
-    im am an in nach über um sich nicht kann soll muss lautet herr herrn frau
+        """was wer wen wem wessen wann wo woher wohin warum wieso weshalb wie wieviel viel viele hoch oft
+        lange welche welcher welches welchen welchem wogegen wofür womit worauf woran worüber wovon der
+        die das den dem des ein eine einer einen einem eines ist sind war waren hat haben hatte hatten
+        wird werden wurde wurden gibt es er sie ihr ihre ihren sein seine seinen ich wir und oder von
+        vom zu zum zur mit für gegen bei beim auf aus im am an in nach über um sich nicht kann soll
+        muss lautet herr herrn frau
 
-    que quoi qui quand où pourquoi comment combien quel quelle quels quelles qu est ce sont était été a ont le la
-    les l un une des du de d au aux à et ou il elle ils elles son sa ses leur pour par avec dans sur en ne pas
-    se t y
+        que quoi qui quand où pourquoi comment combien quel quelle quels quelles qu est ce sont était
+        été a ont le la les l un une des du de d au aux à et ou il elle ils elles son sa ses leur pour
+        par avec dans sur en ne pas se t y
 
-    qué quién quiénes cuándo dónde cómo cuánto cuánta cuántos cuántas cuál cuáles el los las unos unas una del al
-    es fue está están ha han tiene su sus por para con lo
+        qué quién quiénes cuándo dónde cómo cuánto cuánta cuántos cuántas cuál cuáles el los las unos
+        unas una del al es fue está están ha han tiene su sus por para con lo
 
-    che cosa chi quando dove perché come quanto quanta quanti quale quali qual il gli uno di della dello dei
-    delle alla nel nella è sono hanno per da
+        che cosa chi quando dove perché come quanto quanta quanti quale quali qual il gli uno di della
+        dello dei delle alla nel nella è sono hanno per da
 
-    quem onde quantos quantas quais como o os as um uma do dos das na no ao foi são tem seu sua em com
+        quem onde quantos quantas quais como o os as um uma do dos das na no ao foi são tem seu sua em
+        com
 
-    wat wie wanneer waar waarom hoe hoeveel welk waarvoor het een van zijn heeft werd voor op met naar
+        wat wie wanneer waar waarom hoe hoeveel welk waarvoor het een van zijn heeft werd voor op met
+        naar
 
-    vad vem när var varför hur vilken vilket är har och på för mot av hvad hva hvem hvor hvornår hvilken og til
+        vad vem när var varför hur vilken vilket är har och på för mot av hvad hva hvem hvor hvornår
+        hvilken og til
 
-    co kto kiedy gdzie dlaczego jak ile jaki jaka jakie jaką który która które czy czego jest są ma się w z kdo
-    kdy kde kolik je
+        co kto kiedy gdzie dlaczego jak ile jaki jaka jakie jaką który która które czy czego jest są ma
+        się w z kdo kdy kde kolik je
 
-    ne neye neyi nedir kim nerede neden nasıl kaç hangi kadar zaman mı mi mu bir ve için ile var
+        ne neye neyi nedir kim nerede neden nasıl kaç hangi kadar zaman mı mi mu bir ve için ile var
 
-    apa siapa kapan mana berapa bagaimana mengapa yang dan dengan untuk terhadap apakah gì nào đâu bao nhiêu của
-    là với không
+        apa siapa kapan mana berapa bagaimana mengapa yang dan dengan untuk terhadap apakah gì nào đâu
+        bao nhiêu của là với không
 
-    mikä mitä mille kuka milloin missä miksi kuinka
+        mikä mitä mille kuka milloin missä miksi kuinka
 
-    что чего чем чему кто кого кому когда где куда откуда почему зачем как сколько какой какая какое какие какую
-    какого каких каком каким каков какова каковы ли у в во на с со к о об от по за для из до и или не а есть был
-    была было были это он она они его её их що хто коли де чому як скільки який яка які чи має
+        что чего чем чему кто кого кому когда где куда откуда почему зачем как сколько какой какая
+        какое какие какую какого каких каком каким каков какова каковы ли у в во на с со к о об от по
+        за для из до и или не а есть был была было были это он она они его её их що хто коли де чому як
+        скільки який яка які чи має
 
-    τι ποιος ποια ποιο πότε πού γιατί πώς πόσο πόσα είναι έχει ο η το οι τα του της τον την σε στο στη και με για
+        τι ποιος ποια ποιο πότε πού γιατί πώς πόσο πόσα είναι έχει ο η το οι τα του της τον την σε στο
+        στη και με για
 
-    ما ماذا من متى أين لماذا كيف كم هل أي مم مما ماهي ماهو هو هي في على إلى عن مع لدى لديه لديها عند كان كانت
-    الذي التي هذا هذه تم و أو چه چیست کجا چرا چند آیا است به از در را دارد
+        ما ماذا من متى أين لماذا كيف كم هل أي مم مما ماهي ماهو هو هي في على إلى عن مع لدى لديه لديها
+        عند كان كانت الذي التي هذا هذه تم و أو چه چیست کجا چرا چند آیا است به از در را دارد
 
-    מה מי מתי איפה למה איך כמה איזה איזו האם של את על עם יש הוא היא
+        מה מי מתי איפה למה איך כמה איזה איזו האם של את על עם יש הוא היא
 
-    क्या कौन कब कहाँ क्यों कैसे कितना कितनी कितने किस किससे किसे है हैं था थी थे का की के को से में पर ने और"""
+        क्या कौन कब कहाँ क्यों कैसे कितना कितनी कितने किस किससे किसे है हैं था थी थे का की के को से में
+        पर ने और"""
     )
 )
 _ONLY_ENGLISH = ENGLISH - _FUNCTION_WORDS
 # These are also English words, abbreviations or parts of names, so they say nothing of the language.
 _AMBIGUOUS = frozenset(
     words(
-        """die war hat den son per come van met op de la le el al del di da du na ma mi en es est il l y o w z um
-        im er co dos os au ce sa se su lo ha ne con par para dove mot var kim dan mana apa ile comment mille
-        los las des der von ont uno chi wen gi bao wo zu av til aux mit tem em"""
+        """die war hat den son per come van met op de la le el al del di da du na ma mi en es est il l y o
+        w z um im er co dos os au ce sa se su lo ha ne con par para dove mot var kim dan mana apa ile
+        comment mille los las des der von ont uno chi wen gi bao wo zu av til aux mit tem em"""
     )
 )
 _ONLY_FOREIGN = _FUNCTION_WORDS - ENGLISH - _AMBIGUOUS
@@ -70,11 +77,13 @@ _UNSPACED_FUNCTION = re.compile(
     "|".join(
         sorted(
             fold(
-                """什么时候 什麼時候 什么时间 什么地方 什么东西 为什么 為什麼 怎么样 怎么 怎麼 怎样 如何 什么 什麼 多少钱 多少
-    多久 多大 哪里 哪裡 哪儿 哪个 哪個 哪些 哪种 哪一 哪天 是否 有没有 是不是 请问 請問 几点 几次 哪 谁 誰 几 幾 吗 嗎 呢 吧 的 了
-    是 在 对 對 有 和 与 被 把 他 她 它 何時 何处 何
-    อะไร ใคร เมื่อไหร่ เมื่อไร เมื่อใด ที่ไหน ทำไม อย่างไร ยังไง เท่าไหร่ เท่าไร เท่าใด กี่ ไหน ไหม หรือไม่ หรือเปล่า บ้าง
-    ครับ ค่ะ คือ ของ เป็น ได้ ที่ มี และ"""
+                """什么时候 什麼時候 什么时间 什么地方 什么东西 为什么 為什麼 怎么样 怎么 怎麼 怎样 如何
+                什么 什麼 多少钱 多少 多久 多大 哪里 哪裡 哪儿 哪个 哪個 哪些 哪种 哪一 哪天 是否
+                有没有 是不是 请问 請問 几点 几次 哪 谁 誰 几 幾 吗 嗎 呢 吧 的 了 是 在 对 對
+                有 和 与 被 把 他 她 它 何時 何处 何 อะไร ใคร เมื่อไหร่ เมื่อไร
+                เมื่อใด ที่ไหน ทำไม อย่างไร ยังไง เท่าไหร่ เท่าไร
+                เท่าใด กี่ ไหน ไหม หรือไม่ หรือเปล่า บ้าง ครับ ค่ะ
+                คือ ของ เป็น ได้ ที่ มี และ"""
             ).split(),
             key=lambda word: (-len(word), word),
         )

@@ -41,7 +41,7 @@ def resampled(
 
 
 def risk_coverage(scores: Scores, labels: Labels) -> list[tuple[float, float, float]]:
-    """For each threshold, from the highest: itself, the share that passes, and the share of those that is false."""
+    """Each threshold, from the highest, with the share that passes and the share of those that is false."""
     order = np.argsort(-scores, kind="stable")
     ranked, wrong = scores[order], np.cumsum(~labels[order])
     ends = np.flatnonzero(np.append(ranked[1:] != ranked[:-1], True))

@@ -15,7 +15,7 @@ Role = Literal["embedder", "reranker", "reader"]
 
 DEFAULT_EMBEDDER = "sentence-transformers/all-MiniLM-L6-v2"
 DEFAULT_RERANKER = "cross-encoder/ms-marco-MiniLM-L6-v2"
-DEFAULT_READER = "deepset/tinyroberta-squad2"
+DEFAULT_READER = "deepset/roberta-base-squad2"
 
 # Raise this whenever `graph.build` changes, so that cached graphs are built again.
 _GRAPH_VERSION = 1
@@ -43,8 +43,9 @@ PINNED = {
         "bf1d74fa0dc67eb0459a1442055cef3d0c0b637175fba92c452e6637b08641e8",
     ),
     DEFAULT_READER: Pin(
-        "12b287c9df677e28b07f0a023850dba68c997dbf",
-        "4fb208c63c35e596b573463e24dcd59fb95c99fca3a6d21ab9838262653364a7",
+        "adc3b06f79f797d1c575d5479d6f5efe54a9e3b4",
+        "1badd629ae87d786c6da9f12985c780da24a23b4e2d7a29c100df49f08c9e052",
+        _TOKENIZERS[1],
     ),
 }
 
@@ -117,7 +118,7 @@ def _tokenizer(source: Path) -> bytes:
 
     tokenizer = Tokenizer(models.BPE.from_file(str(source / "vocab.json"), str(source / "merges.txt")))
     tokenizer.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False)
-    end, start = ((mark, tokenizer.token_to_id(mark)) for mark in ("</s>", "<s>"))
+    end, start = ((mark, tokenizer.get_vocab()[mark]) for mark in ("</s>", "<s>"))
     tokenizer.post_processor = processors.RobertaProcessing(end, start, add_prefix_space=False)
     return str(tokenizer.to_str()).encode()
 

@@ -29,7 +29,7 @@ _RANK_RANGE = math.log(16)
 
 @dataclass(frozen=True, slots=True)
 class Relevance:
-    """The re-ranker's logit, and each query token's offset and best cosines with a passage token, by layer."""
+    """The re-ranker's logit. For each query token: its offset, and each layer's best cosine."""
 
     logit: float
     echoes: tuple[tuple[int, Sequence[float]], ...] = ()

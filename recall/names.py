@@ -13,9 +13,10 @@ def _set(text: str) -> frozenset[str]:
 
 
 RELATIVES = _set(
-    """mother mom mum father dad parent parents sister brother sibling wife husband spouse partner son daughter
-    child children kid kids grandmother grandma grandfather grandpa grandson granddaughter aunt uncle cousin niece
-    nephew friend neighbour neighbor colleague coworker boss girlfriend boyfriend fiance fiancee roommate"""
+    """mother mom mum father dad parent parents sister brother sibling wife husband spouse partner son
+    daughter child children kid kids grandmother grandma grandfather grandpa grandson granddaughter
+    aunt uncle cousin niece nephew friend neighbour neighbor colleague coworker boss girlfriend
+    boyfriend fiance fiancee roommate"""
 )
 TITLES = _set("mr mrs ms miss mx dr prof professor sir")
 ROLES = _set(
@@ -23,18 +24,20 @@ ROLES = _set(
 )
 # Words that open a sentence with a capital and are no part of the name that follows them.
 _OPENERS = _set(
-    """today yesterday tomorrow patient customer client member employee tenant student policyholder claimant user
-    name note thanks thank hi hello dear yes okay ok sorry please last next tell list show give find describe
-    monday tuesday wednesday thursday friday saturday sunday according based"""
+    """today yesterday tomorrow patient customer client member employee tenant student policyholder
+    claimant user name note thanks thank hi hello dear yes okay ok sorry please last next tell list
+    show give find describe monday tuesday wednesday thursday friday saturday sunday according based"""
 )
-# Nouns that open a note as a name would: "Rent is due", "Anna is due".
+# Words that open a note as a name would: "Rent is due", "Anna is due".
 _NOTE_OPENERS = _set(
-    """account address balance blood budget card charge claim contract cost credit date debit delivery deposit
-    diagnosis dose email fee income interest invoice limit loan order password phone plan policy premium price
-    rate reason refund rent salary service status terms test ticket total weight work"""
+    """account address balance blood budget card charge claim contract cost credit date debit delivery
+    deposit diagnosis dose email fee income interest invoice limit loan order password phone plan
+    policy premium price rate reason refund rent salary service status terms test ticket total weight
+    work denies drinks drives likes lives needs owns pays prefers reports smokes takes uses wants works"""
 )
 _COMMON_ENDINGS = ("ed", "ing", "lly", "tly", "tion", "sion", "ment", "ments", "ness", "ure", "age", "ancy")
 _NOT_NAMES = (ENGLISH - {"don", "will"}) | TITLES | _OPENERS | RELATIVES
+_STOPS = frozenset(".!?:\n")
 _TOKEN = re.compile(rf"[^\W\d_{UNSPACED}]+")
 _VERB = re.compile(
     r"['’]s\b| (?:is|was|has|had|will|can|does|did|[a-z]{2,}(?:ed|s)|took|got|went|paid|said|lost)\b"
@@ -61,18 +64,19 @@ class Name:
 
 def names(text: str) -> list[Name]:
     found: list[Name] = []
-    previous, previous_end = "", 0
-    for match in _TOKEN.finditer(text):
+    tokens = list(_TOKEN.finditer(text))
+    for place, match in enumerate(tokens):
         written = match[0]
-        if written[0].isupper() and len(written) > 1 and (word := fold(written)) not in _NOT_NAMES:
-            gap = text[previous_end : match.start()]
-            opens = not previous or (previous not in TITLES and any(mark in gap for mark in ".!?:\n"))
-            if found and found[-1].end == previous_end and gap in (" ", "-"):
-                last = found.pop()
-                found.append(Name((*last.parts, word), last.start, match.end(), last.after, last.opens))
-            elif not (opens and _is_ordinary(word, text[match.end() : match.end() + 3])):
-                found.append(Name((word,), *match.span(), "" if opens else previous, opens))
-        previous, previous_end = written.lower(), match.end()
+        if not written[0].isupper() or len(written) < 2 or (word := fold(written)) in _NOT_NAMES:
+            continue
+        previous, previous_end = (tokens[place - 1][0].lower(), tokens[place - 1].end()) if place else ("", 0)
+        gap = text[previous_end : match.start()]
+        opens = not previous or (previous not in TITLES and not _STOPS.isdisjoint(gap))
+        if found and found[-1].end == previous_end and gap in (" ", "-"):
+            last = found.pop()
+            found.append(Name((*last.parts, word), last.start, match.end(), last.after, last.opens))
+        elif not (opens and _is_ordinary(word, text[match.end() : match.end() + 3])):
+            found.append(Name((word,), *match.span(), "" if opens else previous, opens))
     return [name for name in found if not (len(name.parts) == 1 and name.parts[0] in MONTHS)]
 
 
@@ -89,6 +93,11 @@ def protagonist(text: str, found: list[Name]) -> Name | None:
 def _is_ordinary(word: str, following: str) -> bool:
     if word in ("will", "don"):
         return not re.match(r" [A-Z]", following) or word == "will"
+    return is_common(word)
+
+
+def is_common(word: str) -> bool:
+    """Whether a folded word is unlikely to be a name, wherever it stands."""
     return word in _NOTE_OPENERS or (len(word) > 6 and word.endswith(_COMMON_ENDINGS))
 
 

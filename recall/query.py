@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from typing import Literal
 
 from attestmem.projections import terms as index
-from attestmem.projections.stopwords import ENGLISH
+from attestmem.projections.stopwords import ENGLISH, IRREGULAR
 from attestmem.recall import dates, languages
 from attestmem.recall.corpus import Corpus
-from attestmem.recall.names import TITLES, Name, names
+from attestmem.recall.names import TITLES, Name, is_common, names
 
 Form = Literal["open", "yes_no", "keywords"]
 Wanted = Literal["time", "amount", "other"]
@@ -18,6 +18,8 @@ Wanted = Literal["time", "amount", "other"]
 _AUXILIARIES = "is are was were do does did has have had can could will would should may might"
 _AUXILIARY = frozenset(_AUXILIARIES.split())
 _BEFORE_VERB = frozenset(("i", "he", "she", "we", "they", "you", "it", "who", "to"))
+_SOMEONE_HAS = re.compile(r"\b(?:i|he|she|we|they|you|it|the \w+) (?:\w+ )?ha(?:ve|s|d)\b", re.I)
+_ROLES = frozenset(("user", "assistant", "agent", "customer", "client", "patient", "doctor", "nurse"))
 _QUESTION_WORD = re.compile(
     r"\b(?:what|which|who|whom|whose|when|where|why|how)\b|^(?:tell|list|name|describe)\b", re.I
 )
@@ -30,10 +32,10 @@ _TOKEN = re.compile(rf"[{index.UNSPACED}]+|\d+(?:[.,]\d+)*|[^\s\d!-/:-@\[-`{{-~â
 # Words that frame a question and that its answer need not repeat.
 _LIGHT = frozenset(
     index.terms(
-        """kind type sort mention say tell describe according recent recently currently current likely like get
-        go make take use give thing way time happen know talk discuss share please list show name date new
-        first last latest specific regarding one long often usually still now anyone someone day month year
-        week patient customer client user"""
+        """kind type sort mention say tell describe according recent recently currently current likely
+        like get go make take use give thing way time happen know talk discuss share please list show
+        name date new first last latest specific regarding one long often usually still now anyone
+        someone day month year week patient customer client user"""
     )
 )
 # Each term costs time in proportion to its postings.
@@ -54,6 +56,7 @@ class Term:
     asked: bool = False
     proper: bool = False
     verb: bool = False
+    after: str = ""
 
 
 @dataclass(frozen=True, slots=True)
@@ -83,6 +86,10 @@ class Query:
     @property
     def speakers(self) -> list[Party]:
         return [party for party in self.parties if party.spoke]
+
+    @property
+    def first_person(self) -> bool:
+        return not self.speakers and any(word in ("i", "my") for word in self.words)
 
     @property
     def stems(self) -> set[str]:
@@ -124,14 +131,17 @@ def understand(text: str, corpus: Corpus, size: int) -> Query:
     content = _content(text, taken, foreign)
     days = {term: fit for mention in mentioned for term, fit in mention.terms().items()}
 
-    marks = ("", index.SUBJECT, index.SPEAKER, index.NAME)
-    wanted = [mark + w.stem for w in content for mark in (marks[:3] if foreign else marks)]
+    found = [] if foreign else [n for n in names(text) if not any(s <= n.start < e for s, e in taken)]
+    # Any word may be a name in a query that capitalises none.
+    named = [w for w in content if not found or any(n.start <= w.start < n.end for n in found)]
+    wanted = [mark + w.stem for w in content for mark in ("", index.SUBJECT)]
+    wanted += [index.SPEAKER + w.stem for w in content if w in named or w.folded in _ROLES]
+    wanted += [index.NAME + w.stem for w in named if not found and not foreign]
     wanted += [mark + code for code, _, _ in codes for mark in (index.IDENTIFIER, "", index.SUBJECT)]
     wanted += [*days, *(word for d in mentioned for word in index.terms(text[d.start : d.end]))]
     fetched = corpus.postings(list(dict.fromkeys(wanted)))
     postings = {term: fetched.get(term, {}) for term in wanted}
 
-    found = [] if foreign else [n for n in names(text) if not any(s <= n.start < e for s, e in taken)]
     parties = _parties(text, content, found, postings)
     sure = [party.name for party in parties if not party.doubtful]
     topic = [w for w in content if not any(n.start <= w.start < n.end for n in sure)] or content
@@ -204,6 +214,7 @@ def _term(
         asked=word.after
         in ("what", "which", "kind", "type", "sort", "kinds", "types", "many", "much", "how"),
         proper=any(n.start <= word.start < n.end and not n.opens for n in found),
+        after=word.after,
         verb=word.after in _BEFORE_VERB or any(p.name.end + 1 == word.start for p in parties),
     )
 
@@ -222,7 +233,7 @@ def _parties(
     for word in content:
         if any(n.start <= word.start < n.end for n in found) or not word.folded.isalpha():
             continue
-        known = bool(postings[index.SPEAKER + word.stem])
+        known = bool(postings.get(index.SPEAKER + word.stem))
         if not found and not index.is_unspaced(word.folded) and word.folded not in ENGLISH:
             # Someone who types no capitals still means a name.
             known |= always_capitalised(word) or bool(postings[index.SUBJECT + word.stem])
@@ -230,16 +241,19 @@ def _parties(
             if known and last and last.end + 1 == word.start:
                 candidates[-1] = Name((*last.parts, word.folded), last.start, word.end, last.after)
                 continue
-            known |= word.after in _AUXILIARY and not postings[word.stem]
+            unknown = not (postings[word.stem] or is_common(word.folded) or word.folded in IRREGULAR)
+            known |= word.after in _AUXILIARY and unknown and not _SOMEONE_HAS.search(text)
         if known:
             candidates.append(Name((word.folded,), word.start, word.end, word.after))
 
-    parties = []
+    parties: list[Party] = []
     for name in sorted(candidates, key=lambda n: n.start):
         spoke, named_in, subject_of = (holders(mark, name) for mark in (index.SPEAKER, "", index.SUBJECT))
         acts = (
             name.after in _AUXILIARY or name.after in TITLES or text[name.end : name.end + 2] in ("'s", "â€™s")
         )
+        # In "Sam's New Year's plans", only Sam is someone.
+        acts &= name.after != "s" or not parties
         full = len(name.parts) > 1 and name.after not in ("the", "a", "an", "in", "at", "s")
         if spoke or acts or (full and not parties) or (subject_of and name in found):
             doubtful = name not in found and not (spoke or subject_of or (named_in and len(name.parts) > 1))

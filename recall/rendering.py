@@ -8,6 +8,7 @@ from attestmem.projections.terms import terms
 from attestmem.recall.corpus import Passage
 from attestmem.recall.dates import MONTHS
 from attestmem.recall.passages import key_words
+from attestmem.recall.query import Query
 from attestmem.recall.retrieval import Candidate
 
 _PRONOUN = re.compile(
@@ -49,20 +50,22 @@ def listener(candidate: Candidate) -> str | None:
     return other.speaker if other and other.speaker != candidate.passage.speaker else None
 
 
-def render(candidate: Candidate, topic: Set[str], *, about: str | None, dated: bool = False) -> Rendering:
-    """`topic` holds the query's terms, and `about` is a name that it gives and the passage leaves unsaid."""
+def render(candidate: Candidate, query: Query, *, about: str | None, dated: bool = False) -> Rendering:
+    """`about` is a name that the query gives and the passage leaves unsaid."""
     passage = candidate.passage
+    # Someone who asks about "my car" is best matched by "my car".
+    speaker = None if query.first_person else passage.speaker
     lead = f"{about}: " if about else ""
     if passage.key:
         lead += f"{key_words(passage.key)[:_LONGEST_NAME]}: "
     if (previous := candidate.previous) and (asked := prompt(candidate)):
         asked = "".join(asked[i] for i in _unaddressed(asked, passage.speaker))
-        lead += _in_third_person(asked, previous.speaker, passage.speaker)[0] + " "
+        lead += _in_third_person(asked, speaker and previous.speaker, speaker)[0] + " "
     addressed = listener(candidate)
-    kept = _told(passage.text, topic, addressed) if addressed else range(len(passage.text))
-    if passage.speaker:
-        lead += f"{passage.speaker[:_LONGEST_NAME]}: "
-    body, origins = _in_third_person("".join(passage.text[i] for i in kept), passage.speaker, addressed)
+    kept = _told(passage.text, query.stems, addressed) if addressed else range(len(passage.text))
+    if speaker:
+        lead += f"{speaker[:_LONGEST_NAME]}: "
+    body, origins = _in_third_person("".join(passage.text[i] for i in kept), speaker, addressed)
     tail = _day(passage) if dated else ""
     return Rendering(lead + body + tail, [-1] * len(lead) + [kept[i] for i in origins] + [-1] * len(tail))
 
@@ -81,7 +84,7 @@ def prompt(candidate: Candidate) -> str:
 
 
 def _told(text: str, topic: Set[str], addressed: str) -> list[int]:
-    """The offsets of a turn without its pleasantries, and without the questions that it asks about other things."""
+    """The offsets of a turn without its pleasantries and its questions about other things."""
     dropped: set[int] = set()
     for sentence in SENTENCE.finditer(text):
         found = set(terms(sentence[0]))

@@ -1,4 +1,4 @@
-"""The shortlist: dense and BM25 search fused, with credit for neighbouring turns and for what the query fixes."""
+"""The shortlist: dense and BM25 search fused, with credit for neighbouring turns, names and dates."""
 
 import heapq
 from collections import defaultdict
@@ -29,7 +29,7 @@ class Candidate:
 
 
 def shortlist(
-    query: Query, vector: NDArray[np.float32], corpus: Corpus, count: int, *, rivals: int
+    query: Query, vector: NDArray[np.float32], corpus: Corpus, count: int, *, seeds: int, rivals: int
 ) -> list[Candidate]:
     """The best `count` passages, and up to `rivals` more in which another speaker has the same topic."""
     total = sum(term.weight for term in query.terms) or 1.0
@@ -47,38 +47,37 @@ def shortlist(
         for passage, fit in holders.items():
             bonus[passage] += worth * (fit if holders is query.dated else 1.0)
 
-    def by_speaker(passage: int) -> bool:
-        return any(passage in turns for turns in spoke)
+    spoken = spoke[0].keys() if len(spoke) == 1 else set[int]().union(*spoke)
 
     def lexical(passage: int) -> float:
-        return _WORDS * bm25.get(passage, 0.0) + bonus.get(passage, 0.0) + _SPEAKER * by_speaker(passage)
+        return _WORDS * bm25.get(passage, 0.0) + bonus.get(passage, 0.0) + _SPEAKER * (passage in spoken)
 
-    cosines = dict(corpus.nearest(vector, 4 * count))
+    cosines = dict(corpus.nearest(vector, 2 * seeds))
     floor = min(cosines.values(), default=0.0)
-    worded = {passage: lexical(passage) for passage in (*bm25, *bonus, *cosines)}
-    seeds = _best({p: score + cosines.get(p, floor) for p, score in worded.items()}, 2 * count)
-    around = dict(corpus.neighbours(seeds, 2))
-    for seed in seeds:
+    matches = _best({p: lexical(p) + cosines.get(p, floor) for p in {*bm25, *bonus, *cosines}}, seeds)
+    around = dict(corpus.neighbours(matches, 2))
+    for seed in matches:
         # A reply may share no word with the query, so the turn after a match is a candidate too.
         near = around.setdefault(seed, Neighbours())
         if near.after:
             around.setdefault(near.after[0], Neighbours((seed, *near.before[:1]), near.after[1:]))
     for _, holders in fixed[1:]:
         if len(holders) <= _FEW:
-            around.update({p: Neighbours() for p in holders if p not in around and not by_speaker(p)})
+            around.update({p: Neighbours() for p in holders if p not in around and p not in spoken})
     adjacent = {p for near in around.values() for p in (*near.before[:1], *near.after[:1])}
     if unknown := sorted((adjacent | around.keys()) - cosines.keys()):
-        cosines.update({p: float(row @ vector) for p, row in corpus.vectors(unknown).items()})
-    # An index and a dot product here differ in the last bits.
+        cosines.update(corpus.cosines(vector, unknown))
+    # Two indexes differ in the last bits.
     cosines = {passage: round(cosine, 4) for passage, cosine in cosines.items()}
 
     def own(passage: int) -> float:
         return cosines.get(passage, 0.0) + _WORDS * bm25.get(passage, 0.0)
 
+    topic = [(term.weight, term.postings.keys()) for term in query.terms]
     scores = {}
     for passage, near in around.items():
         window = (passage, *near.before, *near.after[:1])
-        covered = sum(t.weight for t in query.terms if any(p in t.postings for p in window)) / total
+        covered = sum([weight for weight, holding in topic if not holding.isdisjoint(window)]) / total
         # A record with no neighbour stands in for one, so that notes and turns are on one scale.
         before = own(near.before[0]) if near.before else 0.7 * own(passage)
         after = own(near.after[0]) if near.after else 0.7 * own(passage)
@@ -91,13 +90,13 @@ def shortlist(
         )
     chosen = _best(scores, count)
     if spoke:
-        chosen += _best({p: own(p) for p in scores if p not in chosen and not by_speaker(p)}, rivals)
+        chosen += _best({p: own(p) for p in scores if p not in chosen and p not in spoken}, rivals)
     context = [p for c in chosen for p in (*around[c].before[:1], *around[c].after[: not around[c].before])]
     passages = corpus.passages(list(dict.fromkeys(chosen + context)))
     return [
         Candidate(
             passages[p],
-            scores[p] - bonus.get(p, 0.0) - _SPEAKER * by_speaker(p),
+            scores[p] - bonus.get(p, 0.0) - _SPEAKER * (p in spoken),
             cosines.get(p, 0.0),
             bm25.get(p, 0.0),
             around[p],
@@ -110,4 +109,5 @@ def shortlist(
 
 
 def _best(scores: Mapping[int, float], count: int) -> list[int]:
-    return heapq.nsmallest(count, scores, key=lambda passage: (-round(scores[passage], 4), passage))
+    ranked = [(-int(score * 10_000 + 0.5), passage) for passage, score in scores.items()]
+    return [passage for _, passage in heapq.nsmallest(count, ranked)]

@@ -21,6 +21,7 @@ Signals = dict[str, float]
 _FIRST_PERSON = frozenset(("i", "my", "me", "mine", "myself", "we", "our", "us"))
 _SECOND_PERSON = frozenset(("you", "your", "yours", "yourself", "ya"))
 _SPECULATION = frozenset(("would", "might", "likely", "could", "probably"))
+_PREPOSITIONS = frozenset(("of", "to", "for", "in", "at", "from", "with", "on"))
 _NEGATIONS = frozenset(("not", "no", "never", "t", "without", "cannot", "neither", "none"))
 _RELATIVE_STEMS = frozenset(index.stem(word) for word in RELATIVES)
 
@@ -29,16 +30,18 @@ _RELATIVE_STEMS = frozenset(index.stem(word) for word in RELATIVES)
 class Inspection:
     """`literal` candidates are judged by their letters alone. `missing` are the topic words they lack.
 
-    A `searched` one has every topic word of a keyword query, and may still be about the wrong person.
+    The query repeats a `quoted` one. A `searched` one has every word of a keyword query's topic.
     """
 
     signals: Signals
     missing: list[Term]
     literal: bool = False
+    quoted: bool = False
     searched: bool = False
     other_voice: bool = False
     wrong_speaker: bool = False
     wrong_date: bool = False
+    wrong_number: bool = False
     date_in_text: bool = False
 
 
@@ -50,9 +53,9 @@ def inspect(query: Query, candidate: Candidate, rarity: Mapping[str, float]) -> 
     if query.foreign or (not languages.is_english(query.words) and languages.is_foreign(words)):
         return Inspection(_literal(query, candidate), [], literal=True)
     if _quotes(query, words):
-        return Inspection(_complete(candidate), [], literal=True)
+        return Inspection(_complete(candidate), [], literal=True, quoted=True)
 
-    stems = [[word if word in ENGLISH else index.stem(word) for word in found] for _, found in sentences]
+    stems = [index.stems(found) for _, found in sentences]
     total = sum(term.weight for term in query.terms) or 1.0
     shares = [sum(term.weight for term in query.terms if term.stem in found) / total for found in stems]
     best = max(range(len(shares)), key=lambda i: (shares[i], not sentences[i][0].endswith("?")))
@@ -76,8 +79,8 @@ def inspect(query: Query, candidate: Candidate, rarity: Mapping[str, float]) -> 
         "context_coverage": 2 * sum(t.weight for t in missing if t not in unheard) / total,
         "complete": float(not needed and coverage > 0),
         "matched_words": math.log1p(sum(not t.light for t in query.terms if t not in missing)),
-        "missing_words": math.log1p(len(needed)),
-        "missing_everywhere": math.log1p(sum(not term.postings for term in needed)),
+        "missing_words": math.log1p(sum(not term.verb for term in needed)),
+        "said_elsewhere": math.log1p(sum(bool(term.postings) for term in needed)),
         "missing_rarity": max((rarity[term.stem] for term in needed), default=0.0),
         "matched_rarity": math.log1p(sum(rarity[term.stem] for term in query.terms if term not in missing)),
         "missing_verbs": math.log1p(sum(term.verb for term in needed)),
@@ -86,6 +89,8 @@ def inspect(query: Query, candidate: Candidate, rarity: Mapping[str, float]) -> 
         "missing_name": float(any(term.proper for term in unheard)),
         "missing_number": float(any(term.stem[0].isdigit() for term in unheard)),
         "swapped_word": _swapped(query, [t for t in unheard if not t.light and not t.asked], flat),
+        "swapped_object": max((rarity[t.stem] for t in needed if _displaced(query, t, flat)), default=0.0),
+        "lone_missing": rarity[needed[0].stem] if len(needed) == 1 and not needed[0].verb else 0.0,
         "phrase": _phrase(query, flat),
         "length": math.log(min(len(words), 60) + 5) - 3.2,
         "only_asks": float(focus.endswith("?") and (shares[best] > 0 or len(sentences) == 1)),
@@ -101,12 +106,12 @@ def inspect(query: Query, candidate: Candidate, rarity: Mapping[str, float]) -> 
     }
     written = dates.mentions(passage.text) if query.dates or query.wants == "time" else []
     if query.wants == "time":
-        told = bool(written or dates.RELATIVE_TIME.search(passage.text))
+        told = bool(written) or dates.tells_when(passage.text, words)
         signals["time_given" if told else "time_lacking"] = 1.0
     if query.wants == "amount":
         signals["amount_lacking"] = float(not AMOUNT.search(passage.text))
     date = _date(query, candidate, written)
-    voice = _voice(query, candidate, focus_words, words)
+    voice = _voice(query, candidate, focus_words)
     # A few words that are all there need no model to confirm them.
     plain = date in (None, "date_stated") and voice in (None, "own_story") and not signals["only_asks"]
     if query.form == "keywords" and plain and not missing and not signals["negated_query"] and coverage > 0:
@@ -114,10 +119,10 @@ def inspect(query: Query, candidate: Candidate, rarity: Mapping[str, float]) -> 
     signals.update({name: 1.0 for name in (date, voice) if name})
     if passage.speaker and (before or after):
         signals["turn"] = 1.0
-        signals["turn_coverage"] = signals["coverage"]
-        signals["turn_missing_words"] = signals["missing_words"]
+        holders = [len(term.postings) for term in query.terms if term not in missing and not term.light]
+        signals["seldom_said"] = 2 / (1 + min(holders)) ** 0.5 if holders else 0.0
         signals["first_person"] = float(bool(_FIRST_PERSON.intersection(focus_words)))
-        signals["tells_news"] = float(bool(dates.RELATIVE_TIME.search(passage.text)))
+        signals["tells_news"] = float(dates.tells_when(passage.text, words))
         signals["replies"] = float(bool(prompt(candidate)))
         if signals["replies"]:
             signals["reply_coverage"] = (
@@ -128,6 +133,7 @@ def inspect(query: Query, candidate: Candidate, rarity: Mapping[str, float]) -> 
         missing,
         other_voice=voice in ("other_speaker", "other_speakers_story"),
         wrong_speaker=voice == "other_speakers_story",
+        wrong_number=_renumbered(missing, flat),
         wrong_date=date == "date_differs" and query.form != "yes_no" and any(d.month for d in query.dates),
         date_in_text=date == "date_stated" or not passage.occurred_at,
     )
@@ -178,6 +184,21 @@ def _swapped(query: Query, needed: list[Term], stems: list[str]) -> float:
     return 0.0
 
 
+def _renumbered(missing: list[Term], stems: list[str]) -> bool:
+    """Whether the passage has "parcel 3" where the query has "parcel 39"."""
+    labels = {index.stem(t.after) for t in missing if t.stem[0].isdigit() and t.after.isalpha()} - ENGLISH
+    return bool(labels) and any(first in labels and second[0].isdigit() for first, second in pairwise(stems))
+
+
+def _displaced(query: Query, term: Term, stems: list[str]) -> bool:
+    """Whether the passage has "to Oslo" where the query has "to Rome"."""
+    own = query.stems
+    objects = (second for first, second in pairwise(stems) if first == term.after)
+    return term.after in _PREPOSITIONS and any(
+        w.isalpha() and w not in ENGLISH and w not in own for w in objects
+    )
+
+
 def _phrase(query: Query, stems: list[str]) -> float:
     """The share of the query's neighbouring topic words that are neighbours in the passage too."""
     pairs = set(pairwise(stem for stem in stems if stem not in ENGLISH))
@@ -219,7 +240,7 @@ def _date(query: Query, candidate: Candidate, written: list[dates.Mention]) -> s
     return "date_distant" if passage.occurred_at else "date_lacking"
 
 
-def _voice(query: Query, candidate: Candidate, focus: list[str], words: list[str]) -> str | None:
+def _voice(query: Query, candidate: Candidate, focus: list[str]) -> str | None:
     """Whose story a turn tells, when the query names one of the speakers."""
     passage = candidate.passage
     if not query.speakers or not passage.speaker:
@@ -236,4 +257,4 @@ def _voice(query: Query, candidate: Candidate, focus: list[str], words: list[str
     )
     if second or mentioned:
         return "told_by_other"
-    return "other_speakers_story" if first and not _SECOND_PERSON.intersection(words) else "other_speaker"
+    return "other_speakers_story" if first else "other_speaker"

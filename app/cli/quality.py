@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, cast
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -28,7 +28,7 @@ QuestionsArgument = Annotated[
     str,
     typer.Argument(
         metavar="QUESTIONS",
-        help="JSON Lines, JSON or CSV with question, answerable, and optionally subject, evidence, kind and id.",
+        help="JSON Lines, JSON or CSV: question, answerable, and optionally subject, evidence, kind, id.",
     ),
 ]
 ProfileOption = Annotated[
@@ -48,7 +48,7 @@ def calibrate(
         float | None,
         typer.Option(
             metavar="RATE",
-            help="The share of unanswerable questions that may be answered. Default: 0.05, or 0.02 for strict.",
+            help="The share of unanswerable questions that may be answered. Default: 0.05 (strict: 0.02).",
         ),
     ] = None,
     profile: ProfileOption = None,
@@ -118,7 +118,7 @@ def _profile(name: str | None) -> "Profile | None":
 
     if name is not None and name not in PROFILES:
         raise InvalidInput(f"--profile must be one of {', '.join(PROFILES)}.")
-    return cast("Profile | None", name)
+    return name
 
 
 def _write(folder: Path, pictures: dict[str, str]) -> None:
@@ -150,12 +150,12 @@ def _describe(fitted: "CalibrationVersion") -> str:
     return (
         f"Calibration {fitted.version} is in force for the {fitted.profile} profile, with a threshold of "
         f"{fitted.threshold:.4f}.\n"
-        f"It rests on {counts.answerable:,} answerable and {counts.unanswerable:,} unanswerable questions, and "
-        f"{counts.hard_negatives:,} made by leaving the evidence out.\n"
-        f"Held out, it answered {fitted.unsupported_rate:.1%} of {counts.held_out_unanswerable:,} unanswerable "
-        f"questions and refused {fitted.abstention_rate:.1%} of {counts.held_out_answerable:,} answerable ones.\n"
-        f"With {fitted.assurance:.0%} assurance, it answers at most {fitted.tolerance * 100:g}% of unanswerable "
-        "questions like these."
+        f"It rests on {counts.answerable:,} answerable and {counts.unanswerable:,} unanswerable questions, "
+        f"and {counts.hard_negatives:,} made by leaving the evidence out.\n"
+        f"Held out, it answered {fitted.unsupported_rate:.1%} of {counts.held_out_unanswerable:,} "
+        f"unanswerable questions and refused {fitted.abstention_rate:.1%} of {counts.held_out_answerable:,} "
+        f"answerable ones.\nWith {fitted.assurance:.0%} assurance, it answers at most "
+        f"{fitted.tolerance * 100:g}% of unanswerable questions like these."
     )
 
 

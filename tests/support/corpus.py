@@ -55,8 +55,8 @@ class ListCorpus:
     def passages(self, ids):
         return {id: self.all[id] for id in ids if id in self.all}
 
-    def vectors(self, ids):
-        return {id: self._vectors[id] for id in ids if id in self.all}
+    def cosines(self, vector, ids):
+        return {id: float((self._vectors[id] * vector).sum()) for id in ids if id in self.all}
 
     def neighbours(self, ids, reach=1):
         found = {}
