@@ -18,7 +18,7 @@ from attestmem.ledger.clock import Clock, system_clock
 from attestmem.ledger.database import postgres_engine
 from attestmem.ledger.errors import AttestmemError, InvalidInput, StoreError, StoreLocked
 from attestmem.ledger.events.log import LogRestored
-from attestmem.locking import LOCKS, StoreLock
+from attestmem.locking import LOCKS, StoreLock, holder
 from attestmem.retention import backups, installing, staging
 from attestmem.retention.installing import Site
 
@@ -101,7 +101,12 @@ def _put_in_place(site: Site, config: Config, order: staging.Order, clock: Clock
     with ExitStack() as held:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         if site.server is None:
-            held.callback(StoreLock(folder, config.lock_wait_seconds).release)
+            try:
+                held.callback(StoreLock(folder, config.lock_wait_seconds).release)
+            except StoreLocked:
+                raise StoreLocked(
+                    f"process {holder(folder).get('pid')} has the store open. Stop it before a restore"
+                ) from None
         for claim in (folder / LOCKS).glob("index-*"):
             refusal = "another process has the store open. Stop every node before a restore"
             held.enter_context(_held(claim, config.lock_wait_seconds, refusal))
@@ -118,8 +123,8 @@ def _put_in_place(site: Site, config: Config, order: staging.Order, clock: Clock
         try:
             installing.discard(site)
             staging.stage(site, order, master_key, clock)
-            assembly.write_config(folder)
             installing.decide(site)
+            assembly.write_config(folder)
         finally:
             installing.settle(site)
 

@@ -99,7 +99,7 @@ class Vault:
 
     def create_key(self) -> int:
         slot = self.size()
-        self._slots.write(*self._place(slot), seal(self._wrapping_key, os.urandom(KEY_SIZE), b"%d" % slot))
+        self._slots.append(*self._place(slot), seal(self._wrapping_key, os.urandom(KEY_SIZE), b"%d" % slot))
         return slot
 
     def skip_past(self, used: int) -> int:

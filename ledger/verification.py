@@ -163,7 +163,11 @@ def check_events(ledger: Ledger, connection: Connection, size: int) -> tuple[int
             case KeysDestroyed(erasure=erasure, slots=slots) if any(map(ledger.vault.key, slots)):
                 surviving.add(erasure)
             case ErasureCertified(erasure=erasure) if erasure in surviving:
-                raise IntegrityError(f"a key that event {position} certifies as destroyed is back", position)
+                raise IntegrityError(
+                    f"a key that event {position} certifies as destroyed is back. To destroy it again, run "
+                    "`attestmem restore --keys DIR` with the store's own keys",
+                    position,
+                )
         previous, time = completed[0].hex(), envelope.time
     return gone, tuple(restores)
 

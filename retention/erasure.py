@@ -152,6 +152,7 @@ class Eraser:
             )
             flush_partitions(store, reading, homes)
             slots = [slot for step in steps for slot in step.event.slots]
+            reading.vault.destroy(slots)  # Again, or a key that an earlier scan found would stay for ever.
             keys = scan(reading.vault.files(slots), {key for each in probes for key in each.keys})
             vectors = scan(
                 index.contents(reading, sorted(homes)), {v for each in probes for v in each.vectors}

@@ -61,8 +61,14 @@ def _hash(connection: Connection, position: int) -> bytes | None:
 
 
 def _own_vault(site: Site, order: Order, master_key: bytes) -> Vault | None:
+    if not Vault.exists(site.keys):
+        if order.keys is None:
+            raise InvalidInput(
+                f"there are no keys in {site.keys}. Name a backup that has them, or add --keys"
+            )
+        return None
     try:
-        return Vault(site.keys, master_key) if order.keys is None or Vault.exists(site.keys) else None
+        return Vault(site.keys, master_key)
     except MasterKeyError:
         # With nothing to show whose keys these are, they may be all that another store has.
         if order.keys is None or not (order.replace or site.anchor.marks().store):
@@ -96,10 +102,15 @@ def _stage_log(site: Site, order: Order) -> None:
         file.touch(mode=0o600)
         shutil.copyfile(order.ledger / LEDGER_FILE, file)
         return
-    if engine := site.engine():
-        with closing(Database(engine)) as database, database.reading() as connection:
-            if migrations.current_revision(connection) is not None:
-                return copying.save_log(connection, file)
+    try:
+        if engine := site.engine():
+            with closing(Database(engine)) as database, database.reading() as connection:
+                if migrations.current_revision(connection) is not None:
+                    return copying.save_log(connection, file)
+    except ServiceUnavailable as error:
+        raise ServiceUnavailable(
+            f"{error}. If it is damaged, name a backup: `attestmem restore BACKUP`"
+        ) from None
     raise InvalidInput("there is no ledger here to adopt. Name a backup: `attestmem restore BACKUP`")
 
 

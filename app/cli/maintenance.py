@@ -7,11 +7,11 @@ from typing import Annotated
 import typer
 
 from attestmem.cli.common import DEFAULT_STORE, AsOption, JsonOption, StoreOption, emit, opened, stderr
-from attestmem.ledger.errors import IntegrityError, InvalidInput
+from attestmem.ledger.errors import InvalidInput
 
 NEW_KEY_VARIABLE = "ATTESTMEM_NEW_MASTER_KEY"
 
-_LARGEST_FILE = 1 << 20
+_LARGEST_FILE = 4096
 
 
 def _read(path: Path) -> str:
@@ -21,10 +21,10 @@ def _read(path: Path) -> str:
     except OSError as error:
         raise InvalidInput(f"{path} cannot be read: {error.strerror}") from None
     if len(data) > _LARGEST_FILE:
-        raise InvalidInput(f"{path} is too large to be a key or a certificate")
+        raise InvalidInput(f"{path} is too large to be a key")
     # A shell or an editor on Windows may have saved it.
     encoding = "utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig"
-    return data.decode(encoding, errors="replace").replace("\r\n", "\n").strip() + "\n"
+    return data.decode(encoding, errors="replace")
 
 
 def backup(
@@ -37,7 +37,7 @@ def backup(
     as_json: JsonOption = False,
 ) -> None:
     """Back up the ledger and the keys at one position, while the store is in use."""
-    with opened(store, principal) as memory:
+    with opened(store, principal) as memory, stderr.status("Backing up"):
         made = memory.maintenance.backup(out, keys_out=keys_out)
     emit(
         made,
@@ -69,10 +69,10 @@ def restore(
     """Verify a backup, put it in place, and repeat the erasures, revocations and holds made since."""
     from attestmem import restoring
 
-    stderr.print("Verifying and restoring. If this is stopped, run it again.")
-    done = restoring.restore(
-        store or DEFAULT_STORE, backup, keys=keys, without_anchor=without_anchor, replace=yes
-    )
+    with stderr.status("Verifying and restoring"):
+        done = restoring.restore(
+            store or DEFAULT_STORE, backup, keys=keys, without_anchor=without_anchor, replace=yes
+        )
     said = [
         f"Restored and verified. The log goes on from position {done.position:,}, as {done.origin}.",
         f"Events repeated from the journal: {done.repeated:,}.",
@@ -96,30 +96,6 @@ def show(
     with opened(store, principal) as memory:
         keys = memory.maintenance.verifier_keys()
     emit(keys, as_json, "\n".join((*(keys.former if every else ()), keys.current)))
-
-
-def check(
-    certificate: Annotated[Path, typer.Argument(help="What `attestmem erase` printed, as a note or JSON.")],
-    key: Annotated[Path, typer.Option(metavar="FILE.vkey", help="What `attestmem key show` printed.")],
-    as_json: JsonOption = False,
-) -> None:
-    """Check an erasure certificate with the public key alone. No store is needed."""
-    from pydantic import ValidationError
-
-    from attestmem.retention.certificates import Certificate
-
-    text = _read(certificate)
-    try:
-        found = Certificate.model_validate_json(text) if text.startswith("{") else Certificate.read(text)
-    except ValidationError:
-        raise IntegrityError("this is not an erasure certificate") from None
-    found.verify(_read(key))
-    emit(
-        found,
-        as_json,
-        f"Certificate {found.id} is genuine. Records erased: {found.records_erased:,}, "
-        f"by {found.completed_at:%Y-%m-%d %H:%M:%S} UTC.",
-    )
 
 
 def rotate_signing(
@@ -156,7 +132,7 @@ def rotate_master(
 def register(app: typer.Typer) -> None:
     for command in (backup, restore):
         app.command(rich_help_panel="Upkeep")(command)
-    keys = typer.Typer(help="Show and rotate keys, and check certificates.", no_args_is_help=True)
-    for each in (show, check, rotate_signing, rotate_master):
+    keys = typer.Typer(help="Show and rotate keys.", no_args_is_help=True)
+    for each in (show, rotate_signing, rotate_master):
         keys.command()(each)
     app.add_typer(keys, name="key", rich_help_panel="Upkeep")

@@ -23,6 +23,7 @@ from attestmem.ledger.events.access import SubjectRestricted
 from attestmem.ledger.events.log import LogRestored
 from attestmem.projections import names
 from attestmem.restoring import restore
+from attestmem.retention.policies import Policy
 from support import bytescan
 from support.databases import database_settings
 from support.standin import StandInModels
@@ -191,7 +192,7 @@ def test_an_old_copy_put_back_never_revives_anything(filled, open_memory, folder
             put_back()
         put_back(keys=tmp_path / "current" / "keys")
     elif old != ["index"]:
-        with pytest.raises(StaleLog, match="old copy was put back.*attestmem restore"):
+        with pytest.raises(StaleLog, match=r"old copy was put back.*attestmem restore"):
             open_memory()
         put_back()
 
@@ -201,6 +202,22 @@ def test_an_old_copy_put_back_never_revives_anything(filled, open_memory, folder
     assert texts(memory.acting_as("clerk")) == []
     assert len(memory.verify().restores) == (old != ["index"])
     assert not bytescan.found(folder, traces.all())
+
+
+def test_a_destroyed_key_that_came_back_is_reported_and_destroyed_again(
+    filled, open_memory, folder, put_back
+):
+    traces, file = bytescan.traces(filled, folder, ANN, ANNS), folder / "keys/slots/00000000"
+    old = file.read_bytes()
+    filled.erase(subject=ANN)
+    with file.open("r+b") as keys:
+        keys.write(old)
+    assert texts(filled) == [BOBS]
+    with pytest.raises(IntegrityError, match=r"is back.*restore --keys"):
+        filled.verify()
+    filled.close()
+    put_back(keys=folder / "keys")
+    assert open_memory().verify().ok and not bytescan.found(folder, traces.all())
 
 
 def test_an_old_ledger_goes_with_the_current_keys(open_memory, folder, tmp_path, put_back):
@@ -224,6 +241,27 @@ def test_an_old_ledger_goes_with_the_current_keys(open_memory, folder, tmp_path,
     before = bytescan.slots(folder)
     memory.remember("New", subject=BOB)
     assert min(bytescan.slots(folder).keys() - before.keys()) > used
+
+
+@pytest.mark.parametrize("keys", ["current", "backed up"])
+def test_what_a_sweep_removed_stays_removed(open_memory, clock, tmp_path, put_back, keys):
+    memory = open_memory(clock=clock, keep_queries=True)
+    memory.remember_many([{"text": ANNS[0], "subject": ANN, "scope": "chat"}, {"text": BOBS, "subject": BOB}])
+    receipt = memory.recall("Until when is the mortgage fixed?", subject=BOB).receipt
+    memory.maintenance.backup(tmp_path / "backup")
+    policy = Policy(scopes={"chat": {"max_age": "30 days"}}, audit={"max_age": "200 days"})
+    memory.retention.set_policy(policy)
+    clock.advance(days=300)
+    swept = memory.retention.sweep()
+    assert (swept.records, swept.queries, swept.audit_days) == (1, 1, 1)
+    memory.close()
+    if keys == "current":
+        shutil.rmtree(tmp_path / "backup/keys")
+    put_back(tmp_path / "backup", clock=clock)
+    memory = open_memory(clock=clock)
+    assert texts(memory) == [BOBS] and memory.verify().ok
+    assert memory.retention.policy().policy == policy
+    assert not any(each in bytescan.readable(memory) for each in ("biopsy", "Until when", receipt))
 
 
 def test_after_losing_all_but_the_anchor_no_slot_is_used_twice(
