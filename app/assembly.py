@@ -129,7 +129,8 @@ def open_index(folder: Path, config: Config, ledger: Ledger) -> Index:
         else:
             home = index_home.on_server(config.qdrant_url)
         index_home.settle(connection, home, identity, folder, locks)
-    return server or EdgeIndex(config.index_dir, locks, config.open_partitions)
+        # Claimed under the lock, so that no other process takes this place for idle and moves the index.
+        return server or EdgeIndex(config.index_dir, locks, config.open_partitions)
 
 
 def _server_index(url: str, config: Config, ledger: Ledger) -> Index:

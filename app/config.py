@@ -80,7 +80,10 @@ class Config(BaseSettings):
         if "\0" in str(value):
             raise ValueError("must not hold a NUL character")
         try:
+            os.fsencode(value)
             return value.expanduser()
+        except UnicodeError:
+            raise ValueError("cannot be spelt in this locale; set PYTHONUTF8=1") from None
         except RuntimeError:
             raise ValueError("names the home of an unknown user") from None
 

@@ -14,8 +14,10 @@ from sqlalchemy import make_url
 from attestmem import ErasureIncomplete, Memory, NotFound, ServiceUnavailable, StoreError
 from attestmem.projections import edge_index
 from attestmem.projections.points import read_points
+from attestmem.retention.erasure import certificate_of
 from attestmem.retention.lease import lease
 from attestmem.retention.scan import PROBE_SIZE, scan
+from attestmem.retention.withdrawal import request_erasure
 from support.commands import run
 from support.databases import changed, database_settings
 from support.nodes import eventually, nodes
@@ -93,6 +95,20 @@ def test_one_sweep_runs_at_a_time_and_its_lease_outlasts_the_idle_limit(open_mem
         time.sleep(1.2)
         assert (free, other.retention.sweep().outcome) == (True, "busy")
     assert other.retention.sweep().outcome != "busy"
+
+
+def test_an_erasure_that_its_process_left_is_finished_by_another(open_memory, monkeypatch):
+    one = open_memory()
+    monkeypatch.setattr("attestmem.runtime._RESUME_SECONDS", 0.1)
+    other = open_memory()
+    one.remember(REFUND, subject="a")
+    monkeypatch.setattr(one._runtime.eraser, "finish", lambda: 0)
+    with one._store.writing() as writing:
+        erasure = request_erasure(writing, "owner", subject="a", ids=()).started
+    one.close()
+    eventually(lambda: not other._runtime.eraser._under_way())
+    with other._store.reading() as reading:
+        assert certificate_of(reading, erasure).records_erased == 1
 
 
 def test_a_rebuild_does_not_disturb_the_other(open_memory):

@@ -117,6 +117,11 @@ def test_a_wrong_setting_makes_no_store(folder, monkeypatch):
     assert (refused.code, "JSON" in refused.err, folder.exists()) == (2, True, False)
 
 
+def test_a_path_that_the_locale_cannot_spell_is_refused(load):
+    with pytest.raises(InvalidInput, match="keys_dir cannot be spelt"):
+        load("", keys_dir=Path("\ud800"))
+
+
 def test_a_misspelt_variable_is_pointed_out(load, monkeypatch, caplog):
     monkeypatch.setenv("ATTESTMEM_DATABSE_URL", "postgresql://user:Sw0rdfish@host/db")
     monkeypatch.setenv("ATTESTMEM_SERVICE_PORT", "tcp://10.0.0.1:8470")

@@ -97,6 +97,24 @@ def test_a_store_that_the_owner_began_is_handed_over(migrate, owner_url, app_url
     assert memory.recall(TEXT).answerable
 
 
+def test_a_store_moves_from_sqlite_as_the_guide_says(
+    migrate, owner_url, app_url, open_memory, folder, tmp_path
+):
+    with open_memory() as memory:
+        memory.remember(TEXT, subject="a")
+    assert run("backup", "--out", tmp_path / "backup", "--store", folder).code == 0
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("ATTESTMEM_DATABASE_URL", owner_url)
+        assert run("restore", tmp_path / "backup", "--store", folder, "--json").json()
+        assert migrate().code == 0
+        patch.setenv("ATTESTMEM_DATABASE_URL", app_url)
+        assert run("backup", "--out", tmp_path / "second", "--store", folder, "--json").json()
+    memory = open_memory(database_url=app_url)
+    assert memory.recall(TEXT).answerable
+    assert memory.erase(subject="a").records_erased == 1
+    assert memory.verify().ok
+
+
 def test_a_role_with_no_grant_is_told_how_to_get_one(app_url, open_memory, folder):
     with pytest.raises(ServiceUnavailable, match="attestmem migrate --grant-to"):
         open_memory(database_url=app_url)

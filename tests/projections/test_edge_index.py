@@ -9,9 +9,11 @@ def test_writing_keeps_few_shards_open_and_does_not_reopen_old_ones(memory, monk
     opened, make = [], Shard.__init__
     monkeypatch.setattr(Shard, "__init__", lambda *given: opened.append(given[3].id) or make(*given))
     memory.remember("parcel0", subject="s0")
+    memory._store.indexer.wait()
     assert memory.recall("parcel0").answerable
     for number in range(1, 6):
         memory.remember(f"parcel{number}", subject=f"s{number}")
+        memory._store.indexer.wait()
     assert set(memory._store.index._open) == {0, 3, 4, 5}
     with memory._store.reading() as reading:
         for partition in placement.all_partitions(reading.connection):
@@ -23,6 +25,7 @@ def test_writing_keeps_few_shards_open_and_does_not_reopen_old_ones(memory, monk
 def test_a_prepared_partition_that_another_erasure_overtook_is_dropped(memory, folder):
     for subject in "abc":
         memory.remember(f"parcel of {subject}", subject=subject)
+    memory._store.indexer.wait()
     index = memory._store.index
     with memory._store.reading() as reading:
         old = placement.partition(reading.connection, 0)

@@ -16,20 +16,8 @@ from attestmem.retention.scan import PROBE_SIZE, scan
 from support.qdrant import qdrant_url
 from support.standin import StandInModels
 
-WORDS = [
-    "refund",
-    "invoice",
-    "allergy",
-    "dose",
-    "mortgage",
-    "claim",
-    "window",
-    "garden",
-    "ledger",
-    "parcel",
-    "tariff",
-    "voucher",
-]
+WORDS = ["refund", "invoice", "allergy", "dose", "mortgage", "claim"]
+WORDS += ["window", "garden", "ledger", "parcel", "tariff", "voucher"]
 
 
 def rows(count, seed=1):

@@ -165,6 +165,7 @@ def test_the_api_key_comes_from_a_file_and_a_wrong_one_is_named_but_not_shown(
 def test_moving_to_a_server_removes_the_embedded_index_and_moving_back_needs_a_word(open_memory, folder):
     with open_memory(qdrant_url=None) as memory:
         memory.remember(REFUND, subject="a")
+        assert memory.recall(REFUND).answerable
     assert list((folder / "index").glob("*/*"))
     with open_memory() as memory:
         assert memory.recall(REFUND).answerable
