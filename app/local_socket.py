@@ -11,12 +11,11 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from attestmem.locking import LOCKS
+from attestmem.locking import LOCKS, SOCKET
 
 if TYPE_CHECKING:
     from attestmem.config import Config
 
-SOCKET = "service.sock"
 _LONGEST_ADDRESS = 100
 
 

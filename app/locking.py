@@ -14,6 +14,7 @@ from attestmem.ledger import durable
 from attestmem.ledger.errors import StoreLocked
 
 LOCKS = "locks"
+SOCKET = "service.sock"
 
 
 def holder(folder: Path) -> dict[str, Any]:
@@ -43,6 +44,7 @@ class StoreLock:
                 f"the store is held by {who}. To share it, run `attestmem serve` and use Memory.connect, "
                 "or put its ledger on PostgreSQL"
             ) from None
+        (folder / LOCKS / SOCKET).unlink(missing_ok=True)  # A server that crashed leaves it behind.
 
     def announce(self, **more: str) -> None:
         # Only the program's name: its arguments may hold a query or a subject.

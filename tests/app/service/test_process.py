@@ -14,6 +14,7 @@ import httpx
 import pytest
 
 from attestmem import Memory, local_socket
+from attestmem.service.server import Service
 from support.commands import run
 from support.serving import http_client, until
 
@@ -134,6 +135,7 @@ def test_sigterm_finishes_the_call_in_flight_and_a_crash_leaves_the_store_usable
         pass
     assert (folder / "locks" / local_socket.SOCKET).exists()
     assert len(run("token", "list", "--store", folder, "--json").json()) == 1
+    assert not (folder / "locks" / local_socket.SOCKET).exists()
 
     body = b'{"text": "In flight", "subject": "s"}'
     head = (
@@ -153,3 +155,10 @@ def test_sigterm_finishes_the_call_in_flight_and_a_crash_leaves_the_store_usable
     assert not (folder / "locks" / local_socket.SOCKET).exists()
     with Memory.open(folder) as memory:
         assert [each.text for each in memory.records()] == ["In flight"] and memory.verify().ok
+
+
+def test_without_a_port_commands_still_reach_the_holder(memory, folder):
+    issued = memory.tokens.create("bot")
+    with Service(memory, listen=False) as service:
+        assert (service.url, run("token", "revoke", issued.id, "--store", folder).code) == ("", 0)
+    assert memory.tokens.list() == []
