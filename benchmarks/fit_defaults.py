@@ -21,9 +21,9 @@ from attestmem.recall.questions import distinct
 from attestmem.scratch import scratch_store
 
 ROOT = Path(__file__).resolve().parent.parent
-TOLERANCES: dict[Profile, float] = {"careful": 0.1, "strict": 0.03, "fast": 0.15}
+TOLERANCES: dict[Profile, float] = {"careful": 0.1, "strict": 0.03, "fast": 0.1}
 # Matching by the letter is rare in the cases and nearly always right, so it starts from a stated belief.
-PRIOR = Prior({"literal": -5.0, "literal_complete": 7.0, "literal_coverage": 2.0}, stiffness=3.0)
+PRIOR = Prior({"literal": -5.0, "literal_complete": 7.0, "literal_coverage": 2.0}, stiffness=2.5)
 
 
 def case_examples(models: CachingModels) -> dict[Profile, list[Example]]:
@@ -53,6 +53,7 @@ def main() -> None:
             prior=PRIOR,
             data="the model-labelled cases in benchmarks/cases",
             today=datetime.now(UTC).date(),
+            like_traffic=False,
         )
         (ROOT / "recall" / f"{profile}.json").write_text(fitted.model_dump_json(indent=1) + "\n")
         print(

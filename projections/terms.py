@@ -16,7 +16,7 @@ import Stemmer  # type: ignore[import-not-found, unused-ignore]
 from attestmem.projections.stopwords import ENGLISH, IRREGULAR
 
 # Raise this whenever a record's terms change, so that indexes are rebuilt.
-VERSION = 1
+VERSION = 2
 
 SPEAKER, SUBJECT, DAY, IDENTIFIER, NAME = "by:", "of:", "on:", "id:", "name:"
 
@@ -38,7 +38,7 @@ _OPTIONAL = re.compile(
 )
 _DIGIT = re.compile(r"(?![0-9])\d")
 _THOUSANDS = re.compile(r"\d{1,3}(?:,\d{3})+(?:\.\d+)?")
-_CODE = re.compile(rf"[^\W_{UNSPACED}]+(?:[-\u2010-\u2013_/.@][^\W_{UNSPACED}]+)*")
+_CODE = re.compile(rf"[^\W_{UNSPACED}]+(?:[-\u2010-\u2013\u2212\uff0d_/.@][^\W_{UNSPACED}]+)*")
 _QUANTITY = re.compile(
     r"(?:[a-z]{3,}-)?[\d.]+(?:[-/][\d.]+)*(?:st|nd|rd|th|s|k|m|bn|x|g|mg|mcg|kg|ml|l|cm|mm|km|h|hr|min|am|pm|[kmgt]b)?"
     r"(?:[-/][a-z]+)*"

@@ -15,23 +15,31 @@ AMOUNT = re.compile(
 )
 _PERIOD = r"(?:second|minute|hour|day|night|week|weekend|month|quarter|year|decade|centur)"
 _NAME = rf"[A-Z]|\b(?:{'|'.join(sorted(RELATIVES))})"
-# What a question asks for, and what an answer of that sort has in it. The first that matches applies.
+_NUMBER = f"(?i:{AMOUNT.pattern})"
+_LENGTH = r"\d ?(?:[ck]?m\b|ft|in\b|['′\"])|met(?:er|re)|feet|foot|inch|mile"
+# What a question asks for, what such an answer has in it, and the signal if not. The first match applies.
 _SORTS = [
-    (re.compile(asks, re.IGNORECASE), re.compile(has))
-    for asks, has in (
-        (
-            r"\bhow (?:tall|wide|deep|far)\b",
-            r"\d ?(?:[ck]?m\b|ft|in|['′\"])|met(?:er|re)|feet|foot|inch|mile|minute|hour",
+    (re.compile(asks, re.IGNORECASE), re.compile(has), signal)
+    for signal, sorts in {
+        "measure_misfits": (
+            (r"\bhow (?:tall|wide|deep|far)\b", rf"{_LENGTH}|{_PERIOD}"),
+            (
+                r"\bhow long\b",
+                rf"^(?!once|twice).*(?:{_PERIOD}|{_LENGTH}|\d ?(?:h|min)\b|\d{{4}}|since|until)",
+            ),
+            (r"\bhow often\b", rf"{_PERIOD}|once|twice|times|every|ly\b|morning|evening"),
+            (r"\bhow much\b.*\bweigh", r"\d ?(?:k?g|lbs?|t|oz)\b|kilo|gram|pound|stone|ton"),
+            (r"\bhow (?:many|much|old)\b", _NUMBER),
         ),
-        (r"\bhow long\b", rf"{_PERIOD}|\d ?(?:[ck]?m|h|min)\b|\d{{4}}|since|until|while|mile|met(?:er|re)"),
-        (r"\bhow often\b", rf"{_PERIOD}|once|twice|times|every|daily|ly\b"),
-        (r"\bhow (?:many|much|old)\b", f"(?i:{AMOUNT.pattern})"),
-        (
-            r"^what(?: is| was|['’]s)\b.*\b(?:number|dose|rate|price|cost|fee|amount|balance|limit)\b",
-            f"(?i:{AMOUNT.pattern})",
+        "answer_misfits": (
+            (
+                r"^what(?: is| was|['’]s)\b.*\b(?:number|dose|rate|price|cost|fee|amount|balance|limit)\b",
+                _NUMBER,
+            ),
+            (r"^\W*(?:who|whom)\b|\bnames? of\b|['’]s name\b|\b(?:called|named)\?", _NAME),
         ),
-        (r"^\W*(?:who|whom)\b|\bnames? of\b|['’]s name\b|\b(?:called|named)\?", _NAME),
-    )
+    }.items()
+    for asks, has in sorts
 ]
 
 
@@ -50,13 +58,12 @@ def answer_signals(query: Query, text: str, span: tuple[int, int] | None) -> dic
         "answer_rambles": min(2.0, max(0.0, (len(said) - 4) / 4)),
     }
     if query.wants == "time":
-        fits = bool(
+        timed = (
             dates.mentions(answer)
             or dates.RELATIVE_TIME.search(answer)
             or re.search(rf"\d|{_PERIOD}", answer)
         )
-    elif sort := next((has for asks, has in _SORTS if asks.search(query.text)), None):
-        fits = bool(sort.search(answer))
-    else:
-        return signals
-    return {**signals, "answer_fits" if fits else "answer_misfits": 1.0}
+        signals["answer_fits" if timed else "answer_misfits"] = 1.0
+    elif sort := next((sort for sort in _SORTS if sort[0].search(query.text)), None):
+        signals["answer_fits" if sort[1].search(answer) else sort[2]] = 1.0
+    return signals

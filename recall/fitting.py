@@ -37,6 +37,11 @@ class Prior:
 
 def check_enough(answerable: int, unanswerable: int, tolerance: float) -> None:
     """`unanswerable` includes the hard negatives. Cheap, so it can come before any model is run."""
+    if tolerance >= _ALWAYS:
+        raise CalibrationError(
+            f"The threshold would almost always fire: it could answer {tolerance:.0%} of unanswerable "
+            "questions. Lower the tolerance."
+        )
     if answerable < _FEWEST_ANSWERABLE:
         raise CalibrationError(
             f"Too little data: calibration needs at least {_FEWEST_ANSWERABLE} different answerable "
@@ -59,13 +64,18 @@ def fit(
     prior: Prior,
     data: str,
     today: date,
+    like_traffic: bool = True,
 ) -> Calibration:
-    """`data` says in general words what the questions were. Raises `CalibrationError` with the reason."""
+    """Raises `CalibrationError` with the reason.
+
+    `data` says in general words what the questions were, and `like_traffic` whether their share of
+    unanswerable ones is to be expected in use.
+    """
     labels = Counter(example.answerable for example in examples)
     check_enough(labels[True], labels[False], tolerance)
     training, held_out = _split(examples, tolerance)
     weights = train(training, prior)
-    combiner = fit_scale(weights, _traffic(examples))
+    combiner = fit_scale(weights, _traffic(examples) if like_traffic else examples)
     scored = [(example, _confidence(example, combiner)) for example in held_out]
     answerable = [score for example, score in scored if example.answerable]
     unanswerable = [score for example, score in scored if not example.answerable]
@@ -73,11 +83,6 @@ def fit(
     answered, unsupported = (
         sum(s >= threshold for s in side) / len(side) for side in (answerable, unanswerable)
     )
-    if unsupported >= _ALWAYS:
-        raise CalibrationError(
-            f"The threshold would almost always fire: it passes {unsupported:.0%} of the held-out "
-            "unanswerable questions. Lower the tolerance."
-        )
     if answered <= tolerance:
         raise CalibrationError(
             f"The threshold would almost never fire: within a tolerance of {tolerance:g} it passes "

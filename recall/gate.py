@@ -4,7 +4,9 @@ A score is a function of the query and the visible passages alone. A candidate l
 equal rival: choosing between subjects or sources is the engine's business.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import TypeVar
 
 from attestmem.recall import comparing, model_signals
 from attestmem.recall.answers import answer_signals
@@ -14,9 +16,13 @@ from attestmem.recall.directions import TURN
 from attestmem.recall.identity import Identity, identify
 from attestmem.recall.models import Scoring
 from attestmem.recall.query import Query, understand
+from attestmem.recall.rarity import Rarity
 from attestmem.recall.rendering import render
 from attestmem.recall.retrieval import Candidate, shortlist
 from attestmem.recall.signals import Inspection, Signals, inspect
+
+_Pair = tuple[str, str]
+_Out = TypeVar("_Out")
 
 # How many passages are searched around, how many are inspected, and how many more from other speakers.
 _BREADTH = {"careful": (48, 14, 2), "strict": (48, 14, 2), "fast": (10, 5, 1)}
@@ -49,7 +55,13 @@ class _Case:
 
     def __post_init__(self) -> None:
         identity, found = self.identity, self.inspection
-        refused = identity.wrong_identifier or found.wrong_date or found.wrong_number or found.wrong_speaker
+        refused = (
+            identity.wrong_identifier
+            or found.wrong_date
+            or found.wrong_thing
+            or found.evasive
+            or found.wrong_speaker
+        )
         refused |= identity.wrong_person and (found.searched or not found.literal)
         if identity.unsaid and not found.literal:
             found.signals["name_implied"] = 1.0
@@ -80,8 +92,7 @@ def assess(text: str, corpus: Corpus, models: Scoring, profile: Profile, *, limi
     seeds, count, rivals = _BREADTH[profile]
     count = max(limit, count)
     candidates = shortlist(query, vector, corpus, count, seeds=max(2 * count, seeds), rivals=rivals)
-    written = [query.text[term.start : term.end] for term in query.terms]
-    rarity = dict(zip((term.stem for term in query.terms), models.rarity(written), strict=True))
+    rarity = Rarity(query, models)
     cases = [
         _Case(candidate, identity, inspect(query, candidate, rarity))
         for candidate, identity in zip(candidates, identify(query, candidates, corpus), strict=True)
@@ -107,6 +118,12 @@ def _within_budget(cases: list[_Case], limit: int) -> list[_Case]:
     return kept
 
 
+def _each_once(score: Callable[[list[_Pair]], list[_Out]], pairs: list[_Pair]) -> list[_Out]:
+    distinct = list(dict.fromkeys(pairs))
+    scores = dict(zip(distinct, score(distinct), strict=True))
+    return [scores[pair] for pair in pairs]
+
+
 def _wording(query: Query, case: _Case) -> str:
     # Another speaker's turn is asked about that speaker, so that the models judge the topic alone.
     speaker = case.candidate.passage.speaker if case.inspection.other_voice else None
@@ -115,7 +132,7 @@ def _wording(query: Query, case: _Case) -> str:
 
 def _rerank(query: Query, cases: list[_Case], models: Scoring) -> None:
     pairs = [(_wording(query, c), render(c.candidate, query, about=c.identity.unsaid).text) for c in cases]
-    for case, (wording, _), relevance in zip(cases, pairs, models.rerank(pairs), strict=True):
+    for case, (wording, _), relevance in zip(cases, pairs, _each_once(models.rerank, pairs), strict=True):
         case.result.signals.update(model_signals.of_relevance(query, wording, case.inspection, relevance))
 
 
@@ -148,13 +165,16 @@ def _worth_reading(cases: list[_Case], limit: int) -> list[_Case]:
     equals = [
         c for c in open_[_USUALLY_READ : max(limit, _FEWEST_EQUALS)] if c.result.signals["relevance"] > bar
     ]
-    return open_[:_USUALLY_READ] + equals
+    chosen = open_[:_USUALLY_READ] + equals
+    # A copy costs nothing more, and must not score less than its original.
+    texts = {case.candidate.passage.text for case in chosen}
+    return [case for case in open_ if case.candidate.passage.text in texts]
 
 
 def _read(query: Query, cases: list[_Case], models: Scoring) -> None:
     shown = [render(c.candidate, query, about=c.identity.unsaid, dated=query.wants == "time") for c in cases]
     pairs = [(_question(query, case), rendering.text) for case, rendering in zip(cases, shown, strict=True)]
-    for case, rendering, reading in zip(cases, shown, models.read(pairs), strict=True):
+    for case, rendering, reading in zip(cases, shown, _each_once(models.read, pairs), strict=True):
         span, signals = rendering.locate(reading.span), case.result.signals
         del signals["unread"]
         signals.update(model_signals.of_reading(query, reading, signals, inside=span is not None))

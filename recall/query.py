@@ -20,6 +20,7 @@ _AUXILIARY = frozenset(_AUXILIARIES.split())
 _BEFORE_VERB = frozenset(("i", "he", "she", "we", "they", "you", "it", "who", "to"))
 _SOMEONE_HAS = re.compile(r"\b(?:i|he|she|we|they|you|it|the \w+) (?:\w+ )?ha(?:ve|s|d)\b", re.I)
 _ROLES = frozenset(("user", "assistant", "agent", "customer", "client", "patient", "doctor", "nurse"))
+_BEFORE_SORT = frozenset(("what", "which", "kind", "type", "sort", "kinds", "types", "how"))
 _QUESTION_WORD = re.compile(
     r"\b(?:what|which|who|whom|whose|when|where|why|how)\b|^(?:tell|list|name|describe)\b", re.I
 )
@@ -35,7 +36,7 @@ _LIGHT = frozenset(
         """kind type sort mention say tell describe according recent recently currently current likely
         like get go make take use give thing way time happen know talk discuss share please list show
         name date new first last latest specific regarding one long often usually still now anyone
-        someone day month year week patient customer client user"""
+        someone day month year week patient customer client user money"""
     )
 )
 # Each term costs time in proportion to its postings.
@@ -138,6 +139,8 @@ def understand(text: str, corpus: Corpus, size: int) -> Query:
     wanted += [index.SPEAKER + w.stem for w in content if w in named or w.folded in _ROLES]
     wanted += [index.NAME + w.stem for w in named if not found and not foreign]
     wanted += [mark + code for code, _, _ in codes for mark in (index.IDENTIFIER, "", index.SUBJECT)]
+    pieces = {code: index.terms(text[start:end]) for code, start, end in codes}
+    wanted += [piece for each in pieces.values() for piece in each]
     wanted += [*days, *(word for d in mentioned for word in index.terms(text[d.start : d.end]))]
     fetched = corpus.postings(list(dict.fromkeys(wanted)))
     postings = {term: fetched.get(term, {}) for term in wanted}
@@ -150,10 +153,8 @@ def understand(text: str, corpus: Corpus, size: int) -> Query:
         for passage in postings[term]:
             dated[passage] = max(fit, dated.get(passage, 0.0))
     for mention in mentioned:
-        written = [postings[word] for word in index.terms(text[mention.start : mention.end])]
-        for passage in min(written, key=len, default=()):
-            if all(passage in others for others in written):
-                dated[passage] = max(1.0, dated.get(passage, 0.0))
+        for passage in _holding_all(index.terms(text[mention.start : mention.end]), postings):
+            dated[passage] = max(1.0, dated.get(passage, 0.0))
     return Query(
         text=text,
         form=_form(text),
@@ -163,12 +164,22 @@ def understand(text: str, corpus: Corpus, size: int) -> Query:
         terms=list({w.stem: _term(w, found, parties, postings, size) for w in topic}.values()),
         parties=parties,
         identifiers={
-            code: {**postings[index.IDENTIFIER + code], **postings[code], **postings[index.SUBJECT + code]}
-            for code, _, _ in codes
+            code: {
+                **_holding_all(pieces[code] if len(pieces[code]) > 1 else [], postings),
+                **postings[index.IDENTIFIER + code],
+                **postings[code],
+                **postings[index.SUBJECT + code],
+            }
+            for code in pieces
         },
         dates=mentioned,
         dated=dated,
     )
+
+
+def _holding_all(terms: list[str], postings: Mapping[str, Mapping[int, float]]) -> dict[int, float]:
+    lists = [postings[term] for term in terms]
+    return {p: 1.0 for p in min(lists, key=len, default=()) if all(p in each for each in lists)}
 
 
 def _form(text: str) -> Form:
@@ -211,8 +222,7 @@ def _term(
         rarity * (0.3 if light else 1.0),
         holders,
         light=light,
-        asked=word.after
-        in ("what", "which", "kind", "type", "sort", "kinds", "types", "many", "much", "how"),
+        asked=word.after in _BEFORE_SORT,
         proper=any(n.start <= word.start < n.end and not n.opens for n in found),
         after=word.after,
         verb=word.after in _BEFORE_VERB or any(p.name.end + 1 == word.start for p in parties),
