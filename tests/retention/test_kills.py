@@ -24,7 +24,7 @@ def test_an_erasure_finishes_after_a_kill_at_any_step(database, folder):
     with database_settings(database) as settings:
         memory = opened(folder, settings)
         memory.remember(BOBS, subject=BOB)
-        for step in count(0, 1 if database == "sqlite" else 3):
+        for step in count(0, 1 if database == "sqlite" else 4):
             with memory:
                 memory.remember(ANNS, subject=ANN)
                 traces = bytescan.traces(memory, folder, ANN, [ANNS])

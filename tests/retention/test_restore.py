@@ -19,10 +19,12 @@ from attestmem import (
     StoreError,
     StoreLocked,
 )
+from attestmem.ledger.database import postgres_engine
 from attestmem.ledger.events.access import SubjectRestricted
 from attestmem.ledger.events.log import LogRestored
 from attestmem.projections import names
 from attestmem.restoring import restore
+from attestmem.retention import installing
 from attestmem.retention.policies import Policy
 from support import bytescan
 from support.databases import database_settings
@@ -140,6 +142,24 @@ class TestOnBothDatabases:
             put_back(tmp_path / f"backup{number}")
         memory = open_memory()
         assert texts(memory) == sorted([*ANNS, BOBS]) and memory.verify().ok
+
+
+def test_a_postgresql_that_was_rolled_back_is_refused_and_then_adopted(open_memory, tmp_path, put_back):
+    with database_settings("postgres") as postgres:
+        with open_memory(**postgres) as memory:
+            memory.remember_many([{"text": ANNS[0], "subject": ANN}, {"text": BOBS, "subject": BOB}])
+            memory.maintenance.backup(tmp_path / "old")
+            memory.erase(subject=ANN)
+        installing._move_to_server(
+            tmp_path / "old/ledger/ledger.db", postgres_engine(postgres["database_url"])
+        )
+        with pytest.raises(StaleLog):
+            open_memory(**postgres)
+        put_back(**postgres)
+        with open_memory(**postgres) as memory:
+            assert texts(memory) == [BOBS] and memory.verify().restores
+            with pytest.raises(StoreLocked, match="Stop every node"):
+                put_back(keys=tmp_path / "old", lock_wait_seconds=0, **postgres)
 
 
 def test_a_backup_moves_a_store_to_postgresql_and_back(filled, open_memory, folder, tmp_path, put_back):
