@@ -31,6 +31,10 @@ _FORMS = _listed(
     took>take understood>understand went>go withdrawn>withdraw withdrew>withdraw woke>wake women>woman
     won>win wore>wear worn>wear written>write wrote>write kid>child kids>child mom>mother mum>mother
     dad>father pic>photo pics>photo picture>photo pictures>photo fave>favorite fav>favorite
-    favourite>favorite"""
+    favourite>favorite
+    colour>color payment>pay payments>pay treatment>treat treatments>treat delivery>deliver
+    deliveries>deliver prescription>prescribe prescriptions>prescribe recovery>recover meds>medication
+    medicine>medication medicines>medication complaint>complain complaints>complain decision>decide
+    expiry>expire expiration>expire theft>steal death>die"""
 )
 IRREGULAR = dict(pair.split(">") for pair in _FORMS)

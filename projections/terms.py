@@ -16,7 +16,7 @@ import Stemmer  # type: ignore[import-not-found, unused-ignore]
 from attestmem.projections.stopwords import ENGLISH, IRREGULAR
 
 # Raise this whenever a record's terms change, so that indexes are rebuilt.
-VERSION = 2
+VERSION = 3
 
 SPEAKER, SUBJECT, DAY, IDENTIFIER, NAME = "by:", "of:", "on:", "id:", "name:"
 
@@ -39,6 +39,8 @@ _OPTIONAL = re.compile(
 _DIGIT = re.compile(r"(?![0-9])\d")
 _THOUSANDS = re.compile(r"\d{1,3}(?:,\d{3})+(?:\.\d+)?")
 _CODE = re.compile(rf"[^\W_{UNSPACED}]+(?:[-\u2010-\u2013\u2212\uff0d_/.@][^\W_{UNSPACED}]+)*")
+# Account, card and telephone numbers are written in groups.
+_GROUPED = re.compile(r"(?<![\w.,/-])(?:[A-Z]{2}\d\d(?: [A-Z]{4})?|\d{2,5})(?: \d{2,6}){2,8}(?![\w/-]|[.,]\d)")
 _QUANTITY = re.compile(
     r"(?:[a-z]{3,}-)?[\d.]+(?:[-/][\d.]+)*(?:st|nd|rd|th|s|k|m|bn|x|g|mg|mcg|kg|ml|l|cm|mm|km|h|hr|min|am|pm|[kmgt]b)?"
     r"(?:[-/][a-z]+)*"
@@ -73,20 +75,21 @@ def stem(word: str) -> str:
         number = word.replace(",", "" if _THOUSANDS.fullmatch(word) else ".")
         return number[:_LONGEST_WORD]
     language = "russian" if "а" <= first <= "я" else "arabic" if "ء" <= first <= "ي" else "english"
-    return str(_stemmer(language).stemWord(IRREGULAR.get(word, word[:_LONGEST_WORD])))
+    return _root(_stemmer(language).stemWord(IRREGULAR.get(word, word[:_LONGEST_WORD])))
 
 
 def stems(found: list[str]) -> list[str]:
     """`stem` of each word, with English stop words left as they are."""
     english = _stemmer("english").stemWord
     return [
-        word
-        if word in ENGLISH
-        else english(IRREGULAR.get(word, word[:_LONGEST_WORD]))
-        if "a" <= word < "{"
-        else stem(word)
+        word if word in ENGLISH else _root(english(IRREGULAR.get(word, word[:_LONGEST_WORD]))) if "a" <= word < "{" else stem(word)
         for word in found
     ]
+
+
+def _root(stemmed: str) -> str:
+    # The stemmer keeps "allergy" from "allergic", and "diagnosis" from "diagnosed".
+    return stemmed.removesuffix("i") if len(stemmed) > 5 else stemmed
 
 
 def _stemmer(language: str) -> Any:
@@ -115,9 +118,10 @@ def identifiers(text: str) -> list[tuple[str, int, int]]:
     """Codes such as ACME-48201, long numbers and e-mail addresses: each without punctuation, and where."""
     if not _HAS_CODE.search(text):
         return []
-    found = []
+    grouped = [(squeeze(m[0]), *m.span()) for m in _GROUPED.finditer(text) if len(m[0]) > 10]
+    found = list(grouped)
     for match in _CODE.finditer(text):
-        if not _HAS_CODE.search(match[0]):
+        if not _HAS_CODE.search(match[0]) or any(start <= match.start() < end for _, start, end in grouped):
             continue
         # "INV-204-related" is about INV-204.
         written = match[0] if "@" in match[0] else re.sub(r"(?<=\d)(?:-[a-z]{4,})+$", "", match[0])
@@ -127,7 +131,7 @@ def identifiers(text: str) -> list[tuple[str, int, int]]:
         numbered = re.fullmatch(r"\d{5,}|[a-z]+-\d+|\d+(?:-\d+)+", code) and len(code) > 5 - code.isdigit()
         if numbered or not _QUANTITY.fullmatch(code):
             found.append((squeeze(code), match.start(), match.start() + len(written)))
-    return found
+    return sorted(found, key=lambda code: code[1])
 
 
 def squeeze(text: str) -> str:

@@ -4,7 +4,7 @@ _FOR = """
     cosine retrieval coverage sentence_coverage context_coverage reply_coverage complete phrase seldom_said
     relevance high_relevance top_relevance reader high_reader models_agree answer_fits
     answer_sentence_coverage time_given date_stated date_fits own_story first_person tells_news
-    literal_complete literal_coverage literal_cosine literal_relevance
+    keywords_cosine yes_no_cosine literal_complete literal_coverage literal_cosine literal_relevance
 """
 _AGAINST = """
     missing_words missing_name missing_number missing_relative missing_rarity lone_missing swapped_word

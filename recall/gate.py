@@ -4,6 +4,7 @@ A score is a function of the query and the visible passages alone. A candidate l
 equal rival: choosing between subjects or sources is the engine's business.
 """
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import TypeVar
@@ -97,6 +98,10 @@ def assess(text: str, corpus: Corpus, models: Scoring, profile: Profile, *, limi
         _Case(candidate, identity, inspect(query, candidate, rarity))
         for candidate, identity in zip(candidates, identify(query, candidates, corpus), strict=True)
     ]
+    if not (query.terms or query.identifiers or query.dates):
+        # It asks about nothing, though the reader would find an answer.
+        for case in cases:
+            case.result.refused |= not case.inspection.quoted
     if profile != "fast":
         cases = _within_budget(cases, limit)
         _rerank(query, cases, models)
@@ -184,4 +189,9 @@ def _read(query: Query, cases: list[_Case], models: Scoring) -> None:
 
 def _question(query: Query, case: _Case) -> str:
     wording = _wording(query, case)
-    return f"What is the {wording.rstrip('?.')}?" if query.form == "keywords" else wording
+    if query.form != "keywords":
+        return wording
+    topic = wording.rstrip("?.")
+    verb = "are" if re.search(r"[^su]s$", topic) else "is"
+    article = "" if re.match(r"(?:the|my|his|her|their|our|an?|any) |[A-Z]\S*(?: \S+)?['’]s ", topic) else "the "
+    return f"What {verb} {article}{topic}?"

@@ -22,8 +22,15 @@ _SOMEONE_HAS = re.compile(r"\b(?:i|he|she|we|they|you|it|the \w+) (?:\w+ )?ha(?:
 _ROLES = frozenset(("user", "assistant", "agent", "customer", "client", "patient", "doctor", "nurse"))
 _BEFORE_SORT = frozenset(("what", "which", "kind", "type", "sort", "kinds", "types", "how"))
 _QUESTION_WORD = re.compile(
-    r"\b(?:what|which|who|whom|whose|when|where|why|how)\b|^(?:tell|list|name|describe)\b", re.I
+    r"\b(?:what|which|who|whom|whose|when|where|why|how)\b", re.I
 )
+# A request for a topic, which is as good as its keywords.
+_REQUEST = re.compile(
+    r"^(?:please |can you |could you )*(?:(?:tell|remind|show|give) me(?: about| of)?|list|describe"
+    r"|what do (?:you|we) (?:know|remember|have) (?:about|on)|(?:any )?(?:information|info|details) (?:about|on)) (?=\S)",
+    re.I,
+)
+_ROLE = re.compile(r"\b(?:the )?(?:user|patient|customer|client)\b", re.I)
 _YES_NO = re.compile(rf"(?:^|, )\W*(?:{_AUXILIARIES.replace(' ', '|')})(?:n['’]t)? ", re.I)
 _WANTS_TIME = re.compile(
     r"^\W*(?:\w+ )?when\b|\b(?:what|which) (?:date|day|month|year|time)\b|\bhow long ago\b", re.I
@@ -73,6 +80,9 @@ class Party:
 
 @dataclass(frozen=True, slots=True)
 class Query:
+    """`text` is what was `asked`, without an opening such as "tell me about"."""
+
+    asked: str
     text: str
     form: Form
     wants: Wanted
@@ -91,6 +101,12 @@ class Query:
     @property
     def first_person(self) -> bool:
         return not self.speakers and any(word in ("i", "my") for word in self.words)
+
+    @property
+    def role(self) -> str | None:
+        """What the query calls its subject, as in "the patient"."""
+        found = None if self.parties else _ROLE.search(self.text)
+        return found[0] if found else None
 
     @property
     def stems(self) -> set[str]:
@@ -123,7 +139,8 @@ class _Word:
 
 
 def understand(text: str, corpus: Corpus, size: int) -> Query:
-    text = " ".join(text.split())
+    asked = " ".join(text.split())
+    text = _REQUEST.sub("", asked)
     words = index.words(text)
     foreign = languages.is_foreign(words)
     codes = index.identifiers(text)[:_MOST_TERMS]
@@ -156,6 +173,7 @@ def understand(text: str, corpus: Corpus, size: int) -> Query:
         for passage in _holding_all(index.terms(text[mention.start : mention.end]), postings):
             dated[passage] = max(1.0, dated.get(passage, 0.0))
     return Query(
+        asked=asked,
         text=text,
         form=_form(text),
         wants="time" if _WANTS_TIME.search(text) else "amount" if _WANTS_AMOUNT.search(text) else "other",

@@ -29,6 +29,10 @@ _ADDRESS = re.compile(r"(?:,|(?<=\bHey)|(?<=\bHi)|(?<=\bThanks)) ([A-Z]\w\w+)(?=
 _PLEASANTRIES = frozenset(
     terms("thanks hi hello cool awesome great amazing sounds glad hear congrats nice bye appreciate")
 )
+_HEADLESS = re.compile(
+    r"(?:Is|Was|Has|Had|Can|Cannot|Does|Did|Will|Takes|Took|Uses|Wants|Needs|Likes|Loves|Hates|Dislikes|Enjoys|Prefers"
+    r"|Lives|Works|Owns|Pays|Plays|Speaks|Drives|Drinks|Smokes|Reports|Denies|Asked|Reported|Declined|Moved) [^?]*$"
+)
 _LONGEST_NAME = 60
 _LONGEST_CONTEXT = 160
 
@@ -56,6 +60,12 @@ def render(candidate: Candidate, query: Query, *, about: str | None, dated: bool
     # Someone who asks about "my car" is best matched by "my car".
     speaker = None if query.first_person else passage.speaker
     lead = f"{about}: " if about else ""
+    # A note leaves out whom it is about, or calls them "I".
+    whom = None if passage.speaker else about or query.role
+    if whom and not passage.key and _HEADLESS.match(passage.text):
+        text = f"{whom} {passage.text[0].lower()}{passage.text[1:]}"
+        tail = _day(passage) if dated else ""
+        return Rendering(text + tail, [-1] * (len(whom) + 1) + [*range(len(passage.text))] + [-1] * len(tail))
     if passage.key:
         lead += f"{key_words(passage.key)[:_LONGEST_NAME]}: "
     if (previous := candidate.previous) and (asked := prompt(candidate)):
@@ -65,7 +75,7 @@ def render(candidate: Candidate, query: Query, *, about: str | None, dated: bool
     kept = _told(passage.text, query.stems, addressed) if addressed else range(len(passage.text))
     if speaker:
         lead += f"{speaker[:_LONGEST_NAME]}: "
-    body, origins = _in_third_person("".join(passage.text[i] for i in kept), speaker, addressed)
+    body, origins = _in_third_person("".join(passage.text[i] for i in kept), speaker or whom, addressed)
     tail = _day(passage) if dated else ""
     return Rendering(lead + body + tail, [-1] * len(lead) + [kept[i] for i in origins] + [-1] * len(tail))
 

@@ -45,10 +45,10 @@ def inspect(query: Query, candidate: Candidate, rarity: Rarity) -> Inspection:
     passage = candidate.passage
     sentences = [(text, index.words(text)) for text in SENTENCE.findall(passage.text)] or [("", [])]
     words = [word for _, found in sentences for word in found]
+    if _quotes(query, passage.text, words):
+        return Inspection(_complete(candidate), [], literal=True, quoted=True)
     if query.foreign or (not languages.is_english(query.words) and languages.is_foreign(words)):
         return Inspection(_literal(query, candidate), [], literal=True)
-    if _quotes(query, words):
-        return Inspection(_complete(candidate), [], literal=True, quoted=True)
 
     stems = [index.stems(found) for _, found in sentences]
     total = sum(term.weight for term in query.terms) or 1.0
@@ -98,6 +98,8 @@ def inspect(query: Query, candidate: Candidate, rarity: Rarity) -> Inspection:
         **substitutions(query, needed, words, flat, rarity),
         **voices.relatives(query, focus_words, flat),
     }
+    if query.form != "open":
+        signals[f"{query.form}_cosine"] = signals["cosine"]
     written = dates.mentions(passage.text) if query.dates or query.wants == "time" else []
     if query.wants == "time":
         told = bool(written) or dates.tells_when(passage.text, words)
@@ -130,14 +132,16 @@ def inspect(query: Query, candidate: Candidate, rarity: Rarity) -> Inspection:
         wrong_thing=renumbered(missing, flat) or other_drug(query, needed, passage.text, rarity),
         evasive=voices.evades(query, focus_words),
         wrong_date=date == "date_differs" and query.form != "yes_no" and any(d.month for d in query.dates),
-        date_in_text=date == "date_stated" or not passage.occurred_at,
+        date_in_text=_as_written(query, passage.text) if date == "date_stated" else not passage.occurred_at,
     )
 
 
-def _quotes(query: Query, words: list[str]) -> bool:
+def _quotes(query: Query, text: str, words: list[str]) -> bool:
     """Whether the query repeats the passage, or a long part of it. A repeated question is not its answer."""
-    if query.text.endswith("?") and len(SENTENCE.findall(query.text)) == 1:
+    if query.asked.endswith("?") and len(SENTENCE.findall(query.asked)) == 1:
         return False
+    if query.asked == " ".join(text.split()):
+        return True
     asked, told = (f" {' '.join(each)} " for each in (query.words, words))
     return bool(words) and (
         asked == told or (len(query.words) >= 6 and asked in told) or (len(words) >= 30 and told in asked)
@@ -173,6 +177,11 @@ def _phrase(query: Query, stems: list[str]) -> float:
     pairs = set(pairwise(stem for stem in stems if stem not in ENGLISH))
     asked = [(left.stem, right.stem) for left, right in pairwise(query.terms)]
     return sum(pair in pairs for pair in asked) / len(asked) if asked else 0.0
+
+
+def _as_written(query: Query, text: str) -> bool:
+    """The models cannot see that 2024-03-05 is 5 March 2024, so they are shown a date only if it is alike."""
+    return all(query.text[date.start : date.end] in text for date in query.dates)
 
 
 def _date(query: Query, candidate: Candidate, written: list[dates.Mention]) -> str | None:
