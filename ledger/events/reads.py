@@ -19,6 +19,7 @@ Basis = Literal[
     "low_answerability",
     "low_trust",
     "no_visible_record",
+    "request_lost",
 ]
 Resolution = Literal["asked_user", "looked_elsewhere", "escalated", "rephrased", "recorded", "abandoned"]
 
@@ -85,6 +86,14 @@ class AbstentionResolved(_Audit):
     read: int
     by: str
     resolution: Resolution
+
+
+class OutagesCounted(_Audit):
+    """Recalls that were `unavailable` while the log was down, with the times of the first and the last."""
+
+    recalls: int
+    first: int
+    last: int
 
 
 class CallDenied(_Audit):
