@@ -23,6 +23,7 @@ from attestmem.projections.selection import Slice
 from attestmem.projections.session import Reading
 
 _MARK = "position.json"
+_FEW = 3
 
 
 def marked_position(reading: Reading, folder: Path) -> int | None:
@@ -40,7 +41,11 @@ def remove_folder(folder: Path) -> None:
 
 def _filter(part: Slice) -> edge.Filter | None:
     must: list[edge.ConditionType] = []
-    if part.segments is not None:
+    if part.segments is not None and 0 < len(part.segments) <= _FEW:
+        # The engine sets up a match on a list anew for each search, which costs more than a short search.
+        each = [edge.FieldCondition("segment", match=edge.MatchValue(segment)) for segment in part.segments]
+        must.append(each[0] if len(each) == 1 else edge.Filter(should=[*each]))
+    elif part.segments is not None:
         must.append(edge.FieldCondition("segment", match=edge.MatchAny(list(part.segments))))
     if part.only is not None:
         must.append(edge.HasIdCondition(set(part.only)))

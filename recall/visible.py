@@ -12,7 +12,7 @@ from attestmem.ledger.database import chunks
 from attestmem.ledger.prepared import Prepared, among
 from attestmem.projections import content
 from attestmem.projections.content import Vectors
-from attestmem.projections.index import Index
+from attestmem.projections.index import Index, Moved
 from attestmem.projections.lineage import Lineage
 from attestmem.projections.points import TermHasher, locate, point_ids
 from attestmem.projections.selection import Slice, select_visible
@@ -26,6 +26,7 @@ _VERSIONS = Prepared(
     .join(records, records.c.created == versions.c.created)
     .where(among(versions.c.position, "positions"))
 )
+_HOMES = Prepared(select(versions.c.partition).where(among(versions.c.position, "positions")))
 _PLACE, _FROM = tuple_(records.c.turn, records.c.created), tuple_(bindparam("turn"), bindparam("created"))
 _THREAD = select(records).where(records.c.thread_tag == bindparam("thread")).limit(bindparam("count"))
 _LATER = Prepared(_THREAD.where(_PLACE > _FROM).order_by(records.c.turn, records.c.created))
@@ -54,7 +55,10 @@ class VisibleCorpus:
         return row
 
     def nearest(self, vector: NDArray[np.float32], limit: int) -> list[tuple[int, float]]:
-        hits = [hit for part in self._selection.slices for hit in self._nearest(part, vector, limit)]
+        # Backwards, since `postings` has just been through them, and the last are the ones still open.
+        hits = [
+            hit for part in reversed(self._selection.slices) for hit in self._nearest(part, vector, limit)
+        ]
         return sorted(hits, key=lambda hit: (-hit[1], hit[0]))[:limit]
 
     def _nearest(self, part: Slice, vector: NDArray[np.float32], limit: int) -> list[tuple[int, float]]:
@@ -67,7 +71,14 @@ class VisibleCorpus:
         return hits
 
     def cosines(self, vector: NDArray[np.float32], ids: Sequence[int]) -> Mapping[int, float]:
-        parts = (replace(part, only=frozenset(ids)) for part in self._selection.slices if ids)
+        slices = self._selection.slices if ids else []
+        if len(slices) > 2:
+            positions = [locate(point)[0] for point in ids]
+            homes = {home for (home,) in _HOMES.tuples(self.reading.connection, positions=positions)}
+            if not homes <= {part.partition.id for part in slices}:
+                raise Moved
+            slices = [part for part in slices if part.partition.id in homes]
+        parts = (replace(part, only=frozenset(ids)) for part in slices)
         return dict(
             hit for part in parts for hit in self._index.nearest(self.reading, part, vector, len(ids))
         )
@@ -95,15 +106,6 @@ class VisibleCorpus:
         if wanted := {self._layout[position][0]: position for position in positions - self._vectors.keys()}:
             loaded = content.vectors(self.reading, list(wanted))
             self._vectors.update((wanted[at], vectors) for at, vectors in loaded.items())
-
-    def vectors(self, ids: Sequence[int]) -> Mapping[int, NDArray[np.float32]]:
-        located = self._admitted(ids)
-        self._load_vectors({position for _, position, _ in located})
-        return {
-            point: self._vectors[position].rows[number]
-            for point, position, number in located
-            if position in self._vectors
-        }
 
     def passages(self, ids: Sequence[int]) -> Mapping[int, Passage]:
         located = self._admitted(ids)
