@@ -22,8 +22,11 @@ from attestmem.scratch import scratch_store
 
 ROOT = Path(__file__).resolve().parent.parent
 TOLERANCES: dict[Profile, float] = {"careful": 0.1, "strict": 0.03, "fast": 0.1}
-# Matching by the letter is rare in the cases and nearly always right, so it starts from a stated belief.
-PRIOR = Prior({"literal": -5.0, "literal_complete": 7.0, "literal_coverage": 2.0}, stiffness=2.5)
+# These are stated beliefs. The cases seldom match by the letter, and have no long conversation.
+PRIOR = Prior(
+    {"literal": -5.0, "literal_complete": 7.0, "literal_coverage": 2.0, "turn.nothing_near": -2.5},
+    stiffness=2.5,
+)
 
 
 def case_examples(models: CachingModels) -> dict[Profile, list[Example]]:

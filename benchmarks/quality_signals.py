@@ -28,10 +28,10 @@ GROUPS = {
         "common_topic",
         "rival",
     ),
-    "Words matched and missing": ("coverage", "matched", "missing", "complete", "phrase", "said", "swapped"),
+    "Words matched and missing": ("coverage", "missing", "complete", "phrase", "said", "swapped"),
     "Who speaks": ("speaker", "story", "told_by", "listener", "rival", "first_person"),
     "The other speaker's claim": ("rival",),
-    "How common the topic is": ("common_topic",),
+    "How common the topic is": ("common_topic", "nothing_near"),
     "Dates and times": ("date_", "time_given", "time_lacking", "tells_news"),
     "Cosine and BM25": ("cosine", "retrieval"),
 }

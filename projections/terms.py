@@ -40,7 +40,9 @@ _DIGIT = re.compile(r"(?![0-9])\d")
 _THOUSANDS = re.compile(r"\d{1,3}(?:,\d{3})+(?:\.\d+)?")
 _CODE = re.compile(rf"[^\W_{UNSPACED}]+(?:[-\u2010-\u2013\u2212\uff0d_/.@][^\W_{UNSPACED}]+)*")
 # Account, card and telephone numbers are written in groups.
-_GROUPED = re.compile(r"(?<![\w.,/-])(?:[A-Z]{2}\d\d(?: [A-Z]{4})?|\d{2,5})(?: \d{2,6}){2,8}(?![\w/-]|[.,]\d)")
+_GROUPED = re.compile(
+    r"(?<![\w.,/-])(?:[A-Z]{2}\d\d(?: [A-Z]{4})?|\d{2,5})(?: \d{2,6}){2,8}(?![\w/-]|[.,]\d)"
+)
 _QUANTITY = re.compile(
     r"(?:[a-z]{3,}-)?[\d.]+(?:[-/][\d.]+)*(?:st|nd|rd|th|s|k|m|bn|x|g|mg|mcg|kg|ml|l|cm|mm|km|h|hr|min|am|pm|[kmgt]b)?"
     r"(?:[-/][a-z]+)*"
@@ -82,7 +84,11 @@ def stems(found: list[str]) -> list[str]:
     """`stem` of each word, with English stop words left as they are."""
     english = _stemmer("english").stemWord
     return [
-        word if word in ENGLISH else _root(english(IRREGULAR.get(word, word[:_LONGEST_WORD]))) if "a" <= word < "{" else stem(word)
+        word
+        if word in ENGLISH
+        else _root(english(IRREGULAR.get(word, word[:_LONGEST_WORD])))
+        if "a" <= word < "{"
+        else stem(word)
         for word in found
     ]
 

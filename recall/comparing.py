@@ -9,15 +9,20 @@ _THEIRS = ("other_speaker", "other_speakers_story")
 # The best few may all be answers, so the background is what comes after them.
 _ANSWERS, _BACKGROUND = 2, 6
 _QUIET, _LOUD = -1.5, 1.25
+_FEW, _MANY = 100, 400
 
 
-def compare(candidates: Sequence[tuple[Passage, Signals]]) -> None:
+def compare(candidates: Sequence[tuple[Passage, Signals]], size: int) -> None:
+    """`size` is the number of passages that were searched."""
     subjects: dict[str, list[tuple[Passage, Signals]]] = {}
     for passage, signals in candidates:
         if "turn" in signals:
             subjects.setdefault(passage.subject, []).append((passage, signals))
     for turns in subjects.values():
         shared = {**_rival([signals for _, signals in turns]), **_background(turns)}
+        # Among many turns the reader finds some answer by chance, even if none resembles the query.
+        distance = min(1.0, max(0.0, -max(signals["retrieval"] for _, signals in turns)))
+        shared["nothing_near"] = distance * min(1.0, max(0.0, (size - _FEW) / (_MANY - _FEW)))
         for _, signals in turns:
             signals.update(shared)
 

@@ -12,7 +12,7 @@ _AGAINST = """
     date_distant date_lacking other_speaker told_by_other speaks_of_listener rival_near rival_ahead
     rival_strength common_topic unread unechoed0 unechoed1 unechoed2 answer_in_context answer_misfits
     answer_repeats_query answer_rambles missing_verbs said_elsewhere asked_for_missing swapped_specific
-    measure_misfits
+    measure_misfits nothing_near
 """
 
 _SIGNS = {**dict.fromkeys(_FOR.split(), 1), **dict.fromkeys(_AGAINST.split(), -1)}

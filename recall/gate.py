@@ -106,7 +106,7 @@ def assess(text: str, corpus: Corpus, models: Scoring, profile: Profile, *, limi
         cases = _within_budget(cases, limit)
         _rerank(query, cases, models)
         _read(query, _worth_reading(cases, limit), models)
-    comparing.compare([(case.candidate.passage, case.result.signals) for case in cases])
+    comparing.compare([(case.candidate.passage, case.result.signals) for case in cases], size)
     for case in cases:
         if "turn" in (signals := case.result.signals):
             case.result.signals = {TURN + name: value for name, value in signals.items() if name != "turn"}
@@ -154,7 +154,7 @@ def _promise(case: _Case) -> float:
 
 def _unrelated(case: _Case) -> bool:
     signals = case.result.signals
-    shares_words = signals["matched_words"] or signals["context_coverage"]
+    shares_words = signals["coverage"] > -1 or signals["context_coverage"]
     return signals["relevance"] < _LOWEST and case.candidate.cosine < _FAR and not shares_words
 
 
@@ -193,5 +193,7 @@ def _question(query: Query, case: _Case) -> str:
         return wording
     topic = wording.rstrip("?.")
     verb = "are" if re.search(r"[^su]s$", topic) else "is"
-    article = "" if re.match(r"(?:the|my|his|her|their|our|an?|any) |[A-Z]\S*(?: \S+)?['’]s ", topic) else "the "
+    article = (
+        "" if re.match(r"(?:the|my|his|her|their|our|an?|any) |[A-Z]\S*(?: \S+)?['’]s ", topic) else "the "
+    )
     return f"What {verb} {article}{topic}?"

@@ -21,9 +21,7 @@ _BEFORE_VERB = frozenset(("i", "he", "she", "we", "they", "you", "it", "who", "t
 _SOMEONE_HAS = re.compile(r"\b(?:i|he|she|we|they|you|it|the \w+) (?:\w+ )?ha(?:ve|s|d)\b", re.I)
 _ROLES = frozenset(("user", "assistant", "agent", "customer", "client", "patient", "doctor", "nurse"))
 _BEFORE_SORT = frozenset(("what", "which", "kind", "type", "sort", "kinds", "types", "how"))
-_QUESTION_WORD = re.compile(
-    r"\b(?:what|which|who|whom|whose|when|where|why|how)\b", re.I
-)
+_QUESTION_WORD = re.compile(r"\b(?:what|which|who|whom|whose|when|where|why|how)\b", re.I)
 # A request for a topic, which is as good as its keywords.
 _REQUEST = re.compile(
     r"^(?:please |can you |could you )*(?:(?:tell|remind|show|give) me(?: about| of)?|list|describe"

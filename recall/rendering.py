@@ -62,7 +62,8 @@ def render(candidate: Candidate, query: Query, *, about: str | None, dated: bool
     lead = f"{about}: " if about else ""
     # A note leaves out whom it is about, or calls them "I".
     whom = None if passage.speaker else about or query.role
-    if whom and not passage.key and _HEADLESS.match(passage.text):
+    if not passage.speaker and not passage.key and _HEADLESS.match(passage.text):
+        whom = whom or "The person"
         text = f"{whom} {passage.text[0].lower()}{passage.text[1:]}"
         tail = _day(passage) if dated else ""
         return Rendering(text + tail, [-1] * (len(whom) + 1) + [*range(len(passage.text))] + [-1] * len(tail))
