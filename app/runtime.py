@@ -112,6 +112,7 @@ class Runtime:
                 self._dropped = (reading.epoch, time.monotonic())
 
     def _attribute(self) -> None:
+        self.store.outages.log()
         self.attributor.drain()
         self._retired = retiring.finish(self.store, self._retired)
 
@@ -124,6 +125,7 @@ class Runtime:
             with self._resources:
                 self._upkeep.join()
                 # Whatever fails here stays in the log, and is done at the next opening.
+                _attempt("log outages", self.store.outages.log)
                 _attempt("attribute causes", self.attributor.drain)
                 _attempt("drop old partitions", self._drop_old_partitions)
                 _attempt("sign a checkpoint", lambda: signing.advance_anchor(self.store.ledger))

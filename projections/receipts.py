@@ -37,7 +37,8 @@ class Request(BaseModel):
 def sealed_request(writing: Writing, request: Request) -> Part:
     newest = _NEWEST.first(writing.connection)
     shared = newest is not None and newest.position // _STRETCH == writing.transaction.size // _STRETCH
-    slot = newest.slot if newest and shared else writing.vault.create_key()
+    # After a restore, the key of a pending read may be gone.
+    slot = newest.slot if shared and writing.vault.key(newest.slot) else writing.vault.create_key()
     return Part(slot, request.model_dump_json().encode())
 
 

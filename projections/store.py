@@ -10,6 +10,7 @@ from attestmem.projections import fold
 from attestmem.projections.catalogue import PROJECTIONS
 from attestmem.projections.index import Index
 from attestmem.projections.indexer import Indexer
+from attestmem.projections.outages import Outages
 from attestmem.projections.session import EpochCache, Reading, Writing
 
 
@@ -20,6 +21,7 @@ class Store:
         fold.catch_up(PROJECTIONS, ledger)
         self.index = open_index()
         self.indexer = Indexer(self.index, self.reading)
+        self.outages = Outages(ledger.now, self.writing)
         self.withdrawals = 0
         """Grows whenever this process takes access away, so that an iterator can drop what it holds."""
 

@@ -98,8 +98,11 @@ def recall(store: Store, models: Models, principal: str, question: Question) -> 
         cause = error if isinstance(error, ServiceUnavailable | IntegrityError) else type(error).__name__
         logger.warning("A recall failed: %s", cause)
     outage = Unavailable(receipt=new_id(), confidence=0.0, retryable=retryable)
-    with suppress(ServiceUnavailable, IntegrityError), store.writing() as writing:
-        _log(writing, acting(writing, principal), replace(question, keep=False), _Search(Verdict(outage)))
+    try:
+        with store.writing() as writing:
+            _log(writing, acting(writing, principal), replace(question, keep=False), _Search(Verdict(outage)))
+    except (ServiceUnavailable, IntegrityError):
+        store.outages.note()
     return outage
 
 
