@@ -17,7 +17,7 @@ from attestmem.importing.table_rows import NoHeader
 from attestmem.ledger.errors import AttestmemError, InvalidInput
 from attestmem.projections.drafts import Draft, ImportRow, parse_draft
 
-BATCH_ROWS = 256
+BATCH_ROWS = 1_024
 # Keeps a batch of long records within a request that a server accepts.
 BATCH_BYTES = 500_000
 
@@ -80,10 +80,9 @@ class CheckedFile:
                 existing += counts.existing
                 erased += counts.erased
         except AttestmemError as error:
-            if written:
-                error.args = (
-                    f"{error} (The import stopped after writing {written:,} records, which are kept.)",
-                )
+            # The batch that failed may have been written in part.
+            kept = f"at least {written:,} records, which are kept" if written else "few records, if any"
+            error.args = (f"{error} (The import stopped after writing {kept}. It can be run again.)",)
             raise
         return ImportSummary(rows=self.rows, written=written, existing=existing, erased=erased)
 

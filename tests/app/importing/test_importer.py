@@ -243,8 +243,8 @@ def test_our_own_records_are_read_back_without_what_the_store_assigned(read):
 
 def test_every_batch_is_checked_before_any_is_written(send):
     memory = Recorder()
-    send("text\n" + "a\n" * 300, memory, subject="s")
-    assert memory.calls == [(True, 256), (True, 44), (False, 256), (False, 44)]
+    send("text\n" + "a\n" * 1100, memory, subject="s")
+    assert memory.calls == [(True, 1024), (True, 76), (False, 1024), (False, 76)]
 
 
 def test_a_refusal_by_the_store_writes_nothing(send):
@@ -254,7 +254,7 @@ def test_a_refusal_by_the_store_writes_nothing(send):
 
     memory = Recorder(refuse)
     with pytest.raises(Denied):
-        send("text\n" + "a\n" * 300, memory, subject="s")
+        send("text\n" + "a\n" * 1100, memory, subject="s")
     assert memory.rows == []
 
 
@@ -263,8 +263,8 @@ def test_a_failure_while_writing_says_how_far_the_import_got(send):
         if rows[0].number > 2 and not check:
             raise ServiceUnavailable("The database is down.")
 
-    with pytest.raises(ServiceUnavailable, match="after writing 256 records"):
-        send("text\n" + "a\n" * 300, Recorder(fail), subject="s")
+    with pytest.raises(ServiceUnavailable, match="after writing at least 1,024 records"):
+        send("text\n" + "a\n" * 1100, Recorder(fail), subject="s")
 
 
 def test_a_file_that_changes_after_its_check_is_not_written(send, tmp_path):
