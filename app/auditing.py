@@ -25,10 +25,9 @@ from attestmem.ledger.errors import IntegrityError, InvalidInput, NotFound
 from attestmem.ledger.events.reads import AuditRead, Cause, Operation, Outcome
 from attestmem.operations import Facet, operation
 from attestmem.projections.drafts import Name, Time
+from attestmem.projections.paging import Limit
 from attestmem.projections.receipts import by_receipt
 from attestmem.projections.sight import Sight, acting
-
-MAX_PAGE = 1_000
 
 
 def _through_the_day(value: object) -> object:
@@ -49,6 +48,7 @@ class Audit(Facet):
     def _log(self, operation: str, receipt: str | None = None) -> tuple[Sight, int]:
         """Log a read of the trail, and give its time. Every abstention before it then has its cause."""
         self._require("auditor", "privacy_officer")
+        self._store.outages.log()
         with self._store.writing() as writing:
             sight = acting(writing, self._principal, "auditor", "privacy_officer")
             row = by_receipt(writing, receipt) if receipt else None
@@ -88,7 +88,7 @@ class Audit(Facet):
         until: Until | None = None,
         newest_first: Flag = False,
         cursor: Name | None = None,
-        limit: Annotated[int, Field(strict=True, ge=1, le=MAX_PAGE)] = 200,
+        limit: Limit = 200,
     ) -> AuditPage:
         """One page of the reads that match every filter.
 

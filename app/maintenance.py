@@ -6,6 +6,7 @@ from typing import Annotated
 
 from pydantic import BaseModel, ConfigDict, Field, SecretStr
 
+from attestmem.audit.folder import as_path
 from attestmem.ledger import durable, signing
 from attestmem.ledger.errors import InvalidInput, MasterKeyError, StoreError
 from attestmem.ledger.events.log import BackupStarted, MasterKeyRotated, SigningKeyRotated
@@ -43,10 +44,8 @@ class Maintenance(Facet):
         self, out: str | os.PathLike[str], *, keys_out: str | os.PathLike[str] | None = None
     ) -> Backup:
         """Write `out/ledger` and `out/keys`, or `keys_out/keys`, on the machine that holds the store."""
-        named = [out] if keys_out is None else [out, keys_out]
-        if not all(isinstance(path, str | os.PathLike) and os.fspath(path) for path in named):
-            raise InvalidInput("out and keys_out must name folders")
-        return self._backup(*(str(Path(path).expanduser().absolute()) for path in named))
+        keys = None if keys_out is None else str(as_path(keys_out, "keys_out").absolute())
+        return self._backup(str(as_path(out, "out").absolute()), keys)
 
     @operation("maintenance.backup")
     def _backup(self, out: _Folder, keys_out: _Folder | None = None) -> Backup:

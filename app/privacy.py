@@ -2,23 +2,24 @@
 
 import os
 from collections.abc import Sequence
-from datetime import date
-from pathlib import Path
-from typing import Annotated
+from datetime import date, datetime
+from functools import partial
+from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field
 
+from attestmem.audit.folder import as_path
 from attestmem.ledger.clock import to_fact
 from attestmem.ledger.events.reads import AuditRead
 from attestmem.ledger.events.requests import RefusalGround, RequestKind
 from attestmem.operations import Facet, operation
-from attestmem.projections import names
+from attestmem.projections import names, retiring
 from attestmem.projections.drafts import Name, Names, Note, Time
+from attestmem.projections.paging import Limit, Page, everything
 from attestmem.projections.sight import acting
 from attestmem.retention import answers, exporting, requests
 from attestmem.retention.deadlines import MOST_EXTRA_MONTHS, read_day
-from attestmem.retention.disclosure_lists import Disclosure, disclosure_list
-from attestmem.retention.expiry import destroy_retired
+from attestmem.retention.disclosure_lists import Disclosure, disclosure_page
 from attestmem.retention.packages import Export
 from attestmem.retention.requests import PrivacyRequest
 
@@ -48,15 +49,29 @@ class Privacy(Facet):
         return self._described(id)
 
     @operation("privacy.requests", repeatable=True)
-    def requests(
-        self, *, subject: Name | None = None, closed: bool = False, overdue: bool = False
-    ) -> list[PrivacyRequest]:
-        """The pending requests, earliest deadline first: with the `closed` too, or only the `overdue`."""
+    def requests_page(
+        self,
+        *,
+        subject: Name | None = None,
+        closed: bool = False,
+        overdue: bool = False,
+        cursor: Name | None = None,
+        limit: Limit = 200,
+    ) -> Page[PrivacyRequest]:
+        """One page of the pending requests, earliest deadline first: `closed` ones too, or only `overdue`."""
         self._require("privacy_officer")
         answers.settle(self._store, self._principal)
         with self._store.reading() as reading:
             handle = None if subject is None else names.handle(reading, "subject", subject)
-            return requests.listed(reading, handle, closed=closed, overdue=overdue)
+            return requests.listed(reading, handle, cursor, limit, closed=closed, overdue=overdue)
+
+    def requests(
+        self, *, subject: str | None = None, closed: bool = False, overdue: bool = False
+    ) -> list[PrivacyRequest]:
+        """All the requests that `requests_page` gives."""
+        found = everything(partial(self.requests_page, subject=subject, closed=closed, overdue=overdue))
+        # One that is extended between two pages comes again, under its new deadline.
+        return sorted({each.id: each for each in found}.values(), key=lambda each: each.due_on)
 
     @operation("privacy.extend")
     def extend(
@@ -78,7 +93,7 @@ class Privacy(Facet):
         with self._store.writing() as writing:
             by = acting(writing, self._principal, "privacy_officer").principal
             spent = requests.refuse(writing, by, id, ground, reason)
-        destroy_retired(self._store, spent)
+        retiring.destroy(self._store, spent)
         return self._described(id)
 
     @operation("privacy.package")
@@ -99,9 +114,10 @@ class Privacy(Facet):
         """Write the package as package.html and package.json, on this machine. The request stays open."""
         from attestmem.retention import package_files
 
-        package_files.check_folder(Path(folder), self.request(id).id)
+        out = as_path(folder, "folder")
+        package_files.check_folder(out, self.request(id).id)
         made = self.package(id, withhold=tuple(withhold), release=tuple(release))
-        package_files.write(made.package, Path(folder))
+        package_files.write(made.package, out)
         return made
 
     @operation("privacy.fulfil")
@@ -111,7 +127,7 @@ class Privacy(Facet):
             by = acting(writing, self._principal, "privacy_officer").principal
             spent = answers.act_on(writing, by, id, note)
             erasing = requests.row_of(writing, id).kind == "erasure"
-        destroy_retired(self._store, spent)
+        retiring.destroy(self._store, spent)
         if erasing:
             self._runtime.eraser.finish()
             answers.settle(self._store, self._principal)
@@ -125,12 +141,20 @@ class Privacy(Facet):
         return self._described(id)
 
     @operation("privacy.disclosures", repeatable=True)
-    def disclosures(self, subject: Name, *, since: Time | None = None) -> list[Disclosure]:
-        """Every read that gave out the subject's records: date, recipient, description and purpose."""
+    def disclosures_page(
+        self, subject: Name, *, since: Time | None = None, cursor: Name | None = None, limit: Limit = 200
+    ) -> Page[Disclosure]:
+        """One page of the reads that gave out the subject's records, with recipient and purpose."""
         with self._store.writing() as writing:
             by = acting(writing, self._principal, "privacy_officer").principal
             known = names.find(writing, "subject", subject)
             handle = known.handle if known else None
             writing.append(AuditRead(by=by, operation="privacy.disclosures", subject=handle))
         with self._store.reading() as reading:
-            return disclosure_list(reading, handle, to_fact(since) if since else 0) if handle else []
+            start = to_fact(since) if since else 0
+            return disclosure_page(reading, handle or names.UNKNOWN, start, cursor, limit)
+
+    def disclosures(self, subject: str, *, since: datetime | date | str | None = None) -> list[Disclosure]:
+        """Every read that gave out the subject's records, oldest first."""
+        terms: dict[str, Any] = {"subject": subject, "since": since}
+        return everything(partial(self.disclosures_page, **terms))

@@ -11,6 +11,7 @@ from filelock import FileLock, Timeout
 from pydantic import BaseModel, ConfigDict
 
 from attestmem import assembly
+from attestmem.audit.folder import as_path
 from attestmem.config import Config, load_config
 from attestmem.ledger import signing
 from attestmem.ledger.anchor import Anchor
@@ -79,9 +80,7 @@ def settle(folder: Path, config: Config) -> None:
 
 
 def _path(name: str, given: Folder) -> Path:
-    if not isinstance(given, str | os.PathLike) or not os.fspath(given) or "\0" in os.fspath(given):
-        raise InvalidInput(f"{name} must name a folder")
-    return Path(given).expanduser().absolute()
+    return as_path(given, name).absolute()
 
 
 def _halves(backup: Folder | None, keys: Folder | None) -> tuple[Path | None, Path | None]:

@@ -1,22 +1,19 @@
 """`memory.retention`: legal holds, policies, sweeps, previews and certificates."""
 
 import os
-from collections.abc import Sequence
 from contextlib import AbstractContextManager
-from typing import Annotated
 
-from pydantic import Field
-
+from attestmem.ledger.durations import Period, seconds
 from attestmem.ledger.errors import InvalidInput
 from attestmem.ledger.events.erasure import HoldGround
 from attestmem.ledger.events.reads import AuditRead
 from attestmem.operations import Facet, operation
-from attestmem.projections import names
-from attestmem.projections.drafts import Name, Note
+from attestmem.projections import names, retiring
+from attestmem.projections.drafts import Ids, Name, Note
+from attestmem.projections.paging import Limit, Page, everything
 from attestmem.projections.sight import acting
-from attestmem.retention import answers, durations, holds, policy_versions, previews, sweeping
+from attestmem.retention import answers, holds, policy_versions, previews, sweeping
 from attestmem.retention.certificates import Certificate
-from attestmem.retention.durations import Period
 from attestmem.retention.erasure import certificate_of
 from attestmem.retention.holds import Hold
 from attestmem.retention.policies import Policy
@@ -52,18 +49,22 @@ class Retention(Facet):
         return released
 
     @operation("retention.holds", repeatable=True)
-    def holds(self) -> list[Hold]:
-        """The holds in force."""
+    def holds_page(self, *, cursor: Name | None = None, limit: Limit = 200) -> Page[Hold]:
+        """One page of the holds in force, oldest first."""
         self._require("privacy_officer")
         with self._store.reading() as reading:
-            return holds.active(reading)
+            return holds.active(reading, cursor, limit)
+
+    def holds(self) -> list[Hold]:
+        """All the holds in force."""
+        return everything(self.holds_page)
 
     @operation("retention.preview", repeatable=True)
     def preview(
         self,
         *,
         subject: Name | None = None,
-        records: Annotated[Sequence[Name], Field(min_length=1)] | None = None,
+        records: Ids | None = None,
     ) -> Preview:
         """What `erase` would take, what a hold would keep, and who received it. Nothing is erased."""
         if (subject is None) == (records is None):
@@ -77,11 +78,15 @@ class Retention(Facet):
             return previews.preview(reading, handle, records or ())
 
     @operation("retention.erasures", repeatable=True)
-    def erasures(self) -> list[Erasure]:
-        """Every erasure, oldest first, whether held, under way or certified."""
+    def erasures_page(self, *, cursor: Name | None = None, limit: Limit = 200) -> Page[Erasure]:
+        """One page of the erasures, oldest first, whether held, under way or certified."""
         self._require("auditor", "privacy_officer")
         with self._store.reading() as reading:
-            return previews.all_erasures(reading)
+            return previews.logged_erasures(reading, cursor, limit)
+
+    def erasures(self) -> list[Erasure]:
+        """Every erasure, oldest first."""
+        return everything(self.erasures_page)
 
     @operation("retention.certificate", repeatable=True)
     def certificate(self, id: Name) -> Certificate:
@@ -93,13 +98,16 @@ class Retention(Facet):
     @operation("retention.set_policy", repeatable=True)
     def set_policy(self, policy: Policy, *, confirm: bool = False, dry_run: bool = False) -> PolicyChange:
         """Put a new version in force. It needs `confirm` if stored records would expire at once."""
+        self._require("privacy_officer")
         if dry_run:
-            self._require("privacy_officer")
             with self._store.reading() as reading:
                 return policy_versions.weigh(reading, policy)
+        # A new policy may take away the tombstones that a pending cause depends on.
+        self._runtime.attributor.drain(force=True)
         with self._store.writing() as writing:
             by = acting(writing, self._principal, "privacy_officer").principal
             change = policy_versions.put_in_force(writing, by, policy, confirmed=confirm)
+        retiring.finish(self._store, writing.transaction.start)
         self._runtime.eraser.finish()
         return change
 
@@ -135,4 +143,4 @@ class Retention(Facet):
         from attestmem.retention.scheduling import scheduled
 
         self._require("privacy_officer")
-        return scheduled(self.sweep, lambda: durations.seconds(every or self.policy().policy.sweep_every))
+        return scheduled(self.sweep, lambda: seconds(every or self.policy().policy.sweep_every))

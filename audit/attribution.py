@@ -7,8 +7,9 @@ from dataclasses import dataclass
 from sqlalchemy import select
 
 from attestmem.ledger.clock import from_micros
-from attestmem.ledger.errors import ModelMismatch, ServiceUnavailable
+from attestmem.ledger.errors import AttestmemError
 from attestmem.ledger.events.base import PPM
+from attestmem.ledger.events.erasure import RecordsWithdrawn
 from attestmem.ledger.events.reads import Basis, Cause, CauseAttributed, RecallAnswered, RecordsRead
 from attestmem.ledger.log import Entry
 from attestmem.projections import retiring, tombstones
@@ -82,11 +83,13 @@ class Attributor:
         self, reading: Reading, position: int, sealed: bytes | None, force: bool
     ) -> CauseAttributed:
         read = reading.ledger.entry(reading.connection, position)
-        if read is None or sealed is None:  # It was attributed or expired meanwhile.
+        if read is None:  # Its facts expired meanwhile, and it left the queue with them.
             return CauseAttributed(
-                read=position, cause="nothing_stored", basis="no_visible_record", possibly_erased=False
+                read=position, cause="nothing_stored", basis="request_lost", possibly_erased=False
             )
         sight = sight_at(reading, read.event.by, position, read.time)
+        if sealed is None:
+            return _without_request(reading, read, sight)
         case = _Case(reading, read, Request.model_validate_json(sealed), sight)
         lost_some = _lost_some(case)
         cause: Cause
@@ -119,10 +122,12 @@ class Attributor:
             return "hidden_record_named"
         try:
             return "hidden_record_answers" if self._answers(case, event) else None
-        except (ServiceUnavailable, ModelMismatch) as error:
+        except Exception as error:
             if not force:
                 raise
-            logger.warning("Hidden records could not be judged: %s", error)
+            # Only our own messages are known to quote no text.
+            cause = error if isinstance(error, AttestmemError) else type(error).__name__
+            logger.warning("Hidden records could not be judged: %s", cause)
             return "hidden_records_unjudged"
 
     def _answers(self, case: _Case, event: RecallAnswered) -> bool:
@@ -148,6 +153,23 @@ class Attributor:
             except Moved:
                 continue
             return not all(map(case.sight.admits, verdict.decisive))
+
+
+def _without_request(reading: Reading, read: _Read, sight: Sight) -> CauseAttributed:
+    """What the event's own facts suggest, where a restore came without the key to what was asked."""
+    event = read.event
+    cause: Cause = "nothing_stored"
+    # With no handle, the request named an unknown subject or none. Only a score shows that it named none.
+    if event.subject is not None or (isinstance(event, RecallAnswered) and event.answerability):
+        visible, existing = (
+            select_visible(reading, each, event.subject).size for each in (sight, sight.widened())
+        )
+        if existing > visible:
+            cause = "not_permitted"
+        elif isinstance(event, RecallAnswered) and (visible or event.answerability):
+            cause = "below_threshold"
+    erased = reading.ledger.latest(reading.connection, RecordsWithdrawn, read.position) is not None
+    return CauseAttributed(read=read.position, cause=cause, basis="request_lost", possibly_erased=erased)
 
 
 def _lost_some(case: _Case) -> bool:

@@ -39,6 +39,12 @@ def _outcome(entry: AuditEntry) -> list[str]:
         return [f"The store abstained: {words(entry.outcome)}. {MEANINGS[entry.outcome]}"]
     if entry.cause is None or entry.basis is None:
         return ["The store abstained. The true cause has not been worked out yet."]
+    if entry.basis == "request_lost":
+        erased = " It may also have been an erasure." if entry.possibly_erased else ""
+        return [
+            f"The store abstained. Likely cause: {ENDINGS[entry.cause].lower()}.{erased}",
+            f"Basis: {BASES[entry.basis]}",
+        ]
     lines = [
         f"The store abstained. True cause: {ENDINGS[entry.cause].lower()}. {MEANINGS[entry.cause]}",
         f"Basis: {BASES[entry.basis]}",

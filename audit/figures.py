@@ -44,6 +44,8 @@ class Figures(BaseModel):
     possibly_erased: int
     resolutions: dict[str, int]
     outages: int
+    log_outages: int
+    """Recalls that failed while the log was down. They were counted afterwards, and are not among `reads`."""
     denied_calls: int
     trail_reads: int
     records_written: int
@@ -134,6 +136,7 @@ def count(tally: Tally) -> Figures:
         possibly_erased=total("reads", "possibly_erased"),
         resolutions=resolutions,
         outages=outcomes["unavailable"],
+        log_outages=total("log-outages", "recalls"),
         denied_calls=total("denied-calls"),
         trail_reads=total("trail-reads"),
         records_written=tally.types["MemoryWritten"],

@@ -14,7 +14,8 @@ from attestmem.ledger.errors import InvalidInput
 def as_path(given: object, what: str) -> Path:
     if not isinstance(given, str | os.PathLike) or not os.fspath(given) or "\0" in str(os.fspath(given)):
         raise InvalidInput(f"{what} must be a path")
-    return Path(given).expanduser()
+    # Unlike `Path.expanduser`, this leaves the name of an unknown user as it is, as a shell does.
+    return Path(os.path.expanduser(given))  # noqa: PTH111
 
 
 def begins_with(path: Path, header: str) -> bool:

@@ -12,7 +12,7 @@ from attestmem.ledger.clock import to_micros
 from attestmem.ledger.errors import NotFound
 from attestmem.ledger.events.reads import Cause, Operation, Outcome
 from attestmem.projections import names
-from attestmem.projections.fetching import open_cursor, seal_cursor
+from attestmem.projections.paging import open_cursor, seal_cursor
 from attestmem.projections.reads import reads
 from attestmem.projections.session import Reading
 from attestmem.projections.sight import Sight

@@ -11,8 +11,8 @@ from attestmem.audit.card import SystemCard, accuracy
 from attestmem.audit.figures import ABSTAINED, Figures, endings
 from attestmem.audit.tables import QUERIES, table
 from attestmem.audit.tally import Tally
-from attestmem.ledger.checkpoints import Checkpoint
 from attestmem.ledger.notes import encode
+from attestmem.ledger.signing import claimed
 
 if TYPE_CHECKING:
     from jinja2 import Environment
@@ -84,7 +84,7 @@ def _calibrations(tally: Tally, card: SystemCard) -> list[dict[str, Any]]:
 
 
 def report_page(tally: Tally, figures: Figures, card: SystemCard) -> Iterable[str]:
-    checkpoint = Checkpoint.parse(tally.statement.checkpoint.partition("\n\n")[0] + "\n")
+    checkpoint = claimed(tally.statement.checkpoint)
     resolved = (
         f"select coalesce(cause, outcome), resolution, count(*) from reads where {ABSTAINED} group by 1, 2"
     )

@@ -28,6 +28,9 @@ QUERIES = {
             union all select by, 'denied' from calls where denied)
         group by by order by by""",
     "denied-calls": "select position, time, by as principal, operation from calls where denied order by 1",
+    "log-outages": """
+        select position, time, recalls, first as first_at, last as last_at
+        from log_outages order by position""",
     "trail-reads": """
         select position, time, by as principal, operation, read, subject
         from calls where not denied order by position""",
@@ -61,7 +64,7 @@ QUERIES = {
         from requests where {_STOOD} order by position""",
     "sweeps": """
         select position, time, by, policy as policy_version, erasure, records, held, queries, tombstones,
-            audit_days
+            audit_days, names
         from sweeps where time >= :start order by position""",
 }
 

@@ -35,7 +35,9 @@ create table requests (
     position integer primary key, time, by, id, kind, subject, received_at, due_at, months default 0,
     answered, ended, state default 'open', refusal, erasure, notified);
 create table sweeps (
-    position integer primary key, time, by, policy, erasure, records, held, queries, tombstones, audit_days);
+    position integer primary key, time, by, policy, erasure, records, held, queries, tombstones, audit_days,
+    names);
+create table log_outages (position integer primary key, time, by, recalls, first, last);
 create index roles_id on roles (principal, role);
 """
 _BY_ID = ("grants", "restrictions", "holds", "erasures", "requests")
@@ -190,12 +192,13 @@ def _policy_set(tally: Tally, entry: Entry[settings.RetentionPolicySet]) -> None
     tally.policy = entry.event
 
 
-_SWEPT = ("policy", "erasure", "records", "held", "queries", "tombstones", "audit_days")
+_SWEPT = ("policy", "erasure", "records", "held", "queries", "tombstones", "audit_days", "names")
 _FOLDS: dict[type, Callable[[Tally, Entry[Any]], None]] = {
     reads.RecallAnswered: _read,
     reads.RecordsRead: _read,
     reads.CauseAttributed: _attributed,
     reads.AbstentionResolved: _resolved,
+    reads.OutagesCounted: lambda t, e: t.insert("log_outages", e, "recalls", "first", "last"),
     reads.CallDenied: lambda t, e: t.insert("calls", e, "operation", denied=True),
     reads.AuditRead: lambda t, e: t.insert("calls", e, "operation", "read", "subject", denied=False),
     access.AccessGranted: _granted,

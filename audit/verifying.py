@@ -24,6 +24,7 @@ from attestmem.ledger.checkpoints import Checkpoint, verify_proof
 from attestmem.ledger.envelope import Envelope
 from attestmem.ledger.errors import IntegrityError, InvalidInput
 from attestmem.ledger.notes import VerifierKey, open_note
+from attestmem.ledger.signing import claimed
 from attestmem.retention.certificates import Certificate
 
 LEAF, PROOF = "leaf", "proof.tlog-proof"
@@ -75,7 +76,7 @@ def _earlier_checkpoint(path: Path) -> tuple[str, Checkpoint]:
     if note.startswith("c2sp.org/tlog-proof"):
         note = note.partition("\n\n")[2]
     try:
-        return note, Checkpoint.parse(note.partition("\n\n")[0] + "\n")
+        return note, claimed(note)
     except IntegrityError:
         raise IntegrityError(f"{path} holds no checkpoint") from None
 
@@ -262,7 +263,8 @@ def _certificate(path: Path, keys: Sequence[VerifierKey]) -> Verified:
     signer = next((key for key in map(str, keys) if key == given.verifier_key), None)
     if signer is None:
         raise IntegrityError(
-            "the certificate is not signed by the given key. `attestmem key show --all` has former keys too"
+            "the certificate is not signed by the given key. If the store's key was rotated, ask its owner "
+            "for the output of `attestmem key show --all`"
         )
     given.verify(signer)
     return Verified(

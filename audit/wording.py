@@ -43,6 +43,7 @@ BASES = {
     "low_answerability": "No visible record reached the calibrated threshold.",
     "low_trust": "A visible record reached the threshold, but was not trusted enough.",
     "no_visible_record": "Nothing visible, hidden or erased matched the request.",
+    "request_lost": "A restore lost what was asked, so the cause is inferred from the read's own facts.",
 }
 RESOLUTIONS = {
     "asked_user": "Asked the user",
@@ -66,8 +67,8 @@ def words(code: object) -> str:
     return str(code).replace("_", " ")
 
 
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+def counted(number: int, noun: str, plural: str | None = None) -> str:
+    return f"{number:,} {noun if number == 1 else plural or f'{noun}s'}"
 
 
 def moment(time: int | str | datetime) -> str:

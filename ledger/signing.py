@@ -101,22 +101,27 @@ def sign_checkpoint(ledger: Ledger, connection: Connection, size: int) -> str:
     return own.signer.sign(Checkpoint(own.origin, size, tree.root(connection, size)).text())
 
 
+def claimed(note: str) -> Checkpoint:
+    """What a signed checkpoint says, with no check of its signature."""
+    return Checkpoint.parse(note.partition("\n\n")[0] + "\n")
+
+
 def anchored(ledger: Ledger, connection: Connection) -> Checkpoint | None:
     """The anchor's checkpoint, after checking that the log extends it."""
     note = ledger.anchor.checkpoint()
     if note is None:
         return None
     # An old log lacks the key that signed a newer checkpoint, so sizes are compared first.
-    claimed, size = Checkpoint.parse(note.partition("\n\n")[0] + "\n"), ledger.size(connection)
-    if size < claimed.size:
+    seen, size = claimed(note), ledger.size(connection)
+    if size < seen.size:
         raise StaleLog(
-            f"the log ends before position {size}, but its anchor has seen {claimed.size} events: it was "
+            f"the log ends before position {size}, but its anchor has seen {seen.size} events: it was "
             f"truncated, or an old copy was put back. {_WAY_OUT}",
             size,
         )
     events = history(ledger, connection)
     if (
-        claimed.origin not in {event.origin for event in events}
+        seen.origin not in {event.origin for event in events}
         and ledger.anchor.marks().store == ledger.vault.id
     ):
         raise StaleLog(f"the log is from before a restore that its anchor has seen. {_WAY_OUT}", size)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from sqlalchemy import select
+from sqlalchemy import exists, select
 
 from attestmem.ledger.database import AnyRow, chunks
 from attestmem.ledger.errors import InvalidInput
@@ -10,6 +10,7 @@ from attestmem.ledger.events.access import RestrictionLifted, SubjectRestricted
 from attestmem.ledger.events.requests import RequestActedOn, RequestCompleted, RequestDeferred
 from attestmem.ledger.sealing import new_id
 from attestmem.projections import names
+from attestmem.projections.access import in_force, restrictions
 from attestmem.projections.erasures import UNDER_WAY, erasures
 from attestmem.projections.records import by_ids
 from attestmem.projections.requests import WAITING, deferred_records, requests
@@ -68,17 +69,28 @@ def _restrict(writing: Writing, row: AnyRow, by: str) -> RequestActedOn:
     # A restriction on someone unknown would be the only thing that kept their name.
     if names.by_handle(writing, row.subject) is None or unused_names.stranger(writing, row.subject):
         return RequestActedOn(request=row.id, by=by, records=0)
-    own, restriction = rows_of(writing, subject=row.subject), new_id()
-    writing.append(SubjectRestricted(by=by, restriction=restriction, subject=row.subject))
+    # A restore repeats a restriction but may lose its request, and only a request can lift one.
+    unclaimed = select(restrictions.c.id).where(
+        restrictions.c.subject == row.subject,
+        in_force(restrictions),
+        ~exists().where(requests.c.subject == row.subject, requests.c.restriction == restrictions.c.id),
+    )
+    own, restriction = rows_of(writing, subject=row.subject), writing.connection.scalar(unclaimed.limit(1))
+    if restriction is None:
+        restriction = new_id()
+        writing.append(SubjectRestricted(by=by, restriction=restriction, subject=row.subject))
     told = tuple(recipients(writing, own, row.subject))
     return RequestActedOn(request=row.id, by=by, records=len(own), notify=told, restriction=restriction)
 
 
 def _erase(writing: Writing, row: AnyRow, by: str) -> RequestActedOn:
     rows, on_hold = covered(writing, row.subject), limits(writing).on_hold
-    told = tuple(recipients(writing, rows, row.subject))
+    name = names.reveal(writing, row.subject)
+    # Someone who read their own records needs no notice, and the list would go on naming them.
+    given = recipients(writing, rows, row.subject)
+    told = tuple(handle for handle, each in given.items() if each.principal != name)
     kept = [each.id for each in rows if row.subject in on_hold or each.subject in on_hold]
-    if (name := names.reveal(writing, row.subject)) is not None:
+    if name is not None:
         request_erasure(writing, by, subject=name)
     for chunk in chunks(kept):
         writing.append(RequestDeferred(request=row.id, by=by, records=tuple(chunk)))

@@ -9,7 +9,7 @@ from attestmem.ledger.database import AnyRow, chunks
 from attestmem.ledger.errors import ErasureIncomplete
 from attestmem.ledger.events.erasure import KeysDestroyed
 from attestmem.ledger.log import Entry, Part
-from attestmem.projections import content, names, placement, tombstones
+from attestmem.projections import content, names, placement, retiring, tombstones
 from attestmem.projections.index import Moved
 from attestmem.projections.reads import kept_queries
 from attestmem.projections.session import Reading
@@ -123,7 +123,7 @@ def destroy_keys(store: Store, erasure: AnyRow) -> None:
             *([own.slot] if own else []),
         ]
     done = {slot for event in earlier for slot in event.slots}
-    vault.destroy(done)
+    retiring.destroy(store, done)
     # A restore may have taken the key of the earlier probes.
     probe_slot = next((event.probe_slot for event in earlier if vault.key(event.probe_slot)), None)
     remaining = [slot for slot in slots if slot not in done]

@@ -7,8 +7,10 @@ from sqlalchemy import select
 
 from attestmem.ledger.clock import from_micros
 from attestmem.ledger.events.reads import Operation, RecordsRead
+from attestmem.ledger.log import END
 from attestmem.projections import names
 from attestmem.projections.access import grants
+from attestmem.projections.paging import Page, rows_after
 from attestmem.projections.reads import disclosures
 from attestmem.projections.records import by_ids
 from attestmem.projections.session import Reading
@@ -36,11 +38,23 @@ class Disclosure(BaseModel):
     receipt: str
 
 
-def disclosure_list(reading: Reading, subject: str, since: int = 0) -> list[Disclosure]:
-    """`subject` is a handle. Oldest first."""
+def disclosure_page(
+    reading: Reading, subject: str, since: int, cursor: str | None, limit: int
+) -> Page[Disclosure]:
+    """`since` is a time."""
+    position, first = disclosures.c.position, reading.ledger.size_at(reading.connection, since - 1)
+    wanted = select(position).filter_by(subject=subject).where(position >= first).distinct()
+    rows, following = rows_after(reading, wanted, position, cursor, limit)
+    found = disclosure_list(reading, subject, rows[0].position, rows[-1].position) if rows else []
+    return Page[Disclosure](items=tuple(found), next_cursor=following)
+
+
+def disclosure_list(reading: Reading, subject: str, first: int = 0, last: int = END) -> list[Disclosure]:
+    """Those from one position to another, oldest first. `subject` is a handle."""
     connection = reading.connection
     given: dict[int, dict[str, None]] = {}
-    for row in connection.execute(select(disclosures).filter_by(subject=subject).order_by("position")):
+    theirs = select(disclosures).filter_by(subject=subject).where(disclosures.c.position.between(first, last))
+    for row in connection.execute(theirs.order_by("position")):
         given.setdefault(row.position, {})[row.record] = None
     stored = by_ids(connection, list({record for ids in given.values() for record in ids}))
     covering = select(grants).where((grants.c.subject == subject) | grants.c.subject.is_(None))
@@ -49,7 +63,7 @@ def disclosure_list(reading: Reading, subject: str, since: int = 0) -> list[Disc
     found = []
     for position, ids in given.items():
         entry = reading.ledger.entry(connection, position)
-        if entry is None or entry.time < since:
+        if entry is None:
             continue
         event = entry.event
         operation: Operation = event.operation if isinstance(event, RecordsRead) else "recall"

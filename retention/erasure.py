@@ -183,7 +183,7 @@ class Eraser:
             size = ledger.size(reading.connection)
             root = tree.root(reading.connection, size)
             restored = ledger.latest(reading.connection, LogRestored)
-        ledger.vault.destroy({step.probe_slot for step in steps})
+        retiring.destroy(self._store, {step.probe_slot for step in steps})
         destroyed, seen = sum(len(step.slots) for step in steps), sum(step.keys_seen for step in steps)
         # The control needs the keys, and the scan its probes. A restore may have come with neither.
         uncontrolled = restored is not None and (seen < destroyed or erasure.started < restored.position)

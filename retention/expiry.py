@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 from sqlalchemy import func, select
 
-from attestmem.ledger import signing
 from attestmem.ledger.clock import DAY, SECOND
 from attestmem.ledger.database import chunks
 from attestmem.ledger.events.erasure import ErasureRequested, RecordsWithdrawn
@@ -19,7 +18,6 @@ from attestmem.projections.requests import audit_expiries
 from attestmem.projections.selection import overdue
 from attestmem.projections.session import Reading, Writing
 from attestmem.projections.sight import Limits, limits
-from attestmem.projections.store import Store
 from attestmem.projections.tables import RecordRow, records
 from attestmem.retention.withdrawal import reach, request_erasure
 
@@ -95,13 +93,6 @@ def wipe_tombstones(reading: Reading, *, dry_run: bool = False) -> int:
     wiped = tombstones.remove_where(lambda time: time <= oldest, dry_run=dry_run)
     tombstones.files.sync()
     return wiped
-
-
-def destroy_retired(store: Store, slots: list[int]) -> None:
-    """The anchor learns of the retirement first, or a restore would find these keys missing for no reason."""
-    if slots:
-        signing.advance_anchor(store.ledger)
-        store.ledger.vault.destroy(slots)
 
 
 def due_queries(reading: Reading, audit_before: int, limit: int | None = None) -> list[int]:

@@ -13,6 +13,7 @@ from attestmem.ledger.log import END
 from attestmem.ledger.sealing import new_id
 from attestmem.projections import names
 from attestmem.projections.access import holds, in_force
+from attestmem.projections.paging import Page, rows_after
 from attestmem.projections.session import Reading, Writing
 from attestmem.projections.sight import limits
 from attestmem.projections.tables import records
@@ -79,6 +80,6 @@ def release(writing: Writing, by: str, hold: str) -> Hold:
     return _describe(writing, _row(writing, hold))
 
 
-def active(reading: Reading) -> list[Hold]:
-    rows = reading.connection.execute(select(holds).where(in_force(holds)).order_by(holds.c.began)).all()
-    return [_describe(reading, row) for row in rows]
+def active(reading: Reading, cursor: str | None, limit: int) -> Page[Hold]:
+    rows, following = rows_after(reading, select(holds).where(in_force(holds)), holds.c.began, cursor, limit)
+    return Page[Hold](items=tuple(_describe(reading, row) for row in rows), next_cursor=following)

@@ -1,6 +1,7 @@
 """A package as two files: a page to read, and JSON to import."""
 
 import json
+import os
 import re
 from collections import defaultdict
 from datetime import datetime
@@ -48,8 +49,12 @@ def page(package: AccessPackage) -> str:
 
 def check_folder(folder: Path, request: str) -> None:
     """One person's package must not replace another's, or be sent along with it."""
-    if folder.exists() and not folder.is_dir():
-        raise InvalidInput(f"{folder} is not a folder")
+    # Found out only afterwards, this would leave a disclosure in the log that never took place.
+    nearest = next(path for path in (folder, *folder.absolute().parents) if os.path.lexists(path))
+    if not nearest.is_dir():
+        raise InvalidInput(f"{nearest} is not a folder")
+    if not os.access(nearest, os.W_OK):
+        raise InvalidInput(f"{nearest} cannot be written")
     for path in (folder / PAGE, folder / DATA):
         if path.exists():
             with path.open("rb") as file:
@@ -60,6 +65,9 @@ def check_folder(folder: Path, request: str) -> None:
 def write(package: AccessPackage, folder: Path) -> None:
     """Only the user who writes the files can read them."""
     html = page(package)
-    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-    durable.replace(folder / DATA, package.model_dump_json(indent=1).encode() + b"\n")
-    durable.replace(folder / PAGE, html.encode())
+    try:
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        durable.replace(folder / DATA, package.model_dump_json(indent=1).encode() + b"\n")
+        durable.replace(folder / PAGE, html.encode())
+    except OSError as error:
+        raise InvalidInput(f"{folder} cannot be written: {error.strerror}") from None

@@ -6,9 +6,9 @@ from typing import Annotated, Any, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
+from attestmem.ledger.durations import FOREVER, MaxAge, MinKeep, Period, limit, seconds
 from attestmem.ledger.errors import InvalidInput
 from attestmem.projections.drafts import MAX_LINKS, Name, describe
-from attestmem.retention.durations import FOREVER, MaxAge, MinKeep, Period, limit, seconds
 
 _STRING_OR_DEBRIS = re.compile(
     r"""("(?:[^"\\\n]|\\.)*+"?|'[^'\n]*+'?)|^```\w*$|[\u00a0\u202f\ufeff\x1a]""", re.M

@@ -7,16 +7,16 @@ from pydantic import BaseModel, ConfigDict
 from sqlalchemy import select
 
 from attestmem.ledger.clock import from_micros
+from attestmem.ledger.durations import limit, seconds
 from attestmem.ledger.errors import InvalidInput
 from attestmem.ledger.events.settings import RetentionPolicySet
 from attestmem.ledger.log import Entry, Part
 from attestmem.ledger.vault import STORE_KEY
-from attestmem.projections import names
+from attestmem.projections import names, retiring
 from attestmem.projections.session import Reading, Writing
 from attestmem.projections.sight import limits
 from attestmem.projections.tables import records
 from attestmem.retention import expiry
-from attestmem.retention.durations import limit, seconds
 from attestmem.retention.policies import Policy, cuts_short, table_name
 
 
@@ -123,6 +123,7 @@ def rebind(writing: Writing, by: str) -> None:
 
 
 def put_in_force(writing: Writing, by: str, policy: Policy, *, confirmed: bool) -> PolicyChange:
+    """After the commit, finish the erasure and the retirement of keys that it may begin."""
     rebind(writing, by)
     change = weigh(writing, policy)
     if change.records_expiring and not confirmed:
@@ -134,5 +135,7 @@ def put_in_force(writing: Writing, by: str, policy: Policy, *, confirmed: bool) 
         # Under a laxer policy, what has expired but is not yet swept would count again.
         expiry.withdraw_expired(writing, by)
         expiry.wipe_tombstones(writing)
+        if slots := expiry.due_queries(writing, 0):
+            retiring.retire(writing, "queries_expired", slots)
         _log(writing, by, policy, change.version)
     return change

@@ -11,6 +11,7 @@ from attestmem.ledger.events.erasure import ErasureGround
 from attestmem.projections import names
 from attestmem.projections.access import grants, holds, in_force
 from attestmem.projections.erasures import erasures
+from attestmem.projections.paging import Page, rows_after
 from attestmem.projections.records import by_ids
 from attestmem.projections.session import Reading
 from attestmem.projections.sight import limits
@@ -82,8 +83,9 @@ def preview(reading: Reading, subject: str | None, ids: Sequence[str]) -> Previe
     )
 
 
-def all_erasures(reading: Reading) -> list[Erasure]:
-    return [
+def logged_erasures(reading: Reading, cursor: str | None, limit: int) -> Page[Erasure]:
+    rows, following = rows_after(reading, select(erasures), erasures.c.requested, cursor, limit)
+    items = tuple(
         Erasure(
             id=row.id,
             ground=row.ground,
@@ -93,5 +95,6 @@ def all_erasures(reading: Reading) -> list[Erasure]:
             completed_at=None if row.certified_at is None else from_micros(row.certified_at),
             records_erased=row.records,
         )
-        for row in reading.connection.execute(select(erasures).order_by(erasures.c.requested)).all()
-    ]
+        for row in rows
+    )
+    return Page[Erasure](items=items, next_cursor=following)

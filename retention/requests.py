@@ -4,9 +4,9 @@ from datetime import date, datetime, timedelta
 from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict
-from sqlalchemy import select
+from sqlalchemy import literal, select
 
-from attestmem.ledger.clock import from_micros
+from attestmem.ledger.clock import DAY, from_micros
 from attestmem.ledger.database import AnyRow
 from attestmem.ledger.errors import InvalidInput, NotFound
 from attestmem.ledger.events.requests import (
@@ -18,9 +18,11 @@ from attestmem.ledger.events.requests import (
     RequestRefused,
 )
 from attestmem.ledger.log import Entry, Part
+from attestmem.ledger.schema import Number
 from attestmem.ledger.sealing import new_id
 from attestmem.projections import names
 from attestmem.projections.access import in_force, restrictions
+from attestmem.projections.paging import Page, rows_after
 from attestmem.projections.requests import UNANSWERED, request_steps, requests
 from attestmem.projections.session import Reading, Writing
 from attestmem.retention import unused_names
@@ -28,6 +30,8 @@ from attestmem.retention.deadlines import MOST_EXTRA_MONTHS, day_of, due_on, end
 
 RequestState = Literal["open", "extended", "held", "erasing", "completed", "refused"]
 
+# One number, as a cursor holds: the day of the deadline, and below it the position.
+_BY_DEADLINE = requests.c.due_at // literal(DAY, Number) * literal(2**44, Number) + requests.c.position
 _ACTIONS = {
     "RequestReceived": "received",
     "RequestExtended": "extended",
@@ -136,16 +140,19 @@ def describe(reading: Reading, request: str) -> PrivacyRequest:
     )
 
 
-def listed(reading: Reading, subject: str | None, *, closed: bool, overdue: bool) -> list[PrivacyRequest]:
+def listed(
+    reading: Reading, subject: str | None, cursor: str | None, limit: int, *, closed: bool, overdue: bool
+) -> Page[PrivacyRequest]:
     """The earliest deadline first. `subject` is a handle."""
-    wanted = select(requests.c.id).order_by(requests.c.due_at, requests.c.position)
+    wanted = select(requests.c.id)
     if subject is not None:
         wanted = wanted.where(requests.c.subject == subject)
     if overdue:
         wanted = wanted.where(requests.c.state.in_(UNANSWERED), requests.c.due_at <= reading.now)
     elif not closed:
         wanted = wanted.where(requests.c.closed_at.is_(None))
-    return [describe(reading, request) for request in reading.connection.scalars(wanted).all()]
+    rows, following = rows_after(reading, wanted, _BY_DEADLINE, cursor, limit)
+    return Page[PrivacyRequest](items=tuple(describe(reading, row.id) for row in rows), next_cursor=following)
 
 
 def note_on(writing: Writing, row: AnyRow, text: str | None) -> Part | None:

@@ -159,7 +159,7 @@ def _journaled(ledger: Ledger, connection: Connection, checkpoint: str | None) -
     """The position from which this log is ahead of the anchor, or else its size."""
     if checkpoint is None:
         return 0
-    seen, size = Checkpoint.parse(checkpoint.partition("\n\n")[0] + "\n"), ledger.size(connection)
+    seen, size = signing.claimed(checkpoint), ledger.size(connection)
     return seen.size if seen.size < size and tree.root(connection, seen.size) == seen.root else size
 
 

@@ -72,7 +72,7 @@ def _expire_reads(store: Store, drain: Callable[[], object]) -> tuple[int, int, 
                 retiring.retire(writing, "queries_expired", slots)
             elif last and audit.slots:
                 retiring.retire(writing, "audit_facts_expired", audit.slots, audit.before)
-        expiry.destroy_retired(store, audit.slots if last else slots)
+        retiring.destroy(store, audit.slots if last else slots)
         queries += len(slots)
         if last:
             return queries, len(audit.slots), audit.held_back
@@ -86,7 +86,7 @@ def _expire_names(store: Store) -> int:
             return 0
     with store.writing() as writing:
         slots = unused_names.drop(writing, "names_expired", unused_names.expired(writing))
-    expiry.destroy_retired(store, slots)
+    retiring.destroy(store, slots)
     return len(slots)
 
 
@@ -96,12 +96,16 @@ def sweep(store: Store, eraser: Eraser, drain: Callable[[], object], principal: 
             with store.reading() as reading:
                 return Sweep(outcome="busy", policy=settings.policy(reading).version)
         retiring.finish(store)
+        with store.reading() as reading:
+            wiping = expiry.wipe_tombstones(reading, dry_run=True)
+        if wiping:
+            drain()  # A pending cause may depend on one of them.
         with store.writing() as writing:
             by = names.principal(writing, principal)
             policy_versions.rebind(writing, by)
             policy = settings.policy(writing).version
             erasure, content = expiry.withdraw_expired(writing, by)
-            tombstones = expiry.wipe_tombstones(writing)
+            tombstones = expiry.wipe_tombstones(writing) if wiping else 0
         with ExitStack() as afterwards:
             # Last, so that an erasure that is stuck does not stop the other clocks, nor they it.
             afterwards.callback(eraser.finish)

@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from attestmem.audit.wording import counted
 from attestmem.cli import privacy, retaining
 from attestmem.cli.common import AsOption, JsonOption, StoreOption, emit, one_line, opened
-from attestmem.cli.prompts import confirm, counted
+from attestmem.cli.prompts import confirm
 from attestmem.ledger.errors import InvalidInput
 
 if TYPE_CHECKING:

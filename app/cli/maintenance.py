@@ -11,21 +11,6 @@ from attestmem.ledger.errors import InvalidInput
 
 NEW_KEY_VARIABLE = "ATTESTMEM_NEW_MASTER_KEY"
 
-_LARGEST_FILE = 4096
-
-
-def _read(path: Path) -> str:
-    try:
-        with path.open("rb") as file:
-            data = file.read(_LARGEST_FILE + 1)
-    except OSError as error:
-        raise InvalidInput(f"{path} cannot be read: {error.strerror}") from None
-    if len(data) > _LARGEST_FILE:
-        raise InvalidInput(f"{path} is too large to be a key")
-    # A shell or an editor on Windows may have saved it.
-    encoding = "utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig"
-    return data.decode(encoding, errors="replace")
-
 
 def backup(
     out: Annotated[Path, typer.Option(metavar="DIR", help="A new folder, which gets ledger/ and keys/.")],
@@ -118,7 +103,11 @@ def rotate_master(
     """Wrap the keys with a new master key. One is made if the store keeps its own and none is given."""
     from pydantic import SecretStr
 
-    given = _read(new_key_file) if new_key_file else os.environ.get(NEW_KEY_VARIABLE)
+    from attestmem.audit.saved import saved_text
+
+    given = (
+        saved_text(new_key_file, "key", InvalidInput) if new_key_file else os.environ.get(NEW_KEY_VARIABLE)
+    )
     with opened(store, embedded=True) as memory:
         done = memory.maintenance.rotate_master_key(None if given is None else SecretStr(given))
     where = (

@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from attestmem.audit.wording import counted
 from attestmem.cli.common import AsOption, JsonOption, StoreOption, emit, one_line, opened
-from attestmem.cli.prompts import confirm, counted
+from attestmem.cli.prompts import confirm
 from attestmem.cli.retaining import preview_text
 from attestmem.ledger.errors import InvalidInput
 
@@ -220,9 +221,8 @@ def disclosures(
 
     if out is not None and (out.is_dir() or not out.parent.is_dir()):
         raise InvalidInput("--out must name a file in a folder that exists")
-    start: Any = since
     with opened(store, principal) as memory:
-        found = memory.privacy.disclosures(subject, since=start)
+        found = memory.privacy.disclosures(subject, since=since)
     table = io.StringIO(newline="")
     write = row_writer(table)
     write(("date", *_COLUMNS[1:]))

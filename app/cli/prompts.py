@@ -1,12 +1,8 @@
-"""Asking before something that cannot be undone, and wording what it covers."""
+"""Asking before something that cannot be undone."""
 
 import sys
 
 from attestmem.ledger.errors import InvalidInput
-
-
-def counted(number: int, thing: str, plural: str | None = None) -> str:
-    return f"{number:,} {thing if number == 1 else plural or f'{thing}s'}"
 
 
 def confirm(question: str, *, needs_yes: str) -> None:

@@ -5,8 +5,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from attestmem.audit.wording import counted
 from attestmem.cli.common import AsOption, JsonOption, StoreOption, emit, one_line, opened, printable, stderr
-from attestmem.cli.prompts import confirm, counted
+from attestmem.cli.prompts import confirm
 from attestmem.ledger.errors import InvalidInput
 
 if TYPE_CHECKING:

@@ -5,9 +5,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from attestmem import InvalidInput
+from attestmem.ledger.durations import seconds
 from attestmem.retaining import read_policy
 from attestmem.retention.deadlines import due_on
-from attestmem.retention.durations import seconds
 from attestmem.retention.policies import Policy
 
 SAMPLE = """sweep_every = "15 min"
