@@ -107,8 +107,15 @@ class _Connection:
 class Client(_Connection):
     def __init__(self, url: str, *, token: str, **options: Any) -> None:
         super().__init__(url, token, options)
-        self._http = httpx.Client(**self._httpx)
+        self._by_process = {os.getpid(): httpx.Client(**self._httpx)}
         self._is_owner = False
+
+    @property
+    def _http(self) -> httpx.Client:
+        """After a fork, two processes on one connection would read each other's replies."""
+        if (process := os.getpid()) not in self._by_process:
+            self._by_process.setdefault(process, httpx.Client(**self._httpx))
+        return self._by_process[process]
 
     def call(self, operation: Operation, arguments: BaseModel) -> Any:
         exchange = Exchange(operation, arguments, self._options.retries)

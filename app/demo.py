@@ -12,7 +12,8 @@ from rich.table import Table
 from rich.text import Text
 
 from attestmem.assembly import LEDGER_FILE
-from attestmem.ledger.errors import IntegrityError
+from attestmem.config import Config
+from attestmem.ledger.errors import IntegrityError, InvalidInput
 from attestmem.memory import Memory
 from attestmem.projections.granting import ALL
 from attestmem.recall.results import Found, Result
@@ -32,12 +33,15 @@ def _says(result: Result) -> Text:
 
 
 class _Story:
-    def __init__(self, console: Console) -> None:
-        self._console, self._step = console, 0
+    """It is printed as it goes, and kept in `steps` with the results of its calls."""
 
-    def step(self, title: str) -> None:
-        self._step += 1
-        self._console.print(Text(f"{self._step}. {title}", "bold"))
+    def __init__(self, console: Console) -> None:
+        self._console = console
+        self.steps: list[dict[str, object]] = []
+
+    def step(self, title: str, **results: object) -> None:
+        self.steps.append({"title": title, **results})
+        self._console.print(Text(f"{len(self.steps)}. {title}", "bold"))
 
     def say(self, line: str | Text | Table) -> None:
         self._console.print(
@@ -46,7 +50,9 @@ class _Story:
 
     def ask(self, caller: Memory, query: str, subject: str | None) -> None:
         self.say(Text(query, "cyan"))
-        self.say(_says(caller.recall(query, subject=subject)))
+        result = caller.recall(query, subject=subject)
+        self.steps[-1].update(query=query, result=result)
+        self.say(_says(result))
 
 
 def _recalling(story: _Story, memory: Memory, bot: Memory) -> None:
@@ -66,12 +72,13 @@ def _forgetting(story: _Story, memory: Memory, bot: Memory) -> None:
     memory.remember("The patient is allergic to latex.", subject=_ERASED, scope="clinical")
     certificate = memory.erase(subject=_ERASED)
     certificate.verify(memory.verify().verifier_key)
-    story.step("An erasure ends in a signed certificate")
+    story.step("An erasure ends in a signed certificate", certificate=certificate)
     story.say(
         f"Records erased: {certificate.records_erased}. Keys destroyed: {certificate.keys_destroyed}. "
         "The signature and the log verify."
     )
-    story.step("Hidden looks like absent, except to the auditor")
+    asked: dict[str, object] = {}
+    story.step("Hidden looks like absent, except to the auditor", query=_ALLERGY, subjects=asked)
     story.say(Text(_ALLERGY, "cyan"))
     table = Table(
         "subject", "the agent gets", "the auditor sees", box=None, pad_edge=False, header_style="dim"
@@ -79,7 +86,9 @@ def _forgetting(story: _Story, memory: Memory, bot: Memory) -> None:
     for subject, truth in ((_FORBIDDEN, "forbidden"), (_ERASED, "erased"), (_UNKNOWN, "unknown")):
         result = bot.recall(_ALLERGY, subject=subject)
         given = _says(result).append(f" {getattr(result, 'cause', '')}")
-        table.add_row(f"{subject} ({truth})", given, memory.audit.recall(result.receipt).cause)
+        cause = memory.audit.recall(result.receipt).cause
+        asked[truth] = {"result": result, "true_cause": cause}
+        table.add_row(f"{subject} ({truth})", given, cause)
     story.say(table)
 
 
@@ -94,6 +103,7 @@ def _tampering(story: _Story, store: Path, copy: Path) -> None:
         with _open(copy) as memory:
             memory.verify()
     except IntegrityError as error:
+        story.steps[-1].update(error=str(error))
         story.say(Text(f"IntegrityError: {error}", "red"))
     else:
         raise IntegrityError("the tampered copy passed verification")
@@ -102,14 +112,18 @@ def _tampering(story: _Story, store: Path, copy: Path) -> None:
 def _open(folder: Path) -> Memory:
     """The environment may point at a real deployment's database or keys, which a demo must not touch."""
     own = {f"{name}_dir": name for name in ("keys", "anchor", "index")}
-    unset = dict.fromkeys(("database_url", "qdrant_url", "master_key", "master_key_file"))
+    elsewhere = ("database_", "qdrant_", "master_key")
+    unset = dict.fromkeys(name for name in Config.model_fields if name.startswith(elsewhere))
     return Memory.open(folder, **own, **unset)  # type: ignore[arg-type]
 
 
-def tell(console: Console, report: Path) -> None:
+def tell(console: Console, report: Path, keep: Path | None = None) -> list[dict[str, object]]:
+    """The steps, with their results. `keep` is a new folder for the store, which is otherwise thrown away."""
+    if keep is not None and keep.exists() and (not keep.is_dir() or any(keep.iterdir())):
+        raise InvalidInput(f"the demo makes a store of its own, so {keep} must be a new or empty folder")
     story = _Story(console)
     with tempfile.TemporaryDirectory(prefix="attestmem-demo-") as scratch:
-        store = Path(scratch) / "store"
+        store = keep or Path(scratch) / "store"
         with _open(store) as memory:
             memory._runtime.models.load()
             memory.grant("support-bot", subject=ALL, scope="billing", purpose="Customer support")
@@ -118,5 +132,6 @@ def tell(console: Console, report: Path) -> None:
             _forgetting(story, memory, bot)
             memory.audit.report(report)
         _tampering(story, store, Path(scratch) / "copy")
-    story.step("The auditor's report is a signed bundle")
+    story.step("The auditor's report is a signed bundle", report=report / "index.html")
     story.say(f"Open {report / 'index.html'}")
+    return story.steps

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from datetime import timedelta
+from functools import partial
 from typing import Annotated
 
 from pydantic import Field
@@ -12,6 +13,7 @@ from attestmem.operations import Facet, operation
 from attestmem.projections import granting
 from attestmem.projections.drafts import MAX_LINKS, Name, Note, Time
 from attestmem.projections.granting import ALL, Grant, NameOrAll, Principal
+from attestmem.projections.paging import Limit, Page, everything
 from attestmem.projections.sight import acting
 from attestmem.recall import rules as fact_rules
 from attestmem.recall.rules import FactRule, FactRules
@@ -61,11 +63,17 @@ class GoverningCalls(Facet):
             granting.revoke(writing, acting(writing, self._principal, "owner"), id)
 
     @operation("grants", repeatable=True)
-    def grants(self, principal: Name | None = None) -> list[Grant]:
-        """The grants in force."""
+    def grants_page(
+        self, principal: Name | None = None, *, cursor: Name | None = None, limit: Limit = 200
+    ) -> Page[Grant]:
+        """One page of the grants in force, oldest first."""
         self._require("privacy_officer")
         with self._store.reading() as reading:
-            return granting.live_grants(reading, principal)
+            return granting.live_grants(reading, principal, cursor, limit)
+
+    def grants(self, principal: str | None = None) -> list[Grant]:
+        """All the grants in force."""
+        return everything(partial(self.grants_page, principal))
 
     @operation("assign_role", repeatable=True)
     def assign_role(self, principal: Principal, role: Role) -> None:

@@ -4,12 +4,13 @@ import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
+from attestmem import forking
 from attestmem.auditing import Audit
 from attestmem.calibrating import CalibratingCalls
 from attestmem.facts import FactCalls
 from attestmem.governing import GoverningCalls
 from attestmem.ledger.clock import Clock, system_clock
-from attestmem.ledger.errors import Denied, InvalidInput
+from attestmem.ledger.errors import Denied, InvalidInput, StoreError
 from attestmem.ledger.events.log import OWNER
 from attestmem.maintenance import Maintenance
 from attestmem.operations import operation
@@ -23,6 +24,19 @@ from attestmem.writing import WritingCalls
 
 if TYPE_CHECKING:
     from attestmem.recall.models import Models
+
+
+def folder_at(path: object) -> Path:
+    """The absolute path of a store, from whatever a caller gave for one."""
+    if not isinstance(path, str | os.PathLike) or not os.fspath(path) or "\0" in os.fsdecode(path):
+        raise InvalidInput("the store's path must name a folder")
+    try:
+        os.fsencode(path)
+        return Path(os.fsdecode(path)).expanduser().absolute()
+    except UnicodeError:
+        raise InvalidInput("the store's path cannot be spelt in this locale; set PYTHONUTF8=1") from None
+    except RuntimeError:
+        raise InvalidInput("the store's path names the home of an unknown user") from None
 
 
 class Memory(WritingCalls, ReadingCalls, FactCalls, GoverningCalls, UpkeepCalls, CalibratingCalls):
@@ -43,9 +57,12 @@ class Memory(WritingCalls, ReadingCalls, FactCalls, GoverningCalls, UpkeepCalls,
         """Open the store in a folder, as its owner. `settings` override its configuration."""
         from attestmem.runtime import Runtime
 
-        if not isinstance(path, str | os.PathLike) or not os.fspath(path) or "\0" in os.fspath(path):
-            raise InvalidInput("path must name a folder")
-        memory = cls(Runtime(Path(path), create=create, clock=clock, models=models, settings=settings), OWNER)
+        try:
+            runtime = Runtime(folder_at(path), create=create, clock=clock, models=models, settings=settings)
+        except OSError as error:
+            raise StoreError(f"the store cannot be opened: {error}") from None
+        forking.opened.add(runtime)
+        memory = cls(runtime, OWNER)
         memory._closes = True
         return memory
 
@@ -87,7 +104,7 @@ class Memory(WritingCalls, ReadingCalls, FactCalls, GoverningCalls, UpkeepCalls,
 
     def close(self) -> None:
         """Attribute pending causes, sign a checkpoint and let go. It does nothing after `acting_as`."""
-        if self._closes:
+        if self._closes and self._local not in forking.inherited:
             (self._remote or self._runtime).close()
 
     def __enter__(self) -> Self:

@@ -4,12 +4,12 @@ import inspect
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cached_property, wraps
-from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, Protocol, TypeVar, get_type_hints
+from typing import TYPE_CHECKING, Annotated, Any, Concatenate, ParamSpec, Protocol, TypeVar, get_type_hints
 
-from pydantic import BaseModel, ConfigDict, TypeAdapter, ValidationError, create_model
+from pydantic import BaseModel, ConfigDict, GetPydanticSchema, TypeAdapter, ValidationError, create_model
 
-from attestmem import telemetry
-from attestmem.ledger.errors import Denied, InvalidInput, ServiceUnavailable
+from attestmem import forking, telemetry
+from attestmem.ledger.errors import Denied, InvalidInput, ServiceUnavailable, StoreError
 from attestmem.ledger.events.access import Role
 from attestmem.ledger.events.reads import CallDenied
 from attestmem.projections import names
@@ -48,6 +48,11 @@ class Facet:
     def _runtime(self) -> "Runtime":
         if self._local is None:
             raise InvalidInput("this works only on the machine that holds the store, through Memory.open")
+        if self._local in forking.inherited:
+            raise StoreError(
+                "the store was opened before this process was forked. To share it between processes, run "
+                "`attestmem serve` and use Memory.connect, or put it on PostgreSQL and open it after the fork"
+            )
         return self._local
 
     @property
@@ -62,6 +67,20 @@ class Facet:
         return sight
 
 
+def _fail_fast(schema: Any) -> Any:
+    """Make the schema's lists stop at their first wrong item, so that refusing a long one costs little."""
+    kind = schema.get("type") if isinstance(schema, dict) else None
+    if kind in ("list", "tuple"):
+        schema["fail_fast"] = True
+    elif isinstance(schema, dict | list) and kind not in ("model", "dataclass"):
+        for inner in schema.values() if isinstance(schema, dict) else schema:
+            _fail_fast(inner)
+    return schema
+
+
+_FAILING_FAST = GetPydanticSchema(lambda hint, handler: _fail_fast(handler(hint)))
+
+
 class Operation:
     """`name` is the path from `Memory`, as in `retention.hold`. A `repeatable` one is safe to send twice."""
 
@@ -73,7 +92,10 @@ class Operation:
     def arguments(self) -> type[BaseModel]:
         hints = get_type_hints(self.method, include_extras=True)
         fields: dict[str, Any] = {
-            name: (hints[name], ... if parameter.default is parameter.empty else parameter.default)
+            name: (
+                Annotated[hints[name], _FAILING_FAST],
+                ... if parameter.default is parameter.empty else parameter.default,
+            )
             for name, parameter in list(self.signature.parameters.items())[1:]
         }
         config = ConfigDict(extra="forbid", hide_input_in_errors=True, arbitrary_types_allowed=self.local)

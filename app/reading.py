@@ -1,6 +1,6 @@
 """The calls of `Memory` that read records."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import Annotated
 
 from pydantic import Field
@@ -9,9 +9,10 @@ from attestmem.ledger.errors import InvalidInput
 from attestmem.ledger.events.reads import Resolution
 from attestmem.operations import Facet, operation
 from attestmem.projections import fetching
-from attestmem.projections.drafts import MAX_LINKS, Name, Query, Time
+from attestmem.projections.drafts import Links, Name, Query, Time
 from attestmem.projections.fetching import RecordPage
 from attestmem.projections.lineage import Record
+from attestmem.projections.paging import Limit
 from attestmem.projections.sight import acting, sight_of
 from attestmem.recall import followups, recalling
 from attestmem.recall.calibration import Profile
@@ -19,7 +20,6 @@ from attestmem.recall.followups import CitationCheck
 from attestmem.recall.results import Result
 
 MAX_LIMIT = 100
-MAX_PAGE = 1_000
 
 
 class ReadingCalls(Facet):
@@ -61,7 +61,7 @@ class ReadingCalls(Facet):
         subject: Name | None = None,
         *,
         cursor: Name | None = None,
-        limit: Annotated[int, Field(strict=True, ge=1, le=MAX_PAGE)] = 200,
+        limit: Limit = 200,
     ) -> RecordPage:
         """One page of the current records that the caller may see, in order of writing."""
         return fetching.page(self._store, self._principal, subject, cursor, limit)
@@ -90,9 +90,7 @@ class ReadingCalls(Facet):
             seen, page = self._withdrawals(), self.records_page(subject, cursor=cursor)
 
     @operation("check_citations", repeatable=True)
-    def check_citations(
-        self, receipt: Name, ids: Annotated[Sequence[Name], Field(max_length=MAX_LINKS)]
-    ) -> CitationCheck:
+    def check_citations(self, receipt: Name, ids: Links) -> CitationCheck:
         """Whether the ids that an answer cites were all in the evidence of the caller's own recall."""
         with self._store.reading() as reading:
             return followups.check_citations(reading, sight_of(reading, self._principal), receipt, ids)

@@ -1,5 +1,6 @@
 """`memory.tokens`: the bearer tokens of the service."""
 
+from functools import partial
 from typing import Annotated
 
 from pydantic import Field
@@ -10,6 +11,7 @@ from attestmem.ledger.events.log import OWNER
 from attestmem.operations import Facet, operation
 from attestmem.projections import tokens
 from attestmem.projections.drafts import Name, Time
+from attestmem.projections.paging import Limit, Page, everything
 from attestmem.projections.sight import acting
 from attestmem.projections.tokens import IssuedToken, Token
 
@@ -47,11 +49,17 @@ class Tokens(Facet):
             tokens.revoke(writing, acting(writing, self._principal, "owner").principal, id)
 
     @operation("tokens.list", repeatable=True)
-    def list(self, principal: Name | None = None) -> list[Token]:
-        """The tokens in force, without their secrets."""
+    def list_page(
+        self, principal: Name | None = None, *, cursor: Name | None = None, limit: Limit = 200
+    ) -> Page[Token]:
+        """One page of the tokens in force, oldest first, without their secrets."""
         self._require("auditor")
         with self._store.reading() as reading:
-            return tokens.live(reading, principal)
+            return tokens.live(reading, principal, cursor, limit)
+
+    def list(self, principal: str | None = None) -> list[Token]:
+        """All the tokens in force."""
+        return everything(partial(self.list_page, principal))
 
     @operation("tokens.identify", repeatable=True)
     def identify(self, token: Annotated[str, Field(strict=True)]) -> str | None:

@@ -1,17 +1,16 @@
 """The calls of `Memory` that erase, verify and rebuild."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import suppress
-from typing import Annotated
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict
 
 from attestmem.ledger import verification
 from attestmem.ledger.errors import ErasureHeld, InvalidInput
 from attestmem.ledger.verification import Verification
 from attestmem.operations import Facet, operation
 from attestmem.projections import placement
-from attestmem.projections.drafts import Name
+from attestmem.projections.drafts import Ids, Name
 from attestmem.projections.index import Moved
 from attestmem.projections.sight import acting
 from attestmem.recall import reembedding
@@ -34,7 +33,7 @@ class UpkeepCalls(Facet):
         self,
         *,
         subject: Name | None = None,
-        records: Annotated[Sequence[Name], Field(min_length=1)] | None = None,
+        records: Ids | None = None,
     ) -> Certificate:
         """Erase a subject, or some records, with all that derives from them. `ErasureHeld` under a hold."""
         if (subject is None) == (records is None):

@@ -1,6 +1,6 @@
 """The calls of `Memory` that write records."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from typing import Annotated, Any
 
 from pydantic import Field
@@ -10,6 +10,7 @@ from attestmem.operations import Facet, operation
 from attestmem.projections.drafts import (
     Draft,
     ImportRow,
+    Links,
     Metadata,
     Name,
     Note,
@@ -20,7 +21,7 @@ from attestmem.projections.drafts import (
 )
 from attestmem.projections.lineage import Record
 from attestmem.recall import remembering, revising
-from attestmem.recall.remembering import ImportCounts, Write
+from attestmem.recall.planning import ImportCounts, Write
 
 Version = Annotated[int, Field(strict=True, ge=1, le=2**31 - 1)]
 
@@ -48,8 +49,8 @@ class WritingCalls(Facet):
         occurred_at: Time | None = None,
         confidence: Probability | None = None,
         metadata: Metadata | None = None,
-        mentions: Sequence[Name] | None = None,
-        derived_from: Sequence[Name] | None = None,
+        mentions: Links | None = None,
+        derived_from: Links | None = None,
         idempotency_key: Name | None = None,
     ) -> Record:
         """Store a record. It is durable and recallable when this returns."""

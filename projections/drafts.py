@@ -3,12 +3,14 @@
 import json
 import math
 import unicodedata
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass
 from datetime import UTC, date, datetime
+from itertools import islice
 from typing import Annotated, Any
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+from pydantic_core import ErrorDetails
 
 from attestmem.ledger.errors import InvalidInput
 
@@ -19,6 +21,8 @@ MAX_NAME = 256
 MAX_LINKS = 1_000
 MAX_METADATA_BYTES = 65_536
 MAX_METADATA_DEPTH = 8
+
+_MOST_PROBLEMS_NAMED, _MOST_PROBLEMS_READ = 5, 10_000
 
 RETRY_KEY = "attestmem-retry:"
 """Begins an idempotency key that a client made up for its own retries. The record does not show it."""
@@ -60,7 +64,25 @@ def _to_utc(value: datetime) -> datetime:
         raise ValueError("is outside the years 1 to 9999") from None
 
 
-def _check_metadata(value: dict[str, Any]) -> dict[str, Any]:
+def _listed(most: int | None) -> BeforeValidator:
+    """Takes any iterable but a string or a mapping, and counts its items before it looks at one."""
+
+    def read(value: object) -> tuple[object, ...]:
+        if isinstance(value, str | bytes | Mapping) or not isinstance(value, Iterable):
+            raise ValueError("must be a list")
+        items = tuple(islice(value, most and most + 1))
+        if most and len(items) > most:
+            raise ValueError(f"has more than the limit of {most:,} items")
+        # A set's order differs from process to process, so a retry would pass for other content.
+        return tuple(sorted(items, key=str)) if isinstance(value, Set) else items
+
+    return BeforeValidator(read)
+
+
+def _check_metadata(given: object) -> dict[str, Any]:
+    if not isinstance(given, Mapping):
+        raise ValueError("must be a JSON object")
+    value = dict(given)
     too_large = ValueError(f"is larger than the limit of {MAX_METADATA_BYTES:,} bytes as JSON")
     pending: list[tuple[object, int]] = [(value, 1)]
     least_size = 0
@@ -74,6 +96,7 @@ def _check_metadata(value: dict[str, Any]) -> dict[str, Any]:
                 raise ValueError(f"is nested deeper than the limit of {MAX_METADATA_DEPTH} levels")
             if isinstance(item, dict) and not all(isinstance(name, str) for name in item):
                 raise ValueError("has a key that is not a string")
+            least_size += sum(map(len, item)) if isinstance(item, dict) else 0
             pending.extend(
                 (inner, depth + 1) for inner in (item.values() if isinstance(item, dict) else item)
             )
@@ -85,6 +108,8 @@ def _check_metadata(value: dict[str, Any]) -> dict[str, Any]:
         encoded = json.dumps(value, ensure_ascii=False, separators=(",", ":")).encode()
     except UnicodeEncodeError:
         raise ValueError("is not valid Unicode: it has a lone surrogate") from None
+    except ValueError:
+        raise ValueError("has a number with too many digits") from None
     if len(encoded) > MAX_METADATA_BYTES:
         raise too_large
     copy: dict[str, Any] = json.loads(encoded)
@@ -99,8 +124,11 @@ Note = Annotated[str, _STRICT, AfterValidator(lambda value: _check_text(value, M
 Time = Annotated[datetime, BeforeValidator(_read_time), AfterValidator(_to_utc)]
 """A moment in UTC. One given without a zone is taken as UTC, never as the machine's local time."""
 Probability = Annotated[float, Field(ge=0, le=1, strict=True, allow_inf_nan=False)]
-Metadata = Annotated[dict[str, Any], AfterValidator(_check_metadata)]
-Names = Annotated[tuple[Name, ...], Field(max_length=MAX_LINKS)]
+Metadata = Annotated[dict[str, Any], BeforeValidator(_check_metadata)]
+Names = Annotated[tuple[Name, ...], Field(max_length=MAX_LINKS), _listed(MAX_LINKS)]
+Links = Annotated[Sequence[Name], Field(max_length=MAX_LINKS), _listed(MAX_LINKS)]
+"""`Names` as an argument, where a type checker should also let a list pass."""
+Ids = Annotated[Sequence[Name], Field(min_length=1), _listed(None)]
 
 
 class Draft(BaseModel):
@@ -133,10 +161,18 @@ class ImportRow:
     fields: dict[str, Any]
 
 
+def first_problems(error: ValidationError) -> list[ErrorDetails]:
+    """Pydantic spells out all of an error's problems or none, which takes seconds for a million."""
+    if error.error_count() > _MOST_PROBLEMS_READ:
+        message = f"has {error.error_count():,} wrong fields or items"
+        return [ErrorDetails(type="too_many", loc=(), msg=message, input=None)]
+    return error.errors(include_input=False, include_url=False)[:_MOST_PROBLEMS_NAMED]
+
+
 def describe(error: ValidationError) -> str:
     """Say what is wrong with each field, without repeating its value."""
     problems = []
-    for problem in error.errors(include_input=False, include_url=False)[:5]:
+    for problem in first_problems(error):
         place = ".".join(
             str(step)[:40] for step in problem["loc"] if isinstance(step, int) or "[" not in step
         )
@@ -147,6 +183,8 @@ def describe(error: ValidationError) -> str:
             message = "is not a known field"
         elif problem["type"] == "tuple_type":
             message = "must be a list"
+        elif problem["type"] == "too_short" and problem["ctx"]["min_length"] == 1:
+            message = "must not be empty"
         problems.append(f"{place} {message}".strip())
     return "; ".join(dict.fromkeys(problems)).encode(errors="replace").decode()
 

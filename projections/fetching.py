@@ -6,11 +6,10 @@ from itertools import islice
 from pydantic import BaseModel, ConfigDict
 from sqlalchemy import ColumnElement, or_, select, true
 
-from attestmem.ledger.errors import InvalidInput, NotFound
-from attestmem.ledger.sealing import seal, unseal
-from attestmem.ledger.vault import Vault
+from attestmem.ledger.errors import NotFound
 from attestmem.projections import names
 from attestmem.projections.lineage import Lineage, Record
+from attestmem.projections.paging import open_cursor, seal_cursor
 from attestmem.projections.receipts import Request, log_read
 from attestmem.projections.selection import select_visible
 from attestmem.projections.session import Reading
@@ -31,23 +30,6 @@ class RecordPage(BaseModel):
 
     records: tuple[Record, ...]
     next_cursor: str | None
-
-
-def seal_cursor(vault: Vault, position: int) -> str:
-    """A position would tell how much else the log holds, so a caller gets it sealed."""
-    return seal(vault.tag("cursors"), position.to_bytes(8), b"").hex()
-
-
-def open_cursor(vault: Vault, cursor: str | None) -> int:
-    if cursor is None:
-        return -1
-    try:
-        opened = unseal(vault.tag("cursors"), bytes.fromhex(cursor), b"")
-    except ValueError:
-        opened = None
-    if opened is None:
-        raise InvalidInput("cursor is not one that this store gave out")
-    return int.from_bytes(opened)
 
 
 def within_grants(sight: Sight) -> ColumnElement[bool]:

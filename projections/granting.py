@@ -5,7 +5,7 @@ from datetime import datetime
 from typing import Annotated, Literal
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Discriminator, Tag
-from sqlalchemy import select
+from sqlalchemy import or_, select
 
 from attestmem.ledger.clock import from_micros, to_fact
 from attestmem.ledger.database import AnyRow
@@ -24,6 +24,7 @@ from attestmem.ledger.sealing import new_id
 from attestmem.projections import names
 from attestmem.projections.access import grants, in_force, roles
 from attestmem.projections.drafts import Name
+from attestmem.projections.paging import Page, rows_after
 from attestmem.projections.session import Reading, Writing
 from attestmem.projections.sight import Sight
 
@@ -126,12 +127,13 @@ def revoke(writing: Writing, sight: Sight, grant_id: str) -> None:
         writing.append(AccessRevoked(by=sight.principal, grant=grant_id))
 
 
-def live_grants(reading: Reading, principal: str | None) -> list[Grant]:
-    wanted = select(grants).where(in_force(grants)).order_by(grants.c.began)
+def live_grants(reading: Reading, principal: str | None, cursor: str | None, limit: int) -> Page[Grant]:
+    unexpired = or_(grants.c.expires_at.is_(None), grants.c.expires_at > reading.now)
+    wanted = select(grants).where(in_force(grants), unexpired)
     if principal is not None:
         wanted = wanted.where(grants.c.principal == names.handle(reading, "principal", principal))
-    rows = reading.connection.execute(wanted).all()
-    return [_describe(reading, row) for row in rows if row.expires_at is None or reading.now < row.expires_at]
+    rows, following = rows_after(reading, wanted, grants.c.began, cursor, limit)
+    return Page[Grant](items=tuple(_describe(reading, row) for row in rows), next_cursor=following)
 
 
 def live_roles(reading: Reading) -> dict[str, list[Role]]:

@@ -16,6 +16,7 @@ from attestmem.ledger.schema import Number
 from attestmem.ledger.sealing import new_id
 from attestmem.projections import names
 from attestmem.projections.fold import Projection
+from attestmem.projections.paging import Page, rows_after
 from attestmem.projections.session import Reading, Writing
 
 PROJECTION = Projection("tokens", layout=2)
@@ -109,12 +110,13 @@ def _describe(reading: Reading, row: AnyRow) -> Token:
     )
 
 
-def live(reading: Reading, principal: str | None) -> list[Token]:
-    wanted = _UNREVOKED.where(tokens.c.expires_at > reading.now).order_by(tokens.c.position)
+def live(reading: Reading, principal: str | None, cursor: str | None, limit: int) -> Page[Token]:
+    wanted = _UNREVOKED.where(tokens.c.expires_at > reading.now)
     if principal is not None:
         handle = names.handle(reading, "principal", principal)
         wanted = wanted.where(tokens.c.principal == handle)
-    return [_describe(reading, row) for row in reading.connection.execute(wanted).all()]
+    rows, following = rows_after(reading, wanted, tokens.c.position, cursor, limit)
+    return Page[Token](items=tuple(_describe(reading, row) for row in rows), next_cursor=following)
 
 
 def holder(reading: Reading, secret: str) -> str | None:

@@ -1,6 +1,6 @@
 """Correcting a record, and supporting, challenging or re-verifying one."""
 
-from attestmem.ledger.errors import Denied, ErasureHeld, NotFound, VersionConflict
+from attestmem.ledger.errors import Denied, ErasureHeld, InvalidInput, NotFound, VersionConflict
 from attestmem.ledger.events.records import OPINIONS, MemoryCorrected, Stance
 from attestmem.ledger.log import Part
 from attestmem.projections import content, names
@@ -37,7 +37,11 @@ def _repeated(
     history = lineage.versions([row])[0] if retry else []
     written = content.contents(reading, [version.position for version in history[1:]])
     for at, version in enumerate(history):
-        if (earlier := written.get(version.position)) and (earlier.retry, earlier.text) == (retry, text):
+        if (earlier := written.get(version.position)) and earlier.retry == retry:
+            if earlier.text != text:
+                raise InvalidInput(
+                    "this idempotency_key was used before for another correction of the record"
+                )
             return next(iter(lineage.records([row], slice(at, at + 1))), None)
     return None
 

@@ -1,17 +1,42 @@
 """Rules for kinds of fact: which source wins a disagreement, and how long a value stays fresh."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from datetime import timedelta
-from typing import Annotated, Self
+from typing import Annotated, Any, Self
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    TypeAdapter,
+    ValidationError,
+    model_validator,
+)
 
+from attestmem.ledger import durations
+from attestmem.ledger.errors import InvalidInput
 from attestmem.ledger.events.settings import FactRulesSet
 from attestmem.ledger.log import END, Part
 from attestmem.ledger.vault import STORE_KEY
-from attestmem.projections.drafts import Name, Names
+from attestmem.projections.drafts import Name, Names, describe
 from attestmem.projections.lineage import Record
 from attestmem.projections.session import Reading, Writing
+
+_ISO_DURATION = TypeAdapter(timedelta)
+
+
+def _read_duration(value: object) -> timedelta:
+    """A bare number is refused: whoever writes 90 may mean days, and would get seconds."""
+    if isinstance(value, timedelta):
+        return value
+    if isinstance(value, str):
+        with suppress(ValueError):
+            if value.strip().upper().startswith("P"):
+                return _ISO_DURATION.validate_python(value.strip().upper())
+            return timedelta(seconds=durations.seconds(durations.spell(value)))
+    raise ValueError('must be a number with its unit, in quotes, such as "90 days", "12 hours" or "P90D"')
 
 
 class FactRule(BaseModel):
@@ -25,7 +50,16 @@ class FactRule(BaseModel):
     key: Name | None = None
     scope: Name | None = None
     precedence: Names = ()
-    fresh_for: Annotated[timedelta, Field(gt=timedelta(0))] | None = None
+    fresh_for: Annotated[timedelta, Field(gt=timedelta(0)), BeforeValidator(_read_duration)] | None = None
+
+    def __init__(self, /, **fields: Any) -> None:
+        try:
+            super().__init__(**fields)
+        except ValidationError as error:
+            raise InvalidInput(describe(error)) from None
+
+    # Else Pydantic would call it for a rule inside another model too, and lose the place of the fault.
+    __init__.__pydantic_base_init__ = True  # type: ignore[attr-defined]
 
     @model_validator(mode="after")
     def _has_an_effect(self) -> Self:

@@ -27,6 +27,7 @@ app = typer.Typer(
     help="Memory for AI agents that says when it does not know, forgets when it must, and proves both.",
     no_args_is_help=True,
     add_completion=False,
+    context_settings={"help_option_names": ["--help", "-h"]},
     # A traceback with locals would print records.
     pretty_exceptions_enable=False,
 )

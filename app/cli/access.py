@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from attestmem.cli.common import AsOption, JsonOption, StoreOption, emit, one_line, opened
+from attestmem.cli.common import AsOption, JsonOption, StoreOption, check, emit, one_line, opened
 from attestmem.ledger.errors import InvalidInput
 
 if TYPE_CHECKING:
@@ -52,13 +52,15 @@ def grant(
     }
     if emergency is not None and (all_subjects or action or expires_at or purpose is None):
         raise InvalidInput("--emergency needs --subject and --purpose, and takes no --action or --expires-at")
+    if emergency is None:
+        actions = tuple(each.strip() for listed in action or ["read"] for each in listed.split(","))
+        terms.update(actions=actions, expires_at=expires_at, purpose=purpose)
+    else:
+        terms.update(reason=purpose, minutes=emergency)
+    call = "grant" if emergency is None else "grant_emergency"
+    check(call, grantee, **terms)
     with opened(store, principal, create=True) as memory:
-        if emergency is not None:
-            given = memory.grant_emergency(grantee, reason=purpose or "", minutes=emergency, **terms)
-        else:
-            actions = tuple(each.strip() for listed in action or ["read"] for each in listed.split(","))
-            terms.update(actions=actions, expires_at=expires_at)
-            given = memory.grant(grantee, purpose=purpose, **terms)
+        given = getattr(memory, call)(grantee, **terms)
     emit(given, as_json, _row(given))
 
 
@@ -90,9 +92,13 @@ def role(
     as_json: JsonOption = False,
 ) -> None:
     """Give a principal a role, or list the roles."""
+    wanted: Any = (name or "").replace("-", "_")
+    if grantee is not None:
+        check("assign_role", grantee, wanted)
+    elif remove:
+        raise InvalidInput("--remove needs a principal and a role")
     with opened(store, principal, create=grantee is not None and not remove) as memory:
         if grantee is not None:
-            wanted: Any = (name or "").replace("-", "_")
             (memory.remove_role if remove else memory.assign_role)(grantee, wanted)
         held = memory.roles()
     lines = [f"{one_line(who)}: {', '.join(roles)}" for who, roles in held.items()]
@@ -106,9 +112,13 @@ def _rules_in(file: Path) -> Any:
         document = tomllib.loads(read_text(file))
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise InvalidInput(f"{file} is not valid TOML: {error}") from None
-    if document.keys() - {"rule"}:
-        raise InvalidInput(f"{file} must hold only [[rule]] tables")
-    return document.get("rule", [])
+    # A file that came out empty must not take every rule away.
+    if document.keys() != {"rule"} or not isinstance(document["rule"], list):
+        raise InvalidInput(
+            f"{file} must hold [[rule]] tables and nothing else; for no rules, write rule = []"
+        )
+    check("set_rules", document["rule"])
+    return document["rule"]
 
 
 def rules(

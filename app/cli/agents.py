@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from attestmem.cli.common import StoreOption, opened, stderr
+from attestmem.cli.common import StoreOption, check, opened, stderr
 from attestmem.ledger.errors import Denied, InvalidInput, ServiceUnavailable
 
 if TYPE_CHECKING:
@@ -101,7 +101,6 @@ def mcp(
 ) -> None:
     """Give an agent memory over the Model Context Protocol, on standard input and output or over HTTP."""
     from attestmem.ledger.events.log import OWNER
-    from attestmem.operations import OPERATIONS
     from attestmem.service.server import Service
 
     if http and principal is not None:
@@ -112,7 +111,7 @@ def mcp(
         raise InvalidInput(_WHO)
     if host is not None and not host.strip():
         raise InvalidInput("--host must not be empty")
-    OPERATIONS["recall"].check(("-",), {"profile": profile})
+    check("recall", "-", profile=profile)
     options = {"read_only": read_only, "profile": profile}
     with suppress(KeyboardInterrupt), ExitStack() as running:
         # So that the store is closed and telemetry is sent, as after an interrupt.

@@ -15,10 +15,22 @@ if TYPE_CHECKING:
 
 DEFAULT_STORE = Path("attestmem-store")
 
+
+def _folder(given: str) -> Path:
+    # `--store "$UNSET"` would mean the current folder.
+    if not given:
+        raise typer.BadParameter("it must name a folder")
+    return Path(given)
+
+
 StoreOption = Annotated[
     Path | None,
     typer.Option(
-        "--store", metavar="DIR", envvar="ATTESTMEM_STORE", help=f"The store. Default: ./{DEFAULT_STORE}"
+        "--store",
+        metavar="DIR",
+        parser=_folder,
+        envvar="ATTESTMEM_STORE",
+        help=f"The store. Default: ./{DEFAULT_STORE}",
     ),
 ]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON.")]
@@ -52,6 +64,14 @@ def emit(value: object, as_json: bool, text: str) -> None:
         print(printable(text))
 
 
+def check(operation: str, *args: object, **kwargs: object) -> None:
+    """Refuse an operation's arguments before the store is opened, so that bad input creates none."""
+    import attestmem.memory  # noqa: F401 (it declares the operations)
+    from attestmem.operations import OPERATIONS
+
+    OPERATIONS[operation].check(args, kwargs)
+
+
 @contextmanager
 def opened(
     store: Path | None, principal: str | None = None, *, create: bool = False, embedded: bool = False
@@ -60,5 +80,7 @@ def opened(
     from attestmem.cli.reaching import reached
     from attestmem.ledger.events.log import OWNER
 
-    with reached(store, DEFAULT_STORE, create=create, embedded=embedded) as memory:
-        yield memory if principal is None or principal == OWNER else memory.acting_as(principal)
+    other = None if principal == OWNER else principal
+    # In a new store no one but the owner may do anything, so the path is more likely a mistake.
+    with reached(store, DEFAULT_STORE, create=create and other is None, embedded=embedded) as memory:
+        yield memory if other is None else memory.acting_as(other)

@@ -10,7 +10,7 @@ from pathlib import Path
 from attestmem import local_socket
 from attestmem.ledger.errors import InvalidInput, MasterKeyError, StoreLocked
 from attestmem.locking import holder
-from attestmem.memory import Memory
+from attestmem.memory import Memory, folder_at
 
 
 def _remote_url(store: Path | None) -> str | None:
@@ -66,6 +66,6 @@ def reached(store: Path | None, default: Path, *, create: bool, embedded: bool) 
                 raise InvalidInput("ATTESTMEM_URL is set, so ATTESTMEM_TOKEN must hold a token")
             memory = Memory.connect(url, token=token)
         else:
-            folder = (store or default).expanduser().absolute()
+            folder = folder_at(store or default)
             memory = _in_folder(folder, resources, create=create, embedded=embedded)
         yield resources.enter_context(memory)

@@ -37,7 +37,9 @@ def _metadata(text: str | None) -> Any:
 
 def _row(record: "Record") -> str:
     labels = one_line(" ".join(filter(None, (record.subject, record.scope, record.ref, record.key))))
-    return f"{record.id} v{record.version} [{labels}] {one_line(record.text)}"
+    successor = "a later version" if record.superseded_by == record.id else record.superseded_by
+    state = f" (superseded by {successor})" if successor else ""
+    return f"{record.id} v{record.version}{state} [{labels}] {one_line(record.text)}"
 
 
 def remember(

@@ -1,6 +1,7 @@
 """The commands that serve a store, and those for its tokens."""
 
 import gc
+import json
 import logging
 import signal
 import time
@@ -11,7 +12,7 @@ from typing import Annotated, Any
 
 import typer
 
-from attestmem.cli.common import AsOption, JsonOption, StoreOption, emit, one_line, opened, stderr
+from attestmem.cli.common import AsOption, JsonOption, StoreOption, check, emit, one_line, opened, stderr
 from attestmem.ledger.errors import ServiceUnavailable
 
 _PANEL = "Service"
@@ -42,7 +43,9 @@ def _stop_signals() -> Iterator[list[int]]:
 
 
 def serve(
-    port: Annotated[int | None, typer.Option(help="Default: 8470. With 0, any free port.")] = None,
+    port: Annotated[
+        int | None, typer.Option(min=0, max=65_535, help="Default: 8470. With 0, any free port.")
+    ] = None,
     host: Annotated[str | None, typer.Option(help="The address to listen on. Default: 127.0.0.1")] = None,
     tls_cert: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Serve HTTPS with this chain.")
@@ -53,6 +56,7 @@ def serve(
         typer.Option(metavar="FILE", help="Also require client certificates from this authority."),
     ] = None,
     store: StoreOption = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Also print the URL as JSON.")] = False,
 ) -> None:
     """Serve the store over HTTP, and run its retention schedule. Every call needs a token."""
     from attestmem.service.server import Service
@@ -67,6 +71,8 @@ def serve(
         _log_as_a_server()
         gc.freeze()  # Else each full collection walks every imported module, and stalls all calls.
         stderr.print(f"Serving on {service.url}", soft_wrap=True)
+        if as_json:
+            print(json.dumps({"url": service.url}), flush=True)
         while not signals:
             if service.ended.wait(0.1):
                 raise ServiceUnavailable("the server has stopped listening")
@@ -87,9 +93,10 @@ def create(
     as_json: JsonOption = False,
 ) -> None:
     """Print a new token. The store keeps only its hash, so it is shown this once."""
-    until: Any = expires_at
+    terms: dict[str, Any] = {"days": days, "expires_at": expires_at, "label": label}
+    check("tokens.create", holder, **terms)
     with opened(store, principal, create=True) as memory:
-        issued = memory.tokens.create(holder, days=days, expires_at=until, label=label)
+        issued = memory.tokens.create(holder, **terms)
     emit(issued, as_json, issued.token)
 
 

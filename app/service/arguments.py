@@ -8,9 +8,8 @@ from pydantic_core import ErrorDetails, from_json
 
 from attestmem.ledger.errors import InvalidInput
 from attestmem.operations import Operation
-from attestmem.projections.drafts import Draft
+from attestmem.projections.drafts import Draft, first_problems
 
-_MOST_COMPLAINTS = 5
 _UNKNOWN_FIELD = "has a field that is not known"
 # Pydantic's own words for these quote the input, or speak of Python.
 _WORDS = {
@@ -70,7 +69,7 @@ def read_arguments(operation: Operation, body: bytes) -> BaseModel:
     try:
         arguments = operation.arguments.model_validate(given)
     except ValidationError as error:
-        found = error.errors(include_input=False, include_url=False)[:_MOST_COMPLAINTS]
+        found = first_problems(error)
         raise InvalidInput("; ".join(dict.fromkeys(_complaint(operation, each) for each in found))) from None
     # These rows are checked later, by code that would name the field.
     for row in dict(arguments)["rows"] if operation.name == "import_rows" else ():

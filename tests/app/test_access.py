@@ -138,3 +138,23 @@ def test_emergency_access_is_short_and_marked(memory, record, clock):
     assert (entry.emergency, entry.purposes) == (True, ("Unconscious on arrival",))
     clock.advance(minutes=30)
     assert not sees(doctor, record)
+
+
+def test_grants_and_tokens_come_in_pages_that_a_revocation_does_not_shift(open_memory, clock, monkeypatch):
+    memory = open_memory(clock=clock)
+    monkeypatch.setattr("attestmem.projections.paging.MAX_PAGE", 2)
+    memory.grant("bot", subject="ann", expires_at=memory.tokens.create("bot", days=1).expires_at)
+    clock.advance(days=2)
+    for make, revoke, page, whole in (
+        (lambda who: memory.grant(who, subject="ann"), memory.revoke, memory.grants_page, memory.grants),
+        (memory.tokens.create, memory.tokens.revoke, memory.tokens.list_page, memory.tokens.list),
+    ):
+        ids = [make(who).id for who in ("bot", "bot", "other", "bot", "bot")]
+        assert [each.id for each in whole()] == ids
+        first = page("bot", limit=2)
+        revoke(ids[0])
+        last = page("bot", cursor=first.next_cursor, limit=2)
+        assert [each.id for each in first.items + last.items] == ids[:2] + ids[3:]
+        assert last.next_cursor is None
+        with pytest.raises(InvalidInput, match="cursor"):
+            page(cursor="00")

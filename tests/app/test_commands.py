@@ -59,6 +59,15 @@ def test_rules_and_opinions_reach_recall(tmp_path):
         (["remember", "x", "--subject", "ann", "--metadata", "{"], "JSON object"),
         (["remember", "x", "--subject", "ann", "--occurred-at", "03/04/2026"], "ISO 8601"),
         (["grant", "bot"], "--subject or --all-subjects"),
+        (["grant", "owner", "--subject", "ann"], "reserved"),
+        (["grant", "bot", "--subject", "ann", "--action", "erase"], "'read' or 'write'"),
+        (["role", "bob"], "role must be"),
+        (["token", "create", "bot", "--days", 0], "days must be"),
+        (["serve", "--port", 99_999], "--port"),
+        (["remember", "x", "--subject", "ann", "--as", "bot"], "there is no store"),
+        (["remember", "x", "--subject", "ann", "--store", ""], "Invalid value"),
+        (["records", "--store", "~no-such-user/store"], "unknown user"),
+        (["demo", "--store", __file__], "new or empty folder"),
         (["records"], "there is no store"),
         (["recall", "x"], "there is no store"),
         (["import", "absent.csv"], "absent.csv"),
@@ -68,6 +77,18 @@ def test_bad_input_exits_2_and_creates_no_store(folder, arguments, said):
     ran = run(*arguments)
     assert (ran.code, ran.out, folder.exists()) == (2, "", False)
     assert said in ran.err
+
+
+@pytest.mark.parametrize("text", ["", "[rule]\nkey = 'a'", "[[rule]]\nfresh_for = 90"])
+def test_an_empty_or_wrong_rules_file_changes_nothing(tmp_path, folder, text):
+    (tmp_path / "rules.toml").write_text(text)
+    assert (run("rules", tmp_path / "rules.toml").code, folder.exists()) == (2, False)
+
+
+def test_history_points_at_what_replaced_a_value():
+    _, new = (run("remember", city, "--subject", "ann", "--key", "city", "--json").json() for city in "AB")
+    old, current = run("history", new["id"]).out.splitlines()
+    assert f"(superseded by {new['id']})" in old and "superseded" not in current
 
 
 def test_a_users_text_stays_text_on_the_terminal():
@@ -97,9 +118,13 @@ def test_an_import_adds_no_duplicates_and_no_erased_row(tmp_path):
 
 def test_the_demo_tells_its_story_in_a_screen_and_twice(tmp_path, folder, real_models, monkeypatch):
     monkeypatch.setenv("ATTESTMEM_KEYS_DIR", str(tmp_path / "real-keys"))
-    for _ in range(2):
-        ran = run("demo", "--out", tmp_path / "report", models=real_models)
-        assert ran.code == 0, ran.err
+    monkeypatch.setenv("ATTESTMEM_DATABASE_PASSWORD_FILE", str(tmp_path / "real-password"))
+    kept = tmp_path / "kept"
+    steps = run("demo", "--out", tmp_path / "report", "--store", kept, "--json", models=real_models).json()
+    assert [step["result"]["outcome"] for step in steps[:3]] == ["found", "no_match", "found"]
+    assert (kept / "ledger.db").exists()
+    ran = run("demo", "--out", tmp_path / "report", models=real_models)
+    assert ran.code == 0, ran.err
     lines = [" ".join(line.split()) for line in ran.out.splitlines()]
     assert len(lines) <= 30
     assert [line.split()[0] for line in (lines[2], lines[5], lines[8])] == ["found", "no_match", "found"]

@@ -62,14 +62,14 @@ def test_retention(remote, same, subject):
     same(retention.set_policy(policy))
     assert same(retention.policy()).policy == same(retention.policies())[-1].policy == policy
     hold = same(retention.hold(subject=subject, reason="A claim is pending"))
-    assert hold in same(retention.holds())
+    assert hold in same(retention.holds_page()).items
     same(retention.preview(subject=subject))
     same(retention.release(hold.id))
     same(retention.sweep(dry_run=True))
     same(retention.sweep())
     certificate = same(remote.erase(subject=subject))
     certificate.verify(same(remote.maintenance.verifier_keys()).current)
-    assert certificate.id in [each.id for each in same(retention.erasures())]
+    assert certificate.id in [each.id for each in same(retention.erasures_page()).items]
 
 
 def test_privacy_requests(remote, same, subject, tmp_path):
@@ -82,12 +82,12 @@ def test_privacy_requests(remote, same, subject, tmp_path):
     same(privacy.extend(access.id, reason="Many records", months=1))
     same(privacy.export(access.id, tmp_path / "package"))
     assert REFUND in (tmp_path / "package" / "package.json").read_text()
-    assert same(privacy.disclosures(subject, since="2001-01-01"))
+    assert same(privacy.disclosures_page(subject, since="2001-01-01")).items
     same(privacy.fulfil(restriction.id))
     same(privacy.lift(restriction.id))
     refused = same(privacy.refuse(erasure.id, ground="legal_exception", reason="Tax law"))
     assert same(privacy.request(erasure.id)) == refused
-    assert len(same(privacy.requests(subject=subject, closed=True))) == 3
+    assert len(same(privacy.requests_page(subject=subject, closed=True)).items) == 3
 
 
 def test_audit(remote, same, subject, tmp_path):
