@@ -10,6 +10,7 @@ from pathlib import Path
 
 from quality_cache import CachingModels
 
+from attestmem import Memory
 from attestmem.importing import import_file
 from attestmem.ledger.events.log import OWNER
 from attestmem.question_files import read_questions
@@ -29,16 +30,20 @@ PRIOR = Prior(
 )
 
 
+def examples_of(memory: Memory, models: CachingModels, path: Path, profile: Profile) -> list[Example]:
+    questions = distinct(read_questions(path).questions)
+    made = make_examples(memory._store, models, OWNER, questions, profile)
+    return [replace(each, group=f"{path.name.split('.')[0]}/{each.group}") for each in made]
+
+
 def case_examples(models: CachingModels) -> dict[Profile, list[Example]]:
     examples: dict[Profile, list[Example]] = {"careful": [], "fast": []}
     for path in sorted((ROOT / "benchmarks" / "cases").glob("*.records.jsonl")):
-        name = path.name.split(".")[0]
-        questions = distinct(read_questions(path.with_name(f"{name}.questions.jsonl")).questions)
+        questions = path.with_name(path.name.replace("records", "questions"))
         with scratch_store(models) as memory:
             import_file(memory, path)
             for profile, found in examples.items():
-                made = make_examples(memory._store, models, OWNER, questions, profile)
-                found += [replace(each, group=f"{name}/{each.group}") for each in made]
+                found += examples_of(memory, models, questions, profile)
     return {**examples, "strict": examples["careful"]}
 
 

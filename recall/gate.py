@@ -124,7 +124,8 @@ def _within_budget(cases: list[_Case], limit: int) -> list[_Case]:
 
 
 def _each_once(score: Callable[[list[_Pair]], list[_Out]], pairs: list[_Pair]) -> list[_Out]:
-    distinct = list(dict.fromkeys(pairs))
+    # The longest go first, so that the threads finish together.
+    distinct = sorted(dict.fromkeys(pairs), key=lambda pair: -len(pair[1]))
     scores = dict(zip(distinct, score(distinct), strict=True))
     return [scores[pair] for pair in pairs]
 

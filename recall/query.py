@@ -25,7 +25,8 @@ _QUESTION_WORD = re.compile(r"\b(?:what|which|who|whom|whose|when|where|why|how)
 # A request for a topic, which is as good as its keywords.
 _REQUEST = re.compile(
     r"^(?:please |can you |could you )*(?:(?:tell|remind|show|give) me(?: about| of)?|list|describe"
-    r"|what do (?:you|we) (?:know|remember|have) (?:about|on)|(?:any )?(?:information|info|details) (?:about|on)) (?=\S)",
+    r"|what do (?:you|we) (?:know|remember|have) (?:about|on)"
+    r"|(?:any )?(?:information|info|details) (?:about|on)) (?=\S)",
     re.I,
 )
 _ROLE = re.compile(r"\b(?:the )?(?:user|patient|customer|client)\b", re.I)

@@ -30,8 +30,9 @@ _PLEASANTRIES = frozenset(
     terms("thanks hi hello cool awesome great amazing sounds glad hear congrats nice bye appreciate")
 )
 _HEADLESS = re.compile(
-    r"(?:Is|Was|Has|Had|Can|Cannot|Does|Did|Will|Takes|Took|Uses|Wants|Needs|Likes|Loves|Hates|Dislikes|Enjoys|Prefers"
-    r"|Lives|Works|Owns|Pays|Plays|Speaks|Drives|Drinks|Smokes|Reports|Denies|Asked|Reported|Declined|Moved) [^?]*$"
+    r"(?:Is|Was|Has|Had|Can|Cannot|Does|Did|Will|Takes|Took|Uses"
+    r"|Wants|Needs|Likes|Loves|Hates|Dislikes|Enjoys|Prefers|Lives|Works|Owns|Pays|Plays|Speaks|Drives"
+    r"|Drinks|Smokes|Reports|Denies|Asked|Reported|Declined|Moved) [^?]*$"
 )
 _LONGEST_NAME = 60
 _LONGEST_CONTEXT = 160

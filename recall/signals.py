@@ -1,6 +1,7 @@
 """The signals of one candidate that need no model: its words, its dates, and whose story it tells."""
 
 import math
+import re
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -98,6 +99,11 @@ def inspect(query: Query, candidate: Candidate, rarity: Rarity) -> Inspection:
     }
     if query.form != "open":
         signals[f"{query.form}_cosine"] = signals["cosine"]
+    if query.form == "yes_no":
+        # The reader cannot say yes or no, so the words have to carry more.
+        signals["yes_no_unmatched"] = float(all(term.light or term in unheard for term in query.terms))
+        signals["yes_no_missing"] = signals["missing_rarity"]
+        signals["yes_no_coverage"] = signals["coverage"]
     written = dates.mentions(passage.text) if query.dates or query.wants == "time" else []
     if query.wants == "time":
         told = bool(written) or dates.tells_when(passage.text, words)
@@ -128,7 +134,7 @@ def inspect(query: Query, candidate: Candidate, rarity: Rarity) -> Inspection:
         other_voice=voice in ("other_speaker", "other_speakers_story"),
         wrong_speaker=voice == "other_speakers_story",
         wrong_thing=renumbered(missing, flat) or other_drug(query, needed, passage.text, rarity),
-        evasive=voices.evades(query, focus_words),
+        evasive=voices.evades(query, focus_words) or _restates(query, passage.text),
         wrong_date=date == "date_differs" and query.form != "yes_no" and any(d.month for d in query.dates),
         date_in_text=_as_written(query, passage.text) if date == "date_stated" else not passage.occurred_at,
     )
@@ -144,6 +150,14 @@ def _quotes(query: Query, text: str, words: list[str]) -> bool:
     return bool(words) and (
         asked == told or (len(query.words) >= 6 and asked in told) or (len(words) >= 30 and told in asked)
     )
+
+
+def _restates(query: Query, text: str) -> bool:
+    """Whether the query asks why, and the passage says no more than that it is so."""
+    if query.words[:1] != ["why"]:
+        return False
+    said = set(index.terms(re.sub(r"^(?:[A-Z]\w+ ){2,}", "", text)))
+    return bool(said) and said <= set(index.terms(query.text))
 
 
 def _complete(candidate: Candidate) -> Signals:

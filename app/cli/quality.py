@@ -38,8 +38,8 @@ _HEADINGS = ("Kind", "Questions", "Unsupported", "Needless abstention", "Evidenc
 
 
 def register(app: typer.Typer) -> None:
-    app.command()(calibrate)
-    app.command()(evaluate)
+    app.command(rich_help_panel="Recall quality")(calibrate)
+    app.command(rich_help_panel="Recall quality")(evaluate)
 
 
 def calibrate(

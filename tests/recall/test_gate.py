@@ -215,3 +215,23 @@ def test_a_turn_of_a_long_conversation_is_found(ask, real_models):
     corpus = ListCorpus([row for row in rows(LOCOMO) if row["subject"] == "conv-26"], real_models)
     assert "support group yesterday" in ask("When did Caroline go to the LGBTQ support group?", corpus)
     assert not ask("When did Melanie go to the LGBTQ support group?", corpus)
+
+
+@BOTH
+@pytest.mark.parametrize("query", ["???", "the", "What is it?"])
+def test_a_query_about_nothing_finds_nothing(ask, query, profile):
+    assert not ask(query, CLINIC, profile)
+
+
+@BOTH
+def test_a_number_matches_with_or_without_its_spaces(ask, profile):
+    records = [*CLINIC, *(f"Note {n} is blank." for n in range(20)), "Pays from DE89 3704 0044 0532 0130 00."]
+    assert ask("DE89370400440532013000", records, profile) == records[-1]
+    assert not ask("Who pays from DE89 3704 0044 0532 0130 01?", records, profile)
+
+
+@pytest.mark.parametrize(
+    "query", ["allergies", "Tell me about her allergies", "What is the patient allergic to?"]
+)
+def test_a_note_that_names_no_one_answers_a_topic_or_a_request(ask, query):
+    assert ask(query, ["Is allergic to walnuts.", "Lives alone."]) == "Is allergic to walnuts."
