@@ -1,10 +1,11 @@
 """Which way each signal may count. A fit cannot learn from a quirk of its data that a mismatch is good."""
 
 _FOR = """
-    cosine retrieval coverage sentence_coverage context_coverage reply_coverage complete phrase seldom_said
-    relevance high_relevance top_relevance reader high_reader models_agree answer_fits
+    cosine retrieval coverage sentence_coverage context_coverage reply_coverage complete phrase
+    seldom_said relevance high_relevance top_relevance reader high_reader models_agree answer_fits
     answer_sentence_coverage time_given date_stated date_fits own_story first_person tells_news
-    keywords_cosine yes_no_cosine yes_no_coverage literal_complete literal_coverage literal_cosine literal_relevance
+    keywords_cosine yes_no_cosine yes_no_coverage literal_complete literal_coverage literal_cosine
+    literal_relevance
 """
 _AGAINST = """
     missing_words missing_name missing_number missing_relative missing_rarity lone_missing swapped_word

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from onnx import TensorProto, helper, numpy_helper
-from safetensors.numpy import load_file
+from safetensors import safe_open
 
 from attestmem.recall.model_files import Role
 
@@ -28,11 +28,7 @@ def build(weights: Path, config: Mapping[str, Any], role: Role) -> bytes:
     family = config.get("model_type")
     if family not in _FIRST_POSITION or config.get("hidden_act", "gelu") != "gelu":
         raise ValueError(f"only BERT and RoBERTa models with GELU are supported, and this is {family!r}")
-    tensors = {
-        name.removeprefix("bert.").removeprefix("roberta."): value
-        for name, value in load_file(weights).items()
-    }
-    graph = _Graph(tensors, config)
+    graph = _Graph(weights, config)
     layers = config["num_hidden_layers"]
     states = [graph.embeddings(_FIRST_POSITION[family])]
     for layer in range(layers):
@@ -62,8 +58,10 @@ def saturation_probe() -> bytes:
 
 
 class _Graph:
-    def __init__(self, tensors: Mapping[str, NDArray[Any]], config: Mapping[str, Any]) -> None:
-        self._tensors = tensors
+    def __init__(self, weights: Path, config: Mapping[str, Any]) -> None:
+        self._weights = weights
+        with safe_open(weights, "numpy") as file:
+            self._names = {key.removeprefix("bert.").removeprefix("roberta."): key for key in file.keys()}  # noqa: SIM118
         self._heads = config["num_attention_heads"]
         self._epsilon = config.get("layer_norm_eps", 1e-12)
         self._nodes: list[Any] = []
@@ -121,6 +119,7 @@ class _Graph:
             [helper.make_tensor_value_info(name, TensorProto.FLOAT, None) for name in outputs],
             self._constants,
         )
+        self._constants.clear()
         opsets = [helper.make_opsetid("", 17), helper.make_opsetid("com.microsoft", 1)]
         return bytes(helper.make_model(graph, opset_imports=opsets, ir_version=8).SerializeToString())
 
@@ -138,9 +137,11 @@ class _Graph:
         return self.node("LayerNormalization", total, gain, shift, epsilon=self._epsilon)
 
     def _weight(self, name: str) -> NDArray[np.float32]:
-        if name not in self._tensors:
+        if name not in self._names:
             raise ValueError(f"its weights have no {name}, so it is another kind of model")
-        return self._tensors[name].astype(np.float32)
+        # Opened for each tensor, so that the whole file is never in memory at once.
+        with safe_open(self._weights, "numpy") as file:
+            return np.asarray(file.get_tensor(self._names[name]), np.float32)
 
     def _index(self, value: int) -> str:
         return self._constant(np.array([value], np.int64))
