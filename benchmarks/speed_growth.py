@@ -83,7 +83,7 @@ def measure(scratch: Path) -> Iterator[Figure]:
     )
     small, large = (_latencies(folder, size, PER_SUBJECT, models) for size, folder in folders.items())
     for what, value in large.items():
-        bound = 2 if what == "Opening" else None if "all" in what else 1.5
+        bound = 2 if what == "Opening" else None if "all subjects" in what else 1.5
         yield Figure(f"{what}, {LARGE:,} records", "ms", value, f"{SMALL:,}", small[what], at_most=bound)
 
 
