@@ -67,6 +67,8 @@ class Exchange:
         self._operation, self._retries, self._tries = operation, retries, 0
         self.path = protocol.path_of(operation.name)
         given = arguments.model_dump(include=arguments.model_fields_set, round_trip=True)
+        if operation.name == "remember_many":  # The defaults would take most of a batch's limit.
+            given = arguments.model_dump(exclude_unset=True)
         self._repeatable = _keyed(operation.name, given) or operation.repeatable
         try:
             self.body = to_json(given)

@@ -1,5 +1,6 @@
 """Reading a call's arguments from a request's body. A complaint names our own fields, never the caller's."""
 
+from codecs import BOM_UTF8
 from functools import cache
 from typing import Any
 
@@ -10,6 +11,8 @@ from attestmem.ledger.errors import InvalidInput
 from attestmem.operations import Operation
 from attestmem.projections.drafts import Draft, first_problems
 
+_BYTES_A_VALUE, _ALWAYS_ALLOWED = 16, 100_000
+_BEFORE_A_VALUE = (b",", b"[", b"{")
 _UNKNOWN_FIELD = "has a field that is not known"
 # Pydantic's own words for these quote the input, or speak of Python.
 _WORDS = {
@@ -46,13 +49,29 @@ def _complaint(operation: Operation, problem: ErrorDetails) -> str:
     return f"{place or 'the body'} {message}"
 
 
-def _parse(body: bytes) -> dict[str, Any]:
+def _has_more_values(body: bytes, most: int) -> bool:
+    """Counted in the bytes, since each value that is parsed takes far more time and memory than its text."""
+    if sum(map(body.count, _BEFORE_A_VALUE)) <= most:
+        return False
+    # A value has at most two strings, its key and itself, and so four quotes.
+    pieces = body.replace(b"\\\\", b"").replace(b'\\"', b"").split(b'"', 4 * most + 1)
+    return len(pieces) > 4 * most + 1 or sum(map(b"".join(pieces[::2]).count, _BEFORE_A_VALUE)) > most
+
+
+def _parse(body: bytes, limit: int) -> dict[str, Any]:
+    body, most = body.removeprefix(BOM_UTF8) or b"{}", max(limit // _BYTES_A_VALUE, _ALWAYS_ALLOWED)
+    # The start of a crowded body is read all the same, since a fault there is the likelier cause.
+    crowded = _has_more_values(body, most)
     try:
         # The parser refuses lone surrogates and deep nesting too, and says where without quoting.
-        given = from_json(body or b"{}", allow_inf_nan=False, cache_strings=False)
+        given = from_json(
+            body[:most] if crowded else body, allow_inf_nan=False, cache_strings=False, allow_partial=crowded
+        )
     except ValueError as error:
         cause = str(error).replace("recursion limit exceeded", "it is nested too deeply")
         raise InvalidInput(f"the body is not valid JSON: {cause}") from None
+    if crowded:
+        raise InvalidInput(f"the body has more than the limit of {most:,} JSON values")
     if not isinstance(given, dict):
         raise InvalidInput("the body must be a JSON object of the call's arguments")
     return given
@@ -62,8 +81,9 @@ def _without_nulls(row: object) -> object:
     return {name: value for name, value in row.items() if value is not None} if isinstance(row, dict) else row
 
 
-def read_arguments(operation: Operation, body: bytes) -> BaseModel:
-    given = _parse(body)
+def read_arguments(operation: Operation, body: bytes, limit: int) -> BaseModel:
+    """`limit` is the most bytes that the body could have had."""
+    given = _parse(body, limit)
     if operation.name == "remember_many" and isinstance(given.get("rows"), list):
         given["rows"] = [_without_nulls(row) for row in given["rows"]]
     try:

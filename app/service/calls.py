@@ -28,6 +28,10 @@ _MOST_REMEMBERED = 10_000
 _JSON = "application/json"
 
 
+class _TokensDown(ServiceUnavailable):
+    """A token could not be checked, so the call never reached the store, which would have logged it."""
+
+
 class Calls:
     """`identify` gives a bearer token's principal. It may block, so it runs in a lane."""
 
@@ -56,8 +60,10 @@ class Calls:
                 raise problems.too_large(limit)
             with (lane := self._lanes[pace]).place():
                 body = await self._body(request, limit)
-                return await lane.run(partial(self._run, operation, request, bearer, body))
+                return await lane.run(partial(self._run, operation, request, bearer, body, limit))
         except (Exception, asyncio.CancelledError) as error:
+            if isinstance(error, _TokensDown) and operation.name == "recall":
+                self._runtime.store.outages.note()
             return _refusal(error).response(of_recall=operation.name == "recall")
 
     async def whoami(self, request: Request) -> Response:
@@ -104,7 +110,7 @@ class Calls:
         except ServiceUnavailable as error:
             # The cause may name the database's host, and the caller may be anyone.
             logger.warning("A token could not be checked: %s", error)
-            raise ServiceUnavailable("tokens cannot be checked now; the server's log says why") from None
+            raise _TokensDown("tokens cannot be checked now; the server's log says why") from None
         if principal is None:
             self._seen.pop(_digest(bearer), None)
             raise problems.unauthenticated()
@@ -118,7 +124,7 @@ class Calls:
             front = front.acting_as(unquote(name, errors="surrogateescape"))
         return front
 
-    def _run(self, operation: Operation, request: Request, bearer: str, body: bytes) -> Response:
+    def _run(self, operation: Operation, request: Request, bearer: str, body: bytes, limit: int) -> Response:
         # The token is checked here, after all waiting, so that a revocation holds for a queued call too.
         facet: Facet = self._front(request, bearer)
         for step in operation.name.split(".")[:-1]:
@@ -126,7 +132,7 @@ class Calls:
         if request.scope["query_string"]:
             raise InvalidInput("arguments go in the JSON body, never in the URL")
         with telemetry.continued(request.headers):
-            result = operation.run(facet, read_arguments(operation, body))
+            result = operation.run(facet, read_arguments(operation, body, limit))
         status, headers = 200, problems.HEADERS
         if isinstance(result, Unavailable):
             status, headers = 503, {**headers, "retry-after": "1"} if result.retryable else headers

@@ -1,5 +1,6 @@
 """What the server refuses, and that neither its replies nor its log repeat the caller's text."""
 
+import json
 import logging
 import socket
 from concurrent.futures import ThreadPoolExecutor
@@ -89,6 +90,32 @@ def test_the_longest_record_fits_however_it_is_escaped(http, subject):
     text = b"\\ud83d\\ude00" * 100_000
     body = b'{"subject": "%s", "text": "%s"}' % (subject.encode(), text)
     assert len(http.post("/v1/remember", content=body).json()["text"]) == 100_000
+
+
+@pytest.mark.parametrize("value", [b"1", b"{}", b"[[[]]]", b'"\\\\"', b'"\\""'])
+def test_a_body_of_too_many_values_is_refused_before_it_is_parsed(http, value):
+    reply = http.post("/v1/recall", content=b'{"query": [%s' % b",".join([value] * 140_000))
+    assert (reply.status_code, reply.json()["detail"]) == (
+        422,
+        "the body has more than the limit of 131,072 JSON values",
+    )
+
+
+def test_punctuation_in_text_is_no_value_and_a_byte_order_mark_is_no_fault(http, subject):
+    fields = {"text": '\\",,,,' + "," * 99_000, "subject": subject, "metadata": {"a": '"' + "[" * 60_000}}
+    reply = http.post("/v1/remember", content=json.dumps(fields).encode("utf-8-sig"))
+    assert reply.json()["text"] == fields["text"]
+
+
+def test_a_recall_whose_token_cannot_be_checked_is_counted_as_an_outage(store, http, monkeypatch):
+    def down(*_):
+        raise ServiceUnavailable("the ledger is down")
+
+    noted = []
+    monkeypatch.setattr("attestmem.projections.tokens.holder", down)
+    monkeypatch.setattr(store._store.outages, "note", lambda: noted.append(1))
+    assert http.post("/v1/recall", json=QUERY).json()["outcome"] == "unavailable"
+    assert (http.post("/v1/grants").status_code, noted) == (503, [1])
 
 
 def test_a_caller_that_stalls_is_cut_off(store, token):
