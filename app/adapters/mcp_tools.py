@@ -1,12 +1,11 @@
 """The tools that an agent is offered, and the words that teach a model to use them."""
 
 from collections.abc import Mapping
-from copy import copy
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Annotated, Any
 
-from pydantic import BaseModel, ConfigDict, TypeAdapter, create_model
+from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, create_model
 
 from attestmem.memory import Memory
 from attestmem.operations import OPERATIONS
@@ -64,9 +63,12 @@ class AgentTool:
         source = OPERATIONS[self.operation].arguments.model_fields
         fields: dict[str, Any] = {}
         for name, description in self.fields.items():
-            field = copy(source[name])
-            field.description = description
-            fields[name] = (field.annotation, field)
+            field = source[name]
+            checks = (*field.metadata, Field(description=description))
+            fields[name] = (
+                Annotated[field.annotation, *checks],
+                ... if field.is_required() else field.default,
+            )
         config = ConfigDict(extra="forbid", hide_input_in_errors=True)
         return create_model(self.name, __config__=config, **fields)
 
