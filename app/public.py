@@ -27,6 +27,7 @@ from attestmem.ledger.verification import Verification
 from attestmem.memory import Memory
 from attestmem.projections.granting import ALL, Grant
 from attestmem.projections.lineage import Record
+from attestmem.projections.paging import Page
 from attestmem.projections.tokens import IssuedToken, Token
 from attestmem.recall.followups import CitationCheck
 from attestmem.recall.results import (
@@ -79,6 +80,7 @@ __all__ = [
     "NewerFormat",
     "NoMatch",
     "NotFound",
+    "Page",
     "Policy",
     "Preview",
     "PrivacyRequest",

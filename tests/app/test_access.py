@@ -140,8 +140,10 @@ def test_emergency_access_is_short_and_marked(memory, record, clock):
     assert not sees(doctor, record)
 
 
-def test_grants_and_tokens_come_in_pages_that_a_revocation_does_not_shift(open_memory, clock, monkeypatch):
-    memory = open_memory(clock=clock)
+def test_grants_and_tokens_come_in_pages_that_a_revocation_does_not_shift(
+    open_memory, any_database, clock, monkeypatch
+):
+    memory = open_memory(clock=clock, **any_database)
     monkeypatch.setattr("attestmem.projections.paging.MAX_PAGE", 2)
     memory.grant("bot", subject="ann", expires_at=memory.tokens.create("bot", days=1).expires_at)
     clock.advance(days=2)
