@@ -96,6 +96,16 @@ def test_a_ref_is_unique_within_a_subject_and_scope(memory):
         memory.remember(**row, confidence=0.5)
 
 
+def test_an_import_keeps_its_order_and_knows_a_repeat_across_its_slices(memory):
+    rows = [
+        drafts.ImportRow(n, str(n), {"text": f"Note {n % 200}", "subject": "ann", "ref": str(n % 200)})
+        for n in range(300)
+    ]
+    for check in (True, False):
+        assert dict(memory.import_rows(rows, check=check)) == {"written": 200, "existing": 100, "erased": 0}
+    assert [record.ref for record in memory.records()] == [str(n) for n in range(200)]
+
+
 def test_an_idempotency_key_belongs_to_its_principal(memory):
     memory.grant("bot", subject="ann", actions=["read", "write"])
     mine, theirs = (
