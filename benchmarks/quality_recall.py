@@ -1,4 +1,4 @@
-"""Recall on a real store with some records left out, beside a plain cosine search of the same index."""
+"""Recall on a real store with some records left out, beside a plain cosine search with its embedder."""
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import NDArray
 
 from attestmem import Memory
 from attestmem.importing import import_file
@@ -19,7 +20,6 @@ from attestmem.recall.evaluation import TOP, Trial, trial
 from attestmem.recall.models import Models
 from attestmem.recall.questions import LabelledQuestion
 from attestmem.recall.recalling import Question, search
-from attestmem.recall.visible import VisibleCorpus
 from attestmem.scratch import scratch_store
 
 
@@ -41,16 +41,17 @@ class Bench:
     def __init__(self, memory: Memory, models: Models, questions: list[LabelledQuestion]) -> None:
         self.memory, self.models, self.questions = memory, models, questions
         self.records = {record.ref or record.id: record for record in memory.records()}
+        self._vectors: dict[tuple[str, str | None], tuple[list[str], NDArray[np.float32]]] = {}
 
     def recall(self, asked: Asked, calibration: Calibration | None) -> Trial:
         """All that `Memory.recall` does but log it. With no calibration, the cosine baseline."""
+        if calibration is None:
+            return self._cosine(asked)
         store, question = self.memory._store, asked.question
         with store.reading() as reading:
             left_out = frozenset(self.records[ref].id for ref in asked.without)
             sight = replace(sight_of(reading, asked.principal), left_out=left_out)
             subject = question.subject and names.handle(reading, "subject", question.subject)
-            if calibration is None:
-                return self._cosine(question, VisibleCorpus(reading, store.index, sight, subject))
             request = Question(question.question, question.subject, TOP, leads=True)
             verdict, _ = search(store, reading, self.models, sight, subject, request, calibration)
         return trial(0, question, verdict.result)
@@ -58,17 +59,24 @@ class Bench:
     def run(self, every: Iterable[Asked], calibration: Calibration | None) -> list[Trial]:
         return [self.recall(asked, calibration) for asked in every]
 
-    def _cosine(self, question: LabelledQuestion, corpus: VisibleCorpus) -> Trial:
-        hits = corpus.nearest(self.models.embed([question.question])[0], 4 * TOP)
-        passages = corpus.passages([passage for passage, _ in hits])
-        best = list(dict.fromkeys(passages[passage].record for passage, _ in hits))[:TOP]
-        hit = any(self.records[ref].id in best for ref in question.evidence)
+    def _cosine(self, asked: Asked) -> Trial:
+        question = asked.question
+        if (view := (asked.principal, question.subject)) not in self._vectors:
+            reader = self.memory if asked.principal == OWNER else self.memory.acting_as(asked.principal)
+            visible = list(reader.records(question.subject))
+            # With the speaker's name, as such a store would be given a turn.
+            texts = [f"{each.speaker}: {each.text}" if each.speaker else each.text for each in visible]
+            self._vectors[view] = [each.ref or each.id for each in visible], self.models.embed(texts)
+        refs, vectors = self._vectors[view]
+        cosines = vectors @ self.models.embed([question.question])[0]
+        best = [i for i in np.argsort(-cosines) if refs[i] not in asked.without][:TOP]
+        hit = any(refs[i] in question.evidence for i in best)
         return Trial(
             id=question.id or "",
             kind=question.kind,
             answerable=question.answerable,
             outcome="found",
-            confidence=max(0.0, hits[0][1]),
+            confidence=max(0.0, float(cosines[best[0]])),
             hit=hit if question.answerable else None,
         )
 

@@ -13,6 +13,7 @@ from attestmem.recall import comparing, model_signals
 from attestmem.recall.answers import answer_signals
 from attestmem.recall.calibration import Calibration, Profile
 from attestmem.recall.corpus import Corpus, Judged, Passage
+from attestmem.recall.dates import RELATIVE_TIME
 from attestmem.recall.directions import TURN
 from attestmem.recall.identity import Identity, identify
 from attestmem.recall.models import Scoring
@@ -185,6 +186,10 @@ def _read(query: Query, cases: list[_Case], models: Scoring) -> None:
         del signals["unread"]
         signals.update(model_signals.of_reading(query, reading, signals, inside=span is not None))
         signals.update(answer_signals(query, rendering.text, reading.span))
+        if span is None and query.wants == "time":
+            # The reader took the record's own date, to which the text's "yesterday" refers.
+            said = RELATIVE_TIME.search(case.candidate.passage.text)
+            span = said.span() if said else None
         case.result.span = span if reading.margin > 0 and query.form != "yes_no" else None
 
 

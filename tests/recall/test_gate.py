@@ -70,6 +70,14 @@ def test_the_answering_span_is_given(real_models):
     assert best.passage.text[slice(*best.span)] == "Tallinn"
 
 
+def test_a_relative_time_is_the_span_for_when(real_models):
+    text = "I went to the dentist yesterday."
+    row = {"text": text, "subject": "s", "speaker": "Ann", "occurred_at": "2023-05-08T10:00:00+00:00"}
+    corpus = ListCorpus([row], real_models)
+    best = judge("When did Ann go to the dentist?", corpus, real_models, default_calibration("careful"))[0]
+    assert text[slice(*best.span)] == "yesterday"
+
+
 CLINIC = [
     "Nadia Haddad takes 10 mg of lisinopril each morning.",
     "Nadia Haddad declined the flu vaccine.",
