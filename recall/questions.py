@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from pydantic import BaseModel, ConfigDict
 
-from attestmem.projections.drafts import Name, Query
+from attestmem.projections.drafts import Name, Names, Query
 
 
 class LabelledQuestion(BaseModel):
@@ -17,7 +17,7 @@ class LabelledQuestion(BaseModel):
     id: Name | None = None
     subject: Name | None = None
     kind: Name | None = None
-    evidence: tuple[Name, ...] = ()
+    evidence: Names = ()
 
     @property
     def wording(self) -> str:

@@ -18,6 +18,9 @@ from attestmem.recall.substitutions import other_drug, renumbered, substitutions
 
 Signals = dict[str, float]
 
+_WHAT_IS = re.compile(r"what(?: is|['’]s) ([^?]+)\??", re.IGNORECASE)
+_IS_NAMED = re.compile(r"([\w'’ ]{1,60}) is(?: [A-Z][a-z][\w'’-]*){1,3}\.?")
+_WHOEVER = frozenset(index.terms("user patient customer client"))
 _SPECULATION = frozenset(("would", "might", "likely", "could", "probably"))
 _NEGATIONS = frozenset(("not", "no", "never", "t", "without", "cannot", "neither", "none"))
 
@@ -114,7 +117,8 @@ def inspect(query: Query, candidate: Candidate, rarity: Rarity) -> Inspection:
     voice = voices.voice_of(query, candidate, focus_words)
     # A few words that are all there need no model to confirm them.
     plain = date in (None, "date_stated") and voice in (None, "own_story") and not signals["only_asks"]
-    if query.form == "keywords" and plain and not missing and not signals["negated_query"] and coverage > 0:
+    searched = query.form == "keywords" and not missing and not signals["negated_query"] and coverage > 0
+    if plain and (searched or _names_it(query, passage.text)):
         return Inspection(_complete(candidate), [], literal=True, searched=True)
     signals.update({name: 1.0 for name in (date, voice) if name})
     if passage.speaker and (before or after):
@@ -150,6 +154,15 @@ def _quotes(query: Query, text: str, words: list[str]) -> bool:
     return bool(words) and (
         asked == told or (len(query.words) >= 6 and asked in told) or (len(words) >= 30 and told in asked)
     )
+
+
+def _names_it(query: Query, text: str) -> bool:
+    """Whether the query is "What is the X?" and the text is "X is Bob", which the reader does not believe."""
+    asked, told = _WHAT_IS.fullmatch(query.text), _IS_NAMED.fullmatch(text)
+    if not asked or not told:
+        return False
+    wanted, given = (set(index.terms(part)) - _WHOEVER for part in (asked[1], told[1]))
+    return bool(wanted) and wanted == given
 
 
 def _restates(query: Query, text: str) -> bool:

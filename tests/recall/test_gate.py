@@ -243,3 +243,9 @@ def test_a_number_matches_with_or_without_its_spaces(ask, profile):
 )
 def test_a_note_that_names_no_one_answers_a_topic_or_a_request(ask, query):
     assert ask(query, ["Is allergic to walnuts.", "Lives alone."]) == "Is allergic to walnuts."
+
+
+@pytest.mark.parametrize("query", ["What is the user's name?", "What is my name?"])
+def test_a_bare_statement_of_a_name_is_found(ask, query):
+    assert ask(query, ["User name is Bob", "Dog name is Rex"]) == "User name is Bob"
+    assert not ask("What is the cat's name?", ["User name is Bob", "Dog name is Rex"])
