@@ -4,6 +4,7 @@ from attestmem.asynchronous import AsyncMemory
 from attestmem.audit.bundle import Report
 from attestmem.audit.trail import AuditEntry
 from attestmem.audit.verifying import Verified, verify_offline
+from attestmem.calibrating import CalibrationVersion
 from attestmem.ledger.errors import (
     AttestmemError,
     CalibrationError,
@@ -29,7 +30,9 @@ from attestmem.projections.granting import ALL, Grant
 from attestmem.projections.lineage import Record
 from attestmem.projections.paging import Page
 from attestmem.projections.tokens import IssuedToken, Token
+from attestmem.recall.evaluation import Evaluation
 from attestmem.recall.followups import CitationCheck
+from attestmem.recall.questions import LabelledQuestion
 from attestmem.recall.results import (
     Contested,
     Evidence,
@@ -58,6 +61,7 @@ __all__ = [
     "AuditEntry",
     "Backup",
     "CalibrationError",
+    "CalibrationVersion",
     "Certificate",
     "CitationCheck",
     "Contested",
@@ -65,6 +69,7 @@ __all__ = [
     "Erased",
     "ErasureHeld",
     "ErasureIncomplete",
+    "Evaluation",
     "Evidence",
     "FactRule",
     "Found",
@@ -73,6 +78,7 @@ __all__ = [
     "IntegrityError",
     "InvalidInput",
     "IssuedToken",
+    "LabelledQuestion",
     "MasterKeyError",
     "Memory",
     "ModelMismatch",
