@@ -48,8 +48,8 @@ class SlotFiles:
         self._unsynced: set[str] = set()
         self._syncing = threading.Lock()
 
-    def read(self, name: str, index: int | None = None) -> bytes:
-        """One slot, or the whole file. Empty where there is none."""
+    def read(self, name: str, index: int | None = None, count: int = 1) -> bytes:
+        """Slots from `index` on, or the whole file. Empty where there is none."""
         try:
             descriptor = os.open(f"{self.folder}/{name}", os.O_RDONLY)
         except FileNotFoundError:
@@ -57,7 +57,7 @@ class SlotFiles:
         try:
             if index is None:
                 return os.pread(descriptor, os.fstat(descriptor).st_size, 0)
-            return os.pread(descriptor, self._size, index * self._size)
+            return os.pread(descriptor, count * self._size, index * self._size)
         finally:
             os.close(descriptor)
 

@@ -208,8 +208,10 @@ class Ledger:
         """The part of this name of each event, leaving out those that are erased or never had one."""
         opened = {}
         for chunk in chunks(positions):
-            for position, slot, sealed in _PARTS.tuples(connection, name=name, positions=list(chunk)):
-                if key := self.vault.key(slot):
+            rows = _PARTS.tuples(connection, name=name, positions=list(chunk))
+            keys = self.vault.keys(slot for _, slot, _ in rows)
+            for position, slot, sealed in rows:
+                if key := keys[slot]:
                     data = unseal(key, sealed, self.part_context(position, name))
                     if data is None:
                         raise IntegrityError(f"the {name} of event {position} was altered", position)

@@ -8,6 +8,7 @@ Writers hold the log's append lock.
 import base64
 import os
 from collections.abc import Iterable, Iterator
+from itertools import groupby
 from pathlib import Path
 
 from attestmem.ledger import durable
@@ -19,6 +20,7 @@ STORE_KEY = -1
 """The slot of the key that lasts as long as the store. It seals nothing about a subject but handles."""
 
 _SLOTS_PER_FILE = 4096
+_SLOTS_PER_READ = 512
 _SLOT_SIZE = 64
 _WRAPPED_SIZE = 60
 _ROOT_CONTEXT = b"attestmem root key"
@@ -129,6 +131,17 @@ class Vault:
         if slot == STORE_KEY:
             return self._store_key
         return unseal(self._wrapping_key, self.wrapped(slot), b"%d" % slot)
+
+    def keys(self, slots: Iterable[int]) -> dict[int, bytes | None]:
+        """Like `key`, with one read for slots that lie together. Each read gives up the interpreter's lock."""
+        found: dict[int, bytes | None] = {STORE_KEY: self._store_key}
+        for _, group in groupby(sorted(set(slots) - {STORE_KEY}), lambda slot: slot // _SLOTS_PER_READ):
+            near = list(group)
+            data = self._slots.read(*self._place(near[0]), near[-1] - near[0] + 1)
+            for slot in near:
+                at = (slot - near[0]) * _SLOT_SIZE
+                found[slot] = unseal(self._wrapping_key, data[at : at + _WRAPPED_SIZE], b"%d" % slot)
+        return found
 
     def destroy(self, slots: Iterable[int]) -> None:
         for slot in slots:
