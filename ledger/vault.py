@@ -133,7 +133,7 @@ class Vault:
         return unseal(self._wrapping_key, self.wrapped(slot), b"%d" % slot)
 
     def keys(self, slots: Iterable[int]) -> dict[int, bytes | None]:
-        """Like `key`, with one read for slots that lie together. Each read gives up the interpreter's lock."""
+        """Like `key`, with one read for slots that lie together. A read gives up the interpreter's lock."""
         found: dict[int, bytes | None] = {STORE_KEY: self._store_key}
         for _, group in groupby(sorted(set(slots) - {STORE_KEY}), lambda slot: slot // _SLOTS_PER_READ):
             near = list(group)
