@@ -19,7 +19,7 @@ from sqlalchemy.exc import ArgumentError, DBAPIError
 
 from attestmem.ledger.errors import ServiceUnavailable, StoreError
 
-_MOST_PER_COMMIT = 64
+MOST_PER_COMMIT = 64
 _APPEND_LOCK = "SELECT pg_advisory_xact_lock(hashtext('attestmem ' || current_schema()))"
 _OPENING_LOCK = "SELECT pg_advisory_xact_lock(hashtext('attestmem opening ' || current_schema()))"
 _NOT_SET_UP = ("42501", "3F000")  # Insufficient privilege; no schema to create in.
@@ -169,7 +169,7 @@ class Database:
             raise _outage(error) from None
         finally:
             try:
-                if self._open and not (self._queue and 0 < self._open.writers < _MOST_PER_COMMIT):
+                if self._open and not (self._queue and 0 < self._open.writers < MOST_PER_COMMIT):
                     self._finish()
             finally:
                 self._holder = None

@@ -164,7 +164,7 @@ class Ledger:
         chosen = {} if types is None else {"types": [kind.__name__ for kind in types]}
         while True:
             rows = statement.rows(connection, start=start, end=end, **chosen)
-            keys = {slot: self.vault.key(slot) for slot in {row.slot for row in rows} - {None}}
+            keys = self.vault.keys(row.slot for row in rows if row.slot is not None)
             yield from (self._disclose(row, keys.get(row.slot)) for row in rows)
             if len(rows) < _PAGE:
                 return

@@ -6,7 +6,7 @@ from datetime import datetime
 from sqlalchemy import select
 
 from attestmem.ledger.clock import from_micros
-from attestmem.ledger.database import AnyRow, chunks
+from attestmem.ledger.database import AnyRow
 from attestmem.ledger.prepared import Prepared, among
 from attestmem.projections import content, names
 from attestmem.projections.content import Content, Sealed
@@ -80,12 +80,15 @@ class Lineage:
 
     def versions(self, rows: Sequence[RecordRow]) -> list[list[AnyRow]]:
         """Each record's versions that the sight reaches, oldest first."""
-        for chunk in chunks(list({row.created for row in rows} - self._versions.keys())):
-            self._versions.update((created, []) for created in chunk)
-            for version in _VERSIONS.rows(self.reading.connection, created=chunk):
+        if missing := list({row.created for row in rows} - self._versions.keys()):
+            self._versions.update((created, []) for created in missing)
+            for version in _VERSIONS.rows(self.reading.connection, created=missing):
                 if version.position < self.sight.until:
                     self._versions[version.created].append(version)
         return [self._versions[row.created] for row in rows]
+
+    def latest_version(self, row: RecordRow) -> AnyRow:
+        return self.versions([row])[0][-1]
 
     def contents(self, positions: Sequence[int]) -> dict[int, Sealed]:
         self._contents.update(content.contents(self.reading, list(set(positions) - self._contents.keys())))

@@ -3,13 +3,14 @@
 from collections.abc import Collection, Sequence
 
 from attestmem.ledger import signing
+from attestmem.ledger.database import MOST_PER_COMMIT
 from attestmem.ledger.events.log import KeysRetired, RetirementReason
 from attestmem.ledger.log import END
 from attestmem.projections.session import Writing
 from attestmem.projections.store import Store
 
 # No commit holds more writers than this, so a crash leaves no earlier retirement undone.
-_MOST_UNDONE = 64
+_MOST_UNDONE = MOST_PER_COMMIT
 
 
 def retire(

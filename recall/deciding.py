@@ -59,9 +59,11 @@ def _rank(each: Weighed) -> tuple[float, float, int]:
     return -each.evidence.confidence, -each.evidence.answerability, each.row.created
 
 
-def _weigh(judged: Sequence[Judged], corpus: VisibleCorpus, terms: Terms, fewest: int) -> list[list[Weighed]]:
+def _weigh(
+    judged: Sequence[Judged], corpus: VisibleCorpus, trust: trusting.Trust, terms: Terms, fewest: int
+) -> list[list[Weighed]]:
     """For each fact that a candidate speaks of, best first, the current value from each source."""
-    lineage, trust = corpus.lineage, trusting.Trust(corpus.lineage)
+    lineage = corpus.lineage
     facts: dict[str, list[Judged]] = {}
     for each in judged:
         row = corpus.row(each.passage.id)
@@ -81,7 +83,7 @@ def _weigh(judged: Sequence[Judged], corpus: VisibleCorpus, terms: Terms, fewest
         ]
         basis = trust.basis(row, record, agreeing)
         answerability, believed = round(matches[0].answerability, 6), trusting.value(basis)
-        position = lineage.versions([row])[0][-1].position
+        position = lineage.latest_version(row).position
         own = next((each for each in matches if locate(each.passage.id)[0] == position), None)
         span = own and own.span and (own.passage.start + own.span[0], own.passage.start + own.span[1])
         evidence = Evidence(
@@ -118,21 +120,21 @@ def _claims(values: list[Weighed]) -> set[str]:
 def decide(
     query: str, judged: Sequence[Judged], corpus: VisibleCorpus, terms: Terms, receipt: str
 ) -> Verdict:
-    facts = [] if terms.leads else _weigh(judged, corpus, terms, 1)
+    trust = trusting.Trust(corpus.lineage)
+    facts = [] if terms.leads else _weigh(judged, corpus, trust, terms, 1)
     # No candidate's confidence is above its answerability, so the others matter only if the best is doubted.
     if not facts or max(each.evidence.trust for each in facts[0]) < 1:
-        facts = _weigh(judged, corpus, terms, max(terms.limit, _FEWEST_WEIGHED))
+        facts = _weigh(judged, corpus, trust, terms, max(terms.limit, _FEWEST_WEIGHED))
     weighed = sorted((each for values in facts for each in values), key=_rank)
     passing = [
         _settle(values, terms) for values in facts if values[0].evidence.answerability >= terms.threshold
     ]
     passing = [sorted(values, key=_rank) for values in passing if values]
     subjects = sorted({values[0].evidence.record.subject for values in passing})
-    named = (
-        [subject for subject in subjects if spoken(subject) in phrases(query)]
-        if len(subjects) > 1
-        else subjects
-    )
+    named = subjects
+    if len(subjects) > 1:
+        said = phrases(query)
+        named = [subject for subject in subjects if spoken(subject) in said]
     passing = [values for values in passing if not named or values[0].evidence.record.subject in named]
     agreed = sorted((each for values in passing if len(_claims(values)) == 1 for each in values), key=_rank)
     fresh = [each for each in agreed if not each.stale]

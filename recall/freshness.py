@@ -21,7 +21,7 @@ def staleness(
     if limit is None and not record.derived_from:
         return None
     checks = [opinion for opinion in trust.opinions(record) if opinion.stance == "reverify"]
-    checked_at = checks[-1].position if checks else lineage.versions([row])[0][-1].position
+    checked_at = checks[-1].position if checks else lineage.latest_version(row).position
     if _source_changed(record, checked_at, lineage):
         return "source_changed"
     known_at = checks[-1].time if checks else to_micros(record.recorded_at)

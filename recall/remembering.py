@@ -24,6 +24,7 @@ from attestmem.recall.profiles import require_same_embedder
 
 # Keeps a turn within the 53 bits that canonical JSON holds exactly, for any year from 1 to 9999.
 _TURN_UNIT, _OFFSET_DIGITS = 1_000, 12
+# One record of up to this many characters is embedded unchecked: a first check would cost more than it saves.
 _SHORT = 1_000
 _IMPORT_SLICE = 128
 

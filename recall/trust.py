@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 
 from sqlalchemy import bindparam, select
 
-from attestmem.ledger.database import AnyRow, chunks
+from attestmem.ledger.database import AnyRow
 from attestmem.ledger.prepared import Prepared, among
 from attestmem.projections.fetching import within_grants
 from attestmem.projections.lineage import Lineage, Record
@@ -36,9 +36,9 @@ class Trust:
         self._writers: dict[str, float] = {}
 
     def load(self, ids: Sequence[str]) -> None:
-        for chunk in chunks(list(set(ids) - self._opinions.keys())):
-            self._opinions.update((record, []) for record in chunk)
-            for opinion in _OPINIONS.rows(self._connection, records=chunk):
+        if missing := list(set(ids) - self._opinions.keys()):
+            self._opinions.update((record, []) for record in missing)
+            for opinion in _OPINIONS.rows(self._connection, records=missing):
                 if opinion.position < self._sight.until:
                     self._opinions[opinion.record].append(opinion)
 
@@ -59,7 +59,7 @@ class Trust:
         challengers = sum(stance == "challenge" for stance in stances.values())
         return TrustBasis(
             stated=record.confidence,
-            writer_record=self._writer_record(self._lineage.versions([row])[0][-1].writer),
+            writer_record=self._writer_record(self._lineage.latest_version(row).writer),
             support=round(SUPPORT * supporters, 6),
             challenge=round(CHALLENGE * challengers, 6),
             supporters=supporters,

@@ -8,7 +8,6 @@ import numpy as np
 from numpy.typing import NDArray
 from sqlalchemy import bindparam, select, tuple_
 
-from attestmem.ledger.database import chunks
 from attestmem.ledger.prepared import Prepared, among
 from attestmem.projections import content
 from attestmem.projections.content import Vectors
@@ -94,9 +93,9 @@ class VisibleCorpus:
     def _admitted(self, ids: Sequence[int]) -> list[tuple[int, int, int]]:
         """Each visible passage, with its version's position and its number."""
         located = [(point, *locate(point)) for point in ids]
-        for chunk in chunks(list({position for _, position, _ in located} - self._rows.keys())):
-            self._rows.update(dict.fromkeys(chunk))
-            for found in _VERSIONS.tuples(self.reading.connection, positions=chunk):
+        if missing := list({position for _, position, _ in located} - self._rows.keys()):
+            self._rows.update(dict.fromkeys(missing))
+            for found in _VERSIONS.tuples(self.reading.connection, positions=missing):
                 position, row = found[0], RecordRow._make(found[3:])
                 if position < self.sight.until and self.sight.admits(row):
                     self._rows[position], self._layout[position] = row, (found[1], found[2])
@@ -158,5 +157,5 @@ class VisibleCorpus:
     def _points(self, row: RecordRow) -> range:
         if row.position < self.sight.until:
             return point_ids(row.position, row.passages)
-        version = self.lineage.versions([row])[0][-1]
+        version = self.lineage.latest_version(row)
         return point_ids(version.position, version.passages)
