@@ -11,12 +11,12 @@ from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
-from attestmem.assembly import LEDGER_FILE
-from attestmem.config import Config
+from attestmem.config.store import Config
 from attestmem.ledger.errors import IntegrityError, InvalidInput
 from attestmem.memory import Memory
-from attestmem.projections.granting import ALL
 from attestmem.recall.results import Found, Result
+from attestmem.records.grants import ALL
+from attestmem.runtime.assembly import LEDGER_FILE
 
 _CUSTOMER, _FORBIDDEN, _ERASED, _UNKNOWN = "ACME-48201", "Ilse Varga", "Tomas Reyl", "Noor Haddad"
 _REFUND, _ALLERGY = "How much was refunded?", "What is the patient allergic to?"

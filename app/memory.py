@@ -1,29 +1,31 @@
 """`Memory`: the front of a store, embedded or over HTTP."""
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
-from attestmem import forking
-from attestmem.auditing import Audit
-from attestmem.calibrating import CalibratingCalls
-from attestmem.facts import FactCalls
-from attestmem.governing import GoverningCalls
+from attestmem.api.access import GoverningCalls
+from attestmem.api.audit import Audit
+from attestmem.api.calibration import CalibratingCalls
+from attestmem.api.facts import FactCalls
+from attestmem.api.maintenance import Maintenance
+from attestmem.api.operation import operation
+from attestmem.api.privacy import Privacy
+from attestmem.api.reads import ReadingCalls
+from attestmem.api.retention import Retention
+from attestmem.api.tokens import Tokens
+from attestmem.api.upkeep import UpkeepCalls
+from attestmem.api.writes import WritingCalls
 from attestmem.ledger.clock import Clock, system_clock
 from attestmem.ledger.errors import Denied, InvalidInput, StoreError
 from attestmem.ledger.events.log import OWNER
-from attestmem.maintenance import Maintenance
-from attestmem.operations import operation
-from attestmem.privacy import Privacy
-from attestmem.projections.granting import Principal
-from attestmem.reading import ReadingCalls
-from attestmem.retaining import Retention
-from attestmem.tokens import Tokens
-from attestmem.upkeep import UpkeepCalls
-from attestmem.writing import WritingCalls
+from attestmem.records.grants import Principal
+from attestmem.runtime import forks
 
 if TYPE_CHECKING:
-    from attestmem.recall.models import Models
+    from attestmem.models.inference import Models
 
 
 def folder_at(path: object) -> Path:
@@ -55,13 +57,13 @@ class Memory(WritingCalls, ReadingCalls, FactCalls, GoverningCalls, UpkeepCalls,
         **settings: Any,
     ) -> Self:
         """Open the store in a folder, as its owner. `settings` override its configuration."""
-        from attestmem.runtime import Runtime
+        from attestmem.runtime.lifetime import Runtime
 
         try:
             runtime = Runtime(folder_at(path), create=create, clock=clock, models=models, settings=settings)
         except OSError as error:
             raise StoreError(f"the store cannot be opened: {error}") from None
-        forking.opened.add(runtime)
+        forks.opened.add(runtime)
         memory = cls(runtime, OWNER)
         memory._closes = True
         return memory
@@ -69,7 +71,7 @@ class Memory(WritingCalls, ReadingCalls, FactCalls, GoverningCalls, UpkeepCalls,
     @classmethod
     def connect(cls, url: str, *, token: str, **options: Any) -> Self:
         """Use the store behind `attestmem serve`, as the token's principal."""
-        from attestmem.client import Client
+        from attestmem.client.connection import Client
 
         memory = cls(None, OWNER, Client(url, token=token, **options))
         memory._closes = True
@@ -104,7 +106,7 @@ class Memory(WritingCalls, ReadingCalls, FactCalls, GoverningCalls, UpkeepCalls,
 
     def close(self) -> None:
         """Attribute pending causes, sign a checkpoint and let go. It does nothing after `acting_as`."""
-        if self._closes and self._local not in forking.inherited:
+        if self._closes and self._local not in forks.inherited:
             (self._remote or self._runtime).close()
 
     def __enter__(self) -> Self:
@@ -112,3 +114,12 @@ class Memory(WritingCalls, ReadingCalls, FactCalls, GoverningCalls, UpkeepCalls,
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+
+@contextmanager
+def scratch_store(models: "Models | None" = None) -> Iterator[Memory]:
+    """An empty store that lasts as long as the block."""
+    from attestmem.runtime.scratch import scratch_runtime
+
+    with scratch_runtime(models) as runtime:
+        yield Memory(runtime, OWNER)

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from opentelemetry.sdk.resources import Resource
     from opentelemetry.sdk.trace import TracerProvider
 
-logger = logging.getLogger(__name__)
+logger = logging.getLogger("attestmem.otlp")
 
 _PACKAGES = {"http/protobuf": "http", "grpc": "grpc"}
 

@@ -1,10 +1,11 @@
 """The names that `attestmem` offers."""
 
-from attestmem.asynchronous import AsyncMemory
-from attestmem.audit.bundle import Report
-from attestmem.audit.trail import AuditEntry
-from attestmem.audit.verifying import Verified, verify_offline
-from attestmem.calibrating import CalibrationVersion
+from attestmem.api.calibration import CalibrationVersion
+from attestmem.api.retention import read_policy
+from attestmem.async_memory import AsyncMemory
+from attestmem.audit.report.bundle import Report
+from attestmem.audit.trail.entry import AuditEntry
+from attestmem.audit.verify.offline import Verified, verify_offline
 from attestmem.ledger.errors import (
     AttestmemError,
     CalibrationError,
@@ -26,13 +27,12 @@ from attestmem.ledger.errors import (
 )
 from attestmem.ledger.verification import Verification
 from attestmem.memory import Memory
-from attestmem.projections.granting import ALL, Grant
+from attestmem.projections.folds.tokens import IssuedToken, Token
 from attestmem.projections.lineage import Record
-from attestmem.projections.paging import Page
-from attestmem.projections.tokens import IssuedToken, Token
-from attestmem.recall.evaluation import Evaluation
+from attestmem.projections.pages import Page
+from attestmem.recall.fitting.evaluation import Evaluation
+from attestmem.recall.fitting.questions import LabelledQuestion
 from attestmem.recall.followups import CitationCheck
-from attestmem.recall.questions import LabelledQuestion
 from attestmem.recall.results import (
     Contested,
     Evidence,
@@ -44,15 +44,15 @@ from attestmem.recall.results import (
     Unavailable,
 )
 from attestmem.recall.rules import FactRule
-from attestmem.restoring import Restored, restore
-from attestmem.retaining import read_policy
-from attestmem.retention.backups import Backup
-from attestmem.retention.certificates import Certificate
+from attestmem.records.grants import ALL, Grant
+from attestmem.retention.backup.backup import Backup
+from attestmem.retention.erasure.certificate import Certificate
+from attestmem.retention.erasure.preview import Preview
+from attestmem.retention.expiry.policy import Policy
 from attestmem.retention.holds import Hold
-from attestmem.retention.policies import Policy
-from attestmem.retention.previews import Preview
-from attestmem.retention.requests import PrivacyRequest
-from attestmem.retention.sweeping import Sweep
+from attestmem.retention.privacy.requests import PrivacyRequest
+from attestmem.retention.sweep import Sweep
+from attestmem.runtime.restoration import Restored, restore
 
 __all__ = [
     "ALL",

@@ -12,20 +12,21 @@ from attestmem.ledger.events.base import PPM
 from attestmem.ledger.events.erasure import RecordsWithdrawn
 from attestmem.ledger.events.reads import Basis, Cause, CauseAttributed, RecallAnswered, RecordsRead
 from attestmem.ledger.log import Entry
-from attestmem.projections import retiring, tombstones
-from attestmem.projections.index import Moved
-from attestmem.projections.reads import unattributed
-from attestmem.projections.receipts import Request
-from attestmem.projections.records import by_id
-from attestmem.projections.selection import select_visible, unreadable
+from attestmem.models.embedding import require_same_embedder
+from attestmem.models.inference import Models
+from attestmem.projections import retirement, tombstones
+from attestmem.projections.folds.reads import unattributed
+from attestmem.projections.folds.records import by_id
+from attestmem.projections.index.protocol import Moved
+from attestmem.projections.index.selection import select_visible, unreadable
 from attestmem.projections.session import Reading
 from attestmem.projections.sight import Sight, sight_at
 from attestmem.projections.store import Store
-from attestmem.recall.models import Models
-from attestmem.recall.profiles import calibration_numbered, require_same_embedder
-from attestmem.recall.recalling import Question, search
+from attestmem.recall.calibration.profiles import calibration_numbered
+from attestmem.recall.recall import Question, search
+from attestmem.records.receipts import Request
 
-logger = logging.getLogger(__name__)
+logger = logging.getLogger("attestmem.audit.attribution")
 
 _BATCH = 64
 _Read = Entry[RecallAnswered] | Entry[RecordsRead]
@@ -75,7 +76,7 @@ class Attributor:
                 writing.transaction.drop_part("request", list(slots))
                 in_use = select(unattributed.c.slot).where(unattributed.c.slot.in_(slots.values()))
                 if spent := sorted(set(slots.values()).difference(writing.connection.scalars(in_use))):
-                    retiring.retire(writing, "causes_attributed", spent)
+                    retirement.retire(writing, "causes_attributed", spent)
             self._store.ledger.vault.destroy(spent)
         return len(causes)
 

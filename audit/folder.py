@@ -7,8 +7,8 @@ from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from attestmem.ledger.durable import sync
 from attestmem.ledger.errors import InvalidInput
+from attestmem.ledger.files.durable import sync
 
 
 def as_path(given: object, what: str) -> Path:

@@ -12,14 +12,14 @@ from quality_cache import CachingModels
 
 from attestmem import Memory
 from attestmem.importing import import_file
+from attestmem.importing.questions.files import read_questions
 from attestmem.ledger.events.log import OWNER
-from attestmem.question_files import read_questions
-from attestmem.recall.calibration import Profile
-from attestmem.recall.combining import Example
-from attestmem.recall.examples import make_examples
-from attestmem.recall.fitting import Prior, fit
-from attestmem.recall.questions import distinct
-from attestmem.scratch import scratch_store
+from attestmem.memory import scratch_store
+from attestmem.recall.calibration.parameters import Profile
+from attestmem.recall.fitting.examples import make_examples
+from attestmem.recall.fitting.fit import Prior, fit
+from attestmem.recall.fitting.questions import distinct
+from attestmem.recall.fitting.weights import Example
 
 ROOT = Path(__file__).resolve().parent.parent
 TOLERANCES: dict[Profile, float] = {"careful": 0.1, "strict": 0.03, "fast": 0.1}

@@ -7,7 +7,7 @@ from typing import Any
 
 from workload import Row
 
-from attestmem.recall.models import Models
+from attestmem.models.inference import Models
 
 
 class _Embedder:

@@ -13,13 +13,13 @@ from quality_recall import Asked, Bench, arrays, auc, bench, removed, table
 from quality_signals import worth
 
 from attestmem.ledger.events.log import OWNER
-from attestmem.recall import metrics, plots
-from attestmem.recall.calibration import PROFILES, Calibration, default_calibration
-from attestmem.recall.combining import Example
-from attestmem.recall.evaluation import Trial, summarise
-from attestmem.recall.examples import make_examples
-from attestmem.recall.fitting import Prior, fit
-from attestmem.recall.questions import distinct
+from attestmem.recall.calibration.parameters import PROFILES, Calibration, default_calibration
+from attestmem.recall.fitting import metrics, plots
+from attestmem.recall.fitting.evaluation import Trial, summarise
+from attestmem.recall.fitting.examples import make_examples
+from attestmem.recall.fitting.fit import Prior, fit
+from attestmem.recall.fitting.questions import distinct
+from attestmem.recall.fitting.weights import Example
 
 ROOT = Path(__file__).resolve().parent.parent
 PARTS = ("near_miss", "squad", "locomo", "ladder", "signals")

@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from attestmem.recall.models import Models, Reading, Relevance
+from attestmem.models.inference import Models, ReaderAnswer, Relevance
 
 
 class CachingModels(Models):
@@ -36,7 +36,7 @@ class CachingModels(Models):
     def rerank(self, pairs: Sequence[tuple[str, str]]) -> list[Relevance]:
         return self._cached("reranker", super().rerank, pairs)
 
-    def read(self, pairs: Sequence[tuple[str, str]]) -> list[Reading]:
+    def read(self, pairs: Sequence[tuple[str, str]]) -> list[ReaderAnswer]:
         return self._cached("reader", super().read, pairs)
 
     def _cached(self, role: str, compute: Callable[[Any], Any], inputs: Sequence[Any]) -> list[Any]:

@@ -13,9 +13,9 @@ from unittest import mock
 import numpy as np
 from quality_recall import Asked, auc, bench, table
 
-from attestmem.recall import graph
-from attestmem.recall.calibration import default_calibration
-from attestmem.recall.models import Models
+from attestmem.models import graph
+from attestmem.models.inference import Models
+from attestmem.recall.calibration.parameters import default_calibration
 
 
 def in_float32(cache: str) -> Models:

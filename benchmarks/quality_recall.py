@@ -10,17 +10,17 @@ from numpy.typing import NDArray
 
 from attestmem import Memory
 from attestmem.importing import import_file
+from attestmem.importing.questions.files import read_questions
 from attestmem.ledger.events.log import OWNER
-from attestmem.projections import names
+from attestmem.memory import scratch_store
+from attestmem.models.inference import Models
+from attestmem.projections.folds import names
 from attestmem.projections.sight import sight_of
-from attestmem.question_files import read_questions
-from attestmem.recall import metrics
-from attestmem.recall.calibration import Calibration
-from attestmem.recall.evaluation import TOP, Trial, trial
-from attestmem.recall.models import Models
-from attestmem.recall.questions import LabelledQuestion
-from attestmem.recall.recalling import Question, search
-from attestmem.scratch import scratch_store
+from attestmem.recall.calibration.parameters import Calibration
+from attestmem.recall.fitting import metrics
+from attestmem.recall.fitting.evaluation import TOP, Trial, trial
+from attestmem.recall.fitting.questions import LabelledQuestion
+from attestmem.recall.recall import Question, search
 
 
 @dataclass(frozen=True)

@@ -5,13 +5,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from attestmem.recall import metrics
-from attestmem.recall.calibration import default_calibration
-from attestmem.recall.combining import Example, fit_scale
-from attestmem.recall.directions import TURN
-from attestmem.recall.evaluation import TOP
-from attestmem.recall.fitting import Prior, train
-from attestmem.recall.gate import Assessed, weigh
+from attestmem.recall.calibration.parameters import default_calibration
+from attestmem.recall.fitting import metrics
+from attestmem.recall.fitting.evaluation import TOP
+from attestmem.recall.fitting.fit import Prior, train
+from attestmem.recall.fitting.weights import Example, fit_scale
+from attestmem.recall.gate.directions import TURN
+from attestmem.recall.gate.gate import Assessed, weigh
 
 # Signals by a part of their name.
 GROUPS = {

@@ -14,7 +14,7 @@ from workload import RandomVectors, fill, median_ms, questions, records, seconds
 from attestmem import Memory
 from attestmem.importing import import_file
 from attestmem.ledger.events.reads import AuditRead
-from attestmem.recall.models import Models
+from attestmem.models.inference import Models
 
 PER_SUBJECT = 100
 SMALL, LARGE = 10_000, 100_000

@@ -11,7 +11,7 @@ from workload import RandomVectors, fill, median_ms, questions, records, seconds
 
 from attestmem import Memory
 from attestmem.importing import import_file
-from attestmem.recall.models import Models
+from attestmem.models.inference import Models
 
 PER_SUBJECT = 500
 

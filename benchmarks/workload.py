@@ -13,8 +13,8 @@ from typing import Any
 import numpy as np
 
 from attestmem import Memory
-from attestmem.projections.drafts import ImportRow
-from attestmem.recall.models import Models
+from attestmem.models.inference import Models
+from attestmem.projections.arguments import ImportRow
 
 LOCOMO = Path(__file__).resolve().parents[2] / "shared" / "data" / "locomo"
 

@@ -69,5 +69,9 @@ class IntegrityError(AttestmemError):
         self.position = position
 
 
+class KeyMissing(IntegrityError):
+    """The vault lacks a key that the log needs, and no erasure explains it."""
+
+
 class StaleLog(IntegrityError, StoreError):
     """The log is behind its anchor: it was truncated, or an old copy was put back."""

@@ -8,13 +8,13 @@ from typing import Any
 
 from sqlalchemy import Connection, select
 
-from attestmem.ledger.anchor import Anchor
 from attestmem.ledger.envelope import Envelope, commit_to
 from attestmem.ledger.errors import IntegrityError
 from attestmem.ledger.events import EVENT_TYPES
 from attestmem.ledger.events.log import KeysRetired
-from attestmem.ledger.log import FACTS, Disclosure, Entry, Ledger
-from attestmem.ledger.schema import bodies
+from attestmem.ledger.files.anchor import Anchor
+from attestmem.ledger.log import FACTS, Entry, Ledger, OpenedEvent
+from attestmem.ledger.storage.schema import bodies
 
 Line = dict[str, Any]
 
@@ -28,7 +28,7 @@ class Journaled:
     line: Line
 
 
-def _kept(event: Disclosure) -> bool:
+def _kept(event: OpenedEvent) -> bool:
     if event.envelope.type != KeysRetired.__name__:
         return True
     # The first kind is frequent and needs no explaining. The second binds only the history that logged it.
@@ -38,7 +38,7 @@ def _kept(event: Disclosure) -> bool:
 def lines(ledger: Ledger, connection: Connection, start: int, end: int) -> list[Line]:
     kinds = [kind for kind in EVENT_TYPES.values() if kind.journaled or kind is KeysRetired]
     found = []
-    for event in filter(_kept, list(ledger.disclosures(connection, start, end, kinds))):
+    for event in filter(_kept, list(ledger.opened_events(connection, start, end, kinds))):
         line: Line = {"leaf": event.leaf.decode(), "salt": event.salt.hex(), "facts": event.facts.decode()}
         # The probes of an erasure hold pieces of keys, which have no place outside the ledger.
         if names := event.envelope.parts.keys() - {FACTS, "probes"}:
@@ -54,7 +54,7 @@ def parse(line: Line) -> Journaled:
         envelope = Envelope.decode(leaf, json.loads(leaf)["position"])
         sealed = {name: bytes.fromhex(data) for name, data in line.get("parts", {}).items()}
         whole = all(sha256(data).hexdigest() == envelope.parts[name] for name, data in sealed.items())
-        entry = Disclosure(leaf, envelope, salt, facts).entry()
+        entry = OpenedEvent(leaf, envelope, salt, facts).entry()
         if entry and whole and commit_to(salt, facts) == envelope.facts:
             return Journaled(entry, sealed, line)
     except (IntegrityError, ValueError, TypeError, KeyError, AttributeError):

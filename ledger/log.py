@@ -15,17 +15,17 @@ from typing import Any, Generic, TypeVar
 from sqlalchemy import Connection, Engine, and_, bindparam, delete, insert, select
 
 from attestmem.ledger import tree
-from attestmem.ledger.anchor import Anchor
 from attestmem.ledger.clock import DAY, Clock, to_micros
-from attestmem.ledger.database import AnyRow, Database, chunks
 from attestmem.ledger.envelope import NO_PREVIOUS, SALT_SIZE, Envelope, canonical, commit_to
 from attestmem.ledger.errors import IntegrityError
 from attestmem.ledger.events import EVENT_TYPES, Event
-from attestmem.ledger.merkle import leaf_hash
-from attestmem.ledger.prepared import Prepared, among
-from attestmem.ledger.schema import bodies, events
+from attestmem.ledger.files.anchor import Anchor
+from attestmem.ledger.files.vault import STORE_KEY, Vault
+from attestmem.ledger.proofs.merkle import leaf_hash
 from attestmem.ledger.sealing import seal, unseal
-from attestmem.ledger.vault import STORE_KEY, Vault
+from attestmem.ledger.storage.database import AnyRow, Database, chunks
+from attestmem.ledger.storage.prepared import Prepared, among
+from attestmem.ledger.storage.schema import bodies, events
 
 E = TypeVar("E", bound=Event, covariant=True)
 
@@ -78,7 +78,7 @@ class Entry(Generic[E]):
 
 
 @dataclass(frozen=True, slots=True)
-class Disclosure:
+class OpenedEvent:
     """An event as it can be shown to anyone: `facts` is empty once they have expired."""
 
     leaf: bytes
@@ -152,26 +152,26 @@ class Ledger:
                 high = middle
         return low
 
-    def disclosures(
+    def opened_events(
         self,
         connection: Connection,
         start: int = 0,
         end: int = END,
         types: Iterable[type[Event]] | None = None,
-    ) -> Iterator[Disclosure]:
+    ) -> Iterator[OpenedEvent]:
         """The events from `start` up to `end`, read a page at a time."""
         statement = _ENTRIES if types is None else _ENTRIES_OF_TYPE
         chosen = {} if types is None else {"types": [kind.__name__ for kind in types]}
         while True:
             rows = statement.rows(connection, start=start, end=end, **chosen)
             keys = self.vault.keys(row.slot for row in rows if row.slot is not None)
-            yield from (self._disclose(row, keys.get(row.slot)) for row in rows)
+            yield from (self._open(row, keys.get(row.slot)) for row in rows)
             if len(rows) < _PAGE:
                 return
             start = rows[-1].position + 1
 
     @staticmethod
-    def _disclose(row: AnyRow, key: bytes | None) -> Disclosure:
+    def _open(row: AnyRow, key: bytes | None) -> OpenedEvent:
         position, leaf = row.position, row.envelope
         if not isinstance(leaf, bytes) or leaf_hash(leaf) != row.hash:
             raise IntegrityError(f"event {position} does not match its hash", position)
@@ -182,18 +182,18 @@ class Ledger:
         if key is None:
             if not kind.expires:
                 raise IntegrityError(f"the facts of event {position} are missing", position)
-            return Disclosure(leaf, envelope, b"", b"")
+            return OpenedEvent(leaf, envelope, b"", b"")
         opened = unseal(key, row.sealed, leaf)
         if opened is None:
             raise IntegrityError(f"event {position} does not match its sealed facts", position)
-        return Disclosure(leaf, envelope, opened[:SALT_SIZE], opened[SALT_SIZE:].rstrip(b" "))
+        return OpenedEvent(leaf, envelope, opened[:SALT_SIZE], opened[SALT_SIZE:].rstrip(b" "))
 
     def entries(
         self, connection: Connection, start: int = 0, end: int = END, types: Iterable[type[E]] | None = None
     ) -> Iterator[Entry[E]]:
-        """Like `disclosures`, parsed, and without the events whose facts have expired."""
-        for disclosure in self.disclosures(connection, start, end, types):
-            entry: Entry[Any] | None = disclosure.entry()
+        """Like `opened_events`, parsed, and without the events whose facts have expired."""
+        for opened in self.opened_events(connection, start, end, types):
+            entry: Entry[Any] | None = opened.entry()
             if entry is not None:
                 yield entry
 

@@ -11,7 +11,7 @@ from attestmem.ledger.errors import IntegrityError, StaleLog, StoreError
 from attestmem.ledger.events.erasure import KeysDestroyed
 from attestmem.ledger.events.log import KeysRetired, LogRestored
 from attestmem.ledger.log import Ledger
-from attestmem.ledger.schema import REVISION, bodies, events
+from attestmem.ledger.storage.schema import REVISION, bodies, events
 from attestmem.ledger.verification import check_events
 
 

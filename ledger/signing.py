@@ -5,8 +5,7 @@ from dataclasses import dataclass
 
 from sqlalchemy import Connection
 
-from attestmem.ledger import journal, merkle, tree
-from attestmem.ledger.checkpoints import Checkpoint, format_proof, handover_text
+from attestmem.ledger import journal, tree
 from attestmem.ledger.errors import IntegrityError, InvalidInput, StaleLog
 from attestmem.ledger.events.log import (
     SIGNING_EVENTS,
@@ -16,7 +15,9 @@ from attestmem.ledger.events.log import (
     SigningKeyRotated,
 )
 from attestmem.ledger.log import Ledger, Transaction
-from attestmem.ledger.notes import Signer, VerifierKey
+from attestmem.ledger.proofs import merkle
+from attestmem.ledger.proofs.checkpoints import Checkpoint, format_proof, handover_text
+from attestmem.ledger.proofs.notes import Signer, VerifierKey
 from attestmem.ledger.sealing import new_id
 
 Signing = LogCreated | SigningKeyRotated | LogRestored
@@ -28,7 +29,7 @@ _WAY_OUT = (
 
 
 @dataclass(frozen=True)
-class Identity:
+class SigningIdentity:
     """The log's origin and signer today, and every key that it has had, oldest first."""
 
     origin: str
@@ -71,11 +72,13 @@ def keys_of(events: Sequence[Signing]) -> tuple[VerifierKey, ...]:
     return tuple(map(VerifierKey.parse, (*earlier, named[-1])))
 
 
-def identity(ledger: Ledger, connection: Connection) -> Identity:
-    def read() -> Identity:
+def identity(ledger: Ledger, connection: Connection) -> SigningIdentity:
+    def read() -> SigningIdentity:
         events = history(ledger, connection)
         keys, latest = keys_of(events), events[-1]
-        return Identity(latest.origin, signer_in(ledger, latest.slot, keys[-1].name), keys, latest.slot)
+        return SigningIdentity(
+            latest.origin, signer_in(ledger, latest.slot, keys[-1].name), keys, latest.slot
+        )
 
     try:
         return read()
@@ -154,7 +157,7 @@ def prove(ledger: Ledger, position: int) -> tuple[bytes, str]:
         size = Checkpoint.open(note, identity(ledger, connection).keys).size
         if not 0 <= position < size:
             raise InvalidInput(f"the log has positions 0 to {size - 1}")
-        leaf = next(ledger.disclosures(connection, position, position + 1)).leaf
+        leaf = next(ledger.opened_events(connection, position, position + 1)).leaf
         return leaf, format_proof(
             position, merkle.inclusion_proof(tree.nodes(connection), position, size), note
         )

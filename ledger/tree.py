@@ -5,9 +5,9 @@ from functools import partial
 from sqlalchemy import Connection, bindparam, insert, select
 
 from attestmem.ledger.errors import IntegrityError
-from attestmem.ledger.merkle import Frontier, Nodes, node_hash
-from attestmem.ledger.prepared import Prepared
-from attestmem.ledger.schema import events, subtrees
+from attestmem.ledger.proofs.merkle import Frontier, Nodes, node_hash
+from attestmem.ledger.storage.prepared import Prepared
+from attestmem.ledger.storage.schema import events, subtrees
 
 LOWEST_STORED_LEVEL = 4
 

@@ -9,15 +9,15 @@ from pydantic import BaseModel, ConfigDict
 from sqlalchemy import Connection, func, select
 
 from attestmem.ledger import journal, signing, tree
-from attestmem.ledger.database import AnyRow
 from attestmem.ledger.envelope import NO_PREVIOUS, commit_to
-from attestmem.ledger.errors import IntegrityError
+from attestmem.ledger.errors import IntegrityError, KeyMissing
 from attestmem.ledger.events.erasure import ErasureCertified, KeysDestroyed
 from attestmem.ledger.events.log import KeysRetired, LogRestored
 from attestmem.ledger.events.reads import CauseAttributed
-from attestmem.ledger.log import FACTS, Disclosure, Entry, Ledger
-from attestmem.ledger.merkle import Frontier, leaf_hash
-from attestmem.ledger.schema import bodies, events
+from attestmem.ledger.log import FACTS, Entry, Ledger, OpenedEvent
+from attestmem.ledger.proofs.merkle import Frontier, leaf_hash
+from attestmem.ledger.storage.database import AnyRow
+from attestmem.ledger.storage.schema import bodies, events
 
 _PAGE = 500
 
@@ -86,7 +86,7 @@ class _Excuses:
 
 def _check_bodies(
     ledger: Ledger,
-    event: Disclosure,
+    event: OpenedEvent,
     entry: Entry[Any] | None,
     stored: Mapping[str, AnyRow],
     excuses: _Excuses,
@@ -110,17 +110,17 @@ def _check_bodies(
             raise IntegrityError(f"the {name} of event {position} was altered", position)
         if body is None or ledger.vault.key(slot) is None:
             if not excuses.covers(envelope.time, position, name, slot):
-                what = f"the {name}" if body is None else f"the key to the {name}"
-                raise IntegrityError(
-                    f"{what} of event {position} is missing, and no erasure explains it", position
-                )
+                unexplained = f"the {name} of event {position} is missing, and no erasure explains it"
+                if body is None:
+                    raise IntegrityError(unexplained, position)
+                raise KeyMissing(f"the key to {unexplained}", position)
             gone += 1
     return gone
 
 
 def _with_bodies(
     ledger: Ledger, connection: Connection, size: int
-) -> Iterator[tuple[Disclosure, AnyRow, Mapping[str, AnyRow]]]:
+) -> Iterator[tuple[OpenedEvent, AnyRow, Mapping[str, AnyRow]]]:
     for start in range(0, size, _PAGE):
         end = min(start + _PAGE, size)
         stored: dict[int, dict[str, AnyRow]] = {}
@@ -132,7 +132,7 @@ def _with_bodies(
             row.position: row
             for row in connection.execute(columns.where(events.c.position.between(start, end)))
         }
-        disclosed = ledger.disclosures(connection, start, end)
+        disclosed = ledger.opened_events(connection, start, end)
         for position in range(start, end):
             if position not in rows:
                 raise IntegrityError(f"event {position} is missing", position)

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict, Field, JsonValue
 
-from attestmem.projections.drafts import Time
+from attestmem.projections.arguments import Time
 from attestmem.projections.session import Reading
 
 

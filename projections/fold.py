@@ -11,11 +11,11 @@ from sqlalchemy import Column, Connection, Index, Integer, MetaData, Table, Text
 
 from attestmem.ledger.events import Event
 from attestmem.ledger.log import Entry, Ledger
-from attestmem.ledger.prepared import Prepared
-from attestmem.ledger.schema import Number
+from attestmem.ledger.storage.prepared import Prepared
+from attestmem.ledger.storage.schema import Number
 
-Handler = Callable[[Connection, Entry[Any]], None]
-H = TypeVar("H", bound=Handler)
+FoldStep = Callable[[Connection, Entry[Any]], None]
+H = TypeVar("H", bound=FoldStep)
 
 _own = MetaData()
 positions = Table(
@@ -37,7 +37,7 @@ class Projection:
     def __init__(self, name: str, layout: int) -> None:
         self.name, self.layout = name, layout
         self.metadata = MetaData()
-        self.handlers: dict[type[Event], Handler] = {}
+        self.handlers: dict[type[Event], FoldStep] = {}
 
     def on(self, *kinds: type[Event]) -> Callable[[H], H]:
         def register(handler: H) -> H:

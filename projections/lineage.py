@@ -6,14 +6,15 @@ from datetime import datetime
 from sqlalchemy import select
 
 from attestmem.ledger.clock import from_micros
-from attestmem.ledger.database import AnyRow
-from attestmem.ledger.prepared import Prepared, among
-from attestmem.projections import content, names
+from attestmem.ledger.storage.database import AnyRow
+from attestmem.ledger.storage.prepared import Prepared, among
+from attestmem.projections import content
 from attestmem.projections.content import Content, Sealed
-from attestmem.projections.records import by_id, by_ids, by_tag
+from attestmem.projections.folds import names
+from attestmem.projections.folds.records import by_id, by_ids, by_tag
+from attestmem.projections.folds.tables import RecordRow, versions
 from attestmem.projections.session import Reading
 from attestmem.projections.sight import Sight
-from attestmem.projections.tables import RecordRow, versions
 
 _VERSIONS = Prepared(
     select(versions).where(among(versions.c.created, "created")).order_by(versions.c.position)

@@ -12,11 +12,12 @@ from attestmem.ledger.events.access import Action, Role
 from attestmem.ledger.events.log import OWNER
 from attestmem.ledger.events.settings import RetentionPolicySet
 from attestmem.ledger.log import END
-from attestmem.projections import names, settings
-from attestmem.projections.access import grants, holds, in_force, restrictions, roles
-from attestmem.projections.erasures import UNDER_WAY, erasures
+from attestmem.projections import settings
+from attestmem.projections.folds import names
+from attestmem.projections.folds.access import grants, holds, in_force, restrictions, roles
+from attestmem.projections.folds.erasures import UNDER_WAY, erasures
+from attestmem.projections.folds.tables import RecordRow
 from attestmem.projections.session import Reading, Writing
-from attestmem.projections.tables import RecordRow
 
 
 class GrantRow(NamedTuple):

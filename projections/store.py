@@ -7,9 +7,9 @@ from functools import partial
 from attestmem.ledger import signing
 from attestmem.ledger.log import Ledger
 from attestmem.projections import fold
-from attestmem.projections.catalogue import PROJECTIONS
-from attestmem.projections.index import Index
-from attestmem.projections.indexer import Indexer
+from attestmem.projections.folds.catalogue import PROJECTIONS
+from attestmem.projections.index.indexer import Indexer
+from attestmem.projections.index.protocol import Index
 from attestmem.projections.outages import Outages
 from attestmem.projections.session import EpochCache, Reading, Writing
 

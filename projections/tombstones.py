@@ -10,8 +10,8 @@ from collections.abc import Iterable, Iterator
 from attestmem.ledger.clock import SECOND
 from attestmem.projections import settings
 from attestmem.projections.content import Sealed
+from attestmem.projections.index.terms import fold, is_unspaced
 from attestmem.projections.session import Reading, Writing
-from attestmem.projections.terms import fold, is_unspaced
 
 Address = tuple[str, ...]
 

@@ -1,66 +1,161 @@
-"""What retrieval and the gate may know of a store: the passages that one caller can see.
+"""The corpus of one caller: the index, filtered to a sight, with every hit resolved through the vault."""
 
-Every score is a function of a `Corpus` alone, which is how hidden records stay out of it. Passage ids
-grow with the order of writing, so they may break ties; their values differ between stores with the same
-visible records, so nothing else may depend on them.
-"""
-
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from datetime import datetime
-from typing import Protocol
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from itertools import chain, islice
 
 import numpy as np
 from numpy.typing import NDArray
+from sqlalchemy import bindparam, select, tuple_
+
+from attestmem.ledger.storage.prepared import Prepared, among
+from attestmem.projections import content
+from attestmem.projections.content import Vectors
+from attestmem.projections.folds.tables import RecordRow, records, versions
+from attestmem.projections.index.points import TermHasher, locate, point_ids
+from attestmem.projections.index.protocol import Index, Moved
+from attestmem.projections.index.selection import Slice, select_visible
+from attestmem.projections.lineage import Lineage
+from attestmem.projections.session import Reading
+from attestmem.projections.sight import Sight
+from attestmem.recall.gate.passages import Neighbours, Passage
+
+_VERSIONS = Prepared(
+    select(versions.c.position, versions.c.vectors, versions.c.passages, records)
+    .join(records, records.c.created == versions.c.created)
+    .where(among(versions.c.position, "positions"))
+)
+_HOMES = Prepared(select(versions.c.partition).where(among(versions.c.position, "positions")))
+_PLACE, _FROM = tuple_(records.c.turn, records.c.created), tuple_(bindparam("turn"), bindparam("created"))
+_THREAD = select(records).where(records.c.thread_tag == bindparam("thread")).limit(bindparam("count"))
+_LATER = Prepared(_THREAD.where(_PLACE > _FROM).order_by(records.c.turn, records.c.created))
+_EARLIER = Prepared(_THREAD.where(_PLACE < _FROM).order_by(records.c.turn.desc(), records.c.created.desc()))
 
 
-@dataclass(frozen=True, slots=True)
-class Passage:
-    """A stretch of one record's text, from offset `start`. A short record is a single passage."""
+class VisibleCorpus:
+    """`subject` is a handle, or None for all. Superseded versions are in it, so old wording still matches."""
 
-    id: int
-    record: str
-    subject: str
-    text: str
-    start: int = 0
-    speaker: str | None = None
-    thread: str | None = None
-    occurred_at: datetime | None = None
-    key: str | None = None
+    def __init__(self, reading: Reading, index: Index, sight: Sight, subject: str | None) -> None:
+        self.reading, self.sight, self.lineage = reading, sight, Lineage(reading, sight)
+        self._index = index
+        self._selection = select_visible(reading, sight, subject)
+        self._rows: dict[int, RecordRow | None] = {}
+        self._layout: dict[int, tuple[int, int]] = {}
+        """By a version's position: where its vectors are, and how many passages it has."""
+        self._vectors: dict[int, Vectors] = {}
 
-
-@dataclass(frozen=True, slots=True)
-class Neighbours:
-    """The visible turns around a passage in its thread, nearest first. Empty without a thread."""
-
-    before: tuple[int, ...] = ()
-    after: tuple[int, ...] = ()
-
-
-@dataclass(frozen=True, slots=True)
-class Judged:
-    """A candidate, the probability that it answers the query, and the answering span of its passage."""
-
-    passage: Passage
-    answerability: float
-    span: tuple[int, int] | None = None
-
-
-class Corpus(Protocol):
     def size(self) -> int:
-        """The number of visible passages."""
+        return self._selection.size
+
+    def row(self, passage: int) -> RecordRow:
+        """The record of a passage that `passages` has given."""
+        row = self._rows[locate(passage)[0]]
+        assert row is not None
+        return row
 
     def nearest(self, vector: NDArray[np.float32], limit: int) -> list[tuple[int, float]]:
-        """Passage ids with their cosine, by exact search: best first, then in order of writing."""
+        # Backwards, since `postings` has just been through them, and the last are the ones still open.
+        hits = [
+            hit for part in reversed(self._selection.slices) for hit in self._nearest(part, vector, limit)
+        ]
+        return sorted(hits, key=lambda hit: (-hit[1], hit[0]))[:limit]
 
-    def postings(self, terms: Sequence[str]) -> Mapping[str, Mapping[int, float]]:
-        """For each term, every visible passage that has it, with its weight from `term_weights`."""
-
-    def passages(self, ids: Sequence[int]) -> Mapping[int, Passage]:
-        """The passages by id. One that was erased since the search is left out."""
+    def _nearest(self, part: Slice, vector: NDArray[np.float32], limit: int) -> list[tuple[int, float]]:
+        # The engine breaks ties by its own layout, which hidden points shape. So take every tied point.
+        wanted = limit + 4
+        while len(hits := self._index.nearest(self.reading, part, vector, wanted)) == wanted:
+            if hits[-1][1] < hits[limit - 1][1]:
+                break
+            wanted *= 8
+        return hits
 
     def cosines(self, vector: NDArray[np.float32], ids: Sequence[int]) -> Mapping[int, float]:
-        """Each passage's cosine with the vector, with the same omissions."""
+        slices = self._selection.slices if ids else []
+        if len(slices) > 2:
+            positions = [locate(point)[0] for point in ids]
+            homes = {home for (home,) in _HOMES.tuples(self.reading.connection, positions=positions)}
+            if not homes <= {part.partition.id for part in slices}:
+                raise Moved
+            slices = [part for part in slices if part.partition.id in homes]
+        parts = (replace(part, only=frozenset(ids)) for part in slices)
+        return dict(
+            hit for part in parts for hit in self._index.nearest(self.reading, part, vector, len(ids))
+        )
+
+    def postings(self, terms: Sequence[str]) -> Mapping[str, Mapping[int, float]]:
+        dimensions = list(map(TermHasher(self.reading.vault), terms))
+        found: dict[str, dict[int, float]] = {term: {} for term in terms}
+        for part in self._selection.slices:
+            for term, points in zip(terms, self._index.postings(self.reading, part, dimensions), strict=True):
+                found[term].update(points)
+        return found
+
+    def _admitted(self, ids: Sequence[int]) -> list[tuple[int, int, int]]:
+        """Each visible passage, with its version's position and its number."""
+        located = [(point, *locate(point)) for point in ids]
+        if missing := list({position for _, position, _ in located} - self._rows.keys()):
+            self._rows.update(dict.fromkeys(missing))
+            for found in _VERSIONS.tuples(self.reading.connection, positions=missing):
+                position, row = found[0], RecordRow._make(found[3:])
+                if position < self.sight.until and self.sight.admits(row):
+                    self._rows[position], self._layout[position] = row, (found[1], found[2])
+        return [each for each in located if self._rows[each[1]]]
+
+    def _load_vectors(self, positions: set[int]) -> None:
+        if wanted := {self._layout[position][0]: position for position in positions - self._vectors.keys()}:
+            loaded = content.vectors(self.reading, list(wanted))
+            self._vectors.update((wanted[at], vectors) for at, vectors in loaded.items())
+
+    def passages(self, ids: Sequence[int]) -> Mapping[int, Passage]:
+        located = self._admitted(ids)
+        positions = {position for _, position, _ in located}
+        written = self.lineage.contents(list(positions))
+        self._load_vectors({position for position in positions if self._layout[position][1] > 1})
+        found = {}
+        for point, position, number in located:
+            record, whole = written.get(position), self._layout[position][1] == 1
+            if record is not None and (whole or position in self._vectors):
+                start, end = (0, None) if whole else self._vectors[position].spans[number]
+                found[point] = Passage(
+                    point,
+                    self.row(point).id,
+                    record.subject,
+                    record.text[start:end],
+                    start,
+                    record.speaker,
+                    record.thread,
+                    record.occurred_at,
+                    record.key,
+                )
+        return found
 
     def neighbours(self, ids: Sequence[int], reach: int = 1) -> Mapping[int, Neighbours]:
-        """Up to `reach` turns on each side of each passage."""
+        found = {}
+        for point, position, number in self._admitted(ids):
+            row, own = self.row(point), point_ids(position, self._layout[position][1])
+            if row.thread_tag is None:
+                found[point] = Neighbours()
+                continue
+            earlier = (
+                each for turn in self._turns(row, _EARLIER, reach) for each in reversed(self._points(turn))
+            )
+            later = (each for turn in self._turns(row, _LATER, reach) for each in self._points(turn))
+            before, after = chain(reversed(own[:number]), earlier), chain(own[number + 1 :], later)
+            found[point] = Neighbours(tuple(islice(before, reach)), tuple(islice(after, reach)))
+        return found
+
+    def _turns(self, row: RecordRow, way: Prepared, count: int) -> Iterator[RecordRow]:
+        """The visible turns on one side of the row, nearest first."""
+        while True:
+            place = {"thread": row.thread_tag, "turn": row.turn, "created": row.created}
+            rows = list(map(RecordRow._make, way.tuples(self.reading.connection, **place, count=count)))
+            yield from filter(self.sight.admits, rows)
+            if len(rows) < count:
+                return
+            row, count = rows[-1], min(4 * count, 500)
+
+    def _points(self, row: RecordRow) -> range:
+        if row.position < self.sight.until:
+            return point_ids(row.position, row.passages)
+        version = self.lineage.latest_version(row)
+        return point_ids(version.position, version.passages)

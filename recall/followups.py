@@ -9,9 +9,9 @@ from attestmem.ledger.errors import InvalidInput, NotFound
 from attestmem.ledger.events.base import PPM
 from attestmem.ledger.events.reads import AbstentionResolved, RecallAnswered, Resolution
 from attestmem.ledger.log import Entry
-from attestmem.projections.receipts import by_receipt
 from attestmem.projections.session import Reading, Writing
 from attestmem.projections.sight import Sight
+from attestmem.records.receipts import by_receipt
 
 
 class CitationCheck(BaseModel):

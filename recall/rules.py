@@ -18,9 +18,9 @@ from pydantic import (
 from attestmem.ledger import durations
 from attestmem.ledger.errors import InvalidInput
 from attestmem.ledger.events.settings import FactRulesSet
+from attestmem.ledger.files.vault import STORE_KEY
 from attestmem.ledger.log import END, Part
-from attestmem.ledger.vault import STORE_KEY
-from attestmem.projections.drafts import Name, Names, describe
+from attestmem.projections.arguments import Name, Names, describe
 from attestmem.projections.lineage import Record
 from attestmem.projections.session import Reading, Writing
 

@@ -4,12 +4,12 @@ from collections.abc import Collection, Sequence
 
 from sqlalchemy import bindparam, select
 
-from attestmem.ledger.database import AnyRow
-from attestmem.ledger.prepared import Prepared, among
-from attestmem.projections.fetching import within_grants
+from attestmem.ledger.storage.database import AnyRow
+from attestmem.ledger.storage.prepared import Prepared, among
+from attestmem.projections.folds.tables import RecordRow, opinions, records
 from attestmem.projections.lineage import Lineage, Record
-from attestmem.projections.tables import RecordRow, opinions, records
 from attestmem.recall.results import TrustBasis
+from attestmem.records.read import within_grants
 
 SUPPORT, CHALLENGE = 0.15, 0.3
 # A writer starts with this many sound records to their name, and is judged on their latest ones.

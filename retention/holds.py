@@ -6,19 +6,19 @@ from pydantic import BaseModel, ConfigDict
 from sqlalchemy import func, select
 
 from attestmem.ledger.clock import from_micros
-from attestmem.ledger.database import AnyRow
 from attestmem.ledger.errors import NotFound
 from attestmem.ledger.events.erasure import HoldGround, HoldPlaced, HoldReleased
 from attestmem.ledger.log import END
 from attestmem.ledger.sealing import new_id
-from attestmem.projections import names
-from attestmem.projections.access import holds, in_force
-from attestmem.projections.paging import Page, rows_after
+from attestmem.ledger.storage.database import AnyRow
+from attestmem.projections.folds import names
+from attestmem.projections.folds.access import holds, in_force
+from attestmem.projections.folds.tables import records
+from attestmem.projections.pages import Page, rows_after
 from attestmem.projections.session import Reading, Writing
 from attestmem.projections.sight import limits
-from attestmem.projections.tables import records
-from attestmem.retention.expiry import set_aside_expired
-from attestmem.retention.withdrawal import resume_unheld
+from attestmem.retention.erasure.request import resume_unheld
+from attestmem.retention.expiry.due import set_aside_expired
 
 
 class Hold(BaseModel):

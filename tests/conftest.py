@@ -70,6 +70,6 @@ def memory(open_memory):
 
 @pytest.fixture(scope="session")
 def real_models():
-    from attestmem.recall.models import Models
+    from attestmem.models.inference import Models
 
     return Models()

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from attestmem.ledger.errors import InvalidInput
-from attestmem.projections.drafts import MAX_METADATA_DEPTH
+from attestmem.projections.arguments import MAX_METADATA_DEPTH
 
 Test = Callable[[Any], bool]
 

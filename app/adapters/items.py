@@ -7,7 +7,7 @@ from datetime import datetime
 from typing import Any, NamedTuple
 
 from attestmem.ledger.errors import InvalidInput
-from attestmem.projections.drafts import MAX_NAME
+from attestmem.projections.arguments import MAX_NAME
 from attestmem.projections.lineage import Record
 
 Namespace = tuple[str, ...]

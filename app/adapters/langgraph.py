@@ -8,11 +8,11 @@ from typing import Any
 from attestmem.adapters import items
 from attestmem.adapters.filters import compile_filter
 from attestmem.adapters.items import SOURCE, Namespace, Stored
+from attestmem.api.reads import MAX_LIMIT
 from attestmem.ledger.errors import InvalidInput, ServiceUnavailable
 from attestmem.memory import Memory
-from attestmem.projections.drafts import parse_draft
-from attestmem.reading import MAX_LIMIT
-from attestmem.recall.calibration import Profile
+from attestmem.projections.arguments import parse_draft
+from attestmem.recall.calibration.parameters import Profile
 from attestmem.recall.results import Evidence, Found, Unavailable
 
 try:

@@ -13,14 +13,14 @@ from pydantic import BaseModel, ValidationError
 
 from attestmem import telemetry
 from attestmem.adapters.mcp_tools import INSTRUCTIONS, TOOLS, AgentTool
+from attestmem.api.operation import OPERATIONS
 from attestmem.ledger.errors import AttestmemError
 from attestmem.memory import Memory
-from attestmem.operations import OPERATIONS
-from attestmem.projections.drafts import describe
-from attestmem.recall.calibration import Profile
+from attestmem.projections.arguments import describe
+from attestmem.recall.calibration.parameters import Profile
 from attestmem.recall.results import Unavailable
 
-logger = logging.getLogger(__name__)
+logger = logging.getLogger("attestmem.adapters.mcp")
 
 
 def _failure(kind: str, message: str) -> CallToolResult:

@@ -16,9 +16,9 @@ from attestmem.adapters.mcp import MemoryServer
 from attestmem.ledger.errors import AttestmemError, Denied
 from attestmem.ledger.events.log import OWNER
 from attestmem.memory import Memory
-from attestmem.recall.calibration import Profile
+from attestmem.recall.calibration.parameters import Profile
 
-logger = logging.getLogger(__name__)
+logger = logging.getLogger("attestmem.adapters.mcp_http")
 
 MAX_BODY_BYTES = 2 * 2**20
 

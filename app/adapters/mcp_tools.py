@@ -7,12 +7,12 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, create_model
 
+from attestmem.api.operation import OPERATIONS
 from attestmem.memory import Memory
-from attestmem.operations import OPERATIONS
-from attestmem.projections.fetching import RecordPage
 from attestmem.projections.lineage import Record
 from attestmem.recall.followups import CitationCheck
 from attestmem.recall.results import Result
+from attestmem.records.read import RecordPage
 
 INSTRUCTIONS = """\
 Long-term memory that says when it does not know. Call `recall` before you state a fact about a person or \

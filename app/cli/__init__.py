@@ -7,20 +7,10 @@ from typing import Annotated
 
 import typer
 
-from attestmem.cli import (
-    access,
-    agents,
-    auditing,
-    demo,
-    erasing,
-    maintenance,
-    provisioning,
-    quality,
-    records,
-    serving,
-    upkeep,
-)
 from attestmem.cli.common import printable
+from attestmem.cli.engineer import agents, demo, quality, records
+from attestmem.cli.officer import audit, erasure
+from attestmem.cli.owner import access, database, maintenance, server, upkeep
 from attestmem.ledger.errors import AttestmemError, InvalidInput
 
 app = typer.Typer(
@@ -35,13 +25,13 @@ for _module in (
     demo,
     records,
     access,
-    erasing,
-    auditing,
+    erasure,
+    audit,
     quality,
     upkeep,
     maintenance,
-    serving,
-    provisioning,
+    server,
+    database,
     agents,
 ):
     _module.register(app)

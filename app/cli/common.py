@@ -67,7 +67,7 @@ def emit(value: object, as_json: bool, text: str) -> None:
 def check(operation: str, *args: object, **kwargs: object) -> None:
     """Refuse an operation's arguments before the store is opened, so that bad input creates none."""
     import attestmem.memory  # noqa: F401 (it declares the operations)
-    from attestmem.operations import OPERATIONS
+    from attestmem.api.operation import OPERATIONS
 
     OPERATIONS[operation].check(args, kwargs)
 
@@ -77,7 +77,7 @@ def opened(
     store: Path | None, principal: str | None = None, *, create: bool = False, embedded: bool = False
 ) -> Iterator["Memory"]:
     """The store, through its server if it has one. `embedded` is for work on the store's own files."""
-    from attestmem.cli.reaching import reached
+    from attestmem.cli.store import reached
     from attestmem.ledger.events.log import OWNER
 
     other = None if principal == OWNER else principal

@@ -9,24 +9,24 @@ from pydantic import BaseModel, ConfigDict
 
 from attestmem.importing.dates import AmbiguousDate
 from attestmem.importing.fields import FieldReader
+from attestmem.importing.formats.rows import RowFile
+from attestmem.importing.formats.source import FilePath, Source, open_source
+from attestmem.importing.formats.table_rows import NoHeader
 from attestmem.importing.options import ImportOptions
 from attestmem.importing.repeats import Repeats, content
-from attestmem.importing.rows import RowFile
-from attestmem.importing.source import FilePath, Source, open_source
-from attestmem.importing.table_rows import NoHeader
 from attestmem.ledger.errors import AttestmemError, InvalidInput
-from attestmem.projections.drafts import Draft, ImportRow, parse_draft
+from attestmem.projections.arguments import Draft, ImportRow, parse_draft
 
 BATCH_ROWS = 1_024
 # Keeps a batch of long records within a request that a server accepts.
 BATCH_BYTES = 500_000
 
 Stage = Literal["reading", "checking", "writing"]
-Progress = Callable[[Stage, int, int | None], None]
+ImportProgress = Callable[[Stage, int, int | None], None]
 """Called with the stage, the rows done, and the rows in all once that is known."""
 
 
-class Counts(Protocol):
+class RowCounts(Protocol):
     @property
     def written(self) -> int: ...
     @property
@@ -38,7 +38,7 @@ class Counts(Protocol):
 class Destination(Protocol):
     """A `Memory`, embedded or over HTTP."""
 
-    def import_rows(self, rows: list[ImportRow], *, check: bool = False) -> Counts: ...
+    def import_rows(self, rows: list[ImportRow], *, check: bool = False) -> RowCounts: ...
 
 
 class ImportSummary(BaseModel):
@@ -55,9 +55,9 @@ class ImportSummary(BaseModel):
 class CheckedFile:
     """A file in which every row is a valid record."""
 
-    def __init__(self, source: Source, options: ImportOptions, progress: Progress | None) -> None:
+    def __init__(self, source: Source, options: ImportOptions, progress: ImportProgress | None) -> None:
         self._source = source
-        self._progress: Progress = progress or (lambda stage, done, total: None)
+        self._progress: ImportProgress = progress or (lambda stage, done, total: None)
         self._reader = FieldReader(options)
         self._file = RowFile(source, self._reader.columns, options.encoding, options.delimiter)
         try:
@@ -148,7 +148,7 @@ class CheckedFile:
 
 @contextmanager
 def checked_file(
-    path: FilePath, options: ImportOptions | None = None, progress: Progress | None = None
+    path: FilePath, options: ImportOptions | None = None, progress: ImportProgress | None = None
 ) -> Iterator[CheckedFile]:
     """The first pass alone, which needs no store."""
     with open_source(path) as source:
@@ -159,7 +159,7 @@ def import_file(
     memory: Destination,
     path: FilePath,
     options: ImportOptions | None = None,
-    progress: Progress | None = None,
+    progress: ImportProgress | None = None,
 ) -> ImportSummary:
     """Import a file's rows as records. A fault in any row is raised before anything is written."""
     with checked_file(path, options, progress) as file:

@@ -6,7 +6,7 @@ import secrets
 import sqlite3
 
 from attestmem.ledger.errors import InvalidInput
-from attestmem.projections.drafts import Draft
+from attestmem.projections.arguments import Draft
 
 
 def content(draft: Draft) -> bytes:

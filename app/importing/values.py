@@ -10,7 +10,7 @@ import unicodedata
 from decimal import Decimal
 from typing import Any
 
-from attestmem.importing.json_rows import parse_cell
+from attestmem.importing.formats.json_rows import parse_cell
 from attestmem.ledger.errors import InvalidInput
 
 _NUMBER = re.compile(r"([+-]?(?:\d{1,30}(?:[.,]\d{0,60})?|[.,]\d{1,60})(?:[eE][+-]?\d{1,3})?) ?(%?)")

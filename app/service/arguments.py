@@ -7,9 +7,9 @@ from typing import Any
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails, from_json
 
+from attestmem.api.operation import Operation
 from attestmem.ledger.errors import InvalidInput
-from attestmem.operations import Operation
-from attestmem.projections.drafts import Draft, first_problems
+from attestmem.projections.arguments import Draft, first_problems
 
 _BYTES_A_VALUE, _ALWAYS_ALLOWED = 16, 100_000
 _BEFORE_A_VALUE = (b",", b"[", b"{")

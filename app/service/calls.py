@@ -12,17 +12,18 @@ from pydantic_core import to_json
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 
-from attestmem import protocol, telemetry
+from attestmem import telemetry
+from attestmem.api.operation import Facet, Operation
+from attestmem.client import protocol
+from attestmem.config.service import ServiceSettings
 from attestmem.ledger.errors import AttestmemError, InvalidInput, ServiceUnavailable
 from attestmem.memory import Memory
-from attestmem.operations import Facet, Operation
 from attestmem.recall.results import Unavailable
 from attestmem.service import problems
 from attestmem.service.admission import Lane, RateLimit
 from attestmem.service.arguments import read_arguments
-from attestmem.service.settings import ServiceSettings
 
-logger = logging.getLogger(__name__)
+logger = logging.getLogger("attestmem.service.calls")
 
 _MOST_REMEMBERED = 10_000
 _JSON = "application/json"

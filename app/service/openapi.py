@@ -9,8 +9,8 @@ from pydantic import TypeAdapter
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaMode, JsonSchemaValue
 from pydantic_core.core_schema import TimedeltaSchema
 
-from attestmem import protocol
-from attestmem.operations import Operation
+from attestmem.api.operation import Operation
+from attestmem.client import protocol
 from attestmem.recall.results import Unavailable
 from attestmem.service.problems import Problem
 

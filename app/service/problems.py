@@ -7,7 +7,7 @@ from pydantic import BaseModel
 from pydantic_core import to_json
 from starlette.responses import Response
 
-from attestmem import protocol
+from attestmem.client import protocol
 from attestmem.ledger.errors import AttestmemError, Denied, InvalidInput, NotFound, ServiceUnavailable
 from attestmem.ledger.sealing import new_id
 from attestmem.recall.results import Unavailable

@@ -14,9 +14,9 @@ from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 
-from attestmem import protocol
+from attestmem.api.operation import OPERATIONS
+from attestmem.client import protocol
 from attestmem.ledger.errors import AttestmemError, ServiceUnavailable
-from attestmem.operations import OPERATIONS
 from attestmem.service import openapi, problems
 from attestmem.service.calls import Calls
 

@@ -14,17 +14,17 @@ from typing import Any
 
 import uvicorn
 
-from attestmem import local_socket
+from attestmem.client import local_socket
+from attestmem.config.service import ServiceSettings, is_loopback, load_settings
 from attestmem.ledger.errors import AttestmemError, InvalidInput, ServiceUnavailable
 from attestmem.ledger.events.log import OWNER
 from attestmem.memory import Memory
 from attestmem.service.calls import Calls
 from attestmem.service.connections import Connection
-from attestmem.service.identity import Authenticator
+from attestmem.service.identification import identifier
 from attestmem.service.routes import application
-from attestmem.service.settings import ServiceSettings, is_loopback, load_settings
 
-logger = logging.getLogger(__name__)
+logger = logging.getLogger("attestmem.service.server")
 
 _RELOAD_SECONDS = 30
 _UNLIMITED = {"max_body_bytes": sys.maxsize, "max_batch_bytes": sys.maxsize, "rate_per_second": 1e9}
@@ -65,7 +65,7 @@ class Service:
 
     def _serve_port(self, running: ExitStack) -> None:
         settings = self.settings
-        identify, tls = Authenticator(self._memory, settings).principal, _tls(settings)
+        identify, tls = identifier(self._memory, settings), _tls(settings)
         listener = running.enter_context(_listen(settings.host, settings.port))
         host = f"[{settings.host}]" if ":" in settings.host else settings.host
         self.url = f"{'https' if tls else 'http'}://{host}:{listener.getsockname()[1]}"

@@ -4,18 +4,12 @@ Facts hold handles, codes and integers: never a name, free text or a float. Stor
 rewritten, so a field that is added later needs a default, which is how older events are upcast on reading.
 """
 
-from attestmem.ledger.events import access, erasure, log, reads, records, requests, settings, tokens
+from importlib import import_module
+from pkgutil import iter_modules
+
 from attestmem.ledger.events.base import EVENT_TYPES, Event
 
-__all__ = [
-    "EVENT_TYPES",
-    "Event",
-    "access",
-    "erasure",
-    "log",
-    "reads",
-    "records",
-    "requests",
-    "settings",
-    "tokens",
-]
+for _module in iter_modules(__path__):
+    import_module(f"{__name__}.{_module.name}")
+
+__all__ = ["EVENT_TYPES", "Event"]

@@ -4,7 +4,7 @@ from typing import Literal
 
 from attestmem.ledger.events.base import Event, Facts
 
-Operation = Literal["recall", "get", "history", "list", "export"]
+ReadKind = Literal["recall", "get", "history", "list", "export"]
 Outcome = Literal["found", "no_match", "contested", "stale", "needs_clarification", "unavailable"]
 Cause = Literal["not_permitted", "was_erased", "below_threshold", "nothing_stored"]
 Basis = Literal[
@@ -70,7 +70,7 @@ class RecallAnswered(_Read):
 
 
 class RecordsRead(_Read):
-    operation: Operation
+    operation: ReadKind
 
 
 class CauseAttributed(_Audit):

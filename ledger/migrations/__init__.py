@@ -8,7 +8,7 @@ from sqlalchemy import Connection, inspect, select, text
 
 from attestmem.ledger.envelope import require_known_format
 from attestmem.ledger.errors import NewerFormat
-from attestmem.ledger.schema import REVISION, events
+from attestmem.ledger.storage.schema import REVISION, events
 
 
 def current_revision(connection: Connection) -> str | None:

@@ -11,7 +11,7 @@ PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]
 def test_the_example_prints_what_its_comments_say(page, tmp_path, monkeypatch, capsys, real_models):
     (code,) = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("attestmem.runtime.Models", lambda *_: real_models)
+    monkeypatch.setattr("attestmem.runtime.lifetime.Models", lambda *_: real_models)
     exec(code, {})
     assert capsys.readouterr().out.splitlines() == re.findall(r"\) +# (.*)", code)
 

@@ -6,7 +6,7 @@ import zipfile
 import attestmem
 from support.shared import ROOT
 
-LAYERS = ("app", "audit", "ledger", "projections", "recall", "retention")
+LAYERS = ("app", "audit", "ledger", "models", "projections", "recall", "records", "retention")
 
 
 def test_the_wheel_holds_every_source_file_migration_and_template(tmp_path):

@@ -12,7 +12,7 @@ from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTrace
 from opentelemetry.trace import StatusCode
 
 from attestmem import AttestmemError, Denied, InvalidInput, Memory, NotFound, otlp, telemetry
-from attestmem.operations import OPERATIONS, Operation
+from attestmem.api.operation import OPERATIONS, Operation
 from support.serving import served
 from support.standin import StandInModels
 from support.tracing import caught_telemetry

@@ -5,7 +5,7 @@ import pytest
 
 from attestmem import ErasureHeld, NotFound, ServiceUnavailable
 from attestmem.ledger.events.reads import AuditRead, CallDenied, CauseAttributed, RecallAnswered, RecordsRead
-from attestmem.ledger.schema import bodies
+from attestmem.ledger.storage.schema import bodies
 
 LATEX = "Allergic to latex"
 

@@ -13,9 +13,9 @@ from attestmem import Erased
 from attestmem.adapters.langgraph import AttestmemStore
 from attestmem.projections.lineage import Lineage
 from attestmem.projections.sight import Limits, Sight
-from attestmem.recall import visible
+from attestmem.recall import corpus
+from attestmem.recall.corpus import VisibleCorpus
 from attestmem.recall.trust import Trust
-from attestmem.recall.visible import VisibleCorpus
 from support import interfaces, probes
 from support.probes import QUESTIONS, Transcript
 from support.standin import StandInModels
@@ -161,10 +161,8 @@ def grants_ignore_scopes(patch):
 
 
 def the_index_is_not_filtered(patch):
-    select = visible.select_visible
-    patch.setattr(
-        visible, "select_visible", lambda reading, sight, who: select(reading, sight.widened(), who)
-    )
+    select = corpus.select_visible
+    patch.setattr(corpus, "select_visible", lambda reading, sight, who: select(reading, sight.widened(), who))
 
 
 def expiry_is_ignored(patch):

@@ -12,8 +12,8 @@ import pytest
 import yaml
 from sqlalchemy import make_url
 
-from attestmem.config import Config
-from attestmem.service.settings import ServiceSettings
+from attestmem.config.service import ServiceSettings
+from attestmem.config.store import Config
 from support.commands import run
 from support.databases import own_server
 from support.qdrant import LocalQdrant

@@ -6,7 +6,7 @@ from contextlib import closing
 import pytest
 
 from attestmem import IntegrityError, Memory, StaleLog
-from attestmem.ledger.merkle import leaf_hash
+from attestmem.ledger.proofs.merkle import leaf_hash
 from support.standin import StandInModels
 
 

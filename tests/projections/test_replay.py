@@ -5,9 +5,9 @@ import pytest
 from sqlalchemy import select
 
 from attestmem import ALL, Found
-from attestmem.projections import placement
-from attestmem.projections.catalogue import PROJECTIONS
-from attestmem.recall.models import Models
+from attestmem.models.inference import Models
+from attestmem.projections.folds import placement
+from attestmem.projections.folds.catalogue import PROJECTIONS
 
 
 @pytest.fixture

@@ -22,9 +22,9 @@ from attestmem import (
     Unavailable,
 )
 from attestmem.projections.sight import sight_of
-from attestmem.recall.calibration import default_calibration
-from attestmem.recall.profiles import set_calibration
-from attestmem.recall.visible import VisibleCorpus
+from attestmem.recall.calibration.parameters import default_calibration
+from attestmem.recall.calibration.profiles import set_calibration
+from attestmem.recall.corpus import VisibleCorpus
 from support.standin import StandInModels
 
 DOSE = "What is the warfarin dose?"

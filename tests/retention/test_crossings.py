@@ -7,10 +7,10 @@ import pytest
 
 from attestmem import ALL, InvalidInput, ServiceUnavailable
 from attestmem.ledger import signing
-from attestmem.ledger.anchor import Anchor
-from attestmem.projections import retiring
-from attestmem.restoring import restore
-from attestmem.retention.policies import Policy
+from attestmem.ledger.files.anchor import Anchor
+from attestmem.projections import retirement
+from attestmem.retention.expiry.policy import Policy
+from attestmem.runtime.restoration import restore
 from support.standin import StandInModels
 
 LATEX = "Allergic to latex"
@@ -96,7 +96,7 @@ def test_no_retired_key_goes_before_the_anchor_knows(memory, clock, folder, tmp_
     down = mock.patch.object(Anchor, "advance", side_effect=ServiceUnavailable("down"))
     with down, pytest.raises(ServiceUnavailable):
         memory.retention.sweep()
-    retiring.finish(memory._store)
+    retirement.finish(memory._store)
     # The ledger is lost at this moment, before any further checkpoint.
     with mock.patch.object(signing, "advance_anchor"):
         memory.close()

@@ -102,5 +102,5 @@ def readable(memory):
     with memory._store.reading() as reading:
         rows = reading.connection.execute(text("SELECT position, name FROM bodies WHERE name <> 'facts'"))
         parts = [reading.ledger.parts(reading.connection, name, [position]) for position, name in rows.all()]
-        facts = [each.facts for each in reading.ledger.disclosures(reading.connection)]
+        facts = [each.facts for each in reading.ledger.opened_events(reading.connection)]
     return b"\n".join([*facts, *(data for part in parts for data in part.values())]).decode(errors="replace")

@@ -27,7 +27,7 @@ def run(*arguments, models=None):
     out, err = io.StringIO(), io.StringIO()
     with (
         mock.patch.object(sys, "argv", ["attestmem", *map(str, arguments)]),
-        mock.patch("attestmem.runtime.Models", lambda *_: models or StandInModels()),
+        mock.patch("attestmem.runtime.lifetime.Models", lambda *_: models or StandInModels()),
         redirect_stdout(out),
         redirect_stderr(err),
     ):

@@ -6,9 +6,9 @@ from datetime import datetime
 
 import numpy as np
 
-from attestmem.projections.terms import term_weights
-from attestmem.recall.corpus import Neighbours, Passage
-from attestmem.recall.passages import embedding_text, split
+from attestmem.models.passages import embedding_text, split
+from attestmem.projections.index.terms import term_weights
+from attestmem.recall.gate.passages import Neighbours, Passage
 
 
 class ListCorpus:

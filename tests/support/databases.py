@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 from sqlalchemy import make_url
 
-from attestmem.ledger.database import postgres_engine
+from attestmem.ledger.storage.database import postgres_engine
 
 DATABASES = ("sqlite", "postgres")
 

@@ -9,7 +9,7 @@ from anyio.from_thread import start_blocking_portal
 
 from attestmem import Memory
 from attestmem.adapters.mcp import MemoryServer
-from attestmem.asynchronous import AsyncMemory
+from attestmem.async_memory import AsyncMemory
 from support import commands
 from support.mcp_clients import connected
 from support.serving import served

@@ -7,14 +7,21 @@ import sys
 import threading
 
 from attestmem import Memory
-from attestmem.ledger.database import Database
-from attestmem.restoring import restore
+from attestmem.ledger.storage.database import Database
+from attestmem.runtime.restoration import restore
 from support.standin import StandInModels
 
 # A parent with everything imported and no threads makes each process quick to start, and safe to fork.
 _processes = multiprocessing.get_context("forkserver")
 _processes.set_forkserver_preload(
-    ["attestmem.runtime", "attestmem.restoring", "attestmem.public", "alembic.command", "psycopg", "pytest"]
+    [
+        "attestmem.runtime.lifetime",
+        "attestmem.runtime.restoration",
+        "attestmem.public",
+        "alembic.command",
+        "psycopg",
+        "pytest",
+    ]
 )
 
 

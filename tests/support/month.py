@@ -8,7 +8,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from attestmem import ALL, Denied, ErasureHeld, ServiceUnavailable
-from attestmem.retention.policies import Policy
+from attestmem.retention.expiry.policy import Policy
 from support.standin import StandInModels
 
 START = datetime(2026, 3, 1, 8, tzinfo=UTC)

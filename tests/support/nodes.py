@@ -55,5 +55,5 @@ if __name__ == "__main__":
     from attestmem.cli import main
     from support.standin import StandInModels
 
-    with mock.patch("attestmem.runtime.Models", lambda *_: StandInModels()):
+    with mock.patch("attestmem.runtime.lifetime.Models", lambda *_: StandInModels()):
         main()

@@ -8,7 +8,7 @@ import httpx
 from anyio.from_thread import start_blocking_portal
 
 from attestmem import Memory
-from attestmem.asynchronous import AsyncMemory
+from attestmem.async_memory import AsyncMemory
 from attestmem.service.server import Service
 
 

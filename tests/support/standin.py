@@ -5,8 +5,8 @@ import zlib
 
 import numpy as np
 
-from attestmem.projections.terms import terms
-from attestmem.recall.models import Models, Reading, Relevance
+from attestmem.models.inference import Models, ReaderAnswer, Relevance
+from attestmem.projections.index.terms import terms
 
 DIMENSIONS = 384
 
@@ -40,7 +40,7 @@ class StandInModels(Models):
 
     def read(self, pairs):
         return [
-            Reading(30 * _fit(question, passage) - 15, _new_word(question, passage))
+            ReaderAnswer(30 * _fit(question, passage) - 15, _new_word(question, passage))
             for question, passage in pairs
         ]
 

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import attestmem.runtime  # noqa: F401  Imported before forking, so that no child pays for it.
 from attestmem import Memory
-from attestmem.ledger.database import Database
+from attestmem.ledger.storage.database import Database
 from support.clock import FakeClock
 from support.standin import StandInModels
 

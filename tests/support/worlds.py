@@ -11,7 +11,7 @@ from datetime import UTC, datetime, timedelta
 
 from attestmem import ALL, ErasureHeld, FactRule, Memory
 from attestmem.adapters.items import SOURCE, fact_key, packed
-from attestmem.retention.policies import Policy
+from attestmem.retention.expiry.policy import Policy
 
 CALLER = "agent"
 START = datetime(2026, 3, 2, 9, tzinfo=UTC)

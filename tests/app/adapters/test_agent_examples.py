@@ -67,5 +67,5 @@ def test_the_http_example_runs(prepared, capfd, monkeypatch):
 
 
 def test_the_langgraph_example_runs(capfd, monkeypatch, real_models):
-    monkeypatch.setattr("attestmem.runtime.Models", lambda *_: real_models)
+    monkeypatch.setattr("attestmem.runtime.lifetime.Models", lambda *_: real_models)
     assert_prints(capfd, *LANGGRAPH)

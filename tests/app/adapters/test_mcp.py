@@ -127,7 +127,7 @@ def test_errors_logs_and_spans_repeat_no_text(stocked, caplog, monkeypatch):
         raise RuntimeError("canary")
 
     caplog.set_level(logging.DEBUG)
-    monkeypatch.setattr("attestmem.projections.fetching.fetch", broken)
+    monkeypatch.setattr("attestmem.records.read.fetch", broken)
     server = MemoryServer(stocked.acting_as("bot"))
     assert [each for each in server.middleware if "_otel" in type(each).__module__] == []
     with caught_telemetry() as caught, connected(server) as tools:

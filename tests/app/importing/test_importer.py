@@ -7,7 +7,7 @@ import pytest
 from attestmem.importing import ImportOptions, import_file
 from attestmem.importing.options import FIELDS, parse_map
 from attestmem.ledger.errors import Denied, InvalidInput, ServiceUnavailable
-from attestmem.projections.drafts import Draft
+from attestmem.projections.arguments import Draft
 
 
 class Recorder:

@@ -10,8 +10,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from attestmem.importing import json_rows, read_rows, read_text, source
+from attestmem.importing import read_rows, read_text
 from attestmem.importing.columns import MAX_ROW_CHARACTERS
+from attestmem.importing.formats import json_rows, source
 from attestmem.ledger.errors import InvalidInput
 
 COLUMNS = ("text", "subject", "occurred_at")

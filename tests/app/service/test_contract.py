@@ -12,8 +12,8 @@ from hypothesis import strategies as st
 
 import attestmem
 from attestmem import ALL, Found, NoMatch
-from attestmem.asynchronous import AsyncMemory
-from attestmem.operations import OPERATIONS, Facet
+from attestmem.api.operation import OPERATIONS, Facet
+from attestmem.async_memory import AsyncMemory
 from support.serving import connected, served
 
 REFUND, ASKED = "Refunded 240 EUR for the April invoice", "How much was refunded for the April invoice?"

@@ -10,12 +10,12 @@ import httpx
 import pytest
 
 from attestmem import InvalidInput, ServiceUnavailable
-from attestmem.operations import OPERATIONS
-from attestmem.protocol import PROBLEM_TYPE, path_of
+from attestmem.api.operation import OPERATIONS
+from attestmem.client.protocol import PROBLEM_TYPE, path_of
+from attestmem.config.service import load_settings
 from attestmem.service.admission import RateLimit
 from attestmem.service.problems import Refusal
 from attestmem.service.server import Service
-from attestmem.service.settings import load_settings
 from support.serving import http_client, served, until
 
 CANARY = "canary7731"
@@ -112,7 +112,7 @@ def test_a_recall_whose_token_cannot_be_checked_is_counted_as_an_outage(store, h
         raise ServiceUnavailable("the ledger is down")
 
     noted = []
-    monkeypatch.setattr("attestmem.projections.tokens.holder", down)
+    monkeypatch.setattr("attestmem.projections.folds.tokens.holder", down)
     monkeypatch.setattr(store._store.outages, "note", lambda: noted.append(1))
     assert http.post("/v1/recall", json=QUERY).json()["outcome"] == "unavailable"
     assert (http.post("/v1/grants").status_code, noted) == (503, [1])

@@ -6,8 +6,8 @@ from hypothesis import Phase, given, settings
 from schemathesis.checks import not_a_server_error
 from schemathesis.specs.openapi import checks
 
-from attestmem.operations import OPERATIONS
-from attestmem.protocol import path_of
+from attestmem.api.operation import OPERATIONS
+from attestmem.client.protocol import path_of
 from support.serving import http_client
 
 # It writes to whatever folder it is given, so test_operations.py calls it instead.

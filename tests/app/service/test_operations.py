@@ -2,10 +2,11 @@
 
 import pytest
 
-from attestmem import CalibrationError, restoring
-from attestmem.operations import Operation
-from attestmem.retention.policies import Policy
-from attestmem.service.identity import Authenticator
+from attestmem import CalibrationError
+from attestmem.api.operation import Operation
+from attestmem.retention.expiry.policy import Policy
+from attestmem.runtime import restoration
+from attestmem.service.identification import identifier
 from support.serving import connected, served, until
 from support.standin import StandInModels
 
@@ -136,8 +137,8 @@ def test_maintenance_and_that_a_restore_revives_no_token(open_memory, same, fold
         for each in (doomed, later):
             remote.tokens.revoke(each.id)
     memory.close()
-    restoring.restore(folder, tmp_path / "backup", replace=True, models=StandInModels())
-    whose = Authenticator(open_memory()).principal
+    restoration.restore(folder, tmp_path / "backup", replace=True, models=StandInModels())
+    whose = identifier(open_memory())
     assert [whose(each.token) for each in (owner, doomed, later)] == ["owner", None, None]
 
 

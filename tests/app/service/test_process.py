@@ -13,7 +13,8 @@ from pathlib import Path
 import httpx
 import pytest
 
-from attestmem import Memory, local_socket
+from attestmem import Memory
+from attestmem.client import local_socket
 from attestmem.service.server import Service
 from support.commands import run
 from support.serving import http_client, until

@@ -3,7 +3,7 @@ from datetime import timedelta
 import pytest
 
 from attestmem import Denied, InvalidInput, Memory, NotFound
-from attestmem.service.identity import Authenticator
+from attestmem.service.identification import identifier
 from support.commands import run
 
 
@@ -14,7 +14,7 @@ def store_settings(any_database):
 
 def test_a_token_is_in_no_file_and_lasts_until_it_expires(open_memory, clock, folder):
     memory = open_memory(clock=clock)
-    issued, whose = memory.tokens.create("bot", label="Help desk"), Authenticator(memory).principal
+    issued, whose = memory.tokens.create("bot", label="Help desk"), identifier(memory)
     assert (whose(issued.token), whose(issued.token[:-1]), whose(issued.id)) == ("bot", None, None)
     assert [each.model_dump() for each in memory.tokens.list()] == [issued.model_dump(exclude={"token"})]
     assert issued.token not in repr(issued)
@@ -28,7 +28,7 @@ def test_a_token_is_in_no_file_and_lasts_until_it_expires(open_memory, clock, fo
 
 def test_a_revocation_holds_at_once_and_after_a_replay(memory, open_memory, store_settings):
     by_id, by_secret, kept = (memory.tokens.create(name) for name in ("bot", "bot", "owner"))
-    whose = Authenticator(open_memory() if store_settings else memory).principal
+    whose = identifier(open_memory() if store_settings else memory)
     assert whose(by_id.token) == whose(by_secret.token) == "bot"
     for name in (by_id.id, by_id.id, by_secret.token):
         memory.tokens.revoke(name)
@@ -74,7 +74,7 @@ def test_a_token_needs_a_sound_expiry(store, terms):
 
 def test_a_gateway_can_ask_the_server_whose_token_it_is(store, url, token):
     with Memory.connect(url, token=token) as remote:
-        whose = Authenticator(remote).principal
+        whose = identifier(remote)
         assert (whose(store.tokens.create("bot").token), whose("amt_wrong"), whose("")) == ("bot", None, None)
 
 
@@ -82,6 +82,6 @@ def test_the_command_prints_the_token_alone_and_creates_the_store(folder):
     created = run("token", "create", "bot", "--store", folder)
     (listed,) = run("token", "list", "--store", folder, "--json").json()
     with Memory.open(folder) as memory:
-        assert Authenticator(memory).principal(created.out.removesuffix("\n")) == listed["principal"] == "bot"
+        assert identifier(memory)(created.out.removesuffix("\n")) == listed["principal"] == "bot"
     assert run("token", "revoke", listed["id"], "--store", folder).code == 0
     assert run("token", "list", "--store", folder).out == "No token is in force.\n"

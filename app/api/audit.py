@@ -1,0 +1,223 @@
+"""`memory.audit`: for owners, auditors and privacy officers. Every call is itself logged."""
+
+import os
+from collections.abc import Iterator
+from contextlib import suppress
+from datetime import date, datetime, timedelta
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import BeforeValidator, Field
+
+from attestmem.api.operation import Facet, operation
+from attestmem.audit.folder import as_path, begins_with, staged
+from attestmem.audit.report import bundle, issue, summary
+from attestmem.audit.report.bundle import Report
+from attestmem.audit.report.issue import LogPage, Proof
+from attestmem.audit.report.statement import Statement, period
+from attestmem.audit.report.summary import Summary
+from attestmem.audit.report.suppression import LEAST_MINIMUM
+from attestmem.audit.trail.entry import NO_SUCH_RECEIPT, AuditEntry, audit_entry
+from attestmem.audit.trail.explanation import Explanation, explain
+from attestmem.audit.trail.filters import AuditPage, Filter, matching_page
+from attestmem.audit.verify.offline import LEAF, PROOF
+from attestmem.ledger import signing
+from attestmem.ledger.errors import IntegrityError, InvalidInput, NotFound
+from attestmem.ledger.events.reads import AuditRead, Cause, Outcome, ReadKind
+from attestmem.projections.arguments import Name, Time
+from attestmem.projections.pages import Limit
+from attestmem.projections.sight import Sight, acting
+from attestmem.records.receipts import by_receipt
+
+
+def _through_the_day(value: object) -> object:
+    if isinstance(value, str):
+        with suppress(ValueError):
+            value = date.fromisoformat(value.strip())
+    is_day = isinstance(value, date) and not isinstance(value, datetime)
+    return value + timedelta(days=1) if isinstance(value, date) and is_day and value < date.max else value
+
+
+Until = Annotated[Time, BeforeValidator(_through_the_day)]
+"""A time is the first instant left out. A date is the last day covered."""
+Position = Annotated[int, Field(strict=True, ge=0, lt=2**53)]
+Flag = Annotated[bool, Field(strict=True)]
+
+
+class Audit(Facet):
+    def _log(self, operation: str, receipt: str | None = None) -> tuple[Sight, int]:
+        """Log a read of the trail, and give its time. Every abstention before it then has its cause."""
+        self._require("auditor", "privacy_officer")
+        self._store.outages.log()
+        with self._store.writing() as writing:
+            sight = acting(writing, self._principal, "auditor", "privacy_officer")
+            row = by_receipt(writing, receipt) if receipt else None
+            read = AuditRead(by=sight.principal, operation=operation, read=row.position if row else None)
+            time = writing.append(read).time
+        self._runtime.attributor.drain()
+        return sight, time
+
+    def _entry(self, operation: str, receipt: str) -> AuditEntry:
+        sight, _ = self._log(operation, receipt)
+        with self._store.reading() as reading:
+            if (row := by_receipt(reading, receipt)) is None:
+                raise NotFound(NO_SUCH_RECEIPT)
+            return audit_entry(reading, sight, row)
+
+    @operation("audit.recall", repeatable=True)
+    def recall(self, receipt: Name) -> AuditEntry:
+        """The audit entry of one read, with the true cause if it was an abstention."""
+        return self._entry("recall", receipt)
+
+    @operation("audit.explain", repeatable=True)
+    def explain(self, receipt: Name) -> Explanation:
+        """One read in plain words."""
+        return explain(self._entry("explain", receipt))
+
+    @operation("audit.reads", repeatable=True)
+    def reads_page(
+        self,
+        *,
+        principal: Name | None = None,
+        operation: ReadKind | None = None,
+        outcome: Outcome | None = None,
+        cause: Cause | None = None,
+        handle: Name | None = None,
+        emergency: Flag = False,
+        since: Time | None = None,
+        until: Until | None = None,
+        newest_first: Flag = False,
+        cursor: Name | None = None,
+        limit: Limit = 200,
+    ) -> AuditPage:
+        """One page of the reads that match every filter.
+
+        `handle` is that of a subject, a record or a grant, or its start, as a report shows it.
+        """
+        sight, _ = self._log("reads")
+        wanted = Filter(principal, operation, outcome, cause, since, until, handle, emergency)
+        with self._store.reading() as reading:
+            return matching_page(reading, sight, wanted, cursor, limit, newest_first)
+
+    def reads(self, **filters: Any) -> Iterator[AuditEntry]:
+        """Every read that matches the filters of `reads_page`."""
+
+        def entries(page: AuditPage) -> Iterator[AuditEntry]:
+            yield from page.entries
+            while page.next_cursor is not None:
+                page = self.reads_page(**{**filters, "cursor": page.next_cursor})
+                yield from page.entries
+
+        return entries(self.reads_page(**filters))
+
+    def _draft(self, operation: str, since: datetime | None, until: datetime | None) -> Statement:
+        if since and until and since >= until:
+            raise InvalidInput("since must be before until")
+        _, now = self._log(operation)
+        runtime = self._runtime
+        with self._store.reading() as reading:
+            return issue.draft(reading, runtime.models, runtime.config.profile, since, until, now)
+
+    @operation("audit.statement", repeatable=True)
+    def statement(self, *, since: Time | None = None, until: Until | None = None) -> str:
+        """The signed note that heads a bundle for this period. `report` writes the whole bundle."""
+        draft = self._draft("report", since, until)
+        checkpoint = signing.advance_anchor(self._store.ledger)
+        with self._store.reading() as reading:
+            rest = {"checkpoint": checkpoint, "principals": issue.principal_names(reading)}
+            return issue.sign(reading, draft.model_copy(update=rest))
+
+    @operation("audit.log", repeatable=True)
+    def log_page(self, *, since: Time, until: Time, start: Position, end: Position) -> LogPage:
+        """Some lines of the log in a bundle for this period, from position `start` and short of `end`."""
+        self._log("log")
+        with self._store.reading() as reading:
+            return issue.log_page(reading, period(since, until), start, end)
+
+    @operation("audit.summary", repeatable=True)
+    def summary(
+        self,
+        *,
+        since: Time | None = None,
+        until: Until | None = None,
+        min_count: Annotated[int, Field(strict=True, ge=LEAST_MINIMUM, le=1_000_000)] = 11,
+    ) -> Summary:
+        """The signed files of a report for a wider audience, in which counts below `min_count` are hidden."""
+        draft = self._draft("summary", since, until)
+        with self._store.reading() as reading:
+            return summary.summarise(reading, draft, min_count)
+
+    def _lines(self, statement: Statement, size: int) -> Iterator[str]:
+        start = 0
+        while start < size:
+            lines = self.log_page(since=statement.since, until=statement.until, start=start, end=size).lines
+            if not lines:
+                raise IntegrityError(f"event {start} is missing", start)
+            yield from lines
+            start += len(lines)
+
+    def report(
+        self,
+        out: str | os.PathLike[str],
+        *,
+        since: datetime | date | str | None = None,
+        until: datetime | date | str | None = None,
+        min_count: int | None = None,
+    ) -> Report:
+        """Write the report for a period into a folder, as a signed bundle. By default it covers everything.
+
+        With `min_count`, write instead a summary for a wider audience, in which smaller counts are hidden.
+        The folder must be new or empty, or hold only an earlier report, which is replaced.
+        """
+        folder, figures = as_path(out, "out"), None
+        times: dict[str, Any] = {"since": since, "until": until}
+        with staged(folder, bundle.REPORT_FILES, bundle.holds_report) as draft:
+            if min_count is None:
+                try:
+                    figures = bundle.write_bundle(draft, note := self.statement(**times), self._lines)
+                except IntegrityError:
+                    # A sweep may have expired facts after the checkpoint. Real damage fails again.
+                    figures = bundle.write_bundle(draft, note := self.statement(**times), self._lines)
+            else:
+                files = self.summary(**times, min_count=min_count).files
+                note = files[bundle.STATEMENT]
+                for name in summary.SUMMARY_FILES:
+                    (draft / name).write_bytes(files[name].encode())
+        statement = Statement.read(note)
+        return Report(
+            folder=folder,
+            index=folder / bundle.PAGE,
+            since=statement.since,
+            until=statement.until,
+            verifier_key=statement.key,
+            checkpoint=statement.checkpoint or None,
+            figures=figures,
+        )
+
+    @operation("audit.proof", repeatable=True)
+    def proof(self, position: Position) -> Proof:
+        """The proof that the event at a position is in the log, under a fresh checkpoint."""
+        self._require("auditor", "privacy_officer")
+        ledger = self._store.ledger
+        leaf, proof = signing.prove(ledger, position)
+        # Logged afterwards, or asking for the position past the end would make it exist.
+        self._log("proof")
+        with self._store.reading() as reading:
+            key = signing.identity(ledger, reading.connection).signer.key
+        return Proof(position=position, leaf=leaf.decode(), proof=proof, verifier_key=str(key))
+
+    def write_proof(self, position: int, out: str | os.PathLike[str]) -> Proof:
+        """Write `leaf`, `proof.tlog-proof` and `key.vkey` into a folder, on the terms of `report`."""
+
+        def holds_proof(folder: Path) -> bool:
+            return begins_with(folder / PROOF, "c2sp.org/tlog-proof")
+
+        with staged(as_path(out, "out"), (LEAF, PROOF, bundle.KEY), holds_proof) as draft:
+            proof = self.proof(position)
+            for name, text in (
+                (LEAF, proof.leaf),
+                (PROOF, proof.proof),
+                (bundle.KEY, f"{proof.verifier_key}\n"),
+            ):
+                (draft / name).write_bytes(text.encode())
+        return proof

@@ -1,0 +1,145 @@
+"""The calls of `Memory` that calibrate and evaluate recall."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Annotated
+
+from pydantic import Field
+
+from attestmem.api.operation import Facet, operation
+from attestmem.api.reads import ReadingCalls
+from attestmem.api.writes import WritingCalls
+from attestmem.ledger.clock import from_micros
+from attestmem.ledger.errors import InvalidInput, ModelMismatch
+from attestmem.ledger.events.log import OWNER
+from attestmem.models.embedding import require_same_embedder
+from attestmem.projections.sight import acting
+from attestmem.recall.calibration import profiles
+from attestmem.recall.calibration.parameters import Calibration, Profile, default_calibration
+from attestmem.recall.fitting import evaluation, fit
+from attestmem.recall.fitting.evaluation import Evaluation
+from attestmem.recall.fitting.examples import make_examples
+from attestmem.recall.fitting.questions import LabelledQuestion, distinct
+
+if TYPE_CHECKING:
+    from attestmem.importing.questions.files import Questions, QuestionSet
+
+Progress = Callable[[int, int], None]
+
+_TOLERANCES: dict[Profile, float] = {"careful": 0.05, "strict": 0.02, "fast": 0.05}
+_BATCH = 1_000
+
+
+class CalibrationVersion(Calibration):
+    """A calibration as a store has it. Version 0 is the shipped default."""
+
+    version: int
+
+
+class CalibratingCalls(Facet):
+    _progress: Progress | None = None
+
+    def calibrate(
+        self,
+        questions: "Questions",
+        *,
+        max_unsupported: float | None = None,
+        profile: Profile | None = None,
+        progress: Progress | None = None,
+    ) -> CalibrationVersion:
+        """`fit_calibration`, with the questions from a file or from mappings."""
+        from attestmem.importing.questions.files import read_questions
+
+        given = read_questions(questions)
+        if given.records:
+            raise InvalidInput(
+                "This file brings its own records. Calibrate on questions about the store's records."
+            )
+        calls = self._facet(CalibratingCalls)
+        calls._progress = progress
+        return calls.fit_calibration(given.questions, max_unsupported=max_unsupported, profile=profile)
+
+    @operation("fit_calibration")
+    def fit_calibration(
+        self,
+        questions: Sequence[LabelledQuestion],
+        *,
+        max_unsupported: Annotated[float, Field(strict=True, ge=1e-6, lt=1)] | None = None,
+        profile: Profile | None = None,
+    ) -> CalibrationVersion:
+        """Fit a profile on questions about this store's records, and put it in force."""
+        now, models = self._require().now, self._runtime.models
+        profile = profile or self._runtime.config.profile
+        tolerance = max_unsupported or _TOLERANCES[profile]
+        asked = distinct(questions)
+        negatives = sum(bool(each.evidence) or not each.answerable for each in asked.values())
+        fit.check_enough(sum(each.answerable for each in asked.values()), negatives, tolerance)
+        with self._store.reading() as reading:
+            require_same_embedder(reading, models)
+        fitted = fit.fit(
+            make_examples(self._store, models, self._principal, asked, profile, self._progress),
+            profile=profile,
+            digests=models.digests(profile),
+            tolerance=tolerance,
+            prior=fit.Prior(default_calibration(profile).combiner.weights),
+            data="labelled questions about the store's own records",
+            today=from_micros(now).date(),
+        )
+        with self._store.writing() as writing:
+            version = profiles.set_calibration(writing, acting(writing, self._principal).principal, fitted)
+        return CalibrationVersion(version=version, **dict(fitted))
+
+    @operation("calibration", repeatable=True)
+    def calibration(self, profile: Profile | None = None) -> CalibrationVersion:
+        """The calibration in force for a profile."""
+        self._require("auditor")
+        runtime = self._runtime
+        with self._store.reading() as reading:
+            version, found = profiles.calibration_in_force(
+                reading, runtime.models, profile or runtime.config.profile
+            )
+        return CalibrationVersion(version=version, **dict(found))
+
+    def evaluate(
+        self, questions: "Questions", *, profile: Profile | None = None, progress: Progress | None = None
+    ) -> Evaluation:
+        """Put labelled questions to `recall`, as the caller, and sum up the outcomes.
+
+        A file that brings its own records is run in a temporary store, with this one's calibration.
+        """
+        from attestmem.importing.questions.files import read_questions
+
+        given = read_questions(questions)
+        trials = []
+        with self._holding(given, profile) as (reader, chosen):
+            for number, each in enumerate(given.questions, 1):
+                result = reader.recall(
+                    each.question, subject=each.subject, limit=evaluation.TOP, leads=True, profile=chosen
+                )
+                trials.append(evaluation.trial(number, each, result))
+                if progress:
+                    progress(number, len(given.questions))
+        return evaluation.summarise(trials)
+
+    @contextmanager
+    def _holding(
+        self, given: "QuestionSet", profile: Profile | None
+    ) -> Iterator[tuple[ReadingCalls, Profile | None]]:
+        """The store that has the questions' records."""
+        if not given.records:
+            yield self._facet(ReadingCalls), profile
+            return
+        from attestmem.runtime.scratch import scratch_runtime
+
+        in_force = self.calibration(profile)
+        with scratch_runtime(self._local.models if self._local else None) as runtime:
+            if runtime.models.digests(in_force.profile) != in_force.digests:
+                raise ModelMismatch(
+                    "the server has other models than those configured here, where this file is run"
+                )
+            with runtime.store.writing() as writing:
+                copy = Calibration(**{name: getattr(in_force, name) for name in Calibration.model_fields})
+                profiles.set_calibration(writing, acting(writing, OWNER).principal, copy)
+            for start in range(0, len(given.records), _BATCH):
+                WritingCalls(runtime, OWNER).remember_many(given.records[start : start + _BATCH])
+            yield ReadingCalls(runtime, OWNER), in_force.profile

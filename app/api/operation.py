@@ -1,0 +1,162 @@
+"""What every call of `Memory` goes through, embedded or over HTTP: checked arguments, logged refusals."""
+
+import inspect
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cached_property, wraps
+from typing import TYPE_CHECKING, Annotated, Any, Concatenate, ParamSpec, Protocol, TypeVar, get_type_hints
+
+from pydantic import BaseModel, ConfigDict, GetPydanticSchema, TypeAdapter, ValidationError, create_model
+
+from attestmem import telemetry
+from attestmem.ledger.errors import Denied, InvalidInput, ServiceUnavailable, StoreError
+from attestmem.ledger.events.access import Role
+from attestmem.ledger.events.reads import CallDenied
+from attestmem.projections.arguments import describe
+from attestmem.projections.folds import names
+from attestmem.projections.sight import Sight, sight_of
+from attestmem.runtime import forks
+
+if TYPE_CHECKING:
+    from attestmem.projections.store import Store
+    from attestmem.runtime.lifetime import Runtime
+
+P = ParamSpec("P")
+R = TypeVar("R")
+F = TypeVar("F", bound="Facet")
+
+
+class Remote(Protocol):
+    """A connection to a server, bound to one identity."""
+
+    def call(self, operation: "Operation", arguments: BaseModel) -> Any: ...
+
+    def acting_as(self, principal: str) -> "Remote": ...
+
+    def close(self) -> None: ...
+
+
+class Facet:
+    """A group of operations, bound to a principal on an open store, or to a server."""
+
+    def __init__(self, runtime: "Runtime | None", principal: str, remote: Remote | None = None) -> None:
+        self._local, self._principal, self._remote = runtime, principal, remote
+
+    def _facet(self, kind: type[F]) -> F:
+        return kind(self._local, self._principal, self._remote)
+
+    @property
+    def _runtime(self) -> "Runtime":
+        if self._local is None:
+            raise InvalidInput("this works only on the machine that holds the store, through Memory.open")
+        if self._local in forks.inherited:
+            raise StoreError(
+                "the store was opened before this process was forked. To share it between processes, run "
+                "`attestmem serve` and use Memory.connect, or put it on PostgreSQL and open it after the fork"
+            )
+        return self._local
+
+    @property
+    def _store(self) -> "Store":
+        return self._runtime.store
+
+    def _require(self, *roles: Role) -> Sight:
+        """Raise `Denied` unless the caller is the owner or has one of the roles."""
+        with self._store.reading() as reading:
+            sight = sight_of(reading, self._principal)
+        sight.require(*roles)
+        return sight
+
+
+def _fail_fast(schema: Any) -> Any:
+    """Make the schema's lists stop at their first wrong item, so that refusing a long one costs little."""
+    kind = schema.get("type") if isinstance(schema, dict) else None
+    if kind in ("list", "tuple"):
+        schema["fail_fast"] = True
+    elif isinstance(schema, dict | list) and kind not in ("model", "dataclass"):
+        for inner in schema.values() if isinstance(schema, dict) else schema:
+            _fail_fast(inner)
+    return schema
+
+
+_FAILING_FAST = GetPydanticSchema(lambda hint, handler: _fail_fast(handler(hint)))
+
+
+class Operation:
+    """`name` is the path from `Memory`, as in `retention.hold`. A `repeatable` one is safe to send twice."""
+
+    def __init__(self, name: str, method: Callable[..., Any], *, repeatable: bool, local: bool) -> None:
+        self.name, self.method, self.repeatable, self.local = name, method, repeatable, local
+        self.signature = inspect.signature(method)
+
+    @cached_property
+    def arguments(self) -> type[BaseModel]:
+        hints = get_type_hints(self.method, include_extras=True)
+        fields: dict[str, Any] = {
+            name: (
+                Annotated[hints[name], _FAILING_FAST],
+                ... if parameter.default is parameter.empty else parameter.default,
+            )
+            for name, parameter in list(self.signature.parameters.items())[1:]
+        }
+        config = ConfigDict(extra="forbid", hide_input_in_errors=True, arbitrary_types_allowed=self.local)
+        title = self.name.replace(".", "_").title().replace("_", "")
+        return create_model(f"{title}Arguments", __config__=config, **fields)
+
+    @cached_property
+    def result(self) -> TypeAdapter[Any]:
+        return TypeAdapter(get_type_hints(self.method, include_extras=True)["return"])
+
+    def check(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> BaseModel:
+        try:
+            given = self.signature.bind_partial(None, *args, **kwargs).arguments
+            del given["self"]
+            return self.arguments.model_validate(given)
+        except TypeError as error:
+            problem = str(error)
+        except ValidationError as error:
+            problem = describe(error)
+        # Raised out here so that the error is not chained to one that holds the input.
+        with telemetry.observed(self.name):
+            raise InvalidInput(problem)
+
+    def run(self, facet: Facet, arguments: BaseModel) -> Any:
+        if self.name == "acting_as":  # It only binds a name, and a server does that for every request.
+            return self._run(facet, arguments)
+        with telemetry.observed(self.name, remote=facet._remote is not None and not self.local) as returned:
+            result = self._run(facet, arguments)
+            returned(result)
+        return result
+
+    def _run(self, facet: Facet, arguments: BaseModel) -> Any:
+        if facet._remote is not None and not self.local:
+            return facet._remote.call(self, arguments)
+        try:
+            return self.method(facet, **dict(arguments))
+        except Denied:
+            if facet._local is not None:
+                with suppress(ServiceUnavailable), facet._store.writing() as writing:
+                    by = names.principal(writing, facet._principal)
+                    writing.append(CallDenied(by=by, operation=self.name))
+            raise
+
+
+OPERATIONS: dict[str, Operation] = {}
+
+
+def operation(
+    name: str, *, repeatable: bool = False, local: bool = False
+) -> Callable[[Callable[Concatenate[F, P], R]], Callable[Concatenate[F, P], R]]:
+    """The method's annotations are its checks and its HTTP schema. A `local` one is not served over HTTP."""
+
+    def decorate(method: Callable[Concatenate[F, P], R]) -> Callable[Concatenate[F, P], R]:
+        OPERATIONS[name] = declared = Operation(name, method, repeatable=repeatable, local=local)
+
+        @wraps(method)
+        def call(self: F, /, *args: P.args, **kwargs: P.kwargs) -> R:
+            result: R = declared.run(self, declared.check(args, kwargs))
+            return result
+
+        return call
+
+    return decorate

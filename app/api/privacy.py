@@ -1,0 +1,161 @@
+"""`memory.privacy`: requests from intake to answer."""
+
+import os
+from collections.abc import Sequence
+from datetime import date, datetime
+from functools import partial
+from typing import Annotated, Any
+
+from pydantic import BeforeValidator, Field
+
+from attestmem.api.operation import Facet, operation
+from attestmem.audit.folder import as_path
+from attestmem.ledger.clock import to_fact
+from attestmem.ledger.events.reads import AuditRead
+from attestmem.ledger.events.requests import RefusalGround, RequestKind
+from attestmem.projections import retirement
+from attestmem.projections.arguments import Name, Names, Note, Time
+from attestmem.projections.folds import names
+from attestmem.projections.pages import Limit, Page, everything
+from attestmem.projections.sight import acting
+from attestmem.retention.privacy import answers, export, requests
+from attestmem.retention.privacy.deadlines import MOST_EXTRA_MONTHS, read_day
+from attestmem.retention.privacy.disclosures import Disclosure, disclosure_page
+from attestmem.retention.privacy.package import Export
+from attestmem.retention.privacy.requests import PrivacyRequest
+
+Day = Annotated[date, BeforeValidator(read_day)]
+
+
+class Privacy(Facet):
+    def _described(self, id: str) -> PrivacyRequest:
+        with self._store.reading() as reading:
+            return requests.describe(reading, id)
+
+    @operation("privacy.receive")
+    def receive(
+        self, kind: RequestKind, *, subject: Name, received_on: Day | None = None, note: Note | None = None
+    ) -> PrivacyRequest:
+        """Log a request. It is due one calendar month after the day of receipt, by default today in UTC."""
+        with self._store.writing() as writing:
+            by = acting(writing, self._principal, "privacy_officer").principal
+            request = requests.receive(writing, by, kind, subject, received_on, note)
+        return self._described(request)
+
+    @operation("privacy.request", repeatable=True)
+    def request(self, id: Name) -> PrivacyRequest:
+        """One request, with its history."""
+        self._require("privacy_officer")
+        answers.settle(self._store, self._principal)
+        return self._described(id)
+
+    @operation("privacy.requests", repeatable=True)
+    def requests_page(
+        self,
+        *,
+        subject: Name | None = None,
+        closed: bool = False,
+        overdue: bool = False,
+        cursor: Name | None = None,
+        limit: Limit = 200,
+    ) -> Page[PrivacyRequest]:
+        """One page of the pending requests, earliest deadline first: `closed` ones too, or only `overdue`."""
+        self._require("privacy_officer")
+        answers.settle(self._store, self._principal)
+        with self._store.reading() as reading:
+            handle = None if subject is None else names.handle(reading, "subject", subject)
+            return requests.listed(reading, handle, cursor, limit, closed=closed, overdue=overdue)
+
+    def requests(
+        self, *, subject: str | None = None, closed: bool = False, overdue: bool = False
+    ) -> list[PrivacyRequest]:
+        """All the requests that `requests_page` gives."""
+        found = everything(partial(self.requests_page, subject=subject, closed=closed, overdue=overdue))
+        # One that is extended between two pages comes again, under its new deadline.
+        return sorted({each.id: each for each in found}.values(), key=lambda each: each.due_on)
+
+    @operation("privacy.extend")
+    def extend(
+        self,
+        id: Name,
+        *,
+        reason: Note,
+        months: Annotated[int, Field(strict=True, ge=1, le=MOST_EXTRA_MONTHS)] = MOST_EXTRA_MONTHS,
+    ) -> PrivacyRequest:
+        """Put the deadline back. This is possible in the first month, and by two months in all."""
+        with self._store.writing() as writing:
+            by = acting(writing, self._principal, "privacy_officer").principal
+            requests.extend(writing, by, id, months, reason)
+        return self._described(id)
+
+    @operation("privacy.refuse")
+    def refuse(self, id: Name, *, ground: RefusalGround, reason: Note) -> PrivacyRequest:
+        """Close a request without doing what it asks."""
+        with self._store.writing() as writing:
+            by = acting(writing, self._principal, "privacy_officer").principal
+            spent = requests.refuse(writing, by, id, ground, reason)
+        retirement.destroy(self._store, spent)
+        return self._described(id)
+
+    @operation("privacy.package")
+    def package(self, id: Name, *, withhold: Names = (), release: Names = ()) -> Export:
+        """The data of an unanswered request's subject, and the records that the officer should review."""
+        with self._store.writing() as writing:
+            sight = acting(writing, self._principal, "privacy_officer")
+            return export.export(writing, sight, id, set(withhold), set(release))
+
+    def export(
+        self,
+        id: str,
+        folder: str | os.PathLike[str],
+        *,
+        withhold: Sequence[str] = (),
+        release: Sequence[str] = (),
+    ) -> Export:
+        """Write the package as package.html and package.json, on this machine. The request stays open."""
+        from attestmem.retention.privacy import package_files
+
+        out = as_path(folder, "folder")
+        package_files.check_folder(out, self.request(id).id)
+        made = self.package(id, withhold=tuple(withhold), release=tuple(release))
+        package_files.write(made.package, out)
+        return made
+
+    @operation("privacy.fulfil")
+    def fulfil(self, id: Name, *, note: Note | None = None) -> PrivacyRequest:
+        """Restrict or erase; or close a request whose package or corrections have been made."""
+        with self._store.writing() as writing:
+            by = acting(writing, self._principal, "privacy_officer").principal
+            spent = answers.act_on(writing, by, id, note)
+            erasing = requests.row_of(writing, id).kind == "erasure"
+        retirement.destroy(self._store, spent)
+        if erasing:
+            self._runtime.eraser.finish()
+            answers.settle(self._store, self._principal)
+        return self._described(id)
+
+    @operation("privacy.lift", repeatable=True)
+    def lift(self, id: Name) -> PrivacyRequest:
+        """End the restriction that a request brought about."""
+        with self._store.writing() as writing:
+            answers.lift(writing, acting(writing, self._principal, "privacy_officer").principal, id)
+        return self._described(id)
+
+    @operation("privacy.disclosures", repeatable=True)
+    def disclosures_page(
+        self, subject: Name, *, since: Time | None = None, cursor: Name | None = None, limit: Limit = 200
+    ) -> Page[Disclosure]:
+        """One page of the reads that gave out the subject's records, with recipient and purpose."""
+        with self._store.writing() as writing:
+            by = acting(writing, self._principal, "privacy_officer").principal
+            known = names.find(writing, "subject", subject)
+            handle = known.handle if known else None
+            writing.append(AuditRead(by=by, operation="privacy.disclosures", subject=handle))
+        with self._store.reading() as reading:
+            start = to_fact(since) if since else 0
+            return disclosure_page(reading, handle or names.UNKNOWN, start, cursor, limit)
+
+    def disclosures(self, subject: str, *, since: datetime | date | str | None = None) -> list[Disclosure]:
+        """Every read that gave out the subject's records, oldest first."""
+        terms: dict[str, Any] = {"subject": subject, "since": since}
+        return everything(partial(self.disclosures_page, **terms))

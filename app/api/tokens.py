@@ -1,0 +1,70 @@
+"""`memory.tokens`: the bearer tokens of the service."""
+
+from functools import partial
+from typing import Annotated
+
+from pydantic import Field
+
+from attestmem.api.operation import Facet, operation
+from attestmem.ledger.clock import DAY, to_fact
+from attestmem.ledger.errors import Denied, InvalidInput
+from attestmem.ledger.events.log import OWNER
+from attestmem.projections.arguments import Name, Time
+from attestmem.projections.folds import tokens
+from attestmem.projections.folds.tokens import IssuedToken, Token
+from attestmem.projections.pages import Limit, Page, everything
+from attestmem.projections.sight import acting
+
+DEFAULT_DAYS = 90
+MAX_DAYS = 3_650
+
+
+class Tokens(Facet):
+    @operation("tokens.create")
+    def create(
+        self,
+        principal: Name,
+        *,
+        days: Annotated[int, Field(strict=True, ge=1, le=MAX_DAYS)] | None = None,
+        expires_at: Time | None = None,
+        label: Name | None = None,
+    ) -> IssuedToken:
+        """A token that acts as the principal, by default for 90 days. "owner" gives an owner's token."""
+        if days is not None and expires_at is not None:
+            raise InvalidInput("give either days or expires_at")
+        with self._store.writing() as writing:
+            by = acting(writing, self._principal, "owner").principal
+            # A role can be taken away; the reserved identity cannot.
+            if principal == OWNER and by != OWNER:
+                raise Denied("only the owner can create an owner's token")
+            until = to_fact(expires_at) if expires_at else writing.now + (days or DEFAULT_DAYS) * DAY
+            if until > writing.now + MAX_DAYS * DAY:
+                raise InvalidInput(f"expires_at must be within {MAX_DAYS:,} days")
+            return tokens.issue(writing, by, principal, until, label)
+
+    @operation("tokens.revoke", repeatable=True)
+    def revoke(self, id: Name) -> None:
+        """End a token, named by its id or by itself, at once and on every process."""
+        with self._store.writing() as writing:
+            tokens.revoke(writing, acting(writing, self._principal, "owner").principal, id)
+
+    @operation("tokens.list", repeatable=True)
+    def list_page(
+        self, principal: Name | None = None, *, cursor: Name | None = None, limit: Limit = 200
+    ) -> Page[Token]:
+        """One page of the tokens in force, oldest first, without their secrets."""
+        self._require("auditor")
+        with self._store.reading() as reading:
+            return tokens.live(reading, principal, cursor, limit)
+
+    def list(self, principal: str | None = None) -> list[Token]:
+        """All the tokens in force."""
+        return everything(partial(self.list_page, principal))
+
+    @operation("tokens.identify", repeatable=True)
+    def identify(self, token: Annotated[str, Field(strict=True)]) -> str | None:
+        """The principal that the server would take a bearer token for, or None. It is for gateways."""
+        from attestmem.identity.bearer import Authenticator
+
+        self._require()
+        return Authenticator(self._runtime).principal(token)

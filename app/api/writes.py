@@ -1,0 +1,106 @@
+"""The calls of `Memory` that write records."""
+
+from collections.abc import Iterable, Mapping
+from typing import Annotated, Any
+
+from pydantic import Field
+
+from attestmem.api.operation import Facet, operation
+from attestmem.ledger.errors import InvalidInput
+from attestmem.projections.arguments import (
+    Draft,
+    ImportRow,
+    Links,
+    Metadata,
+    Name,
+    Note,
+    Probability,
+    Text,
+    Time,
+    parse_draft,
+)
+from attestmem.projections.lineage import Record
+from attestmem.records import revision, write
+from attestmem.records.plan import ImportCounts, Write
+
+Version = Annotated[int, Field(strict=True, ge=1, le=2**31 - 1)]
+
+
+def _numbered(number: int, fields: Mapping[str, Any]) -> Draft:
+    try:
+        return parse_draft(fields)
+    except InvalidInput as error:
+        raise InvalidInput(f"Row {number}: {error}.") from None
+
+
+class WritingCalls(Facet):
+    @operation("remember")
+    def remember(
+        self,
+        text: Text,
+        *,
+        subject: Name,
+        scope: Name | None = "default",
+        key: Name | None = None,
+        ref: Name | None = None,
+        source: Name | None = None,
+        speaker: Name | None = None,
+        thread: Name | None = None,
+        occurred_at: Time | None = None,
+        confidence: Probability | None = None,
+        metadata: Metadata | None = None,
+        mentions: Links | None = None,
+        derived_from: Links | None = None,
+        idempotency_key: Name | None = None,
+    ) -> Record:
+        """Store a record. It is durable and recallable when this returns."""
+        draft = parse_draft({name: value for name, value in locals().items() if name != "self"})
+        return write.remember(self._store, self._runtime.models, self._principal, [Write(draft)])[0]
+
+    def remember_many(self, rows: Iterable[Mapping[str, Any]]) -> list[Record]:
+        """Store records, each a mapping of the arguments of `remember`: all of them, or none."""
+        if isinstance(rows, str | bytes | Mapping) or not isinstance(rows, Iterable):
+            raise InvalidInput("rows must be an iterable of mappings")
+        return self._remember_many([_numbered(number, row) for number, row in enumerate(rows, 1)])
+
+    @operation("remember_many")
+    def _remember_many(self, rows: list[Draft]) -> list[Record]:
+        """Store records: all of them, or none."""
+        writes = [Write(draft, number) for number, draft in enumerate(rows, 1)]
+        return write.remember(self._store, self._runtime.models, self._principal, writes)
+
+    @operation("import_rows", repeatable=True)
+    def import_rows(self, rows: list[ImportRow], *, check: bool = False) -> ImportCounts:
+        """One batch of an import. Erased rows are left out; with `check`, nothing is written."""
+        writes = [Write(_numbered(row.number, row.fields), row.number, ascii(row.origin)) for row in rows]
+        return write.import_rows(self._store, self._runtime.models, self._principal, writes, check)
+
+    @operation("correct")
+    def correct(
+        self,
+        id: Name,
+        text: Text,
+        *,
+        expected_version: Version | None = None,
+        idempotency_key: Name | None = None,
+    ) -> Record:
+        """Write the next version. `VersionConflict` if the record is no longer at `expected_version`."""
+        models = self._runtime.models
+        return revision.correct(
+            self._store, models, self._principal, id, text, expected_version, idempotency_key
+        )
+
+    @operation("support", repeatable=True)
+    def support(self, id: Name, *, source: Name | None = None, reason: Note | None = None) -> None:
+        """Vouch for a record's current version. Each source other than the record's own counts once."""
+        revision.opine(self._store, self._principal, id, "support", source, reason)
+
+    @operation("challenge", repeatable=True)
+    def challenge(self, id: Name, *, source: Name | None = None, reason: Note | None = None) -> None:
+        """Dispute a record's current version, which lowers its trust and its writer's record."""
+        revision.opine(self._store, self._principal, id, "challenge", source, reason)
+
+    @operation("reverify", repeatable=True)
+    def reverify(self, id: Name, *, source: Name | None = None, reason: Note | None = None) -> None:
+        """Say that a record was checked and still holds, which makes it fresh again."""
+        revision.opine(self._store, self._principal, id, "reverify", source, reason)

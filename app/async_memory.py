@@ -1,0 +1,160 @@
+"""`AsyncMemory`: the calls of `Memory.connect`, awaited."""
+
+from typing import Any, Self
+
+from attestmem.api.audit import Audit
+from attestmem.api.maintenance import Maintenance
+from attestmem.api.operation import OPERATIONS
+from attestmem.api.privacy import Privacy
+from attestmem.api.retention import Retention
+from attestmem.api.tokens import Tokens
+from attestmem.client.twins import AsyncFacet, awaited, iterated
+from attestmem.ledger.errors import Denied
+from attestmem.ledger.events.log import OWNER
+from attestmem.memory import Memory
+
+
+class AsyncAudit(AsyncFacet, of=Audit):
+    recall = awaited(Audit.recall)
+    explain = awaited(Audit.explain)
+    reads_page = awaited(Audit.reads_page)
+    reads = iterated(Audit.reads)  # type: ignore[arg-type]
+    statement = awaited(Audit.statement)
+    log_page = awaited(Audit.log_page)
+    summary = awaited(Audit.summary)
+    report = awaited(Audit.report)
+    proof = awaited(Audit.proof)
+    write_proof = awaited(Audit.write_proof)
+
+
+class AsyncRetention(AsyncFacet, of=Retention):
+    hold = awaited(Retention.hold)
+    release = awaited(Retention.release)
+    holds_page = awaited(Retention.holds_page)
+    holds = awaited(Retention.holds)
+    preview = awaited(Retention.preview)
+    erasures_page = awaited(Retention.erasures_page)
+    erasures = awaited(Retention.erasures)
+    certificate = awaited(Retention.certificate)
+    set_policy = awaited(Retention.set_policy)
+    policy = awaited(Retention.policy)
+    policies = awaited(Retention.policies)
+    sweep = awaited(Retention.sweep)
+
+
+class AsyncPrivacy(AsyncFacet, of=Privacy):
+    receive = awaited(Privacy.receive)
+    request = awaited(Privacy.request)
+    requests_page = awaited(Privacy.requests_page)
+    requests = awaited(Privacy.requests)
+    extend = awaited(Privacy.extend)
+    refuse = awaited(Privacy.refuse)
+    package = awaited(Privacy.package)
+    export = awaited(Privacy.export)
+    fulfil = awaited(Privacy.fulfil)
+    lift = awaited(Privacy.lift)
+    disclosures_page = awaited(Privacy.disclosures_page)
+    disclosures = awaited(Privacy.disclosures)
+
+
+class AsyncMaintenance(AsyncFacet, of=Maintenance):
+    backup = awaited(Maintenance.backup)
+    verifier_keys = awaited(Maintenance.verifier_keys)
+    rotate_signing_key = awaited(Maintenance.rotate_signing_key)
+
+
+class AsyncTokens(AsyncFacet, of=Tokens):
+    create = awaited(Tokens.create)
+    revoke = awaited(Tokens.revoke)
+    list_page = awaited(Tokens.list_page)
+    list = awaited(Tokens.list)
+    identify = awaited(Tokens.identify)
+
+
+class AsyncMemory(AsyncFacet, of=Memory):
+    """Get one from `AsyncMemory.connect`. It is safe to share between the tasks of one event loop."""
+
+    _closes = False
+
+    remember = awaited(Memory.remember)
+    remember_many = awaited(Memory.remember_many)
+    import_rows = awaited(Memory.import_rows)
+    correct = awaited(Memory.correct)
+    support = awaited(Memory.support)
+    challenge = awaited(Memory.challenge)
+    reverify = awaited(Memory.reverify)
+    recall = awaited(Memory.recall)
+    get = awaited(Memory.get)
+    history = awaited(Memory.history)
+    records_page = awaited(Memory.records_page)
+    records = iterated(Memory.records)
+    check_citations = awaited(Memory.check_citations)
+    resolve = awaited(Memory.resolve)
+    fact = awaited(Memory.fact)
+    erase_fact = awaited(Memory.erase_fact)
+    grant = awaited(Memory.grant)
+    grant_emergency = awaited(Memory.grant_emergency)
+    revoke = awaited(Memory.revoke)
+    grants_page = awaited(Memory.grants_page)
+    grants = awaited(Memory.grants)
+    assign_role = awaited(Memory.assign_role)
+    remove_role = awaited(Memory.remove_role)
+    roles = awaited(Memory.roles)
+    set_rules = awaited(Memory.set_rules)
+    rules = awaited(Memory.rules)
+    erase = awaited(Memory.erase)
+    verify = awaited(Memory.verify)
+    rebuild = awaited(Memory.rebuild)
+    calibrate = awaited(Memory.calibrate)
+    fit_calibration = awaited(Memory.fit_calibration)
+    calibration = awaited(Memory.calibration)
+    evaluate = awaited(Memory.evaluate)
+
+    @classmethod
+    def connect(cls, url: str, *, token: str, **options: Any) -> Self:
+        """Use the store behind `attestmem serve`, as the token's principal. Nothing is sent yet."""
+        from attestmem.client.connection import AsyncClient
+
+        memory = cls(AsyncClient(url, token=token, **options), OWNER)
+        memory._closes = True
+        return memory
+
+    def acting_as(self, principal: str) -> "AsyncMemory":
+        """The same methods under a principal's grants. Without an owner's token, each of them is `Denied`."""
+        principal = dict(OPERATIONS["acting_as"].check((principal,), {}))["principal"]
+        if self._principal != OWNER:
+            raise Denied("only the owner can act as another principal")
+        return AsyncMemory(self._client.acting_as(principal), principal)
+
+    @property
+    def audit(self) -> AsyncAudit:
+        return AsyncAudit(self._client, self._principal)
+
+    @property
+    def retention(self) -> AsyncRetention:
+        return AsyncRetention(self._client, self._principal)
+
+    @property
+    def privacy(self) -> AsyncPrivacy:
+        return AsyncPrivacy(self._client, self._principal)
+
+    @property
+    def maintenance(self) -> AsyncMaintenance:
+        return AsyncMaintenance(self._client, self._principal)
+
+    @property
+    def tokens(self) -> AsyncTokens:
+        return AsyncTokens(self._client, self._principal)
+
+    async def close(self) -> None:
+        """Close the connections. It does nothing after `acting_as`."""
+        if self._closes:
+            await self._client.close()
+
+    aclose = close
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.close()

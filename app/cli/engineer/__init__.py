@@ -1,0 +1,1 @@
+"""The commands of those who build an agent on the store."""

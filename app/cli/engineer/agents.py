@@ -1,0 +1,133 @@
+"""`attestmem mcp`."""
+
+import logging
+import os
+import signal
+import socket
+import sys
+import threading
+from concurrent.futures import Future
+from contextlib import ExitStack, suppress
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from attestmem.cli.common import StoreOption, check, opened, stderr
+from attestmem.ledger.errors import Denied, InvalidInput, ServiceUnavailable
+
+if TYPE_CHECKING:
+    from attestmem.memory import Memory
+
+logger = logging.getLogger("attestmem.cli.agents")
+
+DEFAULT_HOST, DEFAULT_PORT = "127.0.0.1", 8471
+_WHO = (
+    "say whose grants the agent has: --as PRINCIPAL or ATTESTMEM_PRINCIPAL, or else ATTESTMEM_URL of a "
+    'running server with that principal\'s ATTESTMEM_TOKEN. For everything, give "--as owner"'
+)
+
+
+def _may_be_the_owner(memory: "Memory") -> bool:
+    try:
+        memory.acting_as("anyone")
+    except Denied:
+        return False
+    return True
+
+
+def _serve_stdio(memory: "Memory", options: dict[str, Any]) -> None:
+    from attestmem.adapters.mcp import MemoryServer
+
+    server, ended = MemoryServer(memory, **options), Future[None]()
+
+    def run() -> None:
+        try:
+            server.run("stdio")
+        except BaseException as error:
+            ended.set_exception(ServiceUnavailable(f"the MCP connection failed: {type(error).__name__}"))
+        else:
+            ended.set_result(None)
+
+    # A read of standard input cannot be cancelled, so a signal must find the main thread elsewhere.
+    threading.Thread(target=run, name="attestmem-mcp", daemon=True).start()
+    ended.result()
+
+
+def _serve_http(memory: "Memory", host: str, port: int, options: dict[str, Any]) -> None:
+    import uvicorn
+
+    from attestmem.adapters.mcp_http import application
+    from attestmem.config.service import is_loopback
+    from attestmem.service.identification import identifier
+
+    app = application(memory, identifier(memory), host=host, **options)
+    family, shown = (socket.AF_INET6, f"[{host}]") if ":" in host else (socket.AF_INET, host)
+    with socket.create_server((host, port), family=family) as listener:
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        if not is_loopback(host):
+            logger.warning("Serving beyond this machine without TLS: put a proxy with TLS in front.")
+        stderr.print(f"Serving MCP on http://{shown}:{listener.getsockname()[1]}/mcp", soft_wrap=True)
+        config = uvicorn.Config(
+            app,
+            ws="none",
+            log_config=None,
+            access_log=False,
+            server_header=False,
+            timeout_graceful_shutdown=10,
+        )
+        uvicorn.Server(config).run([listener])
+
+
+def mcp(
+    principal: Annotated[
+        str | None,
+        typer.Option(
+            "--as", metavar="PRINCIPAL", envvar="ATTESTMEM_PRINCIPAL", help="Whose grants the agent has."
+        ),
+    ] = None,
+    http: Annotated[
+        bool, typer.Option("--http", help="Serve streamable HTTP, where each request's token says who calls.")
+    ] = False,
+    host: Annotated[str | None, typer.Option(help=f"With --http. Default: {DEFAULT_HOST}")] = None,
+    port: Annotated[
+        int | None,
+        typer.Option(min=0, max=65_535, help=f"With --http. Default: {DEFAULT_PORT}. With 0, any free port."),
+    ] = None,
+    read_only: Annotated[
+        bool, typer.Option("--read-only", help="Offer no tool that changes a record.")
+    ] = False,
+    profile: Annotated[str | None, typer.Option(metavar="careful|strict|fast", help="How to judge.")] = None,
+    store: StoreOption = None,
+) -> None:
+    """Give an agent memory over the Model Context Protocol, on standard input and output or over HTTP."""
+    from attestmem.ledger.events.log import OWNER
+    from attestmem.service.server import Service
+
+    if http and principal is not None:
+        raise InvalidInput("with --http each token says who calls, so leave out --as and ATTESTMEM_PRINCIPAL")
+    if not http and (host is not None or port is not None):
+        raise InvalidInput("--host and --port need --http")
+    if not http and principal is None and not os.environ.get("ATTESTMEM_URL"):
+        raise InvalidInput(_WHO)
+    if host is not None and not host.strip():
+        raise InvalidInput("--host must not be empty")
+    check("recall", "-", profile=profile)
+    options = {"read_only": read_only, "profile": profile}
+    with suppress(KeyboardInterrupt), ExitStack() as running:
+        # So that the store is closed and telemetry is sent, as after an interrupt.
+        running.callback(signal.signal, signal.SIGTERM, signal.signal(signal.SIGTERM, lambda *_: sys.exit(0)))
+        memory = running.enter_context(opened(store))
+        if not http and principal is None and _may_be_the_owner(memory):
+            raise InvalidInput(_WHO)
+        agent = memory if principal is None or principal == OWNER else memory.acting_as(principal)
+        if memory._local:
+            # An agent may hold the store for days, and a revocation or an erasure must not wait for it.
+            running.enter_context(Service(memory, listen=False))
+        if http:
+            _serve_http(memory, host or DEFAULT_HOST, DEFAULT_PORT if port is None else port, options)
+        else:
+            _serve_stdio(agent, options)
+
+
+def register(app: typer.Typer) -> None:
+    app.command(rich_help_panel="Service")(mcp)

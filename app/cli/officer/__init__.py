@@ -1,0 +1,1 @@
+"""The commands of privacy officers and auditors."""

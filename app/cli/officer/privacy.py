@@ -1,0 +1,237 @@
+"""The commands for privacy requests and a subject's list of disclosures."""
+
+import io
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from attestmem.audit.wording import counted
+from attestmem.cli.common import AsOption, JsonOption, StoreOption, emit, one_line, opened
+from attestmem.cli.officer.retention import preview_text
+from attestmem.cli.prompts import confirm
+from attestmem.ledger.errors import InvalidInput
+
+if TYPE_CHECKING:
+    from attestmem.retention.privacy.requests import PrivacyRequest
+
+request = typer.Typer(help="Take privacy requests from intake to answer.", no_args_is_help=True)
+
+RequestId = Annotated[str, typer.Argument(metavar="ID", help="The request's id.")]
+Reason = Annotated[str, typer.Option(help="Why, as the person is to be told.")]
+NoteOption = Annotated[str | None, typer.Option(help="A note for the request's history.")]
+
+_COLUMNS = ("time", "recipient", "description", "purpose", "emergency", "records", "receipt")
+_DONE = {"rectification": "Corrected", "restriction": "Restricted", "erasure": "Erased"}
+_CONCERNS = {
+    "names_masked": "included with other people's names masked; read it, and --withhold it if need be",
+    "derived_from_others": "withheld, as it derives from someone else's records; --release includes it",
+    "about_someone_else": "withheld, as it is about someone else",
+    "erasure_held": "withheld, as only the owner can read it while its erasure is held",
+    "by_officer": "withheld, as you asked",
+}
+
+
+def _row(found: "PrivacyRequest") -> str:
+    who = "(name erased)" if found.subject is None else one_line(found.subject)
+    state = "OVERDUE" if found.overdue else found.state
+    return f"{found.id}  {found.kind:13}  {state:9}  received {found.received_on}  due {found.due_on}  {who}"
+
+
+def _summary(found: "PrivacyRequest") -> str:
+    lines, records = [_row(found)], counted(found.records or 0, "record")
+    if found.subject is not None and not found.known:
+        lines.append("The store has nothing under this name. Names are compared exactly.")
+    if found.answered_at and found.answered_at.date() > found.due_on:
+        lines.append(f"Answered late, on {found.answered_at.date()}.")
+    if found.state == "held":
+        lines.append("A legal hold keeps records. They are restricted, and erased when it is released.")
+    elif found.state == "completed":
+        lines.append(f"{_DONE.get(found.kind, 'Exported')} {records}.")
+    elif found.refusal:
+        lines.append(f"Ground: {found.refusal}.")
+    if found.kind == "restriction" and found.records and not found.restricted:
+        lines.append("The restriction has ended.")
+    if found.certificate:
+        lines.append(f"Certificate {found.certificate}.")
+    if found.notify:
+        lines.append(f"Recipients to notify: {', '.join(map(one_line, found.notify))}.")
+    return "\n".join(lines)
+
+
+@request.command()
+def receive(
+    kind: Annotated[str, typer.Argument(help="access, portability, rectification, restriction or erasure.")],
+    subject: Annotated[str, typer.Option(help="Whom the request is about.")],
+    received_on: Annotated[
+        str | None, typer.Option(metavar="YYYY-MM-DD", help="The day it arrived. Default: today in UTC.")
+    ] = None,
+    note: NoteOption = None,
+    store: StoreOption = None,
+    principal: AsOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Log a request. It is due in one calendar month."""
+    terms: dict[str, Any] = {"kind": kind.lower(), "received_on": received_on}
+    with opened(store, principal) as memory:
+        found = memory.privacy.receive(subject=subject, note=note, **terms)
+    emit(found, as_json, _summary(found))
+
+
+@request.command("list")
+def list_requests(
+    subject: Annotated[str | None, typer.Option(help="Only this subject's.")] = None,
+    overdue: Annotated[bool, typer.Option("--overdue", help="Only those past their deadline.")] = False,
+    closed: Annotated[bool, typer.Option("--all", help="Closed ones too.")] = False,
+    store: StoreOption = None,
+    principal: AsOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """List the pending requests, earliest deadline first."""
+    with opened(store, principal) as memory:
+        found = memory.privacy.requests(subject=subject, closed=closed, overdue=overdue)
+    none = f"No request is {'overdue' if overdue else 'on record' if closed else 'pending'}."
+    emit(found, as_json, "\n".join(map(_row, found)) or none)
+
+
+@request.command()
+def show(
+    id: RequestId, store: StoreOption = None, principal: AsOption = None, as_json: JsonOption = False
+) -> None:
+    """Show a request and its history."""
+    with opened(store, principal) as memory:
+        found = memory.privacy.request(id)
+    steps = [
+        f"  {step.time:%Y-%m-%d %H:%M} UTC  {step.action} by {one_line(step.by)}"
+        + (f": {one_line(step.note)}" if step.note else "")
+        for step in found.steps
+    ]
+    emit(found, as_json, "\n".join([_summary(found), *steps]))
+
+
+@request.command()
+def extend(
+    id: RequestId,
+    reason: Reason,
+    months: Annotated[int, typer.Option(help="1 or 2.")] = 2,
+    store: StoreOption = None,
+    principal: AsOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Put the deadline back, within the first month."""
+    with opened(store, principal) as memory:
+        found = memory.privacy.extend(id, reason=reason, months=months)
+    emit(found, as_json, _summary(found))
+
+
+@request.command()
+def refuse(
+    id: RequestId,
+    ground: Annotated[
+        str, typer.Option(help="identity_not_shown, unfounded, excessive, legal_exception or withdrawn.")
+    ],
+    reason: Reason,
+    store: StoreOption = None,
+    principal: AsOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Close a request without doing what it asks."""
+    code: Any = ground.replace("-", "_")
+    with opened(store, principal) as memory:
+        found = memory.privacy.refuse(id, ground=code, reason=reason)
+    emit(found, as_json, _summary(found))
+
+
+@request.command()
+def export(
+    id: RequestId,
+    out: Annotated[Path, typer.Option(metavar="DIR", help="The folder for package.html and package.json.")],
+    withhold: Annotated[
+        list[str] | None, typer.Option(metavar="RECORD", help="Leave this record out. Repeatable.")
+    ] = None,
+    release: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="RECORD", help="Include this record, though it derives from others'. Repeatable."
+        ),
+    ] = None,
+    store: StoreOption = None,
+    principal: AsOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Write the person's data as a page to read and as JSON. The request stays open."""
+    with opened(store, principal) as memory:
+        made = memory.privacy.export(id, out, withhold=withhold or (), release=release or ())
+    count = len(made.package.records)
+    lines = [
+        f"Wrote {counted(count, 'record')} to {out / 'package.html'} and {out / 'package.json'}.",
+        *(f"  {item.record}: {_CONCERNS[item.concern]}" for item in made.review),
+        f"Once it is sent: attestmem request fulfil {id}",
+    ]
+    emit({"folder": str(out), "records": count, "review": made.review}, as_json, "\n".join(lines))
+
+
+def fulfil(
+    id: RequestId,
+    note: NoteOption = None,
+    yes: Annotated[bool, typer.Option("--yes", help="Do not ask before an erasure.")] = False,
+    store: StoreOption = None,
+    principal: AsOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Restrict or erase; or close a request whose package or corrections have been made."""
+    with opened(store, principal) as memory:
+        found = memory.privacy.request(id)
+        if found.kind == "erasure" and found.answered_at is None and found.subject is not None and not yes:
+            preview = memory.retention.preview(subject=found.subject)
+            emit(preview, as_json, preview_text(preview))
+            confirm("Erase?", needs_yes="nothing was erased. An erasure cannot be undone, so it needs --yes")
+        found = memory.privacy.fulfil(id, note=note)
+    emit(found, as_json, _summary(found))
+
+
+request.command()(fulfil)
+request.command("fulfill", hidden=True)(fulfil)
+
+
+@request.command()
+def lift(
+    id: RequestId, store: StoreOption = None, principal: AsOption = None, as_json: JsonOption = False
+) -> None:
+    """End the restriction that a request brought about."""
+    with opened(store, principal) as memory:
+        found = memory.privacy.lift(id)
+    emit(found, as_json, _summary(found))
+
+
+def disclosures(
+    subject: Annotated[str, typer.Option(help="Whose records.")],
+    since: Annotated[
+        str | None, typer.Option(metavar="TIME", help="ISO 8601; UTC if it has no zone.")
+    ] = None,
+    out: Annotated[Path | None, typer.Option(metavar="FILE", help="Write the CSV here.")] = None,
+    store: StoreOption = None,
+    principal: AsOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """List who received a subject's records, when and why, as CSV."""
+    from attestmem.audit.spreadsheet import row_writer
+    from attestmem.ledger.files import durable
+
+    if out is not None and (out.is_dir() or not out.parent.is_dir()):
+        raise InvalidInput("--out must name a file in a folder that exists")
+    with opened(store, principal) as memory:
+        found = memory.privacy.disclosures(subject, since=since)
+    table = io.StringIO(newline="")
+    write = row_writer(table)
+    write(("date", *_COLUMNS[1:]))
+    for each in found:
+        write(getattr(each, column) for column in _COLUMNS)
+    if out is not None:
+        # Without a byte-order mark, Excel does not read the file as UTF-8.
+        durable.replace(out, table.getvalue().encode("utf-8-sig"))
+    if as_json or out is not None:
+        emit(found, as_json, f"Wrote {counted(len(found), 'disclosure')} to {out}.")
+    else:
+        sys.stdout.write(table.getvalue())

@@ -1,0 +1,173 @@
+"""The commands for legal holds, policies and sweeps."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from attestmem.audit.wording import counted
+from attestmem.cli.common import AsOption, JsonOption, StoreOption, emit, one_line, opened, printable, stderr
+from attestmem.cli.prompts import confirm
+from attestmem.ledger.errors import InvalidInput
+
+if TYPE_CHECKING:
+    from attestmem.retention.erasure.preview import Preview
+    from attestmem.retention.expiry.policy_versions import PolicyVersion
+    from attestmem.retention.holds import Hold
+    from attestmem.retention.sweep import Sweep
+
+
+def preview_text(preview: "Preview") -> str:
+    versions = f" ({counted(preview.versions, 'version')})" if preview.records else ""
+    lines = [f"Would erase {counted(len(preview.records), 'record')}{versions}."]
+    notes = {
+        "Of those, linked by a mention or derived from an erased record": preview.linked,
+        "Of those, within the minimum keep time, which does not stop an erasure": preview.within_min_keep,
+        "Grants that would be revoked": preview.grants,
+        "Ids that match no record": preview.not_found,
+    }
+    lines += [f"{note}: {count:,}." for note, count in notes.items() if count]
+    if preview.holds:
+        lines.append(
+            f"On legal hold: {counted(len(preview.held), 'record')}, to be restricted now and erased on the "
+            f"release of {', '.join(preview.holds)}."
+        )
+    lines.append("Received by:" if preview.recipients else "No one is on record as having received them.")
+    lines += [
+        f"  {one_line(each.principal)}: {counted(each.records, 'record')} in {counted(each.reads, 'read')}, "
+        f"last on {each.last_read_at:%Y-%m-%d}"
+        for each in preview.recipients
+    ]
+    return "\n".join(lines)
+
+
+def _hold_text(held: "Hold") -> str:
+    late = f"\nToo late for {counted(held.too_late_for, 'record')} being erased." if held.too_late_for else ""
+    terms = f"{held.ground}, since {held.placed_at:%Y-%m-%d}, keeps {counted(held.records, 'record')}"
+    return f"{held.id}  {one_line(held.subject or '')}  {terms}: {one_line(held.reason or '')}{late}"
+
+
+def hold(
+    subject: Annotated[str | None, typer.Option(help="Place a hold on this subject.")] = None,
+    reason: Annotated[str | None, typer.Option(help="Why, such as a case number.")] = None,
+    ground: Annotated[
+        str | None,
+        typer.Option(help="legal_claims (default), legal_obligation, public_health, research or expression."),
+    ] = None,
+    release: Annotated[
+        str | None,
+        typer.Option(metavar="ID", help="End this hold, and finish the erasures that it kept back."),
+    ] = None,
+    store: StoreOption = None,
+    principal: AsOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Place or release a legal hold, or list those in force."""
+    placing = (subject, reason, ground) != (None, None, None)
+    if placing and (subject is None or reason is None or release is not None):
+        raise InvalidInput("give --subject and --reason to place a hold, or --release alone to end one")
+    with opened(store, principal) as memory:
+        if subject is not None and reason is not None:
+            code: Any = (ground or "legal_claims").replace("-", "_")
+            placed = memory.retention.hold(subject=subject, reason=reason, ground=code)
+            emit(placed, as_json, _hold_text(placed))
+            if not placed.records:
+                stderr.print("Warning: this subject has no records now. Names are compared exactly.")
+        elif release is not None:
+            waiting = {each.id for each in memory.retention.erasures() if each.state == "held"}
+            released = memory.retention.release(release)
+            lines = [
+                f"Erased {counted(each.records_erased or 0, 'record')}. Certificate {each.id}."
+                for each in memory.retention.erasures()
+                if each.id in waiting and each.state == "certified"
+            ]
+            emit(released, as_json, "\n".join(["Released.", *lines]))
+        else:
+            found = memory.retention.holds()
+            emit(found, as_json, "\n".join(map(_hold_text, found)) or "No hold is in force.")
+
+
+def _policy_text(current: "PolicyVersion") -> str:
+    origin = "the default"
+    if current.set_at is not None:
+        origin = f"set on {current.set_at:%Y-%m-%d %H:%M} UTC by {one_line(current.set_by or '')}"
+    return f"# Version {current.version}, {origin}\n{current.policy.to_toml()}"
+
+
+def policy(
+    file: Annotated[Path | None, typer.Argument(help="TOML that replaces the policy in force.")] = None,
+    yes: Annotated[bool, typer.Option("--yes", help="Do not ask if stored records expire at once.")] = False,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Only check the file and show its effect.")
+    ] = False,
+    history: Annotated[bool, typer.Option("--history", help="Show every version.")] = False,
+    store: StoreOption = None,
+    principal: AsOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Show or set how long records, queries, tombstones and audit facts are kept."""
+    from attestmem.api.retention import read_policy
+
+    if (history and file) or (file is None and (yes or dry_run)):
+        raise InvalidInput("--yes and --dry-run need a FILE, and --history takes none")
+    if file is None:
+        with opened(store, principal) as memory:
+            shown = memory.retention.policies() if history else [memory.retention.policy()]
+        text = "\n\n".join(map(_policy_text, shown)) or "No policy was ever set."
+        emit(shown if history else shown[0], as_json, text)
+        return
+    wanted = read_policy(file)
+    with opened(store, principal, create=not dry_run) as memory:
+        change = memory.retention.set_policy(wanted, dry_run=True)
+        for scope in change.empty_scopes:
+            stderr.print(printable(f'Warning: no record has the scope "{one_line(scope)}".'))
+        expiring = counted(change.records_expiring, "stored record")
+        if change.records_expiring and not (yes or dry_run):
+            effect = f"{expiring} would expire at once"
+            confirm(f"{effect}. Set it?", needs_yes=f"the policy was not set: {effect}, so it needs --yes")
+        if not dry_run:
+            change = memory.retention.set_policy(wanted, confirm=yes or change.records_expiring > 0)
+    if not change.changed:
+        text = f"This is the policy in force, version {change.version}."
+    elif dry_run:
+        text = f"This would be version {change.version}, and {expiring} would expire at once."
+    else:
+        gone = f" {expiring} expired, for the next sweep to erase." if change.records_expiring else ""
+        text = f"Version {change.version} is in force.{gone}"
+    emit(change, as_json, text)
+
+
+def _sweep_text(done: "Sweep") -> str:
+    if done.outcome == "busy":
+        return "Another sweep is running."
+    amounts = [
+        (done.records, "record", None),
+        (done.queries, "kept query", "kept queries"),
+        (done.tombstones, "tombstone", None),
+        (done.audit_days, "day of audit facts", "days of audit facts"),
+        (done.names, "unused name", None),
+    ]
+    went = ", ".join(counted(*amount) for amount in amounts if amount[0])
+    verb = "Would erase" if done.outcome == "dry_run" else "Erased"
+    lines = [f"{verb} {went}." if went else "Nothing is due."]
+    if done.certificate:
+        lines.append(f"Certificate {done.certificate}.")
+    if done.held:
+        lines.append(f"Legal holds keep {counted(done.held, 'record')} that would have gone.")
+    if done.audit_held_back:
+        lines.append("Legal holds keep audit facts past their age.")
+    if not done.policy:
+        lines.append("No policy is set, so records never expire. Set one with `attestmem policy FILE`.")
+    return "\n".join(lines)
+
+
+def sweep(
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only show what is due.")] = False,
+    store: StoreOption = None,
+    principal: AsOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Erase all that the policy says is due. It is safe to run at any time, as from cron."""
+    with opened(store, principal) as memory:
+        done = memory.retention.sweep(dry_run=dry_run)
+    emit(done, as_json, _sweep_text(done))

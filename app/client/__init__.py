@@ -1,0 +1,1 @@
+"""Calling a store that a server holds."""

@@ -1,0 +1,100 @@
+"""Making awaitable twins of the calls of `Memory` and its facets, with the same signatures."""
+
+import inspect
+from collections.abc import AsyncIterator, Callable, Coroutine, Iterator
+from functools import partial, wraps
+from itertools import islice
+from typing import TYPE_CHECKING, Any, ClassVar, Concatenate, ParamSpec, TypeVar, get_origin
+
+from pydantic import BaseModel
+
+from attestmem import telemetry
+from attestmem.api.operation import OPERATIONS, Facet, Operation
+from attestmem.ledger.errors import InvalidInput
+
+if TYPE_CHECKING:
+    from attestmem.client.connection import AsyncClient
+
+P = ParamSpec("P")
+R = TypeVar("R")
+
+
+class AsyncFacet:
+    """A subclass lists its twins for type checkers. Any served call that it leaves out is added."""
+
+    _twin: ClassVar[type[Facet]]
+
+    def __init__(self, client: "AsyncClient", principal: str) -> None:
+        self._client, self._principal = client, principal
+
+    def __init_subclass__(cls, *, of: type[Facet] | None = None) -> None:
+        if of is not None:
+            cls._twin = of
+            for name, method in inspect.getmembers(of, inspect.isfunction):
+                declared = _operation_of(method)
+                if not (name.startswith("_") or hasattr(cls, name) or (declared and declared.local)):
+                    lazy = get_origin(method.__annotations__.get("return")) is Iterator
+                    setattr(cls, name, iterated(method) if lazy else awaited(method))
+
+    def _blocking(self) -> Facet:
+        return self._twin(None, self._principal, _FromThread(self._client))
+
+
+class _FromThread:
+    """Lets a blocking method, in a worker thread, make its calls on the event loop's connection."""
+
+    def __init__(self, client: "AsyncClient") -> None:
+        self._client = client
+
+    def call(self, operation: Operation, arguments: BaseModel) -> Any:
+        from anyio import from_thread
+
+        return from_thread.run(self._client.call, operation, arguments)
+
+    def acting_as(self, principal: str) -> "_FromThread":
+        return _FromThread(self._client.acting_as(principal))
+
+    def close(self) -> None:
+        raise InvalidInput("the connection belongs to the event loop")
+
+
+def _operation_of(method: Callable[..., Any]) -> Operation | None:
+    inner = inspect.unwrap(method)
+    return next((each for each in OPERATIONS.values() if each.method is inner), None)
+
+
+def iterated(
+    method: Callable[Concatenate[Any, P], Iterator[R]],
+) -> Callable[Concatenate[AsyncFacet, P], AsyncIterator[R]]:
+    """For `async for`. As with the blocking call, a page is fetched only when it is reached."""
+
+    @wraps(method)
+    async def call(self: AsyncFacet, /, *args: P.args, **kwargs: P.kwargs) -> AsyncIterator[R]:
+        from anyio import to_thread
+
+        items = await to_thread.run_sync(partial(method, self._blocking(), *args, **kwargs))
+        while taken := await to_thread.run_sync(lambda: list(islice(items, 1))):
+            yield taken[0]
+
+    return call
+
+
+def awaited(
+    method: Callable[Concatenate[Any, P], R],
+) -> Callable[Concatenate[AsyncFacet, P], Coroutine[Any, Any, R]]:
+    """An operation is one request. Any other method may read files or loop, so it runs in a thread."""
+    served = _operation_of(method)
+
+    @wraps(method)
+    async def call(self: AsyncFacet, /, *args: P.args, **kwargs: P.kwargs) -> R:
+        if served is None:
+            from anyio import to_thread
+
+            return await to_thread.run_sync(partial(method, self._blocking(), *args, **kwargs))
+        arguments = served.check(args, kwargs)
+        with telemetry.observed(served.name, remote=True) as returned:
+            result: R = await self._client.call(served, arguments)
+            returned(result)
+        return result
+
+    return call

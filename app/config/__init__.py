@@ -1,0 +1,1 @@
+"""The settings of a store and of its service."""

@@ -1,0 +1,87 @@
+"""The service's settings: arguments first, then ATTESTMEM_SERVICE__ variables, then the [service] table."""
+
+from ipaddress import ip_address
+from pathlib import Path
+from typing import Any, Self
+from urllib.parse import urlsplit
+
+from pydantic import Field, ValidationError, model_validator
+from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDict
+
+from attestmem.ledger.errors import InvalidInput
+from attestmem.projections.arguments import describe
+
+MIB = 2**20
+
+
+class ServiceSettings(BaseSettings):
+    # Two underscores, because Kubernetes sets ATTESTMEM_SERVICE_HOST and ATTESTMEM_SERVICE_PORT itself.
+    model_config = SettingsConfigDict(
+        env_prefix="ATTESTMEM_SERVICE__",
+        env_ignore_empty=True,
+        frozen=True,
+        extra="forbid",
+        allow_inf_nan=False,
+    )
+
+    host: str = Field(default="127.0.0.1", min_length=1)
+    port: int = Field(default=8470, ge=0, le=65_535)
+    tls_cert: Path | None = None
+    tls_key: Path | None = None
+    tls_client_ca: Path | None = None
+
+    max_body_bytes: int = Field(default=2 * MIB, ge=1)
+    max_batch_bytes: int = Field(default=16 * MIB, ge=1)
+    body_seconds: float = Field(default=30, gt=0)
+    # Longer than clients and load balancers keep an idle connection, so that none is closed under a request.
+    idle_seconds: int = Field(default=75, ge=1)
+    rate_per_second: float = Field(default=1_000, gt=0)
+    rate_burst: int | None = Field(default=None, ge=1)
+
+    read_workers: int = Field(default=4, ge=1, le=256)
+    write_workers: int = Field(default=8, ge=1, le=256)
+    long_workers: int = Field(default=4, ge=1, le=256)
+    max_waiting: int = Field(default=128, ge=0)
+    wait_seconds: float = Field(default=20, gt=0)
+    shutdown_seconds: int = Field(default=25, ge=0)
+    access_log: bool = True
+
+    oidc_issuer: str | None = Field(default=None, min_length=1)
+    oidc_audience: str | None = Field(default=None, min_length=1)
+    oidc_keys: str | None = Field(default=None, min_length=1)
+    oidc_claim: str = "sub"
+    oidc_prefix: str = ""
+
+    @model_validator(mode="after")
+    def _complete(self) -> Self:
+        if (self.tls_key or self.tls_client_ca) and not self.tls_cert:
+            raise ValueError("tls_key and tls_client_ca need tls_cert")
+        if len({each is None for each in (self.oidc_issuer, self.oidc_audience, self.oidc_keys)}) > 1:
+            raise ValueError("oidc_issuer, oidc_audience and oidc_keys must be set together")
+        if self.oidc_keys and "://" in self.oidc_keys:
+            url = urlsplit(self.oidc_keys)
+            if url.scheme != "https" and not (url.scheme == "http" and is_loopback(url.hostname or "")):
+                raise ValueError("oidc_keys must be a file or an https URL")
+        return self
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
+
+
+def load_settings(folder: Path, table: dict[str, Any], **overrides: Any) -> ServiceSettings:
+    """Relative paths are taken from the store's folder. An override of None is no override."""
+    given = {name: value for name, value in overrides.items() if value is not None}
+    try:
+        settings = ServiceSettings(**{**table, **EnvSettingsSource(ServiceSettings)(), **given})
+    except ValidationError as error:
+        raise InvalidInput(f"a setting of [service] is wrong: {describe(error)}") from None
+    paths: dict[str, object] = {
+        name: folder / value.expanduser() for name, value in settings if isinstance(value, Path)
+    }
+    if settings.oidc_keys and "://" not in settings.oidc_keys:
+        paths["oidc_keys"] = str(folder / Path(settings.oidc_keys).expanduser())
+    return settings.model_copy(update=paths)

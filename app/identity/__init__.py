@@ -1,0 +1,1 @@
+"""Finding the principal behind a bearer token."""

@@ -1,0 +1,49 @@
+"""Whose bearer token this is."""
+
+from contextlib import suppress
+from functools import lru_cache
+from typing import TYPE_CHECKING
+
+from attestmem.config.service import ServiceSettings, load_settings
+from attestmem.ledger.errors import InvalidInput, ServiceUnavailable
+from attestmem.projections.folds import tokens
+from attestmem.runtime.lifetime import Runtime
+
+if TYPE_CHECKING:
+    from attestmem.identity.oidc import Verifier
+
+MAX_BEARER = 16_384
+
+
+@lru_cache(maxsize=8)
+def _provider(settings: ServiceSettings, source: str) -> "Verifier":
+    from attestmem.identity.oidc import KeySet, Verifier
+
+    verifier = Verifier(settings, KeySet(source))
+    with suppress(ServiceUnavailable):
+        # A wrong file is a mistake to report at once, but a provider may be down for a while.
+        if "://" in source or verifier.keys.named(None):
+            return verifier
+    raise InvalidInput(f"{source} must be a JSON key set with a public signing key")
+
+
+class Authenticator:
+    """Knows the store's own tokens and the identity provider's."""
+
+    def __init__(self, runtime: Runtime, settings: ServiceSettings | None = None) -> None:
+        settings = settings or load_settings(runtime.folder, runtime.config.service)
+        self._store = runtime.store
+        self._provider = _provider(settings, settings.oidc_keys) if settings.oidc_keys else None
+
+    def principal(self, bearer: str) -> str | None:
+        """None for a token that is not in force. It may block, or raise `ServiceUnavailable`."""
+        if not is_well_formed(bearer):
+            return None
+        if bearer.startswith(tokens.PREFIX):
+            with self._store.reading() as reading:
+                return tokens.holder(reading, bearer)
+        return self._provider.principal(bearer) if self._provider else None
+
+
+def is_well_formed(bearer: str) -> bool:
+    return len(bearer) <= MAX_BEARER and bearer.isascii()

@@ -1,0 +1,1 @@
+"""Turning a file's bytes into rows, a module for each format."""

@@ -1,0 +1,94 @@
+"""Labelled questions from a file as people save it, or from mappings."""
+
+import os
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from pydantic import ValidationError
+
+from attestmem.importing import read_rows
+from attestmem.importing.questions import public_sets
+from attestmem.importing.values import as_list, as_name, as_text
+from attestmem.ledger.errors import InvalidInput
+from attestmem.projections.arguments import describe
+from attestmem.recall.fitting.questions import LabelledQuestion
+
+MAX_QUESTIONS = 100_000
+_COLUMNS = ("question", "answerable", "id", "subject", "kind", "evidence")
+_TRUTH = {
+    **dict.fromkeys(
+        ("true", "yes", "y", "t", "1", "1.0", "wahr", "vrai", "verdadero", "vero", "waar", "ja"), True
+    ),
+    **dict.fromkeys(
+        ("false", "no", "n", "f", "0", "0.0", "falsch", "faux", "falso", "onwaar", "nein"), False
+    ),
+}
+
+
+@dataclass(frozen=True)
+class QuestionSet:
+    """A file in LoCoMo's or LongMemEval's format brings the `records` that its questions are about."""
+
+    questions: list[LabelledQuestion]
+    records: list[dict[str, Any]] = field(default_factory=list)
+
+
+Questions = str | os.PathLike[str] | QuestionSet | Iterable[Mapping[str, Any] | LabelledQuestion]
+
+
+def read_questions(source: Questions) -> QuestionSet:
+    """Every row is checked before any is used. Columns that are not a question's fields are passed over."""
+    if isinstance(source, QuestionSet):
+        return source
+    rows: Iterable[tuple[int, Any]]
+    if isinstance(source, str | os.PathLike):
+        rows = read_rows(source, _COLUMNS)
+    elif isinstance(source, Iterable) and not isinstance(source, Mapping | bytes):
+        rows = enumerate(source, 1)
+    else:
+        raise InvalidInput("questions must be a file's path, or an iterable of mappings")
+    found = QuestionSet([])
+    for number, row in rows:
+        if isinstance(row, LabelledQuestion):
+            found.questions.append(row)
+        elif not isinstance(row, Mapping):
+            raise InvalidInput(f"Row {number} must be a mapping with question and answerable.")
+        else:
+            records, questions = public_sets.unpack(number, row)
+            found.records.extend(records)
+            found.questions.extend(_question(number, each) for each in questions)
+        if len(found.questions) > MAX_QUESTIONS:
+            raise InvalidInput(f"There are more questions than the limit of {MAX_QUESTIONS:,}.")
+    if not found.questions:
+        raise InvalidInput("There are no questions.")
+    return found
+
+
+def _question(number: int, row: Mapping[str, Any]) -> LabelledQuestion:
+    fields = {}
+    for name in _COLUMNS:
+        value = row.get(name)
+        if value is None or (isinstance(value, str) and not value.strip()):
+            if name in _COLUMNS[:2]:
+                raise InvalidInput(f"Row {number} has no {name}. Each row needs question and answerable.")
+            continue
+        try:
+            fields[name] = _convert(name, value)
+        except InvalidInput as error:
+            raise InvalidInput(f"Row {number}: {name} {error}.") from None
+    try:
+        return LabelledQuestion(**fields)
+    except ValidationError as error:
+        problem = describe(error)
+    raise InvalidInput(f"Row {number}: {problem}")
+
+
+def _convert(name: str, value: Any) -> Any:
+    if name == "answerable":
+        if (truth := _TRUTH.get(str(value).strip().casefold())) is None:
+            raise InvalidInput("must be true or false")
+        return truth
+    if name == "evidence":
+        return as_list(list(value) if isinstance(value, tuple | set | frozenset) else value)
+    return as_text(value) if name in ("question", "id") else as_name(value)

@@ -1,0 +1,1 @@
+"""Opening, running and restoring a store on this machine."""

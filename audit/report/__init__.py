@@ -1,0 +1,1 @@
+"""The signed report for a period, and its bundle."""

@@ -1,0 +1,172 @@
+"""The figures of a report, counted from the disclosed facts."""
+
+from collections.abc import Iterable
+from datetime import datetime
+from typing import Any, get_args
+
+from pydantic import BaseModel, ConfigDict
+
+from attestmem.audit.report.tables import QUERIES
+from attestmem.audit.report.tally import Tally
+from attestmem.audit.wording import ABSTENTIONS, BASES, CAUSES, RESOLUTIONS
+from attestmem.ledger.clock import DAY, SECOND, from_micros
+from attestmem.ledger.events.reads import Outcome, ReadKind
+
+ABSTAINED = "outcome not in ('found', 'unavailable')"
+
+_MOST_INTERVALS = 62
+_MINUTE = 60 * SECOND
+_STEPS = (_MINUTE, 5 * _MINUTE, 15 * _MINUTE, 60 * _MINUTE, DAY, 7 * DAY, 28 * DAY, 91 * DAY)
+_A_MONDAY = 4 * DAY
+
+
+class Interval(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+    start: datetime
+    answered: int
+    abstained: int
+    outages: int
+
+
+class Figures(BaseModel):
+    """Counts for the period, or at its end. Outages and denied calls are not abstentions."""
+
+    model_config = ConfigDict(frozen=True)
+
+    reads: int
+    operations: dict[str, int]
+    outcomes: dict[str, int]
+    abstentions: int
+    causes: dict[str, int]
+    """The true causes of the `no_match` outcomes, and likewise their bases."""
+    bases: dict[str, int]
+    possibly_erased: int
+    resolutions: dict[str, int]
+    outages: int
+    log_outages: int
+    """Recalls that failed while the log was down. They were counted afterwards, and are not among `reads`."""
+    denied_calls: int
+    trail_reads: int
+    records_written: int
+    records_corrected: int
+    records_disclosed: int
+    emergency_grants: int
+    emergency_reads: int
+    grants_given: int
+    grants: dict[str, int]
+    """By state at the period's end, and likewise erasures."""
+    erasures: dict[str, int]
+    records_erased: int
+    median_erasure_seconds: float | None
+    longest_erasure_seconds: float | None
+    """Neither counts the time under a hold."""
+    holds: dict[str, int]
+    requests: dict[str, int]
+    sweeps: int
+    records_swept: int
+    events: int
+    expired_events: int
+    """Events of the period whose facts have expired. No other figure counts them."""
+    expired_reads: int
+    interval_seconds: int
+    timeline: tuple[Interval, ...]
+
+
+def _grouped(tally: Tally, column: str, source: str, keys: Iterable[str]) -> dict[str, int]:
+    found = {row[0]: row[1] for row in tally.rows(f"select {column}, count(*) from {source} group by 1")}
+    return {key: found.get(key, 0) for key in keys}
+
+
+def _timeline(tally: Tally) -> tuple[int, tuple[Interval, ...]]:
+    last = tally.period[-1]
+    first = min(max(tally.period.start, tally.began), last)
+    fitting = (step for step in _STEPS if (last - first) // step < _MOST_INTERVALS)
+    step = next(fitting, ((last - first) // (_MOST_INTERVALS * 364 * DAY) + 1) * 364 * DAY)
+    origin = first - (first - _A_MONDAY) % step
+    query = f"""
+        select (time - :origin) / :step,
+            sum(outcome = 'found'), sum({ABSTAINED}), sum(outcome = 'unavailable')
+        from reads group by 1"""
+    found = {row[0]: tuple(row)[1:] for row in tally.rows(query, origin=origin, step=step)}
+    intervals = []
+    for number, start in enumerate(range(origin, last + 1, step)):
+        answered, abstained, outages = found.get(number, (0, 0, 0))
+        intervals.append(
+            Interval(start=from_micros(start), answered=answered, abstained=abstained, outages=outages)
+        )
+    return step // SECOND, tuple(intervals)
+
+
+def _erasure_seconds(tally: Tally, count: int) -> tuple[float | None, float | None]:
+    if not count:
+        return None, None
+    ordered = f"select seconds_unheld from ({QUERIES['erasures']}) where certified_at order by 1"
+    low, high, longest = (
+        tally.value(f"{ordered} limit 1 offset {offset}")
+        for offset in ((count - 1) // 2, count // 2, count - 1)
+    )
+    return (low + high) / 2 / SECOND, longest / SECOND
+
+
+def count(tally: Tally) -> Figures:
+    def total(table: str, what: str = "1") -> Any:
+        return tally.value(f"select coalesce(sum({what}), 0) from ({QUERIES[table]})")
+
+    def states(table: str, column: str, *keys: str) -> dict[str, int]:
+        return _grouped(tally, column, f"({QUERIES[table]})", keys)
+
+    outcomes = _grouped(tally, "outcome", "reads", get_args(Outcome))
+    erasures = states("erasures", "state", "certified", "under_way", "held")
+    median, longest = _erasure_seconds(tally, erasures["certified"])
+    step, timeline = _timeline(tally)
+    resolutions = _grouped(
+        tally,
+        "coalesce(resolution, 'not_reported')",
+        f"reads where {ABSTAINED}",
+        [*RESOLUTIONS, "not_reported"],
+    )
+    return Figures(
+        reads=sum(outcomes.values()),
+        operations=_grouped(tally, "operation", "reads", get_args(ReadKind)),
+        outcomes=outcomes,
+        abstentions=sum(resolutions.values()),
+        causes=_grouped(tally, "cause", "reads", CAUSES),
+        bases=_grouped(tally, "basis", "reads", BASES),
+        possibly_erased=total("reads", "possibly_erased"),
+        resolutions=resolutions,
+        outages=outcomes["unavailable"],
+        log_outages=total("log-outages", "recalls"),
+        denied_calls=total("denied-calls"),
+        trail_reads=total("trail-reads"),
+        records_written=tally.types["MemoryWritten"],
+        records_corrected=tally.types["MemoryCorrected"],
+        records_disclosed=total("reads", "returned"),
+        emergency_grants=total("grants", "emergency"),
+        emergency_reads=total("reads", "emergency"),
+        grants_given=total("grants", "granted_at >= :start"),
+        grants=states("grants", "state", "in_force", "revoked", "expired"),
+        erasures=erasures,
+        records_erased=total("erasures", "records"),
+        median_erasure_seconds=median,
+        longest_erasure_seconds=longest,
+        holds={
+            "placed": total("holds", "kind = 'legal_hold' and placed_at >= :start"),
+            "released": total("holds", "kind = 'legal_hold' and ended_at is not null"),
+            "in_force": total("holds", "kind = 'legal_hold' and ended_at is null"),
+        },
+        requests=states("requests", "deadline", "on_time", "late", "not_yet_due", "overdue"),
+        sweeps=total("sweeps"),
+        records_swept=total("sweeps", "records"),
+        events=tally.types.total(),
+        expired_events=tally.expired.total(),
+        expired_reads=tally.expired["RecallAnswered"] + tally.expired["RecordsRead"],
+        interval_seconds=step,
+        timeline=timeline,
+    )
+
+
+def endings(figures: Figures) -> dict[str, int]:
+    """Every read once, by how it ended."""
+    counts = figures.outcomes | figures.causes
+    return {ending: counts[ending] for ending in ("found", *ABSTENTIONS, "unavailable")}

@@ -1,0 +1,102 @@
+"""The tables of a report. Each has what happened in the period or stood during it, as at the period's end."""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from attestmem.audit.report.tally import Tally
+from attestmem.audit.wording import ENDINGS
+from attestmem.ledger.clock import DAY, SECOND, format_micros
+from attestmem.ledger.events.base import PPM
+
+_STOOD = "coalesce(ended, :stop) >= :start"
+_BY_ENDING = ", ".join(f"sum(ending = '{ending}') as {ending}" for ending in (*ENDINGS, "denied"))
+
+QUERIES = {
+    "reads": """
+        select position, time, receipt, by as principal, operation, outcome, cause, basis, possibly_erased,
+            resolution, subject, returned, grants, emergency, profile, confidence, answerability, threshold,
+            min_trust, calibration as calibration_version, rules as rules_version, policy as policy_version,
+            as_of
+        from reads order by position""",
+    "disclosures": """
+        select position, time, receipt, by as principal, operation, record, version, d.subject, role,
+            d.answerability, trust, emergency
+        from disclosures as d cross join reads using (position) order by d.rowid""",
+    "principals": f"""
+        select by as principal, sum(ending != 'denied') as reads, {_BY_ENDING}
+        from (select by, coalesce(cause, outcome) as ending from reads
+            union all select by, 'denied' from calls where denied)
+        group by by order by by""",
+    "denied-calls": "select position, time, by as principal, operation from calls where denied order by 1",
+    "log-outages": """
+        select position, time, recalls, first as first_at, last as last_at
+        from log_outages order by position""",
+    "trail-reads": """
+        select position, time, by as principal, operation, read, subject
+        from calls where not denied order by position""",
+    "grants": f"""
+        select position, time as granted_at, by, id, principal, coalesce(subject, 'all') as subject,
+            coalesce(scope, 'all') as scope, actions, emergency, expires_at, ended as revoked_at, reads,
+            case when ended < coalesce(expires_at, :stop) then 'revoked'
+                when expires_at < :stop then 'expired' else 'in_force' end as state
+        from grants where time >= :start or ({_STOOD} and coalesce(expires_at, :stop) > :start) or reads
+        order by position""",
+    "roles": f"""
+        select position, time as assigned_at, by, principal, role, ended as removed_at
+        from roles where {_STOOD} order by position""",
+    "erasures": f"""
+        select position, time as requested_at, by, id, subject, ground, held as was_held,
+            started as started_at, ended as certified_at, certified as certificate_position, records,
+            ended - time as seconds, ended - started as seconds_unheld,
+            case when ended then 'certified' when started then 'under_way' else 'held' end as state
+        from erasures where {_STOOD} order by position""",
+    "holds": f"""
+        select position, time as placed_at, by, id, 'legal_hold' as kind, subject, ground, ended as ended_at
+        from holds where {_STOOD}
+        union all select position, time, by, id, 'restriction', subject, null, ended
+        from restrictions where {_STOOD} order by position""",
+    "requests": f"""
+        select position, id, kind, subject, received_at as received_on, due_at - {DAY} as due_on,
+            months as extended_months, answered as answered_at, ended as closed_at, state, refusal, erasure,
+            notified as recipients_to_notify,
+            case when answered < due_at then 'on_time' when answered then 'late'
+                when due_at < :stop then 'overdue' else 'not_yet_due' end as deadline
+        from requests where {_STOOD} order by position""",
+    "sweeps": """
+        select position, time, by, policy as policy_version, erasure, records, held, queries, tombstones,
+            audit_days, names
+        from sweeps where time >= :start order by position""",
+}
+
+
+def _conversion(tally: Tally, column: str) -> Callable[[Any], object] | None:
+    if column in ("time", "as_of") or column.endswith("_at"):
+        return format_micros
+    if column.endswith("_on"):
+        return lambda time: format_micros(time)[:10]
+    if column in ("by", "principal"):
+        return tally.name
+    if column in ("emergency", "possibly_erased", "was_held"):
+        return bool
+    if column in ("confidence", "answerability", "threshold", "min_trust", "trust"):
+        return lambda score: score / PPM
+    if column.startswith("seconds"):
+        return lambda micros: micros / SECOND
+    return str.split if column in ("grants", "actions") else None
+
+
+def table(tally: Tally, name: str, clause: str = "") -> tuple[list[str], Iterator[dict[str, Any]]]:
+    """The columns, and the rows one at a time. `clause` filters, orders or limits them."""
+    cursor: Any = tally.rows(f"select * from ({QUERIES[name]}) {clause}" if clause else QUERIES[name])
+    columns = [each[0] for each in cursor.description]
+    conversions = [(column, convert) for column in columns if (convert := _conversion(tally, column))]
+
+    def rows() -> Iterator[dict[str, Any]]:
+        for found in cursor:
+            row = dict(zip(columns, found, strict=True))
+            for column, convert in conversions:
+                if row[column] is not None:
+                    row[column] = convert(row[column])
+            yield row
+
+    return columns, rows()

@@ -1,0 +1,227 @@
+"""A bundle's events, folded into scratch tables. They spill to disk, so memory stays flat at any size.
+
+The writer and the verifier both use this, and it sees nothing but the disclosed facts.
+"""
+
+import sqlite3
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+from typing import Any
+
+from attestmem.audit.report.statement import Accuracy, Statement
+from attestmem.ledger.envelope import Envelope
+from attestmem.ledger.errors import ServiceUnavailable
+from attestmem.ledger.events import access, erasure, log, reads, requests, settings
+from attestmem.ledger.log import Entry
+
+_SCHEMA = """
+pragma journal_mode = off;
+create table reads (
+    position integer primary key, time, receipt, by, operation, outcome, cause, basis, possibly_erased,
+    resolution, subject, returned, grants, emergency, profile, confidence, answerability, threshold,
+    min_trust, calibration, rules, policy, as_of);
+create table disclosures (position, record, version, subject, role, answerability, trust);
+create table calls (position integer primary key, time, by, operation, denied, read, subject);
+create table grants (
+    position integer primary key, time, by, id, principal, subject, scope, actions, expires_at, emergency,
+    ended, reads default 0);
+create table roles (position integer primary key, time, by, principal, role, ended);
+create table restrictions (position integer primary key, time, by, id, subject, ended);
+create table holds (position integer primary key, time, by, id, subject, ground, ended);
+create table erasures (
+    position integer primary key, time, by, id, subject, ground, held, started, ended, records, certified);
+create table requests (
+    position integer primary key, time, by, id, kind, subject, received_at, due_at, months default 0,
+    answered, ended, state default 'open', refusal, erasure, notified);
+create table sweeps (
+    position integer primary key, time, by, policy, erasure, records, held, queries, tombstones, audit_days,
+    names);
+create table log_outages (position integer primary key, time, by, recalls, first, last);
+create index roles_id on roles (principal, role);
+"""
+_BY_ID = ("grants", "restrictions", "holds", "erasures", "requests")
+
+
+class Tally:
+    def __init__(self, statement: Statement, database: sqlite3.Connection) -> None:
+        self.statement, self.period, self._database = statement, statement.period, database
+        database.executescript(_SCHEMA + "".join(f"create index {t}_id on {t} (id);" for t in _BY_ID))
+        database.row_factory = sqlite3.Row
+        self.types: Counter[str] = Counter()
+        """The period's events by type, and likewise those of them whose facts have expired."""
+        self.expired: Counter[str] = Counter()
+        self.size = 0
+        self.began = 0
+        self.calibrations: dict[int, Accuracy] = {}
+        self.policy = settings.RetentionPolicySet(by="", version=0)
+        self.restores: list[Entry[log.LogRestored]] = []
+        self.rotations: list[Entry[log.SigningKeyRotated]] = []
+
+    def rows(self, query: str, **values: object) -> Iterator[sqlite3.Row]:
+        """`query` may use `:start` and `:stop`, the period's bounds."""
+        return self._database.execute(query, {"start": self.period.start, "stop": self.period.stop, **values})
+
+    def value(self, query: str, **values: object) -> Any:
+        row = next(self.rows(query, **values), None)
+        return None if row is None else row[0]
+
+    def name(self, handle: str) -> str:
+        return self.statement.principals.get(handle, handle)
+
+    def awaits(self, event: reads.CauseAttributed) -> bool:
+        query = "select 1 from reads where position = :read and outcome = 'no_match' and cause is null"
+        return self.value(query, read=event.read) is not None
+
+    def first_without_cause(self) -> int | None:
+        query = "select min(position) from reads where outcome = 'no_match' and cause is null"
+        position: int | None = self.value(query)
+        return position
+
+    def add(self, envelope: Envelope, entry: Entry[Any] | None) -> None:
+        self.size += 1
+        self.began = self.began or envelope.time
+        if envelope.time in self.period:
+            self.types[envelope.type] += 1
+            if entry is None:
+                self.expired[envelope.type] += 1
+        if entry is not None and (fold := _FOLDS.get(type(entry.event))):
+            fold(self, entry)
+
+    def insert(self, table: str, entry: Entry[Any], *fields: str, **values: object) -> None:
+        """A row for the event, with these of its fields and these further values."""
+        row = {name: getattr(entry.event, name, None) for name in ("by", *fields)}
+        row.update(values, position=entry.position, time=entry.time)
+        marks = ",".join("?" * len(row))
+        self._database.execute(f"insert into {table} ({','.join(row)}) values ({marks})", [*row.values()])
+
+    def update(self, table: str, id: str, **values: object) -> None:
+        """Change what has not ended yet. A restore may repeat an event, and the first one counts."""
+        changes = ",".join(f"{name} = :{name}" for name in values)
+        self.rows(f"update {table} set {changes} where id = :id and ended is null", id=id, **values)
+
+
+@contextmanager
+def tallying(statement: Statement) -> Iterator[Tally]:
+    # An empty name gives a private file in the temporary folder, which SQLite unlinks at once.
+    with closing(sqlite3.connect("")) as database:
+        try:
+            yield Tally(statement, database)
+        except sqlite3.OperationalError as error:
+            raise ServiceUnavailable(f"the scratch tables in the temporary folder failed: {error}") from None
+
+
+_SCORES = ("profile", "confidence", "answerability", "threshold", "min_trust")
+_VERSIONS = ("calibration", "rules", "policy")
+
+
+def _read(tally: Tally, entry: Entry[reads.RecallAnswered | reads.RecordsRead]) -> None:
+    event = entry.event
+    # An outage scored nothing, and its zeros are only placeholders.
+    scored = () if event.outcome == "unavailable" else (*_SCORES, *_VERSIONS)
+    tally.insert(
+        "reads",
+        entry,
+        *("receipt", "outcome", "subject", "emergency", "as_of", *scored),
+        operation=getattr(event, "operation", "recall"),
+        returned=len(event.disclosed),
+        grants=" ".join(event.grants),
+    )
+    for each in event.disclosed:
+        columns = ":position, :record, :version, :subject, :role, :answerability, :trust"
+        tally.rows(f"insert into disclosures values ({columns})", position=entry.position, **vars(each))
+    for grant in event.grants:
+        tally.rows("update grants set reads = reads + 1 where id = :id", id=grant)
+
+
+def _attributed(tally: Tally, entry: Entry[reads.CauseAttributed]) -> None:
+    changes = "cause = :cause, basis = :basis, possibly_erased = :possibly_erased"
+    awaiting = "position = :read and outcome = 'no_match' and cause is null"
+    tally.rows(f"update reads set {changes} where {awaiting}", **vars(entry.event))
+
+
+def _resolved(tally: Tally, entry: Entry[reads.AbstentionResolved]) -> None:
+    tally.rows("update reads set resolution = :resolution where position = :read", **vars(entry.event))
+
+
+def _granted(tally: Tally, entry: Entry[access.AccessGranted]) -> None:
+    terms = ("principal", "subject", "scope", "expires_at", "emergency")
+    tally.insert("grants", entry, *terms, id=entry.event.grant, actions=" ".join(entry.event.actions))
+
+
+def _role_removed(tally: Tally, entry: Entry[access.RoleRemoved]) -> None:
+    held = "principal = :principal and role = :role and ended is null"
+    tally.rows(f"update roles set ended = :time where {held}", time=entry.time, **vars(entry.event))
+
+
+def _erasure_requested(tally: Tally, entry: Entry[erasure.ErasureRequested]) -> None:
+    started = None if entry.event.held else entry.time
+    tally.insert("erasures", entry, "subject", "ground", "held", id=entry.event.erasure, started=started)
+
+
+def _certified(tally: Tally, entry: Entry[erasure.ErasureCertified]) -> None:
+    event = entry.event
+    tally.update("erasures", event.erasure, ended=entry.time, records=event.records, certified=entry.position)
+
+
+def _extended(tally: Tally, entry: Entry[requests.RequestExtended]) -> None:
+    event = entry.event
+    tally.update("requests", event.request, state="extended", months=event.months, due_at=event.due_at)
+
+
+def _acted_on(tally: Tally, entry: Entry[requests.RequestActedOn]) -> None:
+    event, state = entry.event, "held" if entry.event.held else "erasing"
+    tally.update("requests", event.request, state=state, answered=entry.time, notified=len(event.notify))
+
+
+def _completed(tally: Tally, entry: Entry[requests.RequestCompleted]) -> None:
+    event = entry.event
+    tally.update("requests", event.request, state="completed", ended=entry.time, erasure=event.erasure)
+
+
+def _refused(tally: Tally, entry: Entry[requests.RequestRefused]) -> None:
+    times = {"answered": entry.time, "ended": entry.time}
+    tally.update("requests", entry.event.request, state="refused", refusal=entry.event.ground, **times)
+
+
+def _calibrated(tally: Tally, entry: Entry[settings.CalibrationSet]) -> None:
+    tally.calibrations[entry.event.version] = Accuracy.model_validate_json(entry.event.calibration)
+
+
+def _policy_set(tally: Tally, entry: Entry[settings.RetentionPolicySet]) -> None:
+    tally.policy = entry.event
+
+
+_SWEPT = ("policy", "erasure", "records", "held", "queries", "tombstones", "audit_days", "names")
+_FOLDS: dict[type, Callable[[Tally, Entry[Any]], None]] = {
+    reads.RecallAnswered: _read,
+    reads.RecordsRead: _read,
+    reads.CauseAttributed: _attributed,
+    reads.AbstentionResolved: _resolved,
+    reads.OutagesCounted: lambda t, e: t.insert("log_outages", e, "recalls", "first", "last"),
+    reads.CallDenied: lambda t, e: t.insert("calls", e, "operation", denied=True),
+    reads.AuditRead: lambda t, e: t.insert("calls", e, "operation", "read", "subject", denied=False),
+    access.AccessGranted: _granted,
+    access.AccessRevoked: lambda t, e: t.update("grants", e.event.grant, ended=e.time),
+    access.RoleAssigned: lambda t, e: t.insert("roles", e, "principal", "role"),
+    access.RoleRemoved: _role_removed,
+    access.SubjectRestricted: lambda t, e: t.insert("restrictions", e, "subject", id=e.event.restriction),
+    access.RestrictionLifted: lambda t, e: t.update("restrictions", e.event.restriction, ended=e.time),
+    erasure.HoldPlaced: lambda t, e: t.insert("holds", e, "subject", "ground", id=e.event.hold),
+    erasure.HoldReleased: lambda t, e: t.update("holds", e.event.hold, ended=e.time),
+    erasure.ErasureRequested: _erasure_requested,
+    erasure.ErasureResumed: lambda t, e: t.update("erasures", e.event.erasure, started=e.time),
+    erasure.ErasureCertified: _certified,
+    requests.RequestReceived: lambda t, e: t.insert(
+        "requests", e, "kind", "subject", "received_at", "due_at", id=e.event.request
+    ),
+    requests.RequestExtended: _extended,
+    requests.RequestActedOn: _acted_on,
+    requests.RequestCompleted: _completed,
+    requests.RequestRefused: _refused,
+    requests.SweepCompleted: lambda t, e: t.insert("sweeps", e, *_SWEPT),
+    settings.CalibrationSet: _calibrated,
+    settings.RetentionPolicySet: _policy_set,
+    log.LogRestored: lambda t, e: t.restores.append(e),
+    log.SigningKeyRotated: lambda t, e: t.rotations.append(e),
+}

@@ -1,0 +1,1 @@
+"""The logged reads, as an auditor sees them."""

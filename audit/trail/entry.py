@@ -1,0 +1,125 @@
+"""One read as the audit trail has it."""
+
+from datetime import datetime
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict
+from sqlalchemy import select
+
+from attestmem.ledger.clock import SECOND, from_micros
+from attestmem.ledger.errors import NotFound
+from attestmem.ledger.events.base import PPM
+from attestmem.ledger.events.reads import Basis, Cause, Outcome, ReadKind, RecallAnswered, Resolution
+from attestmem.ledger.storage.database import AnyRow
+from attestmem.projections.folds import names
+from attestmem.projections.folds.access import grants
+from attestmem.projections.session import Reading
+from attestmem.projections.sight import Sight
+
+NO_SUCH_RECEIPT = "there is no such receipt in the audit trail"
+
+
+class Returned(BaseModel):
+    """A record that was given to the caller. `subject` is a handle."""
+
+    model_config = ConfigDict(frozen=True)
+
+    record: str
+    version: int
+    subject: str
+    role: str
+    answerability: float | None
+    trust: float | None
+
+
+class AuditEntry(BaseModel):
+    """`subject` is a handle. Purposes and a kept query are free text, so an auditor is not given them."""
+
+    model_config = ConfigDict(frozen=True)
+
+    receipt: str
+    position: int
+    time: datetime
+    principal: str
+    operation: ReadKind
+    outcome: Outcome
+    cause: Cause | None
+    basis: Basis | None
+    possibly_erased: bool
+    resolution: Resolution | None
+    subject: str | None
+    returned: tuple[Returned, ...]
+    grants: tuple[str, ...]
+    purposes: tuple[str, ...]
+    emergency: bool
+    query: str | None = None
+    profile: str | None = None
+    confidence: float | None = None
+    answerability: float | None = None
+    threshold: float | None = None
+    min_trust: float | None = None
+    calibration_version: int | None = None
+    rules_version: int | None = None
+    policy_version: int | None = None
+    as_of: datetime | None = None
+
+
+def _score(ppm: int | None) -> float | None:
+    return None if ppm is None else ppm / PPM
+
+
+def _query_is_kept(reading: Reading, sight: Sight, event: RecallAnswered, time: int) -> bool:
+    """A query past its age is not shown, even before a sweep has removed it."""
+    fresh = reading.now < time + sight.limits.policy.query_age * SECOND
+    return fresh or not sight.limits.on_hold.isdisjoint(event.kept_about)
+
+
+def audit_entry(reading: Reading, sight: Sight, row: AnyRow) -> AuditEntry:
+    """`row` is one of the `reads` table."""
+    ledger, connection = reading.ledger, reading.connection
+    entry = ledger.entry(connection, row.position)
+    if entry is None:
+        raise NotFound(NO_SUCH_RECEIPT)
+    event, sees_text = entry.event, sight.is_owner or "privacy_officer" in sight.roles
+    given = select(grants.c.began).where(grants.c.id.in_(event.grants)).order_by(grants.c.began)
+    notes = (
+        ledger.parts(connection, "note", connection.scalars(given).all())
+        if sees_text and event.grants
+        else {}
+    )
+    scores: dict[str, Any] = {}
+    if isinstance(event, RecallAnswered):
+        scores = {
+            name: _score(getattr(event, name))
+            for name in ("confidence", "answerability", "threshold", "min_trust")
+        }
+        scores |= {f"{name}_version": getattr(event, name) for name in ("calibration", "rules", "policy")}
+        scores |= {
+            "profile": event.profile,
+            "as_of": None if event.as_of is None else from_micros(event.as_of),
+        }
+        if sees_text and _query_is_kept(reading, sight, event, entry.time):
+            scores["query"] = ledger.text(connection, row.position, "kept_query")
+    return AuditEntry(
+        receipt=row.receipt,
+        position=row.position,
+        time=from_micros(row.time),
+        principal=names.principal_name(reading, row.principal),
+        operation=row.operation,
+        outcome=row.outcome,
+        cause=row.cause,
+        basis=row.basis,
+        possibly_erased=bool(row.possibly_erased),
+        resolution=row.resolution,
+        subject=event.subject,
+        returned=tuple(
+            Returned(
+                **{**dict(each), "answerability": _score(each.answerability), "trust": _score(each.trust)}
+            )
+            for each in event.disclosed
+        ),
+        grants=event.grants,
+        purposes=tuple(dict.fromkeys(note.decode() for note in notes.values())),
+        emergency=event.emergency,
+        **scores,
+    )

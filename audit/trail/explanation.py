@@ -1,0 +1,110 @@
+"""One read, told in plain words."""
+
+from pydantic import BaseModel, ConfigDict
+
+from attestmem.audit.trail.entry import AuditEntry, Returned
+from attestmem.audit.wording import BASES, ENDINGS, MEANINGS, RESOLUTIONS, counted, words
+
+_MOST_LISTED = 10
+_ASKED = {
+    "recall": "asked a question",
+    "get": "asked for a record",
+    "history": "asked for a record's history",
+    "list": "listed records",
+    "export": "exported records",
+}
+
+
+class Explanation(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+    text: str
+    entry: AuditEntry
+
+    def __str__(self) -> str:
+        return self.text
+
+
+def _quoted(text: str) -> str:
+    # A line break in a user's text would pass for a line of the explanation.
+    return '"' + " ".join(text.split()).replace('"', '\\"') + '"'
+
+
+def _outcome(entry: AuditEntry) -> list[str]:
+    if entry.outcome == "found":
+        return ["The store answered."]
+    if entry.outcome == "unavailable":
+        return [f"This was an outage, not an abstention. {MEANINGS['unavailable']}"]
+    if entry.outcome != "no_match":
+        return [f"The store abstained: {words(entry.outcome)}. {MEANINGS[entry.outcome]}"]
+    if entry.cause is None or entry.basis is None:
+        return ["The store abstained. The true cause has not been worked out yet."]
+    if entry.basis == "request_lost":
+        erased = " It may also have been an erasure." if entry.possibly_erased else ""
+        return [
+            f"The store abstained. Likely cause: {ENDINGS[entry.cause].lower()}.{erased}",
+            f"Basis: {BASES[entry.basis]}",
+        ]
+    lines = [
+        f"The store abstained. True cause: {ENDINGS[entry.cause].lower()}. {MEANINGS[entry.cause]}",
+        f"Basis: {BASES[entry.basis]}",
+    ]
+    if entry.cause in ("not_permitted", "was_erased"):
+        lines.append("The caller was not told this. Its reply was the same as for something never stored.")
+    if entry.possibly_erased:
+        lines.append("The subject had lost records to erasure or expiry, and one may have held the answer.")
+    return lines
+
+
+def _record(given: Returned) -> str:
+    line = f"  {given.record} version {given.version}, about subject {given.subject}"
+    if given.answerability is None or given.trust is None:
+        return line
+    return f"{line}, as {words(given.role)}: answerability {given.answerability:.3f}, trust {given.trust:.3f}"
+
+
+def _returned(entry: AuditEntry) -> list[str]:
+    if not entry.returned:
+        return ["No record was returned."]
+    lines = [f"It returned {counted(len(entry.returned), 'record')}:"]
+    lines += map(_record, entry.returned[:_MOST_LISTED])
+    if len(entry.returned) > _MOST_LISTED:
+        lines.append(f"  and {len(entry.returned) - _MOST_LISTED:,} more, which the audit entry lists.")
+    return lines
+
+
+def _scores(entry: AuditEntry) -> list[str]:
+    if entry.threshold is None or entry.outcome == "unavailable":
+        return []
+    best = (
+        f"The best visible record had answerability {entry.answerability:.3f}"
+        if entry.answerability
+        else "No visible record scored above zero"
+    )
+    return [
+        f"{best}. Evidence needed {entry.threshold:.3f}, and trust of at least {entry.min_trust:.2f}.",
+        f"In force: profile {entry.profile}, calibration {entry.calibration_version}, fact rules "
+        f"{entry.rules_version}, retention policy {entry.policy_version} (0 is the default).",
+    ]
+
+
+def explain(entry: AuditEntry) -> Explanation:
+    about = f" about subject {entry.subject}" if entry.subject else ""
+    past = f", as of {entry.as_of:%Y-%m-%d %H:%M:%S} UTC" if entry.as_of else ""
+    lines = [
+        f"On {entry.time:%Y-%m-%d at %H:%M:%S} UTC, {_quoted(entry.principal)} "
+        f"{_ASKED[entry.operation]}{about}{past}."
+    ]
+    if entry.query is not None:
+        lines.append(f"The query was {_quoted(entry.query)}.")
+    if entry.emergency:
+        lines.append("EMERGENCY ACCESS: only an emergency grant opened what was read.")
+    lines += [*_outcome(entry), *_returned(entry)]
+    if entry.grants:
+        lines.append(f"Under {'grant' if len(entry.grants) == 1 else 'grants'} {', '.join(entry.grants)}.")
+    lines += [f"Stated purpose: {_quoted(purpose)}." for purpose in entry.purposes]
+    lines += _scores(entry)
+    if entry.resolution:
+        lines.append(f"What the caller did next: {RESOLUTIONS[entry.resolution].lower()}.")
+    lines.append(f"This is event {entry.position} of the log.")
+    return Explanation(text="\n".join(lines), entry=entry)

@@ -1,0 +1,87 @@
+"""The reads of the audit trail, filtered, a page at a time."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from itertools import chain
+
+from pydantic import BaseModel, ConfigDict
+from sqlalchemy import Select, select
+
+from attestmem.audit.trail.entry import AuditEntry, audit_entry
+from attestmem.ledger.clock import to_micros
+from attestmem.ledger.errors import NotFound
+from attestmem.ledger.events.reads import Cause, Outcome, ReadKind
+from attestmem.projections.folds import names
+from attestmem.projections.folds.reads import reads
+from attestmem.projections.pages import open_cursor, seal_cursor
+from attestmem.projections.session import Reading
+from attestmem.projections.sight import Sight
+
+# Some filters need each event opened. One call opens no more than this, and gives a cursor to go on.
+_MOST_EXAMINED = 2_000
+
+
+class AuditPage(BaseModel):
+    """`next_cursor` is None on the last page. An earlier page may be short, or empty."""
+
+    model_config = ConfigDict(frozen=True)
+
+    entries: tuple[AuditEntry, ...]
+    next_cursor: str | None
+
+
+@dataclass(frozen=True, slots=True)
+class Filter:
+    principal: str | None
+    operation: ReadKind | None
+    outcome: Outcome | None
+    cause: Cause | None
+    since: datetime | None
+    until: datetime | None
+    handle: str | None
+    emergency: bool
+
+    def query(self, reading: Reading) -> Select[*tuple[object, ...]]:
+        by = self.principal and names.handle(reading, "principal", self.principal)
+        equal = {"principal": by, "operation": self.operation, "outcome": self.outcome, "cause": self.cause}
+        query = select(reads).filter_by(**{name: value for name, value in equal.items() if value})
+        if self.since:
+            query = query.where(reads.c.position >= _first_from(reading, self.since))
+        if self.until:
+            query = query.where(reads.c.position < _first_from(reading, self.until))
+        return query
+
+    def admits(self, entry: AuditEntry) -> bool:
+        if self.emergency and not entry.emergency:
+            return False
+        returned = (handle for each in entry.returned for handle in (each.subject, each.record))
+        handles = chain([entry.subject or ""], entry.grants, returned)
+        return self.handle is None or any(each.startswith(self.handle) for each in handles)
+
+
+def _first_from(reading: Reading, time: datetime) -> int:
+    return reading.ledger.size_at(reading.connection, to_micros(time) - 1)
+
+
+def matching_page(
+    reading: Reading, sight: Sight, wanted: Filter, cursor: str | None, limit: int, newest_first: bool
+) -> AuditPage:
+    query, position = wanted.query(reading), reads.c.position
+    if cursor is not None:
+        last = open_cursor(reading.vault, cursor)
+        query = query.where(position < last if newest_first else position > last)
+    most = _MOST_EXAMINED if wanted.handle or wanted.emergency else limit
+    ordered = query.order_by(position.desc() if newest_first else position).limit(most + 1)
+    rows = reading.connection.execute(ordered).all()
+    entries: list[AuditEntry] = []
+    for examined, row in enumerate(rows):
+        if examined == most or len(entries) == limit:
+            following = seal_cursor(reading.vault, rows[examined - 1].position)
+            return AuditPage(entries=tuple(entries), next_cursor=following)
+        try:
+            entry = audit_entry(reading, sight, row)
+        except NotFound:  # Its facts expired just now.
+            continue
+        if wanted.admits(entry):
+            entries.append(entry)
+    return AuditPage(entries=tuple(entries), next_cursor=None)

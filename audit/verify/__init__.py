@@ -1,0 +1,1 @@
+"""Checking what a store signed, with no store and no secret."""

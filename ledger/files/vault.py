@@ -1,0 +1,162 @@
+"""The keys, kept apart from the ledger so that destroying one erases what it sealed, in every backup.
+
+The master key wraps one root key, and the root key wraps every other. A key is known by its slot, a
+number that is never used twice. Keys are not cached: one that was destroyed is gone for every process.
+Writers hold the log's append lock.
+"""
+
+import base64
+import os
+from collections.abc import Iterable, Iterator
+from itertools import groupby
+from pathlib import Path
+
+from attestmem.ledger.errors import MasterKeyError, StoreError
+from attestmem.ledger.files import durable
+from attestmem.ledger.files.directory import Directory
+from attestmem.ledger.sealing import KEY_SIZE, seal, tag, unseal
+
+STORE_KEY = -1
+"""The slot of the key that lasts as long as the store. It seals nothing about a subject but handles."""
+
+_SLOTS_PER_FILE = 4096
+_SLOTS_PER_READ = 512
+_SLOT_SIZE = 64
+_WRAPPED_SIZE = 60
+_ROOT_CONTEXT = b"attestmem root key"
+ROOT_FILE = "root.key"
+
+
+def new_master_key() -> str:
+    return base64.b64encode(os.urandom(KEY_SIZE)).decode()
+
+
+def parse_master_key(text: str) -> bytes:
+    text = text.strip().removeprefix("\ufeff")
+    try:
+        key = bytes.fromhex(text) if len(text) == 2 * KEY_SIZE else base64.b64decode(text, b"-_", True)
+    except ValueError:
+        key = b""
+    if len(key) != KEY_SIZE:
+        raise MasterKeyError("the master key must be 32 bytes in base64 or hex")
+    return key
+
+
+class Vault:
+    def __init__(self, folder: Path, master_key: bytes) -> None:
+        self.folder = folder
+        try:
+            data = (folder / ROOT_FILE).read_bytes()
+        except FileNotFoundError:
+            raise StoreError(f"the keys are missing from {folder}; put them back from a key backup") from None
+        wrappings = (data[at : at + _WRAPPED_SIZE] for at in range(0, len(data), _WRAPPED_SIZE))
+        root = next(filter(None, (unseal(master_key, each, _ROOT_CONTEXT) for each in wrappings)), None)
+        if root is None:
+            raise MasterKeyError(
+                f"the master key is not the one that the keys in {folder} are wrapped with. Give the right "
+                "one through ATTESTMEM_MASTER_KEY or ATTESTMEM_MASTER_KEY_FILE"
+            )
+        self._root = root
+        self._wrapping_key, self._store_key, self._tag_key = (
+            tag(root, use) for use in ("wrap", "seal", "tag")
+        )
+        self._slots = durable.SlotFiles(folder / "slots", _SLOT_SIZE)
+        self._last_file = max((int(path.name) for path in self._slots.folder.glob("[0-9]" * 8)), default=0)
+        self.directory = Directory(folder / "directory", buckets=64)
+        self.id = self.tag("store id")[:16].hex()
+        """The same in every backup of a store, and in no other store."""
+
+    @staticmethod
+    def exists(folder: Path) -> bool:
+        return (folder / ROOT_FILE).exists()
+
+    @staticmethod
+    def create(folder: Path, master_key: bytes) -> None:
+        for path in (folder, folder / "slots", folder / "directory"):
+            path.mkdir(mode=0o700, parents=True, exist_ok=True)
+        durable.replace(folder / ROOT_FILE, seal(master_key, os.urandom(KEY_SIZE), _ROOT_CONTEXT))
+
+    def rewrap(self, *master_keys: bytes) -> None:
+        """From now on each of these master keys opens the vault, and no other does."""
+        wrappings = (seal(key, self._root, _ROOT_CONTEXT) for key in master_keys)
+        durable.replace(self.folder / ROOT_FILE, b"".join(wrappings))
+
+    @staticmethod
+    def stored_files(folder: Path) -> list[Path]:
+        """The files that make up the vault in a folder. A master key is never among them."""
+        slots, buckets = folder.glob("slots/" + "[0-9]" * 8), folder.glob("directory/" + "[0-9a-f]" * 2)
+        return [*sorted(slots), *sorted(buckets), folder / ROOT_FILE]
+
+    @staticmethod
+    def _place(slot: int) -> tuple[str, int]:
+        return f"{slot // _SLOTS_PER_FILE:08d}", slot % _SLOTS_PER_FILE
+
+    def size(self) -> int:
+        """How many slots were ever used."""
+        number = self._last_file
+        while (used := self._slots.count(f"{number:08d}")) >= _SLOTS_PER_FILE:
+            number += 1
+        self._last_file = number
+        return number * _SLOTS_PER_FILE + used
+
+    def create_key(self) -> int:
+        slot = self.size()
+        self._slots.append(*self._place(slot), seal(self._wrapping_key, os.urandom(KEY_SIZE), b"%d" % slot))
+        return slot
+
+    def skip_past(self, used: int) -> int:
+        """Hand out no slot of a file that `used` slots reach into. Gives the new size."""
+        self._last_file = max(used, self.size()) // _SLOTS_PER_FILE + 1
+        self._slots.write(f"{self._last_file:08d}", 0)
+        return self.size()
+
+    def occupied(self) -> Iterator[int]:
+        """The slots that are not zeroed."""
+        for path in sorted(self._slots.folder.glob("[0-9]" * 8)):
+            data, first = path.read_bytes(), int(path.name) * _SLOTS_PER_FILE
+            for at in range(0, len(data), _SLOT_SIZE):
+                if any(data[at : at + _SLOT_SIZE]):
+                    yield first + at // _SLOT_SIZE
+
+    def take(self, slot: int, other: "Vault") -> None:
+        """Copy a key from another copy of this vault."""
+        self._slots.write(*self._place(slot), other.wrapped(slot))
+
+    def wrapped(self, slot: int) -> bytes:
+        """The key as it lies on disk."""
+        return self._slots.read(*self._place(slot))[:_WRAPPED_SIZE]
+
+    def key(self, slot: int) -> bytes | None:
+        """The key, or None once it is destroyed."""
+        if slot == STORE_KEY:
+            return self._store_key
+        return unseal(self._wrapping_key, self.wrapped(slot), b"%d" % slot)
+
+    def keys(self, slots: Iterable[int]) -> dict[int, bytes | None]:
+        """Like `key`, with one read for slots that lie together. A read gives up the interpreter's lock."""
+        found: dict[int, bytes | None] = {STORE_KEY: self._store_key}
+        for _, group in groupby(sorted(set(slots) - {STORE_KEY}), lambda slot: slot // _SLOTS_PER_READ):
+            near = list(group)
+            data = self._slots.read(*self._place(near[0]), near[-1] - near[0] + 1)
+            for slot in near:
+                at = (slot - near[0]) * _SLOT_SIZE
+                found[slot] = unseal(self._wrapping_key, data[at : at + _WRAPPED_SIZE], b"%d" % slot)
+        return found
+
+    def destroy(self, slots: Iterable[int]) -> None:
+        for slot in slots:
+            if slot != STORE_KEY and any(self.wrapped(slot)):
+                self._slots.write(*self._place(slot))
+        self.sync()
+
+    def files(self, slots: Iterable[int]) -> list[Path]:
+        """The only files in which these keys were ever written."""
+        return sorted({self._slots.folder / self._place(slot)[0] for slot in slots})
+
+    def tag(self, *fields: str) -> bytes:
+        """A tag under the store-wide key. One made from a name must never enter the ledger."""
+        return tag(self._tag_key, *fields)
+
+    def sync(self) -> None:
+        self._slots.sync()
+        self.directory.files.sync()

@@ -1,0 +1,1 @@
+"""Merkle proofs, signed notes and checkpoints. Nothing here does I/O."""

@@ -1,0 +1,196 @@
+"""The embedder, the re-ranker and the reader. Each is loaded on first use, and none remembers its input."""
+
+import math
+import os
+import threading
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Protocol, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from attestmem.ledger.errors import ServiceUnavailable
+from attestmem.models import files
+from attestmem.models.files import DEFAULT_EMBEDDER, DEFAULT_READER, DEFAULT_RERANKER
+from attestmem.models.roles import ModelRole
+
+if TYPE_CHECKING:
+    from attestmem.models.encoder import Encoder
+
+__all__ = ["DEFAULT_EMBEDDER", "DEFAULT_READER", "DEFAULT_RERANKER", "Models", "ReaderAnswer", "Relevance"]
+
+_In = TypeVar("_In")
+_Out = TypeVar("_Out")
+_LONGEST_ANSWER = 40
+# The first sixteenth of a vocabulary is letters, marks and the commonest words.
+_RANK_RANGE = math.log(16)
+
+
+@dataclass(frozen=True, slots=True)
+class Relevance:
+    """The re-ranker's logit. For each query token: its offset, and each layer's best cosine."""
+
+    logit: float
+    echoes: tuple[tuple[int, Sequence[float]], ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class ReaderAnswer:
+    """The reader's best span, and by how many logits it beats "no answer"."""
+
+    margin: float
+    span: tuple[int, int] | None = None
+
+
+class Scoring(Protocol):
+    """What the gate asks of the models."""
+
+    def embed(self, texts: Sequence[str]) -> NDArray[np.float32]: ...
+
+    def rarity(self, words: Sequence[str]) -> list[float]: ...
+
+    def rerank(self, pairs: Sequence[tuple[str, str]]) -> list[Relevance]: ...
+
+    def read(self, pairs: Sequence[tuple[str, str]]) -> list[ReaderAnswer]: ...
+
+
+class Models:
+    """Each model is a hub name or a folder. Safe to share between threads."""
+
+    def __init__(
+        self,
+        embedder: str = DEFAULT_EMBEDDER,
+        reranker: str = DEFAULT_RERANKER,
+        reader: str = DEFAULT_READER,
+        threads: int | None = None,
+    ) -> None:
+        self._names: dict[ModelRole, str] = {
+            "embedder": str(embedder),
+            "reranker": str(reranker),
+            "reader": str(reader),
+        }
+        self._digests: dict[ModelRole, str] = {}
+        self._encoders: dict[ModelRole, Encoder] = {}
+        self._loading = {role: threading.Lock() for role in self._names}
+        self._threads = threads or min(8, _cores())
+        self._pool = ThreadPoolExecutor(self._threads, thread_name_prefix="attestmem-model")
+
+    @property
+    def embedder_id(self) -> str:
+        """Names the vector space. The same files give the same id, from the hub or from a folder."""
+        return self._digest("embedder")
+
+    def digests(self, profile: str) -> dict[str, str]:
+        """The digest of each model that the profile uses, by role."""
+        return {role: self._digest(role) for role in _roles(profile)}
+
+    def load(self, profile: str = "careful") -> None:
+        for role in _roles(profile):
+            self._encoder(role)
+
+    def embed(self, texts: Sequence[str]) -> NDArray[np.float32]:
+        """One unit row for each text."""
+        if not texts:
+            return np.zeros((0, 0), np.float32)
+        return np.stack(self._each("embedder", _embed, texts))
+
+    def rarity(self, words: Sequence[str]) -> list[float]:
+        """How rare each word is in the language at large, from 0 to 1. A small store cannot tell."""
+        encoder = self._encoder("embedder")
+        return [max(0.0, 1 + math.log(max(encoder.rank(word), 1e-9)) / _RANK_RANGE) for word in words]
+
+    def rerank(self, pairs: Sequence[tuple[str, str]]) -> list[Relevance]:
+        """Scores each (query, passage)."""
+        return self._each("reranker", _rerank, pairs)
+
+    def read(self, pairs: Sequence[tuple[str, str]]) -> list[ReaderAnswer]:
+        """Looks for the answer in each (question, passage)."""
+        return self._each("reader", _read, pairs)
+
+    def _each(
+        self, role: ModelRole, work: "Callable[[Encoder, _In], _Out]", items: Sequence[_In]
+    ) -> list[_Out]:
+        if not items:
+            return []
+        encoder = self._encoder(role)
+        try:
+            if len(items) == 1 or self._threads == 1:
+                return [work(encoder, item) for item in items]
+            results: list[_Out] = []
+            # In slices, so that a recall never queues behind the whole of an import.
+            step = 32 * self._threads
+            for start in range(0, len(items), step):
+                results += self._pool.map(lambda item: work(encoder, item), items[start : start + step])
+        except Exception as error:
+            # The library's own message may quote the text.
+            raise ServiceUnavailable(f"The {role} failed ({type(error).__name__}).") from None
+        return results
+
+    def _digest(self, role: ModelRole) -> str:
+        if role not in self._digests:
+            self._digests[role] = files.digest(self._names[role], role)
+        return self._digests[role]
+
+    def _encoder(self, role: ModelRole) -> "Encoder":
+        with self._loading[role]:
+            if role not in self._encoders:
+                name = self._names[role]
+                try:
+                    from attestmem.models.encoder import Encoder
+
+                    self._encoders[role] = Encoder(files.converted(name, role, self._digest(role)))
+                except ServiceUnavailable:
+                    raise
+                except Exception as error:
+                    raise ServiceUnavailable(f"The {role} {name} could not be loaded: {error}") from error
+            return self._encoders[role]
+
+
+def _roles(profile: str) -> tuple[ModelRole, ...]:
+    return ("embedder",) if profile == "fast" else ("embedder", "reranker", "reader")
+
+
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def _unit(rows: NDArray[np.float32]) -> NDArray[np.float32]:
+    if not np.isfinite(rows).all():
+        raise FloatingPointError
+    return np.asarray(rows / np.maximum(np.linalg.norm(rows, axis=-1, keepdims=True), 1e-12), np.float32)
+
+
+def _embed(encoder: "Encoder", text: str) -> NDArray[np.float32]:
+    _, (states,) = encoder.run(text)
+    return _unit(states[0] if encoder.first_token_pooling else states.mean(axis=0))
+
+
+def _rerank(encoder: "Encoder", pair: tuple[str, str]) -> Relevance:
+    encoding, (logits, *layers) = encoder.run(*pair)
+    sides, offsets = encoding.sequence_ids, encoding.offsets
+    asked = [i for i, side in enumerate(sides) if side == 0]
+    told = [i for i, side in enumerate(sides) if side == 1]
+    if not asked or not told:
+        return Relevance(float(logits[0, -1]))
+    best = np.stack([(_unit(s[asked]) @ _unit(s[told]).T).max(axis=1) for s in layers], 1)
+    return Relevance(
+        float(logits[0, -1]), tuple((offsets[i][0], b) for i, b in zip(asked, best.tolist(), strict=True))
+    )
+
+
+def _read(encoder: "Encoder", pair: tuple[str, str]) -> ReaderAnswer:
+    encoding, (logits,) = encoder.run(*pair)
+    if not np.isfinite(logits).all():
+        raise FloatingPointError
+    told = [i for i, side in enumerate(encoding.sequence_ids) if side == 1]
+    if not told:
+        return ReaderAnswer(-20.0)
+    spans = logits[told, 0, None] + logits[None, told, 1]
+    allowed = np.tri(len(told), k=_LONGEST_ANSWER, dtype=bool) & ~np.tri(len(told), k=-1, dtype=bool)
+    first, last = divmod(int(np.where(allowed, spans, -np.inf).argmax()), len(told))
+    offsets = encoding.offsets
+    return ReaderAnswer(
+        float(spans[first, last] - logits[0].sum()), (offsets[told[first]][0], offsets[told[last]][1])
+    )

@@ -1,0 +1,1 @@
+"""The tables, each a fold over the log."""

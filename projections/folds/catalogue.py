@@ -1,0 +1,13 @@
+"""Every projection, in the order in which an event is folded into them."""
+
+from attestmem.projections.folds import access, erasures, names, reads, records, requests, tokens
+
+PROJECTIONS = (
+    names.PROJECTION,
+    records.PROJECTION,
+    access.PROJECTION,
+    erasures.PROJECTION,
+    reads.PROJECTION,
+    requests.PROJECTION,
+    tokens.PROJECTION,
+)

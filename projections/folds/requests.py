@@ -1,0 +1,120 @@
+"""Privacy requests, and what sweeps have retired.
+
+A request is open, extended, held, erasing, completed or refused.
+"""
+
+from typing import Any
+
+from sqlalchemy import Column, Connection, Integer, Table, Text
+
+from attestmem.ledger.events.log import KeysRetired
+from attestmem.ledger.events.requests import (
+    RequestActedOn,
+    RequestCompleted,
+    RequestDeferred,
+    RequestExported,
+    RequestExtended,
+    RequestReceived,
+    RequestRefused,
+)
+from attestmem.ledger.log import Entry
+from attestmem.ledger.storage.schema import Number
+from attestmem.projections.fold import Projection
+
+PROJECTION = Projection("requests", layout=3)
+
+UNANSWERED = ("open", "extended")
+WAITING = ("held", "erasing")
+
+requests = Table(
+    "requests",
+    PROJECTION.metadata,
+    Column("position", Number, primary_key=True, autoincrement=False),
+    Column("id", Text, nullable=False, unique=True),
+    Column("kind", Text, nullable=False),
+    Column("subject", Text, nullable=False, index=True),
+    Column("state", Text, nullable=False, index=True),
+    Column("received_at", Number, nullable=False),
+    Column("due_at", Number, nullable=False),
+    Column("extended_months", Integer, nullable=False, default=0),
+    # When it was acted on or refused. It was late if this is not before `due_at`.
+    Column("answered_at", Number),
+    Column("closed_at", Number),
+    Column("records", Integer),
+    Column("refusal", Text),
+    Column("restriction", Text),
+    Column("erasure", Text),
+)
+request_steps = Table(
+    "request_steps",
+    PROJECTION.metadata,
+    Column("position", Number, primary_key=True, autoincrement=False),
+    Column("request", Text, nullable=False, index=True),
+)
+deferred_records = Table(
+    "deferred_records",
+    PROJECTION.metadata,
+    Column("request", Text, primary_key=True),
+    Column("record", Text, primary_key=True),
+)
+dropped_names = Table(
+    "dropped_names", PROJECTION.metadata, Column("slot", Number, primary_key=True, autoincrement=False)
+)
+audit_expiries = Table("audit_expiries", PROJECTION.metadata, Column("before", Number, nullable=False))
+
+
+def _step(connection: Connection, entry: Entry[Any], **values: object) -> None:
+    request = entry.event.request
+    connection.execute(request_steps.insert(), {"position": entry.position, "request": request})
+    connection.execute(requests.update().where(requests.c.id == request).values(values))
+
+
+@PROJECTION.on(RequestReceived)
+def _received(connection: Connection, entry: Entry[RequestReceived]) -> None:
+    terms = entry.event.model_dump(include={"kind", "subject", "received_at", "due_at"})
+    row = {"position": entry.position, "id": entry.event.request, "state": "open"}
+    connection.execute(requests.insert(), {**row, **terms})
+    _step(connection, entry, state="open")
+
+
+@PROJECTION.on(RequestExtended)
+def _extended(connection: Connection, entry: Entry[RequestExtended]) -> None:
+    _step(connection, entry, state="extended", due_at=entry.event.due_at, extended_months=entry.event.months)
+
+
+@PROJECTION.on(RequestExported)
+def _exported(connection: Connection, entry: Entry[RequestExported]) -> None:
+    _step(connection, entry, records=entry.event.records)
+
+
+@PROJECTION.on(RequestActedOn)
+def _acted_on(connection: Connection, entry: Entry[RequestActedOn]) -> None:
+    event = entry.event
+    outcome = event.model_dump(include={"records", "restriction"})
+    _step(connection, entry, state="held" if event.held else "erasing", answered_at=entry.time, **outcome)
+
+
+@PROJECTION.on(RequestDeferred)
+def _deferred(connection: Connection, entry: Entry[RequestDeferred]) -> None:
+    rows = [{"request": entry.event.request, "record": record} for record in entry.event.records]
+    connection.execute(deferred_records.insert(), rows)
+
+
+@PROJECTION.on(RequestCompleted)
+def _completed(connection: Connection, entry: Entry[RequestCompleted]) -> None:
+    _step(connection, entry, state="completed", closed_at=entry.time, erasure=entry.event.erasure)
+    connection.execute(deferred_records.delete().where(deferred_records.c.request == entry.event.request))
+
+
+@PROJECTION.on(RequestRefused)
+def _refused(connection: Connection, entry: Entry[RequestRefused]) -> None:
+    times = {"answered_at": entry.time, "closed_at": entry.time}
+    _step(connection, entry, state="refused", refusal=entry.event.ground, **times)
+
+
+@PROJECTION.on(KeysRetired)
+def _retired(connection: Connection, entry: Entry[KeysRetired]) -> None:
+    if entry.event.reason in ("request_closed", "names_expired"):
+        connection.execute(dropped_names.insert(), [{"slot": slot} for slot in entry.event.slots])
+    elif entry.event.reason == "audit_facts_expired":
+        connection.execute(audit_expiries.insert(), {"before": entry.event.before})

@@ -1,0 +1,1 @@
+"""The vector index, built from the log on Qdrant."""

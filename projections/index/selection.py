@@ -1,0 +1,122 @@
+"""The part of the index that a sight opens: partitions, segments, and the points to leave out."""
+
+from dataclasses import dataclass
+
+from sqlalchemy import ColumnElement, and_, func, select
+
+from attestmem.ledger.clock import SECOND
+from attestmem.ledger.log import END
+from attestmem.ledger.storage.database import AnyRow, chunks
+from attestmem.ledger.storage.prepared import Prepared, among
+from attestmem.projections.folds import placement
+from attestmem.projections.folds.placement import Partition
+from attestmem.projections.folds.records import by_ids
+from attestmem.projections.folds.tables import RecordRow, partitions, records, segments, versions
+from attestmem.projections.index.points import point_ids
+from attestmem.projections.session import Reading
+from attestmem.projections.sight import Limits, Sight
+
+_EVERY = select(
+    segments.c.id.label("segment"),
+    segments.c.subject,
+    segments.c.scope,
+    segments.c.points.label("segment_points"),
+    *partitions.c,
+).join(partitions, partitions.c.id == segments.c.partition)
+_SEGMENTS = Prepared(_EVERY)
+_SEGMENTS_OF = Prepared(_EVERY.where(among(segments.c.subject, "subjects")))
+
+
+@dataclass
+class Slice:
+    partition: Partition
+    segments: set[int] | None
+    """None stands for all of them."""
+    excluded: set[int]
+    until: int = END
+    """Only points of versions before this position count."""
+    only: frozenset[int] | None = None
+    """If given, only these points count."""
+
+    def has(self, segment: int) -> bool:
+        return self.segments is None or segment in self.segments
+
+
+@dataclass(frozen=True)
+class Selection:
+    slices: list[Slice]
+    size: int
+
+
+def overdue(limits: Limits, now: int) -> list[ColumnElement[bool]]:
+    """Conditions, each fit for an index, that together match the records past their maximum age."""
+    policy = limits.policy
+    ages: list[tuple[ColumnElement[bool], int | None]] = [
+        (records.c.scope.not_in(policy.scope_max_age), policy.max_age),
+        *((records.c.scope == scope, age) for scope, age in policy.scope_max_age.items()),
+    ]
+    return [and_(scope, records.c.created_at <= now - age * SECOND) for scope, age in ages if age is not None]
+
+
+def unreadable(reading: Reading, sight: Sight, subject: str | None = None) -> list[RecordRow]:
+    """Records that the grants open but the sight does not admit: being erased, expired or left out."""
+    limits = sight.limits
+    conditions = overdue(limits, sight.now) if limits.policy.version else []
+    if limits.erasing:
+        conditions.append(records.c.erasure.is_not(None))
+    rows = by_ids(reading.connection, list(sight.left_out))
+    for condition in conditions:
+        query = select(records).where(condition, *([records.c.subject == subject] if subject else []))
+        rows.update((row.id, RecordRow._make(row)) for row in reading.connection.execute(query))
+    return [
+        row
+        for row in rows.values()
+        if row.created < sight.until and sight.opens(row.subject, row.scope) and not sight.admits(row)
+    ]
+
+
+def _segments(reading: Reading, subjects: list[str] | None) -> list[AnyRow]:
+    if subjects is None:
+        return _SEGMENTS.rows(reading.connection)
+    return _SEGMENTS_OF.rows(reading.connection, subjects=subjects)
+
+
+def _size_before(reading: Reading, part: Slice) -> int:
+    counts = select(versions.c.segment, func.sum(versions.c.passages)).group_by(versions.c.segment)
+    counts = counts.where(versions.c.partition == part.partition.id, versions.c.position < part.until)
+    return sum(points for segment, points in reading.connection.execute(counts) if part.has(segment))
+
+
+def select_visible(reading: Reading, sight: Sight, subject: str | None) -> Selection:
+    """`subject` is a handle, or None for every subject."""
+    slices: dict[int, Slice] = {}
+    size = 0
+    if subject is None and sight.is_owner:
+        for partition in placement.all_partitions(reading.connection):
+            if partition.points:
+                slices[partition.id] = Slice(partition, None, set())
+                size += partition.points
+    else:
+        granted = sight.subjects()
+        subjects = granted if subject is None else [subject] if granted is None or subject in granted else []
+        members: dict[int, set[int]] = {}
+        for row in _segments(reading, subjects):
+            if sight.opens(row.subject, row.scope):
+                if row.id not in slices:
+                    slices[row.id] = Slice(Partition._make(row[4:]), members.setdefault(row.id, set()), set())
+                members[row.id].add(row.segment)
+                size += row.segment_points
+    if not slices:
+        return Selection([], 0)
+    for part in slices.values():
+        if sight.until <= part.partition.latest or sight.at != END:
+            part.until = sight.until
+    if sight.until != END:
+        size = sum(_size_before(reading, part) for part in slices.values())
+    for chunk in chunks([row.created for row in unreadable(reading, sight, subject)]):
+        theirs = select(versions).where(versions.c.created.in_(chunk), versions.c.position < sight.until)
+        for version in reading.connection.execute(theirs):
+            if (home := slices.get(version.partition)) and home.has(version.segment):
+                home.excluded.update(point_ids(version.position, version.passages))
+                size -= version.passages
+    return Selection(list(slices.values()) if size > 0 else [], max(size, 0))

@@ -1,0 +1,1 @@
+"""Fitting a calibration on labelled questions, and evaluating recall on them."""

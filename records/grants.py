@@ -1,0 +1,153 @@
+"""Giving and taking away grants and roles."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from typing import Annotated, Literal
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Discriminator, Tag
+from sqlalchemy import or_, select
+
+from attestmem.ledger.clock import from_micros, to_fact
+from attestmem.ledger.errors import InvalidInput, NotFound
+from attestmem.ledger.events.access import (
+    AccessGranted,
+    AccessRevoked,
+    Action,
+    Role,
+    RoleAssigned,
+    RoleRemoved,
+)
+from attestmem.ledger.events.log import OWNER
+from attestmem.ledger.log import END
+from attestmem.ledger.sealing import new_id
+from attestmem.ledger.storage.database import AnyRow
+from attestmem.projections.arguments import Name
+from attestmem.projections.folds import names
+from attestmem.projections.folds.access import grants, in_force, roles
+from attestmem.projections.pages import Page, rows_after
+from attestmem.projections.session import Reading, Writing
+from attestmem.projections.sight import Sight
+
+
+class All(BaseModel):
+    """Every subject, or every scope. No name can stand for it; in JSON it is {"all": true}."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    all: Literal[True]
+
+    def __repr__(self) -> str:
+        return "ALL"
+
+    __str__ = __repr__
+
+
+ALL = All(all=True)
+
+NameOrAll = Annotated[
+    Annotated[Name, Tag("[name]")] | Annotated[All, AfterValidator(lambda _: ALL), Tag("[all]")],
+    Discriminator(lambda value: "[all]" if isinstance(value, All | dict) else "[name]"),
+]
+
+
+class Grant(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+    id: str
+    principal: str
+    subject: NameOrAll
+    scope: NameOrAll
+    actions: tuple[Action, ...]
+    granted_at: datetime
+    expires_at: datetime | None
+    purpose: str | None
+    emergency: bool
+
+
+def not_the_owner(principal: str) -> str:
+    if principal == OWNER:
+        raise ValueError(f'must not be "{OWNER}", which is reserved for whoever opens the store')
+    return principal
+
+
+Principal = Annotated[Name, AfterValidator(not_the_owner)]
+
+
+def grant(
+    writing: Writing,
+    sight: Sight,
+    principal: str,
+    subject: str | All,
+    scope: str | All,
+    actions: Sequence[Action],
+    expires_at: datetime | None,
+    purpose: str | None,
+    *,
+    emergency: bool = False,
+) -> Grant:
+    holder = names.register(writing, "principal", principal)
+    about = None if isinstance(subject, All) else names.register(writing, "subject", subject)
+    event = AccessGranted(
+        by=sight.principal,
+        grant=new_id(),
+        principal=holder.handle,
+        subject=about.handle if about else None,
+        scope=None if isinstance(scope, All) else names.register(writing, "scope", scope).handle,
+        actions=tuple(sorted(set(actions))),
+        expires_at=None if expires_at is None else to_fact(expires_at),
+        emergency=emergency,
+    )
+    entry = writing.append(event, note=(about or holder).note(purpose))
+    return _describe(
+        writing, writing.connection.execute(select(grants).filter_by(began=entry.position)).one()
+    )
+
+
+def _describe(reading: Reading, row: AnyRow) -> Grant:
+    return Grant(
+        id=row.id,
+        principal=names.principal_name(reading, row.principal),
+        subject=ALL if row.subject is None else names.reveal(reading, row.subject) or row.subject,
+        scope=ALL if row.scope is None else names.reveal(reading, row.scope) or row.scope,
+        actions=tuple(action for action in ("read", "write") if getattr(row, action)),
+        granted_at=from_micros(row.began_at),
+        expires_at=None if row.expires_at is None else from_micros(row.expires_at),
+        purpose=reading.ledger.text(reading.connection, row.began),
+        emergency=row.emergency,
+    )
+
+
+def revoke(writing: Writing, sight: Sight, grant_id: str) -> None:
+    """Revoking twice is no error, so a retry is safe."""
+    wanted = select(grants.c.ended).where(grants.c.id == grant_id)
+    ended = writing.connection.scalar(wanted) if grant_id.isalnum() else None
+    if ended is None:
+        raise NotFound("there is no such grant")
+    if ended == END:
+        writing.append(AccessRevoked(by=sight.principal, grant=grant_id))
+
+
+def live_grants(reading: Reading, principal: str | None, cursor: str | None, limit: int) -> Page[Grant]:
+    unexpired = or_(grants.c.expires_at.is_(None), grants.c.expires_at > reading.now)
+    wanted = select(grants).where(in_force(grants), unexpired)
+    if principal is not None:
+        wanted = wanted.where(grants.c.principal == names.handle(reading, "principal", principal))
+    rows, following = rows_after(reading, wanted, grants.c.began, cursor, limit)
+    return Page[Grant](items=tuple(_describe(reading, row) for row in rows), next_cursor=following)
+
+
+def live_roles(reading: Reading) -> dict[str, list[Role]]:
+    held: dict[str, list[Role]] = {}
+    for row in reading.connection.execute(select(roles).where(in_force(roles)).order_by(roles.c.began)).all():
+        held.setdefault(names.principal_name(reading, row.principal), []).append(row.role)
+    return held
+
+
+def set_role(writing: Writing, sight: Sight, principal: str, role: Role, *, held: bool) -> None:
+    if not held and names.find(writing, "principal", principal) is None:
+        raise InvalidInput("this store knows no such principal")
+    handle = names.principal(writing, principal)
+    has = writing.connection.scalar(select(roles.c.began).filter_by(principal=handle, role=role, ended=END))
+    if held != (has is not None):
+        kind = RoleAssigned if held else RoleRemoved
+        writing.append(kind(by=sight.principal, principal=handle, role=role))

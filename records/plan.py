@@ -1,0 +1,112 @@
+"""What is to become of each write in a batch: refused, known already, erased, or new."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from pydantic import BaseModel, ConfigDict
+
+from attestmem.ledger.errors import Denied, Erased, InvalidInput, NotFound
+from attestmem.projections import tombstones
+from attestmem.projections.arguments import RETRY_KEY, Draft
+from attestmem.projections.content import Sealed
+from attestmem.projections.folds import names
+from attestmem.projections.folds.tables import RecordRow
+from attestmem.projections.lineage import Lineage
+from attestmem.projections.session import Reading
+from attestmem.projections.sight import Sight
+from attestmem.records import repeats
+
+
+@dataclass(frozen=True, slots=True)
+class Write:
+    """`number` is the row that an error names. `origin` is a file's row, which stands in for a `ref`."""
+
+    draft: Draft
+    number: int | None = None
+    origin: str | None = None
+
+
+class ImportCounts(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+    written: int
+    existing: int
+    erased: int
+
+
+@dataclass(frozen=True, slots=True)
+class WritePlan:
+    """What becomes of each write, by its place in the batch."""
+
+    new: list[int]
+    existing: dict[int, RecordRow]
+    twins: dict[int, int]
+    erased: int
+
+    def counts(self) -> ImportCounts:
+        repeated = len(self.existing) + len(self.twins)
+        return ImportCounts(written=len(self.new), existing=repeated, erased=self.erased)
+
+
+def sealed(write: Write, principal: str) -> Sealed:
+    draft, fields = write.draft, dict(vars(write.draft))
+    retry: tuple[str, ...] = ()
+    if draft.idempotency_key is not None:
+        retry = ("key", principal, draft.idempotency_key)
+        if draft.idempotency_key.startswith(RETRY_KEY):
+            fields["idempotency_key"] = None
+    elif write.origin is not None and draft.ref is None:
+        retry = ("import", write.origin)
+    return Sealed(**fields, retry=retry)
+
+
+@contextmanager
+def _naming(write: Write) -> Iterator[None]:
+    try:
+        yield
+    except (Denied, Erased, InvalidInput, NotFound) as error:
+        if write.number is not None:
+            error.args = (f"Row {write.number}: {error}.",)
+        raise
+
+
+def require_grants(reading: Reading, sight: Sight, writes: Sequence[Write]) -> None:
+    for write in () if sight.is_owner else writes:
+        subject = names.handle(reading, "subject", write.draft.subject)
+        with _naming(write):
+            if not sight.may("write", subject, names.handle(reading, "scope", write.draft.scope)):
+                raise Denied("this needs a grant to write to the subject and scope")
+
+
+def plan_writes(
+    reading: Reading, sight: Sight, writes: Sequence[Write], records: Sequence[Sealed], *, skip_erased: bool
+) -> WritePlan:
+    lineage, erased = Lineage(reading, sight), 0
+    new: list[int] = []
+    existing: dict[int, RecordRow] = {}
+    twins: dict[int, int] = {}
+    first_at: dict[tombstones.Address, int] = {}
+    for place, (write, record) in enumerate(zip(writes, records, strict=True)):
+        with _naming(write):
+            addresses = list(tombstones.of_repeats(record))
+            if repeated := next((address for address in addresses if address in first_at), None):
+                twins[place] = first_at[repeated]
+                if not repeats.same(record, records[twins[place]], lineage):
+                    raise repeats.conflict(repeated[0])
+                continue
+            try:
+                row = repeats.earlier_write(lineage, record)
+            except Erased:
+                if not skip_erased:
+                    raise
+                erased += 1
+                continue
+            if row is not None:
+                existing[place] = row
+                continue
+            if len(lineage.rows(record.derived_from)) < len(set(record.derived_from)):
+                raise NotFound("a record in derived_from was not found")
+            new.append(place)
+            first_at.update(dict.fromkeys(addresses, place))
+    return WritePlan(new, existing, twins, erased)

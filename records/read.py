@@ -1,0 +1,88 @@
+"""Reading records by id or in pages. Each runs under the append lock, so its log entry is exact."""
+
+from collections.abc import Iterator
+from itertools import islice
+
+from pydantic import BaseModel, ConfigDict
+from sqlalchemy import ColumnElement, or_, select, true
+
+from attestmem.ledger.errors import NotFound
+from attestmem.projections.folds import names
+from attestmem.projections.folds.tables import RecordRow, records
+from attestmem.projections.index.selection import select_visible
+from attestmem.projections.lineage import Lineage, Record
+from attestmem.projections.pages import open_cursor, seal_cursor
+from attestmem.projections.session import Reading
+from attestmem.projections.sight import Sight, acting
+from attestmem.projections.store import Store
+from attestmem.records.receipts import Request, log_read
+
+NO_SUCH_RECORD = "there is no such record"
+
+_PAGE = 256
+_MOST_IN_QUERY = 5_000
+
+
+class RecordPage(BaseModel):
+    """`next_cursor` is None on the last page."""
+
+    model_config = ConfigDict(frozen=True)
+
+    records: tuple[Record, ...]
+    next_cursor: str | None
+
+
+def within_grants(sight: Sight) -> ColumnElement[bool]:
+    """A condition that spares reading most hidden rows. `Sight.admits` still decides."""
+    named = [subject for subject in sight.grants if subject]
+    scopes = {grant.scope for grant in sight.grants.get(None, ()) if grant.read}
+    if sight.is_owner or None in scopes or len(named) + len(scopes) > _MOST_IN_QUERY:
+        return true()
+    return (
+        or_(records.c.subject.in_(named), records.c.scope.in_(scopes))
+        if scopes
+        else records.c.subject.in_(named)
+    )
+
+
+def visible_rows(reading: Reading, sight: Sight, subject: str | None, after: int = -1) -> Iterator[RecordRow]:
+    """The rows that the sight admits, in order of writing. `subject` is a handle."""
+    # Walking a subject's hidden rows would take a time that tells it from an unknown one.
+    if subject is not None and not sight.is_owner and not select_visible(reading, sight, subject).size:
+        return
+    wanted = select(records).where(within_grants(sight) if subject is None else records.c.subject == subject)
+    while True:
+        page = wanted.where(records.c.created > after).order_by(records.c.created).limit(_PAGE)
+        rows = [RecordRow._make(row) for row in reading.connection.execute(page)]
+        yield from filter(sight.admits, rows)
+        if len(rows) < _PAGE:
+            return
+        after = rows[-1].created
+
+
+def fetch(store: Store, principal: str, record: str, *, history: bool) -> list[Record]:
+    with store.writing() as writing:
+        sight = acting(writing, principal)
+        lineage = Lineage(writing, sight)
+        row = lineage.row(record)
+        found = [] if row is None else lineage.history(row) if history else lineage.records([row])
+        log_read(writing, sight, "history" if history else "get", found, request=Request(record=record))
+    if not found:
+        raise NotFound(NO_SUCH_RECORD)
+    return found
+
+
+def page(store: Store, principal: str, subject: str | None, cursor: str | None, limit: int) -> RecordPage:
+    after = open_cursor(store.ledger.vault, cursor)
+    with store.writing() as writing:
+        sight = acting(writing, principal)
+        lineage = Lineage(writing, sight)
+        handle = None if subject is None else names.handle(writing, "subject", subject)
+        current = (row for row in visible_rows(writing, sight, handle, after) if not lineage.successor(row))
+        rows = list(islice(current, limit + 1))
+        found = lineage.records(rows[:limit])
+        asked_about = None if handle == names.UNKNOWN else handle
+        log_read(writing, sight, "list", found, subject=asked_about, request=Request(subject=subject))
+    more = len(rows) > limit
+    following = seal_cursor(store.ledger.vault, rows[limit - 1].created) if more else None
+    return RecordPage(records=tuple(found), next_cursor=following)

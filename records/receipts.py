@@ -1,0 +1,85 @@
+"""Logging a read. It is committed before the caller is given anything."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from pydantic import BaseModel
+from sqlalchemy import bindparam, select
+
+from attestmem.ledger.events.reads import Disclosed, ReadKind, RecordsRead
+from attestmem.ledger.log import Part
+from attestmem.ledger.sealing import new_id
+from attestmem.ledger.storage.database import AnyRow
+from attestmem.ledger.storage.prepared import Prepared
+from attestmem.projections.folds.reads import reads, unattributed
+from attestmem.projections.folds.records import by_ids
+from attestmem.projections.folds.tables import RecordRow
+from attestmem.projections.lineage import Record
+from attestmem.projections.session import Reading, Writing
+from attestmem.projections.sight import Sight
+
+# Requests within one such stretch of the log share a key, which goes when all have their cause.
+_STRETCH = 64
+_NEWEST = Prepared(select(unattributed).order_by(unattributed.c.position.desc()).limit(1))
+_BY_RECEIPT = select(reads).where(reads.c.receipt == bindparam("receipt"))
+
+
+class Request(BaseModel):
+    """What a caller asked for in vain. It is kept, sealed, until the true cause has been worked out."""
+
+    query: str | None = None
+    subject: str | None = None
+    record: str | None = None
+    saw_records: bool = False
+    low_trust: bool = False
+
+
+def sealed_request(writing: Writing, request: Request) -> Part:
+    newest = _NEWEST.first(writing.connection)
+    shared = newest is not None and newest.position // _STRETCH == writing.transaction.size // _STRETCH
+    # After a restore, the key of a pending read may be gone.
+    slot = newest.slot if shared and writing.vault.key(newest.slot) else writing.vault.create_key()
+    return Part(slot, request.model_dump_json().encode())
+
+
+def grounds(sight: Sight, rows: Iterable[RecordRow]) -> dict[str, Any]:
+    """The grants under which the rows are disclosed, as fields of a read event."""
+    used = {}
+    for subject, scope in {(row.subject, row.scope) for row in rows}:
+        covering = sight.grants_for("read", subject, scope)
+        # An emergency grant counts only where nothing else would have opened the record.
+        used.update({grant.id: grant for grant in [g for g in covering if not g.emergency] or covering})
+    return {"grants": tuple(sorted(used)), "emergency": any(grant.emergency for grant in used.values())}
+
+
+def log_read(
+    writing: Writing,
+    sight: Sight,
+    operation: ReadKind,
+    given: Sequence[Record],
+    *,
+    subject: str | None = None,
+    request: Request | None = None,
+) -> str:
+    """Log a read other than a recall, and give its receipt. `subject` is a handle."""
+    rows = by_ids(writing.connection, [record.id for record in given])
+    event = RecordsRead(
+        receipt=new_id(),
+        by=sight.principal,
+        operation=operation,
+        outcome="found" if given else "no_match",
+        subject=subject,
+        disclosed=tuple(
+            Disclosed(record=record.id, version=record.version, subject=rows[record.id].subject)
+            for record in given
+        ),
+        **grounds(sight, rows.values()),
+    )
+    writing.append(event, request=None if given else sealed_request(writing, request or Request()))
+    return event.receipt
+
+
+def by_receipt(reading: Reading, receipt: str) -> AnyRow | None:
+    return (
+        reading.connection.execute(_BY_RECEIPT, {"receipt": receipt}).first() if receipt.isalnum() else None
+    )

@@ -1,0 +1,73 @@
+"""Copying a log between databases, and keys between folders."""
+
+import os
+import shutil
+from collections.abc import Iterable
+from pathlib import Path
+
+from sqlalchemy import Connection, insert, select, tuple_
+
+from attestmem.ledger import migrations
+from attestmem.ledger.files import durable
+from attestmem.ledger.files.vault import ROOT_FILE, Vault
+from attestmem.ledger.storage.database import Database, sqlite_engine
+from attestmem.ledger.storage.schema import bodies, events, subtrees
+
+LOG_TABLES = (events, bodies, subtrees)
+
+_PAGE = 1000
+
+
+def copy_log(source: Connection, target: Connection) -> None:
+    """The projections stay behind, since they are replayed."""
+    for table in LOG_TABLES:
+        key = list(table.primary_key)
+        page = first = select(table).order_by(*key).limit(_PAGE)
+        while rows := source.execute(page).all():
+            target.execute(insert(table), [row._asdict() for row in rows])
+            page = first.where(tuple_(*key) > tuple(getattr(rows[-1], column.name) for column in key))
+
+
+def save_log(source: Connection, path: Path) -> None:
+    """Write the log as a new SQLite ledger."""
+    path.touch(mode=0o600, exist_ok=False)
+    database = Database(sqlite_engine(path))
+    try:
+        with database.writing() as target:
+            migrations.upgrade(target)
+            copy_log(source, target)
+    finally:
+        database.close()
+
+
+def overwrite(path: Path, data: bytes) -> None:
+    """Write in place, with zeros over the rest, so that no freed block keeps what was there."""
+    path.parent.mkdir(mode=0o700, exist_ok=True)
+    with os.fdopen(durable.open_private(path), "r+b") as file:
+        file.write(data.ljust(os.fstat(file.fileno()).st_size, b"\0"))
+        file.flush()
+        os.fsync(file.fileno())
+
+
+def copy_keys(source: Path, target: Path) -> None:
+    """Make the vault in `target` the same as that in `source`. It can be repeated after a crash."""
+    for folder in (target, target / "slots", target / "directory"):
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    names = {path.relative_to(source) for path in Vault.stored_files(source)[:-1]}
+    for path in Vault.stored_files(target)[:-1]:
+        if path.relative_to(target) not in names:
+            overwrite(path, b"")
+    for name in sorted(names):
+        overwrite(target / name, (source / name).read_bytes())
+    durable.sync(target / "slots")
+    durable.sync(target / "directory")
+    durable.replace(target / ROOT_FILE, (source / ROOT_FILE).read_bytes())
+
+
+def shred(key_folders: Iterable[Path]) -> None:
+    """Remove copies of a vault, overwriting the keys first."""
+    for folder in key_folders:
+        if folder.exists():
+            for path in filter(Path.exists, Vault.stored_files(folder)):
+                overwrite(path, b"")
+            shutil.rmtree(folder)

@@ -1,0 +1,1 @@
+"""An erasure, from the request to the certificate."""

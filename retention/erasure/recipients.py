@@ -1,0 +1,57 @@
+"""Who was given which records. It reaches back as far as the audit facts do."""
+
+from collections.abc import Callable, Iterable
+from datetime import datetime
+
+from pydantic import BaseModel, ConfigDict
+from sqlalchemy import select
+
+from attestmem.ledger.clock import from_micros
+from attestmem.ledger.storage.database import AnyRow, chunks
+from attestmem.projections.folds import names
+from attestmem.projections.folds.reads import disclosures, reads
+from attestmem.projections.folds.tables import RecordRow
+from attestmem.projections.session import Reading
+
+# An export goes to the person concerned, who needs no notice.
+_GIVEN = (
+    select(disclosures, reads.c.principal, reads.c.time)
+    .join(reads, reads.c.position == disclosures.c.position)
+    .where(reads.c.operation != "export")
+)
+
+
+class Recipient(BaseModel):
+    model_config = ConfigDict(frozen=True, defer_build=True)
+
+    principal: str
+    records: int
+    reads: int
+    last_read_at: datetime
+
+
+def recipients(
+    reading: Reading,
+    rows: Iterable[RecordRow],
+    subject: str | None = None,
+    counts: Callable[[AnyRow], bool] = lambda disclosure: True,
+) -> dict[str, Recipient]:
+    """By handle: who received one of the rows, or any record of `subject`, also one that is gone."""
+    subjects = {row.id: row.subject for row in rows}
+    seen: dict[str, tuple[set[str], dict[int, int]]] = {}
+    for chunk in chunks(sorted({*subjects.values(), *([subject] if subject else [])})):
+        for given in reading.connection.execute(_GIVEN.where(disclosures.c.subject.in_(chunk))):
+            if (given.subject == subject or given.record in subjects) and counts(given):
+                records, times = seen.setdefault(given.principal, (set(), {}))
+                records.add(given.record)
+                times[given.position] = given.time
+    found = {
+        handle: Recipient(
+            principal=names.principal_name(reading, handle),
+            records=len(records),
+            reads=len(times),
+            last_read_at=from_micros(max(times.values())),
+        )
+        for handle, (records, times) in seen.items()
+    }
+    return dict(sorted(found.items(), key=lambda item: item[1].principal))

@@ -1,0 +1,1 @@
+"""Retention policies, and what falls due under them."""

@@ -1,0 +1,127 @@
+"""What is due under the policy in force. It is worked out from the ledger, so no missed run loses any."""
+
+from dataclasses import dataclass
+
+from sqlalchemy import func, select
+
+from attestmem.ledger.clock import DAY, SECOND
+from attestmem.ledger.events.erasure import ErasureRequested, RecordsWithdrawn
+from attestmem.ledger.files.vault import STORE_KEY
+from attestmem.ledger.log import FACTS
+from attestmem.ledger.sealing import new_id
+from attestmem.ledger.storage.database import chunks
+from attestmem.ledger.storage.schema import bodies
+from attestmem.projections.folds.access import holds, in_force
+from attestmem.projections.folds.erasures import erasures
+from attestmem.projections.folds.reads import disclosures, kept_queries, reads
+from attestmem.projections.folds.requests import audit_expiries
+from attestmem.projections.folds.tables import RecordRow, records
+from attestmem.projections.index.selection import overdue
+from attestmem.projections.session import Reading, Writing
+from attestmem.projections.sight import Limits, limits
+from attestmem.retention.erasure.request import reach, request_erasure
+
+_ON_HOLD = select(holds.c.subject).where(in_force(holds))
+
+
+@dataclass(frozen=True, slots=True)
+class DueContent:
+    """`expired` are past their age, `going` adds what derives from them, and `held` counts what stays."""
+
+    expired: list[RecordRow]
+    going: list[RecordRow]
+    held: int
+
+
+@dataclass(frozen=True, slots=True)
+class DueAudit:
+    """The day keys of the facts logged before a midnight, and whether a hold has put that midnight back."""
+
+    before: int
+    slots: list[int]
+    held_back: bool
+
+
+def past_their_age(reading: Reading, under: Limits, subject: str | None = None) -> list[RecordRow]:
+    """Whether on hold or not, but without those that an erasure has taken."""
+    untaken = select(records).where(records.c.erasure.is_(None))
+    wanted = untaken if subject is None else untaken.where(records.c.subject == subject)
+    return [
+        RecordRow._make(row)
+        for condition in overdue(under, reading.now)
+        for row in reading.connection.execute(wanted.where(condition))
+    ]
+
+
+def due_content(reading: Reading) -> DueContent:
+    now = limits(reading)
+    old = past_their_age(reading, now)
+    expired = [row for row in old if row.subject not in now.on_hold]
+    reached = [
+        row
+        for row in reach(reading, None, expired, "retention")
+        if row.erasure is None or row.erasure in now.held_erasures
+    ]
+    held = {row.id for row in (*old, *reached) if row.subject in now.on_hold}
+    set_aside = select(erasures.c.id).filter_by(state="held", ground="retention")
+    held.update(reading.connection.scalars(select(records.c.id).where(records.c.erasure.in_(set_aside))))
+    return DueContent(expired, [row for row in reached if row.subject not in now.on_hold], len(held))
+
+
+def withdraw_expired(writing: Writing, by: str) -> tuple[str | None, DueContent]:
+    """Start one erasure for all of it, so that each partition is rebuilt once."""
+    due = due_content(writing)
+    if not due.expired:
+        return None, due
+    return request_erasure(writing, by, ids=[row.id for row in due.expired], ground="retention").started, due
+
+
+def set_aside_expired(writing: Writing, by: str, subject: str) -> None:
+    """For a subject about to go on hold: what has expired is kept, but no agent gets it back."""
+    now = limits(writing)
+    if subject not in now.on_hold and (expired := past_their_age(writing, now, subject)):
+        erasure = new_id()
+        writing.append(ErasureRequested(erasure=erasure, subject=None, ground="retention", held=True, by=by))
+        for chunk in chunks([row.id for row in expired]):
+            writing.append(RecordsWithdrawn(erasure=erasure, records=tuple(chunk)))
+
+
+def wipe_tombstones(reading: Reading, *, dry_run: bool = False) -> int:
+    """Unless it is a dry run, the caller holds the append lock."""
+    oldest = reading.now - limits(reading).policy.tombstone_age * SECOND
+    tombstones = reading.ledger.anchor.tombstones
+    wiped = tombstones.remove_where(lambda time: time <= oldest, dry_run=dry_run)
+    tombstones.files.sync()
+    return wiped
+
+
+def due_queries(reading: Reading, audit_before: int, limit: int | None = None) -> list[int]:
+    """The keys of kept queries. One also goes with its read's facts, without which nothing leads to it."""
+    oldest = max(reading.now - limits(reading).policy.query_age * SECOND, audit_before - 1)
+    held = select(kept_queries.c.slot).where(kept_queries.c.subject.in_(_ON_HOLD))
+    due = select(kept_queries.c.slot).where(kept_queries.c.time <= oldest, kept_queries.c.slot.not_in(held))
+    return list(reading.connection.scalars(due.distinct().limit(limit)))
+
+
+def due_audit(reading: Reading) -> DueAudit:
+    age, connection = limits(reading).policy.audit_age, reading.connection
+    if age is None:
+        return DueAudit(0, [], held_back=False)
+    by_age = max(0, (reading.now - age * SECOND) // DAY * DAY)
+    # One key seals a whole day, so the facts are kept from the first day that concerns a held subject.
+    given = reads.join(disclosures, disclosures.c.position == reads.c.position)
+    firsts = (
+        select(func.min(reads.c.time)).select_from(given).where(disclosures.c.subject.in_(_ON_HOLD)),
+        select(func.min(kept_queries.c.time)).where(kept_queries.c.subject.in_(_ON_HOLD)),
+    )
+    before = min(
+        [by_age, *(time // DAY * DAY for time in map(connection.scalar, firsts) if time is not None)]
+    )
+    done = connection.scalar(select(func.max(audit_expiries.c.before))) or 0
+    sealed = select(bodies.c.slot).where(
+        bodies.c.name == FACTS,
+        bodies.c.slot > STORE_KEY,
+        bodies.c.position >= reading.ledger.size_at(connection, done - 1),
+        bodies.c.position < reading.ledger.size_at(connection, before - 1),
+    )
+    return DueAudit(before, sorted(connection.scalars(sealed.distinct())), held_back=before < by_age)

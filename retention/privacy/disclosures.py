@@ -1,0 +1,91 @@
+"""A subject's accounting of disclosures: date, recipient, description and purpose (HIPAA 164.528)."""
+
+from datetime import datetime
+
+from pydantic import BaseModel, ConfigDict
+from sqlalchemy import select
+
+from attestmem.ledger.clock import from_micros
+from attestmem.ledger.events.reads import ReadKind, RecordsRead
+from attestmem.ledger.log import END
+from attestmem.projections.folds import names
+from attestmem.projections.folds.access import grants
+from attestmem.projections.folds.reads import disclosures
+from attestmem.projections.folds.records import by_ids
+from attestmem.projections.pages import Page, rows_after
+from attestmem.projections.session import Reading
+
+_HOW: dict[ReadKind, str] = {
+    "recall": "in answer to a question",
+    "get": "fetched by id",
+    "history": "with earlier versions",
+    "list": "in a listing",
+    "export": "in a package for a privacy request",
+}
+
+
+class Disclosure(BaseModel):
+    """One read that gave out records of the subject. It says nothing of other subjects in the same read."""
+
+    model_config = ConfigDict(frozen=True, defer_build=True)
+
+    time: datetime
+    recipient: str
+    description: str
+    purpose: str
+    emergency: bool
+    records: tuple[str, ...]
+    receipt: str
+
+
+def disclosure_page(
+    reading: Reading, subject: str, since: int, cursor: str | None, limit: int
+) -> Page[Disclosure]:
+    """`since` is a time."""
+    position, first = disclosures.c.position, reading.ledger.size_at(reading.connection, since - 1)
+    wanted = select(position).filter_by(subject=subject).where(position >= first).distinct()
+    rows, following = rows_after(reading, wanted, position, cursor, limit)
+    found = disclosure_list(reading, subject, rows[0].position, rows[-1].position) if rows else []
+    return Page[Disclosure](items=tuple(found), next_cursor=following)
+
+
+def disclosure_list(reading: Reading, subject: str, first: int = 0, last: int = END) -> list[Disclosure]:
+    """Those from one position to another, oldest first. `subject` is a handle."""
+    connection = reading.connection
+    given: dict[int, dict[str, None]] = {}
+    theirs = select(disclosures).filter_by(subject=subject).where(disclosures.c.position.between(first, last))
+    for row in connection.execute(theirs.order_by("position")):
+        given.setdefault(row.position, {})[row.record] = None
+    stored = by_ids(connection, list({record for ids in given.values() for record in ids}))
+    covering = select(grants).where((grants.c.subject == subject) | grants.c.subject.is_(None))
+    terms = {row.id: row for row in connection.execute(covering)}
+    notes = reading.ledger.parts(connection, "note", [row.began for row in terms.values()])
+    found = []
+    for position, ids in given.items():
+        entry = reading.ledger.entry(connection, position)
+        if entry is None:
+            continue
+        event = entry.event
+        operation: ReadKind = event.operation if isinstance(event, RecordsRead) else "recall"
+        scopes = {stored[record].scope for record in ids if record in stored}
+        # The read may have used further grants, for other subjects' records or other scopes.
+        used = [terms[grant] for grant in event.grants if grant in terms]
+        if all(record in stored for record in ids):
+            used = [grant for grant in used if grant.scope is None or grant.scope in scopes]
+        purposes = sorted({notes[grant.began].decode() for grant in used if grant.began in notes})
+        if operation == "export":
+            purposes = ["Answering the person's own request"]
+        where = ", ".join(sorted(names.reveal(reading, scope) or scope for scope in scopes))
+        what = f"{len(ids)} record{'' if len(ids) == 1 else 's'}{f' ({where})' if where else ''}"
+        found.append(
+            Disclosure(
+                time=from_micros(entry.time),
+                recipient=names.principal_name(reading, event.by),
+                description=f"{what} {_HOW[operation]}",
+                purpose="; ".join(purposes) or ("None stated" if used else "The store owner's own use"),
+                emergency=operation != "export" and any(grant.emergency for grant in used),
+                records=tuple(ids),
+                receipt=event.receipt,
+            )
+        )
+    return found

@@ -1,0 +1,73 @@
+"""A package as two files: a page to read, and JSON to import."""
+
+import json
+import os
+import re
+from collections import defaultdict
+from datetime import datetime
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
+
+from jinja2 import Environment, StrictUndefined
+
+from attestmem.ledger.errors import InvalidInput
+from attestmem.ledger.files import durable
+from attestmem.retention.privacy.package import AccessPackage
+
+PAGE, DATA = "package.html", "package.json"
+
+_CONTROLS = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]")
+
+
+def _shown(value: Any) -> Any:
+    if isinstance(value, datetime):
+        return f"{value.day} {value:%b %Y, %H:%M} UTC"
+    if isinstance(value, dict | list):
+        value = json.dumps(value, ensure_ascii=False)
+    return _CONTROLS.sub("\ufffd", value) if type(value) is str else value
+
+
+def page(package: AccessPackage) -> str:
+    environment = Environment(
+        autoescape=True, undefined=StrictUndefined, finalize=_shown, trim_blocks=True, lstrip_blocks=True
+    )
+    earlier, assessments = defaultdict(list), defaultdict(list)
+    for version in package.earlier_versions:
+        earlier[version.id].append(version)
+    for assessment in package.assessments:
+        assessments[assessment.record].append(assessment)
+    template = files(__package__).joinpath("package.html.jinja").read_text(encoding="utf-8")
+    return environment.from_string(template).render(
+        package=package,
+        earlier=earlier,
+        assessments=assessments,
+        numbers={record.id: number for number, record in enumerate(package.records, 1)},
+        data_file=DATA,
+    )
+
+
+def check_folder(folder: Path, request: str) -> None:
+    """One person's package must not replace another's, or be sent along with it."""
+    # Found out only afterwards, this would leave a disclosure in the log that never took place.
+    nearest = next(path for path in (folder, *folder.absolute().parents) if os.path.lexists(path))
+    if not nearest.is_dir():
+        raise InvalidInput(f"{nearest} is not a folder")
+    if not os.access(nearest, os.W_OK):
+        raise InvalidInput(f"{nearest} cannot be written")
+    for path in (folder / PAGE, folder / DATA):
+        if path.exists():
+            with path.open("rb") as file:
+                if request.encode() not in file.read(1024):
+                    raise InvalidInput(f"{folder} holds the package of another request; choose a new folder")
+
+
+def write(package: AccessPackage, folder: Path) -> None:
+    """Only the user who writes the files can read them."""
+    html = page(package)
+    try:
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        durable.replace(folder / DATA, package.model_dump_json(indent=1).encode() + b"\n")
+        durable.replace(folder / PAGE, html.encode())
+    except OSError as error:
+        raise InvalidInput(f"{folder} cannot be written: {error.strerror}") from None

@@ -1,0 +1,209 @@
+"""Privacy requests: intake, extension and refusal, and how a request is shown."""
+
+from datetime import date, datetime, timedelta
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict
+from sqlalchemy import literal, select
+
+from attestmem.ledger.clock import DAY, from_micros
+from attestmem.ledger.errors import InvalidInput, NotFound
+from attestmem.ledger.events.requests import (
+    RefusalGround,
+    RequestActedOn,
+    RequestExtended,
+    RequestKind,
+    RequestReceived,
+    RequestRefused,
+)
+from attestmem.ledger.log import Entry, Part
+from attestmem.ledger.sealing import new_id
+from attestmem.ledger.storage.database import AnyRow
+from attestmem.ledger.storage.schema import Number
+from attestmem.projections.folds import names
+from attestmem.projections.folds.access import in_force, restrictions
+from attestmem.projections.folds.requests import UNANSWERED, request_steps, requests
+from attestmem.projections.pages import Page, rows_after
+from attestmem.projections.session import Reading, Writing
+from attestmem.retention.privacy import unused_names
+from attestmem.retention.privacy.deadlines import MOST_EXTRA_MONTHS, day_of, due_on, end_of, start_of
+
+RequestState = Literal["open", "extended", "held", "erasing", "completed", "refused"]
+
+# One number, as a cursor holds: the day of the deadline, and below it the position.
+_BY_DEADLINE = requests.c.due_at // literal(DAY, Number) * literal(2**44, Number) + requests.c.position
+_ACTIONS = {
+    "RequestReceived": "received",
+    "RequestExtended": "extended",
+    "RequestExported": "exported",
+    "RequestActedOn": "acted on",
+    "RequestCompleted": "completed",
+    "RequestRefused": "refused",
+}
+
+
+class RequestStep(BaseModel):
+    model_config = ConfigDict(frozen=True, defer_build=True)
+
+    action: str
+    time: datetime
+    by: str
+    note: str | None
+
+
+class PrivacyRequest(BaseModel):
+    """`subject` and all notes are None once the store no longer knows the person."""
+
+    model_config = ConfigDict(frozen=True, defer_build=True)
+
+    id: str
+    kind: RequestKind
+    subject: str | None
+    known: bool
+    """False if the store has nothing under this name but the request, as when the name is misspelt."""
+    state: RequestState
+    received_on: date
+    due_on: date
+    """The last day on which an answer is in time."""
+    overdue: bool
+    answered_at: datetime | None
+    records: int | None
+    """How many were exported, corrected, restricted or erased."""
+    notify: tuple[str, ...]
+    """The principals who had received those records, and are to be told (GDPR Article 19)."""
+    restricted: bool
+    """Whether the restriction that this request brought about is still in force."""
+    refusal: RefusalGround | None
+    certificate: str | None
+    steps: tuple[RequestStep, ...]
+
+
+def row_of(reading: Reading, request: str) -> AnyRow:
+    wanted = select(requests).where(requests.c.id == request)
+    row = reading.connection.execute(wanted).first() if request.isalnum() else None
+    if row is None:
+        raise NotFound("there is no such request")
+    return row
+
+
+def unanswered(reading: Reading, request: str) -> AnyRow:
+    row = row_of(reading, request)
+    if row.state not in UNANSWERED:
+        raise InvalidInput(f"this request was already answered: its state is {row.state}")
+    return row
+
+
+def steps_of(reading: Reading, request: str) -> list[Entry[Any]]:
+    if isinstance(reading, Writing):
+        reading.flush()
+    positions = select(request_steps.c.position).filter_by(request=request).order_by("position")
+    found = (
+        reading.ledger.entry(reading.connection, at) for at in reading.connection.scalars(positions).all()
+    )
+    return [entry for entry in found if entry]
+
+
+def is_restricted(reading: Reading, row: AnyRow) -> bool:
+    standing = select(restrictions.c.id).where(restrictions.c.id == row.restriction, in_force(restrictions))
+    return row.restriction is not None and reading.connection.scalar(standing) is not None
+
+
+def describe(reading: Reading, request: str) -> PrivacyRequest:
+    row, entries = row_of(reading, request), steps_of(reading, request)
+    subject = names.reveal(reading, row.subject)
+    notes = reading.ledger.parts(reading.connection, "note", [e.position for e in entries] if subject else [])
+    told = (each for e in entries if isinstance(e.event, RequestActedOn) for each in e.event.notify)
+    return PrivacyRequest(
+        id=row.id,
+        kind=row.kind,
+        subject=subject,
+        known=subject is not None and unused_names.stranger(reading, row.subject) is None,
+        state=row.state,
+        received_on=day_of(row.received_at),
+        due_on=day_of(row.due_at - 1),
+        overdue=row.state in UNANSWERED and reading.now >= row.due_at,
+        answered_at=None if row.answered_at is None else from_micros(row.answered_at),
+        records=row.records,
+        notify=tuple(names.principal_name(reading, handle) for handle in told),
+        restricted=is_restricted(reading, row),
+        refusal=row.refusal,
+        certificate=row.erasure,
+        steps=tuple(
+            RequestStep(
+                action=_ACTIONS[type(entry.event).__name__],
+                time=from_micros(entry.time),
+                by=names.principal_name(reading, entry.event.by),
+                note=notes[entry.position].decode() if entry.position in notes else None,
+            )
+            for entry in entries
+        ),
+    )
+
+
+def listed(
+    reading: Reading, subject: str | None, cursor: str | None, limit: int, *, closed: bool, overdue: bool
+) -> Page[PrivacyRequest]:
+    """The earliest deadline first. `subject` is a handle."""
+    wanted = select(requests.c.id)
+    if subject is not None:
+        wanted = wanted.where(requests.c.subject == subject)
+    if overdue:
+        wanted = wanted.where(requests.c.state.in_(UNANSWERED), requests.c.due_at <= reading.now)
+    elif not closed:
+        wanted = wanted.where(requests.c.closed_at.is_(None))
+    rows, following = rows_after(reading, wanted, _BY_DEADLINE, cursor, limit)
+    return Page[PrivacyRequest](items=tuple(describe(reading, row.id) for row in rows), next_cursor=following)
+
+
+def note_on(writing: Writing, row: AnyRow, text: str | None) -> Part | None:
+    """Dropped once the subject is erased, since there is then no key that would take it along."""
+    known = names.by_handle(writing, row.subject)
+    return known.note(text) if known else None
+
+
+def receive(
+    writing: Writing, by: str, kind: RequestKind, subject: str, received: date | None, note: str | None
+) -> str:
+    today = day_of(writing.now)
+    received = received or today
+    # East of Greenwich it may be tomorrow already.
+    if not date(1970, 1, 1) <= received <= today + timedelta(days=1):
+        raise InvalidInput("received_on must be a day from 1970 up to today")
+    known, request = names.register(writing, "subject", subject), new_id()
+    event = RequestReceived(
+        request=request,
+        by=by,
+        kind=kind,
+        subject=known.handle,
+        received_at=start_of(received),
+        due_at=end_of(due_on(received)),
+    )
+    writing.append(event, note=known.note(note))
+    return request
+
+
+def extend(writing: Writing, by: str, request: str, months: int, reason: str) -> None:
+    row = unanswered(writing, request)
+    received, months = day_of(row.received_at), row.extended_months + months
+    if months > MOST_EXTRA_MONTHS:
+        raise InvalidInput(f"a request can be extended by {MOST_EXTRA_MONTHS} months in all")
+    if writing.now >= end_of(due_on(received)):
+        raise InvalidInput(
+            f"a request can be extended only in its first month, which ended {due_on(received)}"
+        )
+    event = RequestExtended(request=request, by=by, months=months, due_at=end_of(due_on(received, months)))
+    writing.append(event, note=note_on(writing, row, reason))
+
+
+def forget_stranger(writing: Writing, subject: str) -> list[int]:
+    """Drop a name that only closed requests brought in. Gives the slots to destroy after the commit."""
+    pending = select(requests.c.id).where(requests.c.subject == subject, requests.c.closed_at.is_(None))
+    name = None if writing.connection.scalar(pending.limit(1)) else unused_names.stranger(writing, subject)
+    return unused_names.drop(writing, "request_closed", [name] if name else [])
+
+
+def refuse(writing: Writing, by: str, request: str, ground: RefusalGround, reason: str) -> list[int]:
+    """Gives the slots to destroy after the commit."""
+    row = unanswered(writing, request)
+    writing.append(RequestRefused(request=request, by=by, ground=ground), note=note_on(writing, row, reason))
+    return forget_stranger(writing, row.subject)

@@ -1,0 +1,69 @@
+"""Dropping the name of a subject of whom the store holds nothing else."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from sqlalchemy import ColumnElement, Select, Table, exists, or_, select
+
+from attestmem.ledger.clock import SECOND
+from attestmem.ledger.events.log import RetirementReason
+from attestmem.ledger.storage.database import AnyRow
+from attestmem.projections import retirement, settings, tombstones
+from attestmem.projections.folds.access import grants, holds, restrictions
+from attestmem.projections.folds.erasures import erasures
+from attestmem.projections.folds.names import names, reveal
+from attestmem.projections.folds.reads import disclosures, kept_queries
+from attestmem.projections.folds.requests import dropped_names, requests
+from attestmem.projections.folds.tables import links, records
+from attestmem.projections.session import Reading, Writing
+
+
+def _no(table: Table, *conditions: ColumnElement[bool]) -> ColumnElement[bool]:
+    return ~exists().where(table.c.subject == names.c.handle, *conditions)
+
+
+def _none_since(table: Table, ended: str, since: int) -> ColumnElement[bool]:
+    return _no(table, or_(table.c[ended].is_(None), table.c[ended] >= since))
+
+
+def _unused(since: int) -> Select[*tuple[Any, ...]]:
+    """Names that nothing needs, requests aside, and that no grant, hold or restriction needed `since`."""
+    return select(names).where(
+        names.c.kind == "subject",
+        names.c.erasure.is_(None),
+        ~exists().where(dropped_names.c.slot == names.c.slot),
+        ~exists().where(links.c.target == names.c.handle),
+        *map(_no, (records, disclosures, kept_queries)),
+        *(_none_since(table, "ended_at", since) for table in (grants, holds, restrictions)),
+        _no(erasures, erasures.c.state == "held"),
+    )
+
+
+def stranger(reading: Reading, subject: str) -> AnyRow | None:
+    """The name's row, if the store knows this subject from privacy requests alone."""
+    # The request that brings a name in is logged straight after it.
+    brought_in = exists().where(requests.c.position == names.c.position + 1, requests.c.subject == subject)
+    return reading.connection.execute(_unused(0).where(names.c.handle == subject, brought_in)).first()
+
+
+def expired(reading: Reading) -> list[AnyRow]:
+    """A name lasts as long as a tombstone would, counted from the last thing that needed it."""
+    since = reading.now - settings.policy(reading).tombstone_age * SECOND
+    old = names.c.position < reading.ledger.size_at(reading.connection, since)
+    rows = reading.connection.execute(_unused(since).where(old, _none_since(requests, "closed_at", since)))
+    return [
+        row
+        for row in rows.all()
+        if not tombstones.stands(reading, [("some of", reveal(reading, row.handle) or "")])
+    ]
+
+
+def drop(writing: Writing, reason: RetirementReason, rows: Sequence[AnyRow]) -> list[int]:
+    """Gives the slots to destroy after the commit."""
+    for row in rows:
+        if (name := reveal(writing, row.handle)) is not None:
+            writing.vault.directory.remove(writing.vault.tag("subject", name))
+    slots = [row.slot for row in rows]
+    if slots:
+        retirement.retire(writing, reason, slots)
+    return slots

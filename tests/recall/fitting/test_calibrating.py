@@ -1,0 +1,121 @@
+"""`calibrate` and `evaluate`, on a store."""
+
+import json
+from itertools import product
+from pathlib import Path
+
+import pytest
+
+from attestmem import Found
+from attestmem.ledger.errors import CalibrationError, Denied, InvalidInput, ModelMismatch, ServiceUnavailable
+from support.commands import run
+from support.standin import StandInModels
+
+NEAR_MISS = Path(__file__).parents[1] / "near_miss"
+THINGS = [
+    f"{a}{b}{c}"
+    for a, b, c in product(("zor", "quil", "brax", "fen"), ("ma", "tu", "lo", "pi"), ("k", "x", "m"))
+]
+RECORDS = [
+    {"text": f"The {thing} sits beside the {thing[::-1]}.", "subject": f"shed-{'ab'[n % 2]}", "ref": thing}
+    for n, thing in enumerate(THINGS)
+]
+QUESTIONS = [
+    {
+        "question": f"Where is the {r['ref']}?",
+        "answerable": True,
+        "subject": r["subject"],
+        "evidence": [r["ref"]],
+    }
+    for r in RECORDS
+]
+
+
+@pytest.fixture
+def filled(memory):
+    memory.remember_many(RECORDS)
+    return memory
+
+
+def test_answerable_questions_are_enough_and_the_calibration_lasts(filled, open_memory):
+    fitted = filled.calibrate(QUESTIONS, max_unsupported=0.05)
+    assert (fitted.version, fitted.counts.hard_negatives, fitted.counts.unanswerable) == (1, 48, 0)
+    assert not any(word in fitted.model_dump_json() for word in (*THINGS, "shed"))
+    filled.close()
+    reopened = open_memory()
+    assert (reopened.calibration(), reopened.calibration("fast").version) == (fitted, 0)
+    assert isinstance(reopened.recall(QUESTIONS[0]["question"]), Found)
+    assert not reopened.recall("Where is the lawnmower?").answerable
+
+
+def test_another_model_is_refused_until_it_is_calibrated(filled, open_memory):
+    filled.close()
+    memory = open_memory(models=StandInModels({"reader": "another"}))
+    with pytest.raises(ModelMismatch, match="attestmem calibrate"):
+        memory.recall(QUESTIONS[0]["question"])
+    memory.calibrate(QUESTIONS)
+    assert memory.recall(QUESTIONS[0]["question"]).answerable
+
+
+def test_a_calibration_that_is_refused_changes_nothing(filled):
+    with pytest.raises(CalibrationError, match="there are 10"):
+        filled.calibrate(QUESTIONS[:10] * 20)
+    with pytest.raises(InvalidInput, match="Question 49 names evidence"):
+        filled.calibrate([*QUESTIONS, {**QUESTIONS[0], "subject": "shed-b"}])
+    with pytest.raises(InvalidInput, match="max_unsupported"):
+        filled.calibrate(QUESTIONS, max_unsupported=5)
+    with pytest.raises(Denied):
+        filled.acting_as("bot").calibrate(QUESTIONS)
+    assert filled.calibration().version == 0
+
+
+def test_evaluation_sees_only_what_its_caller_may(filled):
+    filled.grant("bot", subject="shed-a")
+    assert filled.evaluate(QUESTIONS[:8]).evidence_hit_rate.value == 1
+    assert filled.acting_as("bot").evaluate(QUESTIONS[:8]).evidence_hit_rate.value == 0.5
+
+
+def test_an_outage_is_not_counted_as_an_abstention(open_memory):
+    class Broken(StandInModels):
+        def rerank(self, pairs):
+            raise ServiceUnavailable("The reranker failed.")
+
+    memory = open_memory(models=Broken())
+    memory.remember(**RECORDS[0])
+    with pytest.raises(ServiceUnavailable, match="question 1"):
+        memory.evaluate(QUESTIONS)
+
+
+def test_the_commands_exit_as_documented(filled, folder, tmp_path):
+    filled.close()
+    path = tmp_path / "questions.json"
+    path.write_text(
+        json.dumps([*QUESTIONS, {**QUESTIONS[0], "question": "Where is the mower?", "evidence": []}])
+    )
+    assert (
+        run("calibrate", path, "--store", folder, "--profile", "fast", "--json").json()["profile"] == "fast"
+    )
+    assert "Calibration 2 is in force" in run("calibrate", path, "--store", folder).out
+    assert run("calibrate", path, "--store", folder, "--max-unsupported", 0.001).code == 1
+    assert run("calibrate", path, "--store", folder, "--profile", "quick").code == 2
+    failed = run("evaluate", path, "--store", folder, "--max-abstention", 0, "--plots", tmp_path / "plots")
+    assert (failed.code, "past its bound" in failed.err, "Needless abstention" in failed.out) == (
+        1,
+        True,
+        True,
+    )
+    assert sorted(each.name for each in (tmp_path / "plots").iterdir()) == [
+        "reliability.svg",
+        "risk-coverage.svg",
+    ]
+    assert run("evaluate", path, "--store", folder, "--max-unsupported", 0.1).code == 2
+    assert run("evaluate", path, "--store", folder, "--plots", path).code == 2
+
+
+def test_near_misses_stay_within_both_bounds(folder, real_models):
+    assert run("import", NEAR_MISS / "records.jsonl", "--store", folder, models=real_models).code == 0
+    evaluate = ("evaluate", NEAR_MISS / "questions.jsonl", "--store", folder, "--json")
+    result = run(*evaluate, "--max-unsupported", 0.09, "--max-abstention", 0.09, models=real_models).json()
+    fast = run(*evaluate, "--profile", "fast", models=real_models).json()
+    for kind, figures in product(("wrong_person", "wrong_identifier"), (result, fast)):
+        assert figures["by_kind"][kind]["unsupported_answer_rate"]["value"] == 0
