@@ -39,6 +39,7 @@ class AsyncRetention(AsyncFacet, of=Retention):
     set_policy = awaited(Retention.set_policy)
     policy = awaited(Retention.policy)
     policies = awaited(Retention.policies)
+    policies_page = awaited(Retention.policies_page)
     sweep = awaited(Retention.sweep)
 
 
@@ -86,6 +87,7 @@ class AsyncMemory(AsyncFacet, of=Memory):
     recall = awaited(Memory.recall)
     get = awaited(Memory.get)
     history = awaited(Memory.history)
+    history_page = awaited(Memory.history_page)
     records_page = awaited(Memory.records_page)
     records = iterated(Memory.records)
     check_citations = awaited(Memory.check_citations)
@@ -100,6 +102,7 @@ class AsyncMemory(AsyncFacet, of=Memory):
     assign_role = awaited(Memory.assign_role)
     remove_role = awaited(Memory.remove_role)
     roles = awaited(Memory.roles)
+    roles_page = awaited(Memory.roles_page)
     set_rules = awaited(Memory.set_rules)
     rules = awaited(Memory.rules)
     erase = awaited(Memory.erase)

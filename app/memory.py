@@ -9,14 +9,16 @@ from typing import TYPE_CHECKING, Any, Self
 from attestmem.api.access import GoverningCalls
 from attestmem.api.audit import Audit
 from attestmem.api.calibration import CalibratingCalls
+from attestmem.api.erasure import ErasingCalls
 from attestmem.api.facts import FactCalls
 from attestmem.api.maintenance import Maintenance
 from attestmem.api.operation import operation
 from attestmem.api.privacy import Privacy
 from attestmem.api.reads import ReadingCalls
+from attestmem.api.recall import RecallingCalls
 from attestmem.api.retention import Retention
+from attestmem.api.store import StoreCalls
 from attestmem.api.tokens import Tokens
-from attestmem.api.upkeep import UpkeepCalls
 from attestmem.api.writes import WritingCalls
 from attestmem.ledger.clock import Clock, system_clock
 from attestmem.ledger.errors import Denied, InvalidInput, StoreError
@@ -41,8 +43,23 @@ def folder_at(path: object) -> Path:
         raise InvalidInput("the store's path names the home of an unknown user") from None
 
 
-class Memory(WritingCalls, ReadingCalls, FactCalls, GoverningCalls, UpkeepCalls, CalibratingCalls):
-    """Get one from `Memory.open` or `Memory.connect`. It is safe to share between threads."""
+class Memory(
+    WritingCalls,
+    ReadingCalls,
+    RecallingCalls,
+    FactCalls,
+    GoverningCalls,
+    ErasingCalls,
+    StoreCalls,
+    CalibratingCalls,
+):
+    """Get one from `Memory.open` or `Memory.connect`. It is safe to share between threads.
+
+    The owner may make every call. Any other principal needs the grant or the role that a call names, or gets
+    `Denied`. Every call raises `InvalidInput` for a bad argument, `ServiceUnavailable` when the database or
+    the server is down, and `IntegrityError` when it meets damage. All errors derive from `AttestmemError`. A
+    call whose name ends in `_page` takes the `next_cursor` of the page before as `cursor`.
+    """
 
     _closes = False
 
@@ -56,7 +73,13 @@ class Memory(WritingCalls, ReadingCalls, FactCalls, GoverningCalls, UpkeepCalls,
         models: "Models | None" = None,
         **settings: Any,
     ) -> Self:
-        """Open the store in a folder, as its owner. `settings` override its configuration."""
+        """Open the store in a folder, as its owner. `settings` override its configuration.
+
+        With `create`, a missing store is made. `clock` gives the present time, and `models` lets several
+        stores share one set. Raises `StoreLocked` if another process holds the store, `MasterKeyError`
+        without its key, `NewerFormat` if a later release wrote it, and `StoreError` for anything else that
+        keeps it shut.
+        """
         from attestmem.runtime.lifetime import Runtime
 
         try:
@@ -70,7 +93,11 @@ class Memory(WritingCalls, ReadingCalls, FactCalls, GoverningCalls, UpkeepCalls,
 
     @classmethod
     def connect(cls, url: str, *, token: str, **options: Any) -> Self:
-        """Use the store behind `attestmem serve`, as the token's principal."""
+        """Use the store behind `attestmem serve`, as the token's principal.
+
+        The `options` are `timeout`, `long_timeout`, `retries`, `verify` and `transport`. Nothing is sent
+        until the first call.
+        """
         from attestmem.client.connection import Client
 
         memory = cls(None, OWNER, Client(url, token=token, **options))
@@ -79,29 +106,37 @@ class Memory(WritingCalls, ReadingCalls, FactCalls, GoverningCalls, UpkeepCalls,
 
     @operation("acting_as", local=True)
     def acting_as(self, principal: Principal) -> "Memory":
-        """The same methods under a principal's grants. The identity is bound once, and cannot be changed."""
+        """The same methods under a principal's grants. The identity is bound once, and cannot be changed.
+
+        Raises `Denied` unless this is the owner's own `Memory`.
+        """
         if self._principal != OWNER:
             raise Denied("only the owner can act as another principal")
         return Memory(self._local, principal, self._remote and self._remote.acting_as(principal))
 
     @property
     def audit(self) -> Audit:
+        """The trail of reads, reports and proofs."""
         return self._facet(Audit)
 
     @property
     def retention(self) -> Retention:
+        """Holds, policies, sweeps, previews and certificates."""
         return self._facet(Retention)
 
     @property
     def privacy(self) -> Privacy:
+        """A person's requests, from intake to answer."""
         return self._facet(Privacy)
 
     @property
     def maintenance(self) -> Maintenance:
+        """Backups and the rotation of keys."""
         return self._facet(Maintenance)
 
     @property
     def tokens(self) -> Tokens:
+        """The bearer tokens of the service."""
         return self._facet(Tokens)
 
     def close(self) -> None:

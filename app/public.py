@@ -1,10 +1,16 @@
 """The names that `attestmem` offers."""
 
 from attestmem.api.calibration import CalibrationVersion
+from attestmem.api.maintenance import MasterKeyRotation, VerifierKeys
 from attestmem.api.retention import read_policy
+from attestmem.api.store import Rebuilt
 from attestmem.async_memory import AsyncMemory
 from attestmem.audit.report.bundle import Report
-from attestmem.audit.trail.entry import AuditEntry
+from attestmem.audit.report.issue import LogPage, Proof
+from attestmem.audit.report.summary import Summary
+from attestmem.audit.trail.entry import AuditEntry, Returned
+from attestmem.audit.trail.explanation import Explanation
+from attestmem.audit.trail.filters import AuditPage
 from attestmem.audit.verify.offline import Verified, verify_offline
 from attestmem.ledger.errors import (
     AttestmemError,
@@ -15,6 +21,7 @@ from attestmem.ledger.errors import (
     ErasureIncomplete,
     IntegrityError,
     InvalidInput,
+    KeyMissing,
     MasterKeyError,
     ModelMismatch,
     NewerFormat,
@@ -27,9 +34,12 @@ from attestmem.ledger.errors import (
 )
 from attestmem.ledger.verification import Verification
 from attestmem.memory import Memory
+from attestmem.models.inference import Models
+from attestmem.projections.arguments import Draft, ImportRow
 from attestmem.projections.folds.tokens import IssuedToken, Token
 from attestmem.projections.lineage import Record
 from attestmem.projections.pages import Page
+from attestmem.recall.calibration.parameters import Combiner, Counts
 from attestmem.recall.fitting.evaluation import Evaluation
 from attestmem.recall.fitting.questions import LabelledQuestion
 from attestmem.recall.followups import CitationCheck
@@ -41,69 +51,121 @@ from attestmem.recall.results import (
     NoMatch,
     Result,
     Stale,
+    TrustBasis,
     Unavailable,
 )
-from attestmem.recall.rules import FactRule
-from attestmem.records.grants import ALL, Grant
+from attestmem.recall.rules import FactRule, FactRules
+from attestmem.records.grants import ALL, All, Grant, RoleHolder
+from attestmem.records.plan import ImportCounts
+from attestmem.records.read import RecordPage
 from attestmem.retention.backup.backup import Backup
 from attestmem.retention.erasure.certificate import Certificate
-from attestmem.retention.erasure.preview import Preview
-from attestmem.retention.expiry.policy import Policy
+from attestmem.retention.erasure.preview import Erasure, Preview
+from attestmem.retention.erasure.recipients import Recipient
+from attestmem.retention.expiry.policy import Ages, AuditAges, Policy, QueryAges, ScopeAges, TombstoneAges
+from attestmem.retention.expiry.policy_versions import PolicyChange, PolicyVersion
 from attestmem.retention.holds import Hold
-from attestmem.retention.privacy.requests import PrivacyRequest
+from attestmem.retention.privacy.disclosures import Disclosure
+from attestmem.retention.privacy.package import (
+    AccessPackage,
+    Assessment,
+    Export,
+    Permission,
+    PortableRecord,
+    ReviewItem,
+)
+from attestmem.retention.privacy.requests import PrivacyRequest, RequestStep
 from attestmem.retention.sweep import Sweep
 from attestmem.runtime.restoration import Restored, restore
 
 __all__ = [
     "ALL",
+    "AccessPackage",
+    "Ages",
+    "All",
+    "Assessment",
     "AsyncMemory",
     "AttestmemError",
+    "AuditAges",
     "AuditEntry",
+    "AuditPage",
     "Backup",
     "CalibrationError",
     "CalibrationVersion",
     "Certificate",
     "CitationCheck",
+    "Combiner",
     "Contested",
+    "Counts",
     "Denied",
+    "Disclosure",
+    "Draft",
     "Erased",
+    "Erasure",
     "ErasureHeld",
     "ErasureIncomplete",
     "Evaluation",
     "Evidence",
+    "Explanation",
+    "Export",
     "FactRule",
+    "FactRules",
     "Found",
     "Grant",
     "Hold",
+    "ImportCounts",
+    "ImportRow",
     "IntegrityError",
     "InvalidInput",
     "IssuedToken",
+    "KeyMissing",
     "LabelledQuestion",
+    "LogPage",
     "MasterKeyError",
+    "MasterKeyRotation",
     "Memory",
     "ModelMismatch",
+    "Models",
     "NeedsClarification",
     "NewerFormat",
     "NoMatch",
     "NotFound",
     "Page",
+    "Permission",
     "Policy",
+    "PolicyChange",
+    "PolicyVersion",
+    "PortableRecord",
     "Preview",
     "PrivacyRequest",
+    "Proof",
+    "QueryAges",
+    "Rebuilt",
+    "Recipient",
     "Record",
+    "RecordPage",
     "Report",
+    "RequestStep",
     "Restored",
     "Result",
+    "Returned",
+    "ReviewItem",
+    "RoleHolder",
+    "ScopeAges",
     "ServiceUnavailable",
     "Stale",
     "StaleLog",
     "StoreError",
     "StoreLocked",
+    "Summary",
     "Sweep",
     "Token",
+    "TombstoneAges",
+    "TrustBasis",
     "Unavailable",
     "Verification",
     "Verified",
+    "VerifierKeys",
     "VersionConflict",
     "read_policy",
     "restore",

@@ -121,8 +121,10 @@ class Lineage:
                 )
         return found
 
+    def own_values(self, row: RecordRow) -> list[RecordRow]:
+        """Every visible value that the row's source has given for its fact, oldest first."""
+        return [each for each in self.values(row) if each.source_tag == row.source_tag]
+
     def history(self, row: RecordRow) -> list[Record]:
-        """Every version of every value that the row's source has given for its fact, oldest first."""
-        return self.records(
-            [each for each in self.values(row) if each.source_tag == row.source_tag], slice(None)
-        )
+        """Every version of those values, oldest first."""
+        return self.records(self.own_values(row), slice(None))

@@ -59,7 +59,7 @@ def rows_after(
 
 def everything(fetch: Callable[..., Page[T]]) -> list[T]:
     """The items of all pages. `fetch` takes `cursor` and `limit`."""
-    page = fetch(limit=MAX_PAGE)
+    page = fetch(cursor=None, limit=MAX_PAGE)
     items = list(page.items)
     while page.next_cursor is not None:
         page = fetch(cursor=page.next_cursor, limit=MAX_PAGE)

@@ -24,7 +24,7 @@ from attestmem.recall.calibration.parameters import Calibration, Profile
 from attestmem.recall.calibration.profiles import calibration_in_force
 from attestmem.recall.corpus import VisibleCorpus
 from attestmem.recall.gate.gate import judge
-from attestmem.recall.results import NoMatch, Result, Unavailable
+from attestmem.recall.results import NeedsClarification, NoMatch, Result, Unavailable
 from attestmem.recall.rules import rules_in_force
 from attestmem.recall.verdict import Terms, Verdict, decide
 from attestmem.records import receipts
@@ -150,6 +150,8 @@ def _log(writing: Writing, sight: Sight, question: Question, found: _Search) -> 
         )
         for role, each in verdict.shown
     )
+    offered = result.options if isinstance(result, NeedsClarification) else ()
+    named = {each.row.subject for each in verdict.weighed if each.evidence.record.subject in offered}
     kept: dict[str, Any] = {}
     if question.keep:
         about = {found.subject, *(each.row.subject for each in verdict.weighed)}
@@ -160,6 +162,7 @@ def _log(writing: Writing, sight: Sight, question: Question, found: _Search) -> 
         outcome=result.outcome,
         subject=found.subject,
         disclosed=disclosed,
+        named=tuple(sorted(named)),
         profile=question.profile,
         confidence=_ppm(result.confidence),
         answerability=_ppm(best),

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from datetime import datetime
+from functools import partial
 from typing import Annotated, Literal
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Discriminator, Tag
@@ -24,7 +25,7 @@ from attestmem.ledger.storage.database import AnyRow
 from attestmem.projections.arguments import Name
 from attestmem.projections.folds import names
 from attestmem.projections.folds.access import grants, in_force, roles
-from attestmem.projections.pages import Page, rows_after
+from attestmem.projections.pages import Page, everything, rows_after
 from attestmem.projections.session import Reading, Writing
 from attestmem.projections.sight import Sight
 
@@ -136,10 +137,23 @@ def live_grants(reading: Reading, principal: str | None, cursor: str | None, lim
     return Page[Grant](items=tuple(_describe(reading, row) for row in rows), next_cursor=following)
 
 
+class RoleHolder(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+    principal: str
+    role: Role
+
+
+def role_holders(reading: Reading, cursor: str | None, limit: int) -> Page[RoleHolder]:
+    rows, following = rows_after(reading, select(roles).where(in_force(roles)), roles.c.began, cursor, limit)
+    held = (RoleHolder(principal=names.principal_name(reading, row.principal), role=row.role) for row in rows)
+    return Page[RoleHolder](items=tuple(held), next_cursor=following)
+
+
 def live_roles(reading: Reading) -> dict[str, list[Role]]:
     held: dict[str, list[Role]] = {}
-    for row in reading.connection.execute(select(roles).where(in_force(roles)).order_by(roles.c.began)).all():
-        held.setdefault(names.principal_name(reading, row.principal), []).append(row.role)
+    for each in everything(partial(role_holders, reading)):
+        held.setdefault(each.principal, []).append(each.role)
     return held
 
 

@@ -11,7 +11,7 @@ from attestmem.projections.folds import names
 from attestmem.projections.folds.tables import RecordRow, records
 from attestmem.projections.index.selection import select_visible
 from attestmem.projections.lineage import Lineage, Record
-from attestmem.projections.pages import open_cursor, seal_cursor
+from attestmem.projections.pages import Page, open_cursor, seal_cursor
 from attestmem.projections.session import Reading
 from attestmem.projections.sight import Sight, acting
 from attestmem.projections.store import Store
@@ -70,6 +70,29 @@ def fetch(store: Store, principal: str, record: str, *, history: bool) -> list[R
     if not found:
         raise NotFound(NO_SUCH_RECORD)
     return found
+
+
+def history_page(store: Store, principal: str, record: str, cursor: str | None, limit: int) -> Page[Record]:
+    after = open_cursor(store.ledger.vault, cursor)
+    with store.writing() as writing:
+        sight = acting(writing, principal)
+        lineage = Lineage(writing, sight)
+        row = lineage.row(record)
+        values = [] if row is None else lineage.own_values(row)
+        steps = [
+            (value, at, version.position)
+            for value, versions in zip(values, lineage.versions(values), strict=True)
+            for at, version in enumerate(versions)
+        ]
+        # Where the version that ended the last page has since been erased, the history starts again.
+        start = next((place + 1 for place, step in enumerate(steps) if step[2] == after), 0)
+        wanted = steps[start : start + limit]
+        found = [each for value, at, _ in wanted for each in lineage.records([value], slice(at, at + 1))]
+        log_read(writing, sight, "history", found, request=Request(record=record))
+    if row is None:
+        raise NotFound(NO_SUCH_RECORD)
+    following = seal_cursor(store.ledger.vault, wanted[-1][2]) if start + limit < len(steps) else None
+    return Page[Record](items=tuple(found), next_cursor=following)
 
 
 def page(store: Store, principal: str, subject: str | None, cursor: str | None, limit: int) -> RecordPage:

@@ -6,7 +6,7 @@ from typing import Any
 from pydantic import BaseModel
 from sqlalchemy import bindparam, select
 
-from attestmem.ledger.events.reads import Disclosed, ReadKind, RecordsRead
+from attestmem.ledger.events.reads import Disclosed, Outcome, ReadKind, RecordsRead
 from attestmem.ledger.log import Part
 from attestmem.ledger.sealing import new_id
 from attestmem.ledger.storage.database import AnyRow
@@ -52,6 +52,32 @@ def grounds(sight: Sight, rows: Iterable[RecordRow]) -> dict[str, Any]:
     return {"grants": tuple(sorted(used)), "emergency": any(grant.emergency for grant in used.values())}
 
 
+def _append(
+    writing: Writing,
+    sight: Sight,
+    operation: ReadKind,
+    outcome: Outcome,
+    given: Sequence[Record],
+    subject: str | None = None,
+    request: Part | None = None,
+) -> str:
+    rows = by_ids(writing.connection, [record.id for record in given])
+    event = RecordsRead(
+        receipt=new_id(),
+        by=sight.principal,
+        operation=operation,
+        outcome=outcome,
+        subject=subject,
+        disclosed=tuple(
+            Disclosed(record=record.id, version=record.version, subject=rows[record.id].subject)
+            for record in given
+        ),
+        **grounds(sight, rows.values()),
+    )
+    writing.append(event, request=request)
+    return event.receipt
+
+
 def log_read(
     writing: Writing,
     sight: Sight,
@@ -62,21 +88,15 @@ def log_read(
     request: Request | None = None,
 ) -> str:
     """Log a read other than a recall, and give its receipt. `subject` is a handle."""
-    rows = by_ids(writing.connection, [record.id for record in given])
-    event = RecordsRead(
-        receipt=new_id(),
-        by=sight.principal,
-        operation=operation,
-        outcome="found" if given else "no_match",
-        subject=subject,
-        disclosed=tuple(
-            Disclosed(record=record.id, version=record.version, subject=rows[record.id].subject)
-            for record in given
-        ),
-        **grounds(sight, rows.values()),
-    )
-    writing.append(event, request=None if given else sealed_request(writing, request or Request()))
-    return event.receipt
+    if given:
+        return _append(writing, sight, operation, "found", given, subject)
+    asked = sealed_request(writing, request or Request())
+    return _append(writing, sight, operation, "no_match", (), subject, asked)
+
+
+def log_repeat(writing: Writing, sight: Sight, readable: Sequence[Record]) -> None:
+    """Log that a write was known already. A writer that may not read gets back only what it sent."""
+    _append(writing, sight, "repeat", "found", readable)
 
 
 def by_receipt(reading: Reading, receipt: str) -> AnyRow | None:

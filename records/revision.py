@@ -13,6 +13,7 @@ from attestmem.projections.session import Reading
 from attestmem.projections.sight import Sight, acting, sight_of
 from attestmem.projections.store import Store
 from attestmem.records.read import NO_SUCH_RECORD
+from attestmem.records.receipts import log_repeat
 from attestmem.records.write import source_tag
 
 
@@ -69,6 +70,7 @@ def correct(
         sight = acting(writing, principal)
         row = _writable(writing, sight, record)
         if earlier := _repeated(writing, sight, row, retry, text):
+            log_repeat(writing, sight, [earlier])
             return earlier
         if expected_version not in (None, row.version):
             raise VersionConflict(f"the record is at version {row.version}, not {expected_version}")

@@ -1,4 +1,4 @@
-"""Writing records: check them, embed them outside the append lock, then check again and append."""
+"""Writing records: embed them, then under the append lock decide what is new and append it."""
 
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -20,6 +20,7 @@ from attestmem.projections.sight import Sight, acting, sight_of
 from attestmem.projections.store import Store
 from attestmem.records import repeats
 from attestmem.records.plan import ImportCounts, Write, WritePlan, plan_writes, require_grants, sealed
+from attestmem.records.receipts import log_repeat
 
 # Keeps a turn within the 53 bits that canonical JSON holds exactly, for any year from 1 to 9999.
 _TURN_UNIT, _OFFSET_DIGITS = 1_000, 12
@@ -75,72 +76,75 @@ def _replies(
     for place, reply in written.items():
         if reply.key and (row := lineage.row(reply.id)) and (successor := lineage.successor(row)):
             replies[place] = reply.model_copy(update={"superseded_by": successor})
+    readable = {place: row for place, row in plan.existing.items() if sight.admits(row)}
     for place, row in plan.existing.items():
-        readable = sight.admits(row)
-        replies[place] = (
-            lineage.records([row])[0] if readable else _own_write(writing, sight, row, records[place])
-        )
+        own = place not in readable
+        replies[place] = _own_write(writing, sight, row, records[place]) if own else lineage.records([row])[0]
+    if plan.existing:
+        log_repeat(writing, sight, list({row.id: replies[place] for place, row in readable.items()}.values()))
     return [replies[plan.twins.get(place, place)] for place in range(len(records))]
 
 
 class _Batch:
     """Writes that are committed together. An import leaves out those that repeat an erased record."""
 
-    def __init__(
-        self, store: Store, models: Models, principal: str, writes: Sequence[Write], *, importing: bool
-    ) -> None:
-        self._store, self._models, self._principal = store, models, principal
-        self._writes, self._importing = writes, importing
-        self._records = [sealed(write, principal) for write in writes]
-        self._vectors: dict[int, Vectors] = {}
+    def __init__(self, principal: str, writes: Sequence[Write], *, importing: bool) -> None:
+        self.principal, self.writes, self.importing = principal, writes, importing
+        self.records = [sealed(write, principal) for write in writes]
+        self.vectors: dict[int, Vectors] = {}
         self.plan = WritePlan(list(range(len(writes))), {}, {}, 0)
 
-    def _check(self, reading: Reading, sight: Sight) -> None:
-        require_grants(reading, sight, self._writes)
-        self.plan = plan_writes(reading, sight, self._writes, self._records, skip_erased=self._importing)
+    def decide(self, reading: Reading, sight: Sight) -> None:
+        require_grants(reading, sight, self.writes)
+        self.plan = plan_writes(reading, sight, self.writes, self.records, skip_erased=self.importing)
 
-    def check(self) -> None:
-        """Saves embedding what will not be written. `commit` checks again."""
-        with self._store.reading() as reading:
-            self._check(reading, sight_of(reading, self._principal))
+    def foresee(self, store: Store, models: Models) -> None:
+        """Decide outside the lock, which saves embedding what will not be written."""
+        with store.reading() as reading:
+            self.decide(reading, sight_of(reading, self.principal))
             if self.plan.new:
-                require_same_embedder(reading, self._models)
+                require_same_embedder(reading, models)
 
-    def embed(self) -> None:
-        missing = [place for place in self.plan.new if place not in self._vectors]
-        embedded = embed(self._models, [self._records[place] for place in missing])
-        self._vectors.update(zip(missing, embedded, strict=True))
+    def unembedded(self) -> list[int]:
+        return [place for place in self.plan.new if place not in self.vectors]
 
-    def commit(self) -> list[Record]:
-        while True:
-            self.embed()
-            with self._store.writing() as writing:
-                sight = acting(writing, self._principal)
-                self._check(writing, sight)
-                if not self._vectors.keys() >= set(self.plan.new):
-                    continue
-                if self.plan.new:
-                    claim_embedder(writing, self._models, sight.principal)
-                done = {
-                    at: _append(
-                        writing, sight.principal, self._principal, self._records[at], self._vectors[at]
-                    )
-                    for at in self.plan.new
-                }
-                written = {place: reply for place, (_, reply) in done.items()}
-                replies = (
-                    [] if self._importing else _replies(writing, sight, self.plan, self._records, written)
+    def embed(self, models: Models) -> None:
+        missing = self.unembedded()
+        self.vectors.update(zip(missing, embed(models, [self.records[at] for at in missing]), strict=True))
+
+
+def _write(store: Store, models: Models, batch: _Batch) -> list[Record]:
+    """The steps of a write."""
+    while True:
+        # 1. Embed, which is slow, before taking the append lock.
+        batch.embed(models)
+        with store.writing() as writing:
+            # 2. Read the writer's grants and any earlier write, and decide what is new.
+            sight = acting(writing, batch.principal)
+            batch.decide(writing, sight)
+            if batch.unembedded():
+                continue  # What was foreseen as a repeat is new after all.
+            # 3. Append each new record under a key of its own. The projections are folded in the same commit.
+            if batch.plan.new:
+                claim_embedder(writing, models, sight.principal)
+            positions, written = [], {}
+            for at in batch.plan.new:
+                position, written[at] = _append(
+                    writing, sight.principal, batch.principal, batch.records[at], batch.vectors[at]
                 )
-            self._store.indexer.add([position for position, _ in done.values()])
-            return replies
+                positions.append(position)
+            replies = [] if batch.importing else _replies(writing, sight, batch.plan, batch.records, written)
+        # 4. Index. A search first catches its partition up, so the records are recallable at once.
+        store.indexer.add(positions)
+        return replies
 
 
 def remember(store: Store, models: Models, principal: str, writes: Sequence[Write]) -> list[Record]:
     """All or nothing."""
-    batch = _Batch(store, models, principal, writes, importing=False)
+    batch = _Batch(principal, writes, importing=False)
     if len(writes) != 1 or len(writes[0].draft.text) > _SHORT:
-        batch.check()
-    return batch.commit() if writes else []
+        batch.foresee(store, models)
+    return _write(store, models, batch) if writes else []
 
 
 def import_rows(
@@ -148,15 +152,15 @@ def import_rows(
 ) -> ImportCounts:
     """Rows are committed in slices, each while the next is embedded. With `check`, nothing is written."""
     slices = [writes] if check else chunks(writes, _IMPORT_SLICE)
-    batches = [_Batch(store, models, principal, each, importing=True) for each in slices]
+    batches = [_Batch(principal, each, importing=True) for each in slices]
     with ThreadPoolExecutor(1, thread_name_prefix="attestmem-import") as ahead:
         for batch in batches:
-            batch.check()
+            batch.foresee(store, models)
         due = [] if check else [batch for batch in batches if batch.plan.new]
         try:
-            for batch, embedding in [(batch, ahead.submit(batch.embed)) for batch in due]:
+            for batch, embedding in [(batch, ahead.submit(batch.embed, models)) for batch in due]:
                 embedding.result()
-                batch.commit()
+                _write(store, models, batch)
         finally:
             ahead.shutdown(cancel_futures=True)
     counts = [batch.plan.counts() for batch in batches]

@@ -16,7 +16,7 @@ from attestmem.projections.sight import acting
 from attestmem.recall import rules as fact_rules
 from attestmem.recall.rules import FactRule, FactRules
 from attestmem.records import grants
-from attestmem.records.grants import ALL, Grant, NameOrAll, Principal
+from attestmem.records.grants import ALL, Grant, NameOrAll, Principal, RoleHolder
 
 MAX_EMERGENCY_MINUTES = 24 * 60
 
@@ -33,7 +33,11 @@ class GoverningCalls(Facet):
         expires_at: Time | None = None,
         purpose: Note | None = None,
     ) -> Grant:
-        """Let a principal read or write a subject's records in a scope."""
+        """Let a principal read or write a subject's records in a scope.
+
+        `ALL` stands for every subject or scope. `purpose` reaches the subject's list of disclosures. Gives
+        the grant, whose `id` revokes it. For owners.
+        """
         with self._store.writing() as writing:
             sight = acting(writing, self._principal, "owner")
             return grants.grant(writing, sight, principal, subject, scope, actions, expires_at, purpose)
@@ -48,7 +52,10 @@ class GoverningCalls(Facet):
         scope: NameOrAll = ALL,
         minutes: Annotated[int, Field(strict=True, ge=1, le=MAX_EMERGENCY_MINUTES)] = 60,
     ) -> Grant:
-        """A short grant to read one subject. It and every read under it stand out in reports."""
+        """A short grant to read one subject. It and every read under it stand out in reports.
+
+        It ends after `minutes`, and `reason` is its purpose. For owners.
+        """
         with self._store.writing() as writing:
             sight = acting(writing, self._principal, "owner")
             until = from_micros(writing.now) + timedelta(minutes=minutes)
@@ -58,51 +65,67 @@ class GoverningCalls(Facet):
 
     @operation("revoke", repeatable=True)
     def revoke(self, id: Name) -> None:
-        """End a grant, at once and for every thread and process."""
+        """End a grant, at once and for every thread and process.
+
+        Revoking twice is no error. Raises `NotFound` for an unknown id. For owners.
+        """
         with self._store.writing() as writing:
             grants.revoke(writing, acting(writing, self._principal, "owner"), id)
 
-    @operation("grants", repeatable=True)
+    @operation("grants", repeatable=True, view=True)
     def grants_page(
         self, principal: Name | None = None, *, cursor: Name | None = None, limit: Limit = 200
     ) -> Page[Grant]:
-        """One page of the grants in force, oldest first."""
+        """One page of the grants in force, oldest first.
+
+        For privacy officers.
+        """
         self._require("privacy_officer")
         with self._store.reading() as reading:
             return grants.live_grants(reading, principal, cursor, limit)
 
     def grants(self, principal: str | None = None) -> list[Grant]:
-        """All the grants in force."""
+        """All the grants in force, or those of one principal. For privacy officers."""
         return everything(partial(self.grants_page, principal))
 
     @operation("assign_role", repeatable=True)
     def assign_role(self, principal: Principal, role: Role) -> None:
-        """Make a principal an owner, an auditor or a privacy officer."""
+        """Make a principal an owner, an auditor or a privacy officer.
+
+        For owners. An auditor or an officer reads no record without a grant.
+        """
         with self._store.writing() as writing:
             grants.set_role(writing, acting(writing, self._principal, "owner"), principal, role, held=True)
 
     @operation("remove_role", repeatable=True)
     def remove_role(self, principal: Principal, role: Role) -> None:
-        """Take a role away."""
+        """Take a role away. Raises `InvalidInput` for an unknown principal. For owners."""
         with self._store.writing() as writing:
             grants.set_role(writing, acting(writing, self._principal, "owner"), principal, role, held=False)
 
-    @operation("roles", repeatable=True)
+    @operation("roles", repeatable=True, view=True)
     def roles(self) -> dict[str, list[Role]]:
-        """The roles in force, by principal."""
+        """The roles in force, by principal. For auditors and privacy officers."""
         self._require("auditor", "privacy_officer")
         with self._store.reading() as reading:
             return grants.live_roles(reading)
 
+    @operation("roles_page", repeatable=True, view=True)
+    def roles_page(self, *, cursor: Name | None = None, limit: Limit = 200) -> Page[RoleHolder]:
+        """One page of the roles in force, oldest first. For auditors and privacy officers."""
+        self._require("auditor", "privacy_officer")
+        with self._store.reading() as reading:
+            return grants.role_holders(reading, cursor, limit)
+
     @operation("set_rules")
     def set_rules(self, rules: Annotated[Sequence[FactRule], Field(max_length=MAX_LINKS)]) -> FactRules:
-        """Replace the precedence and freshness rules with a new version."""
+        """Replace the precedence and freshness rules, and give the new version. For owners."""
         with self._store.writing() as writing:
             return fact_rules.set_rules(writing, acting(writing, self._principal, "owner").principal, rules)
 
-    @operation("rules", repeatable=True)
+    @operation("rules", repeatable=True, view=True)
     def rules(self) -> FactRules:
-        """The precedence and freshness rules in force."""
+        """The precedence and freshness rules in force. For auditors and privacy officers."""
         self._require("auditor", "privacy_officer")
         with self._store.reading() as reading:
             return fact_rules.rules_in_force(reading)

@@ -45,6 +45,8 @@ Flag = Annotated[bool, Field(strict=True)]
 
 
 class Audit(Facet):
+    """For auditors and privacy officers. A call on a receipt raises `NotFound` if the trail lacks it."""
+
     def _log(self, operation: str, receipt: str | None = None) -> tuple[Sight, int]:
         """Log a read of the trail, and give its time. Every abstention before it then has its cause."""
         self._require("auditor", "privacy_officer")

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 from pydantic import Field
 
 from attestmem.api.operation import Facet, operation
-from attestmem.api.reads import ReadingCalls
+from attestmem.api.recall import RecallingCalls
 from attestmem.api.writes import WritingCalls
 from attestmem.ledger.clock import from_micros
 from attestmem.ledger.errors import InvalidInput, ModelMismatch
@@ -67,7 +67,11 @@ class CalibratingCalls(Facet):
         max_unsupported: Annotated[float, Field(strict=True, ge=1e-6, lt=1)] | None = None,
         profile: Profile | None = None,
     ) -> CalibrationVersion:
-        """Fit a profile on questions about this store's records, and put it in force."""
+        """Fit a profile on questions about this store's records, and put it in force.
+
+        `max_unsupported` is the tolerated share of unanswerable questions that get evidence. Gives the new
+        version. Raises `CalibrationError` if the questions are too few for it. For owners.
+        """
         now, models = self._require().now, self._runtime.models
         profile = profile or self._runtime.config.profile
         tolerance = max_unsupported or _TOLERANCES[profile]
@@ -92,7 +96,7 @@ class CalibratingCalls(Facet):
     @operation("calibration", repeatable=True)
     def calibration(self, profile: Profile | None = None) -> CalibrationVersion:
         """The calibration in force for a profile."""
-        self._require("auditor")
+        self._require("auditor", "privacy_officer")
         runtime = self._runtime
         with self._store.reading() as reading:
             version, found = profiles.calibration_in_force(
@@ -124,10 +128,10 @@ class CalibratingCalls(Facet):
     @contextmanager
     def _holding(
         self, given: "QuestionSet", profile: Profile | None
-    ) -> Iterator[tuple[ReadingCalls, Profile | None]]:
+    ) -> Iterator[tuple[RecallingCalls, Profile | None]]:
         """The store that has the questions' records."""
         if not given.records:
-            yield self._facet(ReadingCalls), profile
+            yield self._facet(RecallingCalls), profile
             return
         from attestmem.runtime.scratch import scratch_runtime
 
@@ -142,4 +146,4 @@ class CalibratingCalls(Facet):
                 profiles.set_calibration(writing, acting(writing, OWNER).principal, copy)
             for start in range(0, len(given.records), _BATCH):
                 WritingCalls(runtime, OWNER).remember_many(given.records[start : start + _BATCH])
-            yield ReadingCalls(runtime, OWNER), in_force.profile
+            yield RecallingCalls(runtime, OWNER), in_force.profile

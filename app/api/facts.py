@@ -1,7 +1,6 @@
 """The calls of `Memory` that reach a fact by its subject and key, as a key-value store would."""
 
 from attestmem.api.operation import Facet, operation
-from attestmem.api.upkeep import UpkeepCalls
 from attestmem.projections.arguments import Name
 from attestmem.projections.folds import names
 from attestmem.projections.folds.records import by_tag
@@ -10,6 +9,7 @@ from attestmem.projections.lineage import Lineage, Record
 from attestmem.projections.session import Reading
 from attestmem.projections.sight import acting
 from attestmem.records.receipts import Request, log_read
+from attestmem.retention.erasure import steps
 from attestmem.retention.erasure.certificate import Certificate
 
 
@@ -40,4 +40,5 @@ class FactCalls(Facet):
         self._require("privacy_officer")
         with self._store.reading() as reading:
             rows = _values(reading, names.find(reading, "subject", subject), key, source)
-        return self._facet(UpkeepCalls).erase(records=[row.id for row in rows]) if rows else None
+        ids = [row.id for row in rows]
+        return steps.erase(self._store, self._runtime.eraser, self._principal, None, ids) if ids else None

@@ -11,7 +11,7 @@ from pydantic import BaseModel, ConfigDict, GetPydanticSchema, TypeAdapter, Vali
 from attestmem import telemetry
 from attestmem.ledger.errors import Denied, InvalidInput, ServiceUnavailable, StoreError
 from attestmem.ledger.events.access import Role
-from attestmem.ledger.events.reads import CallDenied
+from attestmem.ledger.events.reads import AuditRead, CallDenied
 from attestmem.projections.arguments import describe
 from attestmem.projections.folds import names
 from attestmem.projections.sight import Sight, sight_of
@@ -83,10 +83,13 @@ _FAILING_FAST = GetPydanticSchema(lambda hint, handler: _fail_fast(handler(hint)
 
 
 class Operation:
-    """`name` is the path from `Memory`, as in `retention.hold`. A `repeatable` one is safe to send twice."""
+    """A method that `operation` has declared. `name` is its path from `Memory`, as in `retention.hold`."""
 
-    def __init__(self, name: str, method: Callable[..., Any], *, repeatable: bool, local: bool) -> None:
-        self.name, self.method, self.repeatable, self.local = name, method, repeatable, local
+    def __init__(
+        self, name: str, method: Callable[..., Any], *, repeatable: bool, local: bool, view: bool
+    ) -> None:
+        self.name, self.method = name, method
+        self.repeatable, self.local, self.view = repeatable, local, view
         self.signature = inspect.signature(method)
 
     @cached_property
@@ -132,25 +135,35 @@ class Operation:
         if facet._remote is not None and not self.local:
             return facet._remote.call(self, arguments)
         try:
-            return self.method(facet, **dict(arguments))
+            result = self.method(facet, **dict(arguments))
         except Denied:
             if facet._local is not None:
-                with suppress(ServiceUnavailable), facet._store.writing() as writing:
-                    by = names.principal(writing, facet._principal)
-                    writing.append(CallDenied(by=by, operation=self.name))
+                with suppress(ServiceUnavailable):
+                    self._log(facet, CallDenied)
             raise
+        if self.view:
+            self._log(facet, AuditRead)
+        return result
+
+    def _log(self, facet: Facet, kind: type[AuditRead | CallDenied]) -> None:
+        with facet._store.writing() as writing:
+            writing.append(kind(by=names.principal(writing, facet._principal), operation=self.name))
 
 
 OPERATIONS: dict[str, Operation] = {}
 
 
 def operation(
-    name: str, *, repeatable: bool = False, local: bool = False
+    name: str, *, repeatable: bool = False, local: bool = False, view: bool = False
 ) -> Callable[[Callable[Concatenate[F, P], R]], Callable[Concatenate[F, P], R]]:
-    """The method's annotations are its checks and its HTTP schema. A `local` one is not served over HTTP."""
+    """The method's annotations are its checks and its HTTP schema.
+
+    A `repeatable` one is safe to send twice, and a `local` one is not served over HTTP. A `view` gives out
+    names or notes without an event of its own, so the look is logged before the caller gets anything.
+    """
 
     def decorate(method: Callable[Concatenate[F, P], R]) -> Callable[Concatenate[F, P], R]:
-        OPERATIONS[name] = declared = Operation(name, method, repeatable=repeatable, local=local)
+        OPERATIONS[name] = declared = Operation(name, method, repeatable=repeatable, local=local, view=view)
 
         @wraps(method)
         def call(self: F, /, *args: P.args, **kwargs: P.kwargs) -> R:

@@ -28,6 +28,12 @@ Day = Annotated[date, BeforeValidator(read_day)]
 
 
 class Privacy(Facet):
+    """For privacy officers. A call on a request raises `NotFound` for an unknown `id`.
+
+    One that changes a request gives it as it then stands, and raises `InvalidInput` if its kind or its state
+    does not allow the step.
+    """
+
     def _described(self, id: str) -> PrivacyRequest:
         with self._store.reading() as reading:
             return requests.describe(reading, id)
@@ -42,14 +48,14 @@ class Privacy(Facet):
             request = requests.receive(writing, by, kind, subject, received_on, note)
         return self._described(request)
 
-    @operation("privacy.request", repeatable=True)
+    @operation("privacy.request", repeatable=True, view=True)
     def request(self, id: Name) -> PrivacyRequest:
         """One request, with its history."""
         self._require("privacy_officer")
         answers.settle(self._store, self._principal)
         return self._described(id)
 
-    @operation("privacy.requests", repeatable=True)
+    @operation("privacy.requests", repeatable=True, view=True)
     def requests_page(
         self,
         *,
@@ -99,7 +105,11 @@ class Privacy(Facet):
 
     @operation("privacy.package")
     def package(self, id: Name, *, withhold: Names = (), release: Names = ()) -> Export:
-        """The data of an unanswered request's subject, and the records that the officer should review."""
+        """The data of an unanswered request's subject, and the records that the officer should review.
+
+        Records in `withhold` are left out, and those in `release` go out
+        although they would be held back for review.
+        """
         with self._store.writing() as writing:
             sight = acting(writing, self._principal, "privacy_officer")
             return export.export(writing, sight, id, set(withhold), set(release))
@@ -134,7 +144,7 @@ class Privacy(Facet):
             answers.settle(self._store, self._principal)
         return self._described(id)
 
-    @operation("privacy.lift", repeatable=True)
+    @operation("privacy.lift", repeatable=True, view=True)
     def lift(self, id: Name) -> PrivacyRequest:
         """End the restriction that a request brought about."""
         with self._store.writing() as writing:

@@ -2,6 +2,7 @@
 
 import os
 from contextlib import AbstractContextManager
+from functools import partial
 
 from attestmem.api.operation import Facet, operation
 from attestmem.ledger.durations import Period, seconds
@@ -34,16 +35,24 @@ def read_policy(path: str | os.PathLike[str]) -> Policy:
 
 
 class Retention(Facet):
+    """Privacy officers may make every call. Auditors may read erasures, certificates and policies."""
+
     @operation("retention.hold")
     def hold(self, *, subject: Name, reason: Note, ground: HoldGround = "legal_claims") -> Hold:
-        """Keep a subject's records, whatever a policy or an erasure request says."""
+        """Keep a subject's records, whatever a policy or an erasure request says.
+
+        Gives the hold, whose `id` releases it. `ground` is the exception of GDPR Article 17(3).
+        """
         with self._store.writing() as writing:
             by = acting(writing, self._principal, "privacy_officer").principal
             return holds.place(writing, by, subject, reason, ground)
 
-    @operation("retention.release", repeatable=True)
+    @operation("retention.release", repeatable=True, view=True)
     def release(self, id: Name) -> Hold:
-        """End a hold, and finish the erasures that it kept back."""
+        """End a hold, and finish the erasures that it kept back.
+
+        Releasing twice is no error. Raises `NotFound` for an unknown id.
+        """
         with self._store.writing() as writing:
             released = holds.release(
                 writing, acting(writing, self._principal, "privacy_officer").principal, id
@@ -52,7 +61,7 @@ class Retention(Facet):
         answers.settle(self._store, self._principal)
         return released
 
-    @operation("retention.holds", repeatable=True)
+    @operation("retention.holds", repeatable=True, view=True)
     def holds_page(self, *, cursor: Name | None = None, limit: Limit = 200) -> Page[Hold]:
         """One page of the holds in force, oldest first."""
         self._require("privacy_officer")
@@ -81,7 +90,7 @@ class Retention(Facet):
         with self._store.reading() as reading:
             return preview.preview(reading, handle, records or ())
 
-    @operation("retention.erasures", repeatable=True)
+    @operation("retention.erasures", repeatable=True, view=True)
     def erasures_page(self, *, cursor: Name | None = None, limit: Limit = 200) -> Page[Erasure]:
         """One page of the erasures, oldest first, whether held, under way or certified."""
         self._require("auditor", "privacy_officer")
@@ -92,16 +101,20 @@ class Retention(Facet):
         """Every erasure, oldest first."""
         return everything(self.erasures_page)
 
-    @operation("retention.certificate", repeatable=True)
+    @operation("retention.certificate", repeatable=True, view=True)
     def certificate(self, id: Name) -> Certificate:
-        """The certificate of a finished erasure."""
+        """The certificate of a finished erasure. Raises `NotFound` for any other id."""
         self._require("auditor", "privacy_officer")
         with self._store.reading() as reading:
             return certificate_of(reading, id)
 
     @operation("retention.set_policy", repeatable=True)
     def set_policy(self, policy: Policy, *, confirm: bool = False, dry_run: bool = False) -> PolicyChange:
-        """Put a new version in force. It needs `confirm` if stored records would expire at once."""
+        """Put a new version in force. It needs `confirm` if stored records would expire at once.
+
+        Gives what changed; with `dry_run`, what would. Raises `InvalidInput` without that confirmation, or if
+        the policy cuts short a minimum that is in force.
+        """
         self._require("privacy_officer")
         if dry_run:
             with self._store.reading() as reading:
@@ -115,23 +128,33 @@ class Retention(Facet):
         self._runtime.eraser.finish()
         return change
 
-    @operation("retention.policy", repeatable=True)
+    @operation("retention.policy", repeatable=True, view=True)
     def policy(self) -> PolicyVersion:
         """The policy in force."""
         self._require("auditor", "privacy_officer")
         with self._store.reading() as reading:
             return policy_versions.in_force(reading)
 
-    @operation("retention.policies", repeatable=True)
+    @operation("retention.policies", repeatable=True, view=True)
     def policies(self) -> list[PolicyVersion]:
         """Every version that was set, oldest first."""
         self._require("auditor", "privacy_officer")
         with self._store.reading() as reading:
-            return policy_versions.history(reading)
+            return everything(partial(policy_versions.history, reading))
+
+    @operation("retention.policies_page", repeatable=True, view=True)
+    def policies_page(self, *, cursor: Name | None = None, limit: Limit = 200) -> Page[PolicyVersion]:
+        """One page of `policies`."""
+        self._require("auditor", "privacy_officer")
+        with self._store.reading() as reading:
+            return policy_versions.history(reading, cursor, limit)
 
     @operation("retention.sweep", repeatable=True)
     def sweep(self, *, dry_run: bool = False) -> Sweep:
-        """Erase the records, kept queries, tombstones and audit facts that are past their age."""
+        """Erase the records, kept queries, tombstones and audit facts that are past their age.
+
+        Gives the counts; with `dry_run`, those of what is due.
+        """
         self._require("privacy_officer")
         if dry_run:
             with self._store.reading() as reading:

@@ -29,7 +29,10 @@ class Tokens(Facet):
         expires_at: Time | None = None,
         label: Name | None = None,
     ) -> IssuedToken:
-        """A token that acts as the principal, by default for 90 days. "owner" gives an owner's token."""
+        """A token that acts as the principal, by default for 90 days. "owner" gives an owner's token.
+
+        Gives the secret, this once. For owners.
+        """
         if days is not None and expires_at is not None:
             raise InvalidInput("give either days or expires_at")
         with self._store.writing() as writing:
@@ -44,24 +47,30 @@ class Tokens(Facet):
 
     @operation("tokens.revoke", repeatable=True)
     def revoke(self, id: Name) -> None:
-        """End a token, named by its id or by itself, at once and on every process."""
+        """End a token, named by its id or by itself, at once and on every process.
+
+        Raises `NotFound` for an unknown one. For owners.
+        """
         with self._store.writing() as writing:
             tokens.revoke(writing, acting(writing, self._principal, "owner").principal, id)
 
-    @operation("tokens.list", repeatable=True)
+    @operation("tokens.list", repeatable=True, view=True)
     def list_page(
         self, principal: Name | None = None, *, cursor: Name | None = None, limit: Limit = 200
     ) -> Page[Token]:
-        """One page of the tokens in force, oldest first, without their secrets."""
-        self._require("auditor")
+        """One page of the tokens in force, oldest first, without their secrets.
+
+        For auditors and privacy officers.
+        """
+        self._require("auditor", "privacy_officer")
         with self._store.reading() as reading:
             return tokens.live(reading, principal, cursor, limit)
 
     def list(self, principal: str | None = None) -> list[Token]:
-        """All the tokens in force."""
+        """All the tokens in force, or those of one principal. For auditors and privacy officers."""
         return everything(partial(self.list_page, principal))
 
-    @operation("tokens.identify", repeatable=True)
+    @operation("tokens.identify", repeatable=True, view=True)
     def identify(self, token: Annotated[str, Field(strict=True)]) -> str | None:
         """The principal that the server would take a bearer token for, or None. It is for gateways."""
         from attestmem.identity.bearer import Authenticator

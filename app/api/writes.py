@@ -53,12 +53,28 @@ class WritingCalls(Facet):
         derived_from: Links | None = None,
         idempotency_key: Name | None = None,
     ) -> Record:
-        """Store a record. It is durable and recallable when this returns."""
-        draft = parse_draft({name: value for name, value in locals().items() if name != "self"})
+        """Store a record. It is durable and recallable when this returns.
+
+        `subject` is whom it is about, and `scope` its access label. `key` names a fact, so that a newer value
+        from the same `source` supersedes an older one, and one from another contests it. `speaker`, `thread`
+        and `occurred_at` place it in a conversation. It is erased with any subject in `mentions` and any
+        record in `derived_from`. Repeating a `ref` or an `idempotency_key` with the same content gives the
+        stored record.
+
+        Raises `Denied` without a grant to write, `InvalidInput` for a repeat with other content, `Erased` for
+        a repeat of an erased record, `NotFound` for an unknown id in `derived_from`, and `ModelMismatch` if
+        the store has another embedder.
+        """
+        given = {name: value for name, value in locals().items() if name != "self" and value is not None}
+        given |= {"mentions": tuple(mentions or ()), "derived_from": tuple(derived_from or ())}
+        draft = Draft.model_construct(**given)  # The annotations above have checked each field.
         return write.remember(self._store, self._runtime.models, self._principal, [Write(draft)])[0]
 
     def remember_many(self, rows: Iterable[Mapping[str, Any]]) -> list[Record]:
-        """Store records, each a mapping of the arguments of `remember`: all of them, or none."""
+        """Store records, each a mapping of the arguments of `remember`: all of them, or none.
+
+        Gives the records in the order of the rows. Raises what `remember` does, naming the row.
+        """
         if isinstance(rows, str | bytes | Mapping) or not isinstance(rows, Iterable):
             raise InvalidInput("rows must be an iterable of mappings")
         return self._remember_many([_numbered(number, row) for number, row in enumerate(rows, 1)])
@@ -71,7 +87,11 @@ class WritingCalls(Facet):
 
     @operation("import_rows", repeatable=True)
     def import_rows(self, rows: list[ImportRow], *, check: bool = False) -> ImportCounts:
-        """One batch of an import. Erased rows are left out; with `check`, nothing is written."""
+        """One batch of an import. Erased rows are left out; with `check`, nothing is written.
+
+        Gives the numbers of rows that are new, stored already and erased. `attestmem.importing` reads files
+        into this.
+        """
         writes = [Write(_numbered(row.number, row.fields), row.number, ascii(row.origin)) for row in rows]
         return write.import_rows(self._store, self._runtime.models, self._principal, writes, check)
 
@@ -84,7 +104,12 @@ class WritingCalls(Facet):
         expected_version: Version | None = None,
         idempotency_key: Name | None = None,
     ) -> Record:
-        """Write the next version. `VersionConflict` if the record is no longer at `expected_version`."""
+        """Write a record's next version, and give it. The earlier ones stay in its history.
+
+        Raises `VersionConflict` if the record is no longer at `expected_version`, `NotFound` if the caller
+        cannot read it, `Denied` without a grant to write, and `ErasureHeld` if it waits for its erasure.
+        Repeating an `idempotency_key` gives the version that it made.
+        """
         models = self._runtime.models
         return revision.correct(
             self._store, models, self._principal, id, text, expected_version, idempotency_key
@@ -92,15 +117,24 @@ class WritingCalls(Facet):
 
     @operation("support", repeatable=True)
     def support(self, id: Name, *, source: Name | None = None, reason: Note | None = None) -> None:
-        """Vouch for a record's current version. Each source other than the record's own counts once."""
+        """Vouch for a record's current version. Each source other than the record's own counts once.
+
+        `source` is the caller unless named. Raises what `correct` does.
+        """
         revision.opine(self._store, self._principal, id, "support", source, reason)
 
     @operation("challenge", repeatable=True)
     def challenge(self, id: Name, *, source: Name | None = None, reason: Note | None = None) -> None:
-        """Dispute a record's current version, which lowers its trust and its writer's record."""
+        """Dispute a record's current version, which lowers its trust and its writer's record.
+
+        `source` is the caller unless named. Raises what `correct` does.
+        """
         revision.opine(self._store, self._principal, id, "challenge", source, reason)
 
     @operation("reverify", repeatable=True)
     def reverify(self, id: Name, *, source: Name | None = None, reason: Note | None = None) -> None:
-        """Say that a record was checked and still holds, which makes it fresh again."""
+        """Say that a record was checked and still holds, which makes it fresh again.
+
+        `source` is the caller unless named. Raises what `correct` does.
+        """
         revision.opine(self._store, self._principal, id, "reverify", source, reason)

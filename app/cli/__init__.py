@@ -10,7 +10,7 @@ import typer
 from attestmem.cli.common import printable
 from attestmem.cli.engineer import agents, demo, quality, records
 from attestmem.cli.officer import audit, erasure
-from attestmem.cli.owner import access, database, maintenance, server, upkeep
+from attestmem.cli.owner import access, database, maintenance, rebuild, server
 from attestmem.ledger.errors import AttestmemError, InvalidInput
 
 app = typer.Typer(
@@ -28,7 +28,7 @@ for _module in (
     erasure,
     audit,
     quality,
-    upkeep,
+    rebuild,
     maintenance,
     server,
     database,

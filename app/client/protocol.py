@@ -14,7 +14,17 @@ NOT_STARTED = frozenset({PROBLEM_TYPE + "rate-limited", PROBLEM_TYPE + "overload
 """The types of problem which promise that the call did not begin, so that any call may be sent again."""
 
 Pace = Literal["read", "write", "long"]
-_READS = {"recall", "get", "history", "records", "fact", "check_citations", "resolve", "tokens.identify"}
+_READS = {
+    "recall",
+    "get",
+    "history",
+    "history_page",
+    "records",
+    "fact",
+    "check_citations",
+    "resolve",
+    "tokens.identify",
+}
 _WRITES = {
     *("remember", "correct", "support", "challenge", "reverify"),
     *("grant", "grant_emergency", "revoke", "assign_role", "remove_role"),

@@ -52,6 +52,8 @@ class AuditEntry(BaseModel):
     grants: tuple[str, ...]
     purposes: tuple[str, ...]
     emergency: bool
+    named: tuple[str, ...] = ()
+    """The handles of the subjects whom a request for clarification offered."""
     query: str | None = None
     profile: str | None = None
     confidence: float | None = None
@@ -96,6 +98,7 @@ def audit_entry(reading: Reading, sight: Sight, row: AnyRow) -> AuditEntry:
         scores |= {f"{name}_version": getattr(event, name) for name in ("calibration", "rules", "policy")}
         scores |= {
             "profile": event.profile,
+            "named": event.named,
             "as_of": None if event.as_of is None else from_micros(event.as_of),
         }
         if sees_text and _query_is_kept(reading, sight, event, entry.time):

@@ -12,6 +12,7 @@ _ASKED = {
     "history": "asked for a record's history",
     "list": "listed records",
     "export": "exported records",
+    "repeat": "repeated a write",
 }
 
 
@@ -65,7 +66,8 @@ def _record(given: Returned) -> str:
 
 def _returned(entry: AuditEntry) -> list[str]:
     if not entry.returned:
-        return ["No record was returned."]
+        named = f" It named the subjects {', '.join(entry.named)}." if entry.named else ""
+        return [f"No record was returned.{named}"]
     lines = [f"It returned {counted(len(entry.returned), 'record')}:"]
     lines += map(_record, entry.returned[:_MOST_LISTED])
     if len(entry.returned) > _MOST_LISTED:

@@ -55,7 +55,7 @@ class Filter:
         if self.emergency and not entry.emergency:
             return False
         returned = (handle for each in entry.returned for handle in (each.subject, each.record))
-        handles = chain([entry.subject or ""], entry.grants, returned)
+        handles = chain([entry.subject or ""], entry.grants, entry.named, returned)
         return self.handle is None or any(each.startswith(self.handle) for each in handles)
 
 

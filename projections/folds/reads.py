@@ -13,6 +13,9 @@ from attestmem.projections.fold import Projection
 
 PROJECTION = Projection("reads", layout=1)
 
+NAME_ONLY = ""
+"""In place of a record, where a read gave out the subject's name alone."""
+
 reads = Table(
     "reads",
     PROJECTION.metadata,
@@ -66,6 +69,9 @@ def _read(connection: Connection, entry: Entry[RecallAnswered | RecordsRead]) ->
             for each in event.disclosed
         ]
         _DISCLOSED.run_each(connection, (place | each for each in given))
+    if isinstance(event, RecallAnswered):
+        named = ({**place, "subject": each, "record": NAME_ONLY, "version": 0} for each in event.named)
+        _DISCLOSED.run_each(connection, named)
     if "request" in entry.slots:
         _QUEUED.run(connection, **place, slot=entry.slots["request"])
     if isinstance(event, RecallAnswered) and event.kept_slot is not None:

@@ -9,7 +9,7 @@ from sqlalchemy import select
 from attestmem.ledger.clock import from_micros
 from attestmem.ledger.storage.database import AnyRow, chunks
 from attestmem.projections.folds import names
-from attestmem.projections.folds.reads import disclosures, reads
+from attestmem.projections.folds.reads import NAME_ONLY, disclosures, reads
 from attestmem.projections.folds.tables import RecordRow
 from attestmem.projections.session import Reading
 
@@ -48,7 +48,7 @@ def recipients(
     found = {
         handle: Recipient(
             principal=names.principal_name(reading, handle),
-            records=len(records),
+            records=len(records - {NAME_ONLY}),
             reads=len(times),
             last_read_at=from_micros(max(times.values())),
         )

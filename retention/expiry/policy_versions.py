@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from datetime import datetime
+from itertools import islice
 
 from pydantic import BaseModel, ConfigDict
 from sqlalchemy import select
@@ -15,6 +16,7 @@ from attestmem.ledger.log import Entry, Part
 from attestmem.projections import retirement
 from attestmem.projections.folds import names
 from attestmem.projections.folds.tables import records
+from attestmem.projections.pages import Page, open_cursor, seal_cursor
 from attestmem.projections.session import Reading, Writing
 from attestmem.projections.sight import limits
 from attestmem.retention.expiry import due
@@ -59,9 +61,15 @@ def in_force(reading: Reading) -> PolicyVersion:
     return _describe(reading, entry) if entry else PolicyVersion(version=0, policy=Policy())
 
 
-def history(reading: Reading) -> list[PolicyVersion]:
-    entries = list(reading.ledger.entries(reading.connection, types=[RetentionPolicySet]))
-    return [_describe(reading, entry) for entry in entries]
+def history(reading: Reading, cursor: str | None, limit: int) -> Page[PolicyVersion]:
+    start = open_cursor(reading.vault, cursor) + 1
+    entries = list(
+        islice(reading.ledger.entries(reading.connection, start, types=[RetentionPolicySet]), limit + 1)
+    )
+    following = seal_cursor(reading.vault, entries[limit - 1].position) if len(entries) > limit else None
+    return Page[PolicyVersion](
+        items=tuple(_describe(reading, each) for each in entries[:limit]), next_cursor=following
+    )
 
 
 def _event(policy: Policy, handles: dict[str, str], by: str, version: int) -> RetentionPolicySet:

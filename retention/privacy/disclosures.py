@@ -10,7 +10,7 @@ from attestmem.ledger.events.reads import ReadKind, RecordsRead
 from attestmem.ledger.log import END
 from attestmem.projections.folds import names
 from attestmem.projections.folds.access import grants
-from attestmem.projections.folds.reads import disclosures
+from attestmem.projections.folds.reads import NAME_ONLY, disclosures
 from attestmem.projections.folds.records import by_ids
 from attestmem.projections.pages import Page, rows_after
 from attestmem.projections.session import Reading
@@ -21,7 +21,9 @@ _HOW: dict[ReadKind, str] = {
     "history": "with earlier versions",
     "list": "in a listing",
     "export": "in a package for a privacy request",
+    "repeat": "in reply to a repeated write",
 }
+_NAMED = "The name alone, among those whom a question might be about"
 
 
 class Disclosure(BaseModel):
@@ -55,7 +57,9 @@ def disclosure_list(reading: Reading, subject: str, first: int = 0, last: int = 
     given: dict[int, dict[str, None]] = {}
     theirs = select(disclosures).filter_by(subject=subject).where(disclosures.c.position.between(first, last))
     for row in connection.execute(theirs.order_by("position")):
-        given.setdefault(row.position, {})[row.record] = None
+        ids = given.setdefault(row.position, {})
+        if row.record != NAME_ONLY:
+            ids[row.record] = None
     stored = by_ids(connection, list({record for ids in given.values() for record in ids}))
     covering = select(grants).where((grants.c.subject == subject) | grants.c.subject.is_(None))
     terms = {row.id: row for row in connection.execute(covering)}
@@ -70,7 +74,7 @@ def disclosure_list(reading: Reading, subject: str, first: int = 0, last: int = 
         scopes = {stored[record].scope for record in ids if record in stored}
         # The read may have used further grants, for other subjects' records or other scopes.
         used = [terms[grant] for grant in event.grants if grant in terms]
-        if all(record in stored for record in ids):
+        if ids and all(record in stored for record in ids):
             used = [grant for grant in used if grant.scope is None or grant.scope in scopes]
         purposes = sorted({notes[grant.began].decode() for grant in used if grant.began in notes})
         if operation == "export":
@@ -81,7 +85,7 @@ def disclosure_list(reading: Reading, subject: str, first: int = 0, last: int = 
             Disclosure(
                 time=from_micros(entry.time),
                 recipient=names.principal_name(reading, event.by),
-                description=f"{what} {_HOW[operation]}",
+                description=f"{what} {_HOW[operation]}" if ids else _NAMED,
                 purpose="; ".join(purposes) or ("None stated" if used else "The store owner's own use"),
                 emergency=operation != "export" and any(grant.emergency for grant in used),
                 records=tuple(ids),
