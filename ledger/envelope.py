@@ -13,7 +13,8 @@ import rfc8785
 from attestmem.ledger.clock import format_micros, to_micros
 from attestmem.ledger.errors import IntegrityError, NewerFormat
 
-FORMAT = 1
+FORMAT = 2
+"""The format of what is written today. Every earlier one is still read."""
 SALT_SIZE = 16
 NO_PREVIOUS = "0" * 64
 
@@ -48,12 +49,13 @@ class Envelope:
     facts: str
     parts: Mapping[str, str]
     previous: str
+    format: int = FORMAT
 
     def encode(self) -> bytes:
         return canonical(
             {
                 "facts": self.facts,
-                "format": FORMAT,
+                "format": self.format,
                 "parts": dict(self.parts),
                 "position": self.position,
                 "previous": self.previous,
@@ -67,7 +69,7 @@ class Envelope:
         """Read the leaf that should stand at `position`."""
         try:
             fields = json.loads(leaf)
-            known = fields.pop("format") == FORMAT
+            known = fields["format"] in range(1, FORMAT + 1)
             envelope = cls(**{**fields, "time": to_micros(datetime.fromisoformat(fields["time"]))})
         except (ValueError, TypeError, KeyError, AttributeError, RecursionError):
             raise IntegrityError(f"event {position} is not a readable envelope", position) from None

@@ -3,7 +3,7 @@ import rfc8785
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from attestmem.ledger.envelope import canonical
+from attestmem.ledger.envelope import FORMAT, Envelope, canonical
 
 SAFE = 2**53 - 1
 TEXT = st.text(st.characters(max_codepoint=127), max_size=6) | st.text(max_size=4)
@@ -28,3 +28,10 @@ def test_facts_are_written_as_rfc_8785_has_them(fields):
 def test_an_integer_that_other_readers_would_round_is_refused(number):
     with pytest.raises(rfc8785.IntegerDomainError):
         canonical({"numbers": [number]})
+
+
+@pytest.mark.parametrize("number", range(1, FORMAT + 1))
+def test_an_envelope_of_each_format_is_encoded_again_byte_for_byte(number):
+    leaf = Envelope(7, 1, "MemoryWritten", "ab", {}, "cd", number).encode()
+    assert b'"format":%d' % number in leaf
+    assert Envelope.decode(leaf, 7).encode() == leaf

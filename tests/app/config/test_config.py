@@ -167,7 +167,7 @@ def files_of(folder):
 
 
 def newer_config(folder):
-    (folder / "config.toml").write_text("format = 2\nsetting_of_the_future = true\n")
+    (folder / "config.toml").write_text("format = 99\nsetting_of_the_future = true\n")
 
 
 def newer_tables(folder):
@@ -177,7 +177,7 @@ def newer_tables(folder):
 
 def newer_envelope(folder):
     with closing(sqlite3.connect(folder / "ledger.db", isolation_level=None)) as database:
-        leaf = json.dumps({"format": 2, "shape": "unknown"}).encode()
+        leaf = json.dumps({"format": 99, "shape": "unknown"}).encode()
         database.execute(
             "INSERT INTO events SELECT max(position) + 1, 0, 'New', ?, x'00' FROM events", [leaf]
         )
@@ -185,7 +185,7 @@ def newer_envelope(folder):
 
 @pytest.mark.parametrize(
     ("advance", "named"),
-    [(newer_config, "format 2"), (newer_tables, "format 0099"), (newer_envelope, "format 2")],
+    [(newer_config, "format 99"), (newer_tables, "format 0099"), (newer_envelope, "format 99")],
 )
 def test_a_store_from_a_later_release_is_refused_by_name_and_left_untouched(
     open_memory, folder, advance, named
