@@ -14,6 +14,17 @@ class Facts(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
 
 
+class Via(Facts):
+    """How the call that made an event came about. It is sealed with the event's facts."""
+
+    token: str | None = None
+    """The id of its bearer token. An identity provider's has an `issuer` too."""
+    issuer: str | None = None
+    user: str | None = None
+    """The handle of the end user whom the principal stated, and likewise of the purpose."""
+    purpose: str | None = None
+
+
 class Event(Facts):
     """The class name is the event's type in the log, so it never changes."""
 

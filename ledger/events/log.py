@@ -7,7 +7,7 @@ from attestmem.ledger.events.base import Event
 OWNER = "owner"
 """The owner's name, which is also its handle."""
 
-NameKind = Literal["subject", "principal", "scope"]
+NameKind = Literal["subject", "principal", "scope", "user", "purpose"]
 RetirementReason = Literal[
     "causes_attributed",
     "erasure_checked",

@@ -19,3 +19,12 @@ class TokenRevoked(Event):
     journaled = True
     by: str
     token: str
+
+
+class RevokedTokenUsed(Event):
+    """`tries` is how often one process was shown the token since it last logged that."""
+
+    expires = True
+    token: str
+    principal: str
+    tries: int

@@ -9,11 +9,13 @@ from sqlalchemy import Boolean, Column, Connection, Table, Text, bindparam, sele
 
 from attestmem.ledger.clock import from_micros
 from attestmem.ledger.errors import InvalidInput, NotFound
+from attestmem.ledger.events.base import Via
 from attestmem.ledger.events.tokens import TokenIssued, TokenRevoked
 from attestmem.ledger.log import Entry
 from attestmem.ledger.sealing import new_id
 from attestmem.ledger.storage.database import AnyRow
 from attestmem.ledger.storage.schema import Number
+from attestmem.projections.arguments import MAX_NAME
 from attestmem.projections.fold import Projection
 from attestmem.projections.folds import names
 from attestmem.projections.pages import Page, rows_after
@@ -36,7 +38,7 @@ tokens = Table(
     Column("revoked", Boolean, nullable=False, default=False),
 )
 _UNREVOKED = select(tokens).where(~tokens.c.revoked)
-_BY_DIGEST = _UNREVOKED.where(tokens.c.digest == bindparam("digest"))
+_BY_DIGEST = select(tokens).where(tokens.c.digest == bindparam("digest"))
 
 
 class Token(BaseModel):
@@ -119,13 +121,40 @@ def live(reading: Reading, principal: str | None, cursor: str | None, limit: int
     return Page[Token](items=tuple(_describe(reading, row) for row in rows), next_cursor=following)
 
 
+def by_secret(reading: Reading, secret: str) -> AnyRow | None:
+    """The token's row, even if it is no longer in force."""
+    return reading.connection.execute(_BY_DIGEST, {"digest": digest(secret)}).first()
+
+
+def via_of(reading: Reading, bearer: str) -> Via:
+    """How the log names a bearer token. That says nothing of whether it is valid."""
+    if bearer.startswith(PREFIX):
+
+        def own() -> Via:
+            row = by_secret(reading, bearer)
+            return Via(token=row.id if row else None)
+
+        return reading.cached(("token id", digest(bearer)), own)
+    import jwt
+
+    try:
+        claims = jwt.decode(bearer, options={"verify_signature": False})
+    except (jwt.PyJWTError, ValueError, RecursionError):
+        return Via()  # The credential of a server's local socket.
+    given = claims.get("jti")
+    if not (isinstance(given, str) and given.isprintable() and 0 < len(given) <= MAX_NAME):
+        # Without the signature, which can be spelt in more than one way.
+        given = "sha256:" + digest(bearer.rpartition(".")[0])
+    return Via(token=given, issuer=str(claims.get("iss")))
+
+
 def holder(reading: Reading, secret: str) -> str | None:
     """The principal whose token this is, while it is in force."""
     address = ("token", digest(secret))
     known: tuple[str | None, int] | None = reading.shared.get(address)
     if known is None:
-        row = reading.connection.execute(_BY_DIGEST, {"digest": address[1]}).first()
-        if row is None:
+        row = by_secret(reading, secret)
+        if row is None or row.revoked:
             return None  # Not cached, or wrong tokens could push everything else out.
         reading.shared[address] = known = (names.reveal(reading, row.principal), row.expires_at)
     return known[0] if reading.now < known[1] else None
