@@ -5,44 +5,54 @@ As in `values`, a message says what is wrong with the value and leaves the row t
 
 import re
 import unicodedata
+from collections.abc import Sequence
 from contextlib import suppress
 from datetime import UTC, date, datetime, time, timedelta, timezone, tzinfo
 from typing import Any
 from zoneinfo import ZoneInfo
 
+from babel.dates import get_month_names
+from dateutil import parser
+
 from attestmem.ledger.errors import InvalidInput
 
 DATE_ORDERS = ("dmy", "mdy", "ymd")
+UNIX = "unix"
 
-_MONTH_NAMES = (
-    "january januar janvier enero",
-    "february februar février febrero",
-    "march märz mrz mars marzo",
-    "april avril abril",
-    "may mai mayo",
-    "june juni juin junio",
-    "july juli juillet julio",
-    "august août agosto",
-    "september septembre septiembre",
-    "october oktober octobre octubre",
-    "november novembre noviembre",
-    "december dezember décembre diciembre",
-)
 _OFFSET = re.compile(r"(?:utc|gmt)?([+-])(\d\d?)(?::?([0-5]\d))?")
-_CLOCK = re.compile(
-    r"(?:(?<=\d)t|(?<![\d:+]))(?P<hour>\d\d?)"
-    r"(?::(?P<minute>\d\d)(?::(?P<second>\d\d)(?:[.,](?P<fraction>\d+))?)?|(?= ?[ap]\.?m\b))"
-    r" ?(?:(?P<half>[ap])\.?m\b\.?)?"
-    r" ?(?P<zone>(?:utc|gmt)? ?[+-]\d\d?(?::?\d\d)?|z\b|utc\b|gmt\b)?"
-)
-_FILLER = re.compile(
-    r"\b(?:(?:mon|tues?|wed(?:nes)?|thu(?:rs?)?|fri|sat(?:ur)?|sun)(?:day)?|at|on|of|de|uhr)\b"
-    r"|(?<=\d)(?:st|nd|rd|th|er)\b|[年月日년월일]"
-)
 _ISO = re.compile(r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d.*)?|\d{8}(?:T\d{4}.*)?")
 _SERIAL = re.compile(r"[1-7]\d{4}(?:[.,]\d+)?")
 _UNIX = re.compile(r"\d{9,10}(?:\.\d+)?|(?P<milliseconds>\d{13})(?:\.0)?")
+_NUMERIC_DAY = re.compile(r"(?<![\d:+])(\d{4}|\d\d?)[-./, 年년]+(\d\d?)[-./, 月월]+(\d{4}|\d\d?)(?![\d:])\.?")
+# dateutil reads GMT+1 as POSIX does, an hour behind. JavaScript, which adds the zone's name, means ahead.
+_ZONE_NAME = re.compile(r"(?:UTC|GMT) ?(?=[+-])|(?:(?<=[+-]\d{4})|(?<=[+-]\d\d:\d\d)) ?\(.*\)$")
+_WORD = re.compile(r"[AP]\.M\b\.?|[^\W\d]+")
 _NOT_A_DATE = "is not a date that can be read. Write it like 2024-03-25 or 2024-03-25T14:30:00+01:00"
+
+
+class _Words(parser.parserinfo):
+    """Adds German, French and Spanish, where any three or more letters that begin one month name it."""
+
+    JUMP = [*parser.parserinfo.JUMP, "de", "er", "uhr", "tues", "thur", "thurs", "日", "일"]  # noqa: RUF012
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._names = [("mrz", 3)] + [
+            (name.lower(), month)
+            for language in ("en", "de", "fr", "es")
+            for month, name in get_month_names(locale=language).items()
+        ]
+
+    def month(self, name: str) -> int | None:
+        months = {month for known, month in self._names if known.startswith(name.lower())}
+        return months.pop() if len(months) == 1 and len(name) >= 3 else None
+
+    def plain(self, word: re.Match[str]) -> str:
+        """After a time, dateutil would take a filler or the end of A.M. for a zone."""
+        return " " if self.jump(word[0]) else word[0].replace(".", "")
+
+    def convertyear(self, year: int, century_specified: bool = False) -> int:
+        return year if century_specified or year > 99 else year + (1900 if year >= 69 else 2000)
 
 
 class AmbiguousDate(InvalidInput):
@@ -69,9 +79,10 @@ class DateColumn:
     """Reads the values of one column, and learns from each which orders of day and month remain possible."""
 
     def __init__(self, order: str | None, zone: tzinfo) -> None:
-        self._orders = {order} if order else set(DATE_ORDERS)
+        self._orders = {order} if order in DATE_ORDERS else set(DATE_ORDERS)
         self._stated = order
         self._zone = zone
+        self._words = _Words()
 
     def read(self, value: Any) -> datetime:
         """The instant, in UTC."""
@@ -90,39 +101,54 @@ class DateColumn:
         if _ISO.fullmatch(spelling):
             with suppress(ValueError):
                 return datetime.fromisoformat(spelling)
-        if re.fullmatch(r"\d{14}", spelling):
-            return datetime.fromisoformat(f"{spelling[:8]}T{spelling[8:]}")
         if _SERIAL.fullmatch(spelling):
             seconds = round(float(spelling.replace(",", ".")) * 86_400)
             return datetime.combine(date(1899, 12, 30), time()) + timedelta(seconds=seconds)
+        if packed := self._packed(spelling):
+            return packed
         if unix := _UNIX.fullmatch(spelling):
             return datetime.fromtimestamp(float(spelling) / (1000 if unix["milliseconds"] else 1), UTC)
-        spelling = spelling.lower()
-        clock = _CLOCK.search(spelling)
-        if clock is None:
-            return datetime.combine(self._day(spelling), time())
-        after = spelling[clock.end() :]
-        if re.fullmatch(r" ?(?!uhr)[a-z]{2,4}t", after):
-            raise InvalidInput(
-                "names its time zone by an abbreviation, and those are ambiguous. "
-                "Write an offset such as -05:00, or remove it and pass --timezone"
-            )
-        if clock["zone"]:
-            after = re.sub(r"\(.*\)$", "", after)
-        return datetime.combine(self._day(f"{spelling[: clock.start()]} {after}"), _time(clock))
-
-    def _day(self, spelling: str) -> date:
-        parts = re.findall(r"\d+|[^\d\s,./-]+", _FILLER.sub(" ", spelling))
-        if len(parts) != 3:
+        spelling = _WORD.sub(self._words.plain, _ZONE_NAME.sub(" ", spelling.upper()))
+        # The order of numbers is settled here, since dateutil falls back on another without a word.
+        if numbers := _NUMERIC_DAY.search(spelling):
+            spelling = f"{self._day(numbers.groups())} {spelling.replace(numbers[0], ' ', 1)}"
+        elif not any(map(self._words.month, _WORD.findall(spelling))) or re.search(r" \d+\.\d", spelling):
             raise InvalidInput(_NOT_A_DATE)
-        words = [place for place, part in enumerate(parts) if not part.isdecimal()]
-        if words or len(parts[0]) == 4:
-            return self._spelled_day(parts, words)
+        # It also takes any part that is missing from the default, so two defaults must give one result.
+        one, other = (
+            parser.parse(
+                spelling, self._words, default=default, tzinfos=_zone, yearfirst=self._stated == "ymd"
+            )
+            for default in (datetime.combine(day, time()) for day in (date.min, date.max))
+        )
+        if one != other:
+            raise InvalidInput(_NOT_A_DATE)
+        return one
+
+    def _packed(self, digits: str) -> datetime | None:
+        """A date and a time with nothing between their numbers, as in 2024032514."""
+        # Ten digits below 19… are Unix seconds before 2030, and no year that a record would have.
+        if not re.fullmatch(r"(?:19|2\d)\d{8}(?:\d\d)?|\d{14}", digits) or self._stated == UNIX:
+            return None
+        readings = []
+        for spelled in (digits, f"20{digits}"):
+            with suppress(ValueError):
+                readings.append(datetime.fromisoformat(f"{spelled[:8]}T{spelled[8:]}"))
+        if readings and len(digits) == 10 and self._stated != "ymd":
+            raise InvalidInput(
+                "is ambiguous: it may be Unix seconds, or a date and a time run together. "
+                f"Pass --date-order {UNIX} or --date-order ymd"
+            )
+        return readings[0] if readings else None
+
+    def _day(self, parts: Sequence[str]) -> date:
+        if len(parts[0]) == 4 and (day := _reading(parts, "ymd")):
+            return day
         readings = {order: day for order in DATE_ORDERS if (day := _reading(parts, order))}
         if not readings:
             raise InvalidInput("is not a day in the calendar")
         possible = self._orders & readings.keys()
-        if not possible and self._stated:
+        if not possible and self._stated in DATE_ORDERS:
             raise InvalidInput(f"is not a day in the calendar under --date-order {self._stated}")
         if not possible:
             raise InvalidInput("has its day and month in another order than earlier rows. Use one order")
@@ -133,23 +159,6 @@ class DateColumn:
                 f"is ambiguous, as no date in the column shows which number is the day. Pass {choices}"
             )
         return readings[min(possible)]
-
-    def _spelled_day(self, parts: list[str], words: list[int]) -> date:
-        """A date whose order shows, by a month's name or by a leading year."""
-        if len(parts[0]) == 4 and parts[0].isdecimal():
-            order = "ymd"
-        elif words == [0]:
-            order = "mdy"
-        else:
-            order = "ymd" if self._stated == "ymd" and len(parts[2]) < 4 else "dmy"
-        if words:
-            if words != [order.index("m")]:
-                raise InvalidInput(_NOT_A_DATE)
-            parts[words[0]] = str(_month(parts[words[0]]))
-        day = _reading(parts, order)
-        if day is None:
-            raise InvalidInput("is not a day in the calendar")
-        return day
 
     def _place(self, moment: datetime) -> datetime:
         placed = moment.replace(tzinfo=self._zone)
@@ -162,37 +171,19 @@ class DateColumn:
         return placed
 
 
-def _month(word: str) -> int:
-    months = [
-        number
-        for number, names in enumerate(_MONTH_NAMES, 1)
-        if len(word) >= 3 and any(name.startswith(word) for name in names.split())
-    ]
-    if len(months) != 1:
-        raise InvalidInput(_NOT_A_DATE)
-    return months[0]
-
-
-def _reading(parts: list[str], order: str) -> date | None:
-    year, month, day = (parts[order.index(letter)] for letter in "ymd")
-    if len(year) not in (2, 4) or len(month) > 2 or len(day) > 2:
-        return None
-    century = 0 if len(year) == 4 else 1900 if int(year) >= 69 else 2000
+def _reading(parts: Sequence[str], order: str) -> date | None:
+    year = "%Y" if len(parts[order.index("y")]) == 4 else "%y"
+    pattern = " ".join(year if letter == "y" else f"%{letter}" for letter in order)
     try:
-        return date(century + int(year), int(month), int(day))
+        return datetime.strptime(" ".join(parts), pattern).date()  # noqa: DTZ007
     except ValueError:
         return None
 
 
-def _time(clock: re.Match[str]) -> time:
-    hour = int(clock["hour"])
-    if clock["half"]:
-        if not 1 <= hour <= 12:
-            raise InvalidInput(_NOT_A_DATE)
-        hour = hour % 12 + (12 if clock["half"] == "p" else 0)
-    try:
-        zone = parse_zone(clock["zone"]) if clock["zone"] else None
-    except InvalidInput:
-        raise InvalidInput(_NOT_A_DATE) from None
-    microsecond = int((clock["fraction"] or "").ljust(6, "0")[:6])
-    return time(hour, int(clock["minute"] or 0), int(clock["second"] or 0), microsecond, zone)
+def _zone(name: str | None, offset: int | None) -> int | None:
+    if name and offset is None:
+        raise InvalidInput(
+            "names its time zone by an abbreviation, and those are ambiguous. "
+            "Write an offset such as -05:00, or remove it and pass --timezone"
+        )
+    return offset

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
 from attestmem.importing.columns import Columns
-from attestmem.importing.dates import DATE_ORDERS, parse_zone
+from attestmem.importing.dates import DATE_ORDERS, UNIX, parse_zone
 from attestmem.ledger.errors import InvalidInput
 
 FIELDS = (
@@ -43,8 +43,8 @@ class ImportOptions:
     def __post_init__(self) -> None:
         if any(name not in FIELDS or not column.strip() for name, column in self.columns.items()):
             raise InvalidInput(_MAP_USAGE)
-        if self.date_order not in (None, *DATE_ORDERS):
-            raise InvalidInput(f"--date-order must be one of {', '.join(DATE_ORDERS)}.")
+        if self.date_order not in (None, *DATE_ORDERS, UNIX):
+            raise InvalidInput(f"--date-order must be one of {', '.join(DATE_ORDERS)} or {UNIX}.")
         for name in ("subject", "scope", "list_separator"):
             if getattr(self, name) == "":
                 raise InvalidInput(f"--{name.replace('_', '-')} must not be empty.")

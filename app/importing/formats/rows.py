@@ -10,6 +10,15 @@ from attestmem.importing.formats.text import choose_encoding, decoded
 from attestmem.ledger.errors import InvalidInput
 
 _HEAD_CHARACTERS = 262_144
+_SIGNATURES = (
+    (b"PK\x03\x04", "a spreadsheet (.xlsx, .ods) or a zip archive. Save it as CSV, or unpack it"),
+    (b"\xd0\xcf\x11\xe0", "a spreadsheet (.xls) or another Office document. Save it as CSV"),
+    ((b"\x1f\x8b", b"\xfd7zXZ", b"\x28\xb5\x2f\xfd", b"BZh91AY"), "compressed. Unpack it first"),
+    (b"%PDF-", "a PDF, not plain text"),
+    (b"{\\rtf", "rich text. Save it as plain text"),
+    (b"SQLite format 3\x00", "a SQLite database. Export its table as CSV"),
+    (b"PAR1\x15", "in Parquet format. Export it as CSV or JSON Lines"),
+)
 
 
 class RowFile:
@@ -21,6 +30,10 @@ class RowFile:
         self._source = source
         self._columns = Columns(columns)
         self._delimiter = delimiter
+        start = source.rewound().read(16)
+        for signature, kind in _SIGNATURES:
+            if start.startswith(signature):
+                raise InvalidInput(f"The file is {kind}.")
         self._encoding = choose_encoding(source, encoding)
         with decoded(source, self._encoding) as text:
             self._head = text.read(_HEAD_CHARACTERS)

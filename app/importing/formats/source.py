@@ -33,6 +33,18 @@ class Source:
         while block := stream.read(MIB // 4):
             yield block
 
+    def sample(self) -> bytes:
+        """The first block that is not plain ASCII, or else the last, with no character cut at its end."""
+        block = b""
+        for block in self.blocks():
+            if not block.isascii():
+                break
+        sample = bytearray(block)
+        # Four bytes are a whole number of units in UTF-16 and UTF-32 too.
+        while not sample[-2:].isascii() and (more := self._stream.read(4)):
+            sample += more
+        return bytes(sample)
+
     def sha256(self) -> str:
         digest = hashlib.sha256()
         for block in self.blocks():
