@@ -1,6 +1,16 @@
 """Every projection, in the order in which an event is folded into them."""
 
-from attestmem.projections.folds import access, erasures, names, reads, records, requests, tokens
+from attestmem.projections.folds import (
+    access,
+    erasures,
+    names,
+    quarantine,
+    reads,
+    records,
+    requests,
+    stated,
+    tokens,
+)
 
 PROJECTIONS = (
     names.PROJECTION,
@@ -10,4 +20,6 @@ PROJECTIONS = (
     reads.PROJECTION,
     requests.PROJECTION,
     tokens.PROJECTION,
+    quarantine.PROJECTION,
+    stated.PROJECTION,
 )
