@@ -32,6 +32,8 @@ class ErasureRequested(Event):
     ground: ErasureGround
     held: bool
     by: str
+    also: tuple[str, ...] = ()
+    """The names that go with `subject`: the person's other subjects, and the principals that they are."""
 
 
 class RecordsWithdrawn(Event):

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from sqlalchemy import Column, Connection, Integer, Table, Text, select
+from sqlalchemy import Column, Connection, Integer, Select, Table, Text, select
 
 from attestmem.ledger.events.erasure import (
     ErasureCertified,
@@ -17,7 +17,7 @@ from attestmem.ledger.storage.schema import Number
 from attestmem.projections.fold import Projection
 from attestmem.projections.folds.names import names
 
-PROJECTION = Projection("erasures", layout=1)
+PROJECTION = Projection("erasures", layout=2)
 
 UNDER_WAY = ("requested", "keys_destroyed", "rebuilt", "verified")
 
@@ -37,6 +37,17 @@ erasures = Table(
     Column("certified", Number),
     Column("certified_at", Number),
 )
+# The subjects and principals whose names an erasure takes.
+erased_names = Table(
+    "erased_names",
+    PROJECTION.metadata,
+    Column("erasure", Text, primary_key=True),
+    Column("handle", Text, primary_key=True, index=True),
+)
+
+
+def names_taken(erasure: str) -> Select[str]:
+    return select(erased_names.c.handle).where(erased_names.c.erasure == erasure)
 
 
 def _set(connection: Connection, entry: Entry[Any], **values: object) -> None:
@@ -50,6 +61,10 @@ def _requested(connection: Connection, entry: Entry[ErasureRequested]) -> None:
     connection.execute(
         erasures.insert(), {**row, **event.model_dump(include={"subject", "ground", "by"}), "state": "held"}
     )
+    if taken := {event.subject, *event.also} - {None}:
+        connection.execute(
+            erased_names.insert(), [{"erasure": event.erasure, "handle": each} for each in taken]
+        )
     if not event.held:
         _started(connection, entry)
 
@@ -57,8 +72,8 @@ def _requested(connection: Connection, entry: Entry[ErasureRequested]) -> None:
 @PROJECTION.on(ErasureResumed)
 def _started(connection: Connection, entry: Entry[Any]) -> None:
     _set(connection, entry, state="requested", started=entry.position)
-    subject = select(erasures.c.subject).where(erasures.c.id == entry.event.erasure).scalar_subquery()
-    unclaimed = names.update().where(names.c.handle == subject, names.c.erasure.is_(None))
+    taken = names.c.handle.in_(names_taken(entry.event.erasure))
+    unclaimed = names.update().where(taken, names.c.erasure.is_(None))
     connection.execute(unclaimed.values(erasure=entry.event.erasure))
 
 

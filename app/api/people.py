@@ -1,0 +1,87 @@
+"""`memory.people`: what people are called, and which subjects are one person."""
+
+from attestmem.api.operation import Facet, operation
+from attestmem.ledger.errors import InvalidInput, NotFound
+from attestmem.projections.arguments import Links, Name
+from attestmem.projections.folds import names
+from attestmem.projections.folds.people import person
+from attestmem.projections.pages import Limit
+from attestmem.projections.sight import acting
+from attestmem.records.people import matches, register
+from attestmem.records.people.matches import PersonMatch
+from attestmem.records.people.register import Person, RegisterCounts, Registration, Registrations
+from attestmem.retention import links
+from attestmem.retention.privacy import answers
+
+
+class People(Facet):
+    @operation("people.register", repeatable=True)
+    def register(
+        self, subject: Name, *, names: Links = (), identifiers: Links = (), replace: bool = False
+    ) -> None:
+        """Add to the names and identifiers (e-mail addresses, phone numbers, IBANs…) of a subject.
+
+        With `replace`, they take the place of all that the subject had. Raises `Denied` unless the caller is
+        a privacy officer or, without `replace`, may write to the subject's `identity` scope.
+        """
+        if not (names or identifiers or replace):
+            raise InvalidInput("give at least one name or identifier")
+        row = Registration(subject=subject, names=tuple(names), identifiers=tuple(identifiers))
+        with self._store.writing() as writing:
+            register.register(writing, acting(writing, self._principal), [row], replace=replace)
+
+    @operation("people.register_many", repeatable=True)
+    def register_many(self, rows: Registrations) -> RegisterCounts:
+        """Register up to 1,000 rows of a customer list, each with `subject`, `names` and `identifiers`.
+
+        All or nothing. A person who was erased is passed over and counted, so that an old list brings no one
+        back. Raises `Denied` as `register` does.
+        """
+        with self._store.writing() as writing:
+            return register.register(writing, acting(writing, self._principal), rows, listed=True)
+
+    @operation("people.get", repeatable=True)
+    def get(self, subject: Name) -> Person:
+        """The person behind a subject: all their subjects, names and identifiers. For privacy officers.
+
+        Raises `NotFound` if the store does not know the subject.
+        """
+        self._require("privacy_officer")
+        with self._store.reading() as reading:
+            handle = names.handle(reading, "subject", subject)
+            found, handles = register.describe(reading, handle), person(reading, handle)
+        if found is None:
+            raise NotFound("there is no such subject")
+        register.log_shown(self._store, self._principal, "people.get", handles)
+        return found
+
+    @operation("people.find", repeatable=True)
+    def find(self, text: Name, *, limit: Limit = 20) -> list[PersonMatch]:
+        """The people whom a name, an identifier or a subject may mean, closest first. For privacy officers.
+
+        Letter case, accents, the order of names, and the way a number is written do not count.
+        """
+        self._require("privacy_officer")
+        return matches.find(self._store, self._principal, text, limit)
+
+    @operation("people.link", repeatable=True)
+    def link(self, subject: Name, other: Name) -> None:
+        """Say that two subjects are one person. For privacy officers.
+
+        Requests, holds, restrictions, previews and erasures then reach both. A grant never does.
+        """
+        with self._store.writing() as writing:
+            links.link(writing, acting(writing, self._principal, "privacy_officer").principal, subject, other)
+
+    @operation("people.unlink", repeatable=True)
+    def unlink(self, subject: Name, other: Name | None = None) -> None:
+        """Undo a link or, without `other`, part the subject from all the rest. For privacy officers.
+
+        An erasure that a hold kept back only through the link is finished. Raises `InvalidInput` if the two
+        are linked only through other subjects.
+        """
+        with self._store.writing() as writing:
+            by = acting(writing, self._principal, "privacy_officer").principal
+            links.unlink(writing, by, subject, other)
+        self._runtime.eraser.finish()
+        answers.settle(self._store, self._principal)

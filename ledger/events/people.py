@@ -1,0 +1,39 @@
+"""Events about the register of people."""
+
+from attestmem.ledger.events.base import Event
+
+
+class PersonRegistered(Event):
+    """Part `identity`, under the subject's key, holds names and identifiers.
+
+    They add to the subject's earlier ones, unless `replaces` is set.
+    """
+
+    subject: str
+    by: str
+    replaces: bool = False
+
+
+class _Link(Event):
+    # A link decides what holds, restrictions and erasures reach, so a restore repeats it.
+    governs = journaled = True
+    subject: str
+    other: str
+    by: str
+
+
+class SubjectsLinked(_Link):
+    """The two subjects are one person."""
+
+
+class SubjectsUnlinked(_Link):
+    pass
+
+
+class PeopleRead(Event):
+    """The names or identifiers of these subjects were shown to `by`."""
+
+    expires = True
+    by: str
+    operation: str
+    subjects: tuple[str, ...]

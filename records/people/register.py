@@ -1,0 +1,149 @@
+"""Writing and reading what people are called. It is sealed under the subject's key, and goes with it."""
+
+from collections.abc import Collection, Iterable, Sequence
+from typing import Annotated
+
+from pydantic import BaseModel, ConfigDict, Field
+from sqlalchemy import select
+
+from attestmem.ledger.errors import Denied
+from attestmem.ledger.events.people import PeopleRead, PersonRegistered
+from attestmem.ledger.log import Part
+from attestmem.ledger.storage.prepared import Prepared, among
+from attestmem.projections import tombstones
+from attestmem.projections.arguments import Name, Names
+from attestmem.projections.folds import names
+from attestmem.projections.folds.people import person, registrations
+from attestmem.projections.session import Reading, Writing
+from attestmem.projections.sight import Sight, acting
+from attestmem.projections.store import Store
+
+IDENTITY = "identity"
+"""The scope that a grant must cover for its holder to write a subject's names, or to recall by them."""
+
+_OF_SUBJECTS = Prepared(
+    select(registrations).where(among(registrations.c.subject, "subjects")).order_by(registrations.c.position)
+)
+
+
+class Identity(BaseModel):
+    """What someone is called. An identifier is an e-mail address, a phone number, an IBAN or the like."""
+
+    model_config = ConfigDict(frozen=True, hide_input_in_errors=True)
+
+    names: tuple[str, ...] = ()
+    identifiers: tuple[str, ...] = ()
+
+
+class Registration(BaseModel):
+    """The arguments of `people.register`, as one row of a list."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", hide_input_in_errors=True)
+
+    subject: Name
+    names: Names = ()
+    identifiers: Names = ()
+
+
+Registrations = Annotated[Sequence[Registration], Field(max_length=1_000)]
+
+
+class RegisterCounts(BaseModel):
+    """`registered` includes those known already: telling them apart would let a writer test names."""
+
+    model_config = ConfigDict(frozen=True)
+
+    registered: int
+    erased: int
+
+
+class Person(Identity):
+    """One person, with the names and identifiers of all their subjects. `subject` is the first of those."""
+
+    subject: str
+    subjects: tuple[str, ...]
+
+
+def merged(parts: Collection[Identity]) -> Identity:
+    return Identity(
+        names=tuple(dict.fromkeys(name for part in parts for name in part.names)),
+        identifiers=tuple(dict.fromkeys(each for part in parts for each in part.identifiers)),
+    )
+
+
+def identities(reading: Reading, subjects: Iterable[str]) -> dict[str, Identity]:
+    """By handle, whoever may read them. A subject with nothing registered is left out."""
+    rows = _OF_SUBJECTS.rows(reading.connection, subjects=list(subjects))
+    if rows and isinstance(reading, Writing):
+        reading.flush()
+    sealed = reading.ledger.parts(reading.connection, "identity", [row.position for row in rows])
+    parts: dict[str, list[Identity]] = {}
+    for row in rows:
+        if row.position in sealed:
+            parts.setdefault(row.subject, []).append(Identity.model_validate_json(sealed[row.position]))
+    return {subject: merged(each) for subject, each in parts.items()}
+
+
+def names_for(reading: Reading, sight: Sight, subjects: Iterable[str]) -> dict[str, tuple[str, ...]]:
+    """The registered names of those subjects whose `identity` scope the sight opens, by handle.
+
+    A linked subject's names are not among them, since a link grants nothing.
+    """
+    scope = names.handle(reading, "scope", IDENTITY)
+    found = identities(reading, [subject for subject in subjects if sight.opens(subject, scope)])
+    return {subject: each.names for subject, each in found.items() if each.names}
+
+
+def describe(reading: Reading, subject: str) -> Person | None:
+    """The person behind a handle; None from the moment their erasure begins."""
+    known = {handle: name for handle in person(reading, subject) if (name := names.reveal(reading, handle))}
+    if subject not in known:
+        return None
+    called = merged(identities(reading, known).values())
+    return Person(subject=known[subject], subjects=tuple(known.values()), **dict(called))
+
+
+def log_shown(store: Store, principal: str, operation: str, subjects: Iterable[str]) -> None:
+    """Log that an officer is given the names of these handles. `Denied` if the role was lost meanwhile."""
+    with store.writing() as writing:
+        by = acting(writing, principal, "privacy_officer").principal
+        writing.append(PeopleRead(by=by, operation=operation, subjects=tuple(subjects)))
+
+
+def register(
+    writing: Writing,
+    sight: Sight,
+    rows: Sequence[Registration],
+    *,
+    replace: bool = False,
+    listed: bool = False,
+) -> RegisterCounts:
+    """Rows that are `listed` come from a file or another system, and bring no erased person back."""
+    handles = [names.handle(writing, "subject", row.subject) for row in rows]
+    scope = names.handle(writing, "scope", IDENTITY)
+    if replace:
+        sight.require("privacy_officer")
+    if "privacy_officer" not in sight.roles and not all(sight.may("write", each, scope) for each in handles):
+        raise Denied(
+            f'this needs a grant to write to the subject\'s "{IDENTITY}" scope, or a privacy officer'
+        )
+    stored, erased = identities(writing, handles), 0
+    for row, handle in zip(rows, handles, strict=True):
+        if listed and handle not in stored and tombstones.stands(writing, [tombstone(row.subject)]):
+            erased += 1
+            continue
+        old = Identity() if replace else stored.get(handle, Identity())
+        new = Identity(
+            names=tuple(each for each in row.names if each not in old.names),
+            identifiers=tuple(each for each in row.identifiers if each not in old.identifiers),
+        )
+        if new.names or new.identifiers or (replace and handle in stored):
+            known = names.register(writing, "subject", row.subject)
+            event = PersonRegistered(subject=known.handle, by=sight.principal, replaces=replace)
+            writing.append(event, identity=Part(known.slot, new.model_dump_json().encode()))
+    return RegisterCounts(registered=len(rows) - erased, erased=erased)
+
+
+def tombstone(subject: str) -> tombstones.Address:
+    """The mark that a registered subject of this name was erased."""
+    return ("registered", subject)

@@ -1,0 +1,22 @@
+from support.samples import MARK, SAMPLES, SUBJECT
+
+NAME, OTHER = f"{MARK} Name", f"{MARK}-other"
+
+
+def registered(**arguments):
+    def sample(scene):
+        scene.memory.people.register(SUBJECT, names=[NAME])
+        scene.memory.people.link(SUBJECT, OTHER)
+        return arguments
+
+    return sample
+
+
+SAMPLES |= {
+    "people.register": registered(subject=SUBJECT, identifiers=[f"{MARK}@example.org"]),
+    "people.register_many": registered(rows=[{"subject": OTHER, "names": [NAME]}]),
+    "people.get": registered(subject=SUBJECT),
+    "people.find": registered(text=NAME),
+    "people.link": registered(subject=SUBJECT, other=OTHER),
+    "people.unlink": registered(subject=SUBJECT, other=OTHER),
+}
