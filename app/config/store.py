@@ -33,6 +33,7 @@ class Config(BaseSettings):
 
     database_url: SecretStr | None = None
     database_password_file: Path | None = None
+    database_schema: str | None = Field(default=None, pattern=r"^[a-z_][a-z0-9_]{0,62}$")
     qdrant_url: str | None = None
     qdrant_api_key: SecretStr | None = None
     qdrant_api_key_file: Path | None = None
@@ -142,20 +143,23 @@ def _secret_in(path: Path) -> str:
 
 def _with_secrets(config: Config) -> Config:
     found: dict[str, SecretStr] = {}
-    if config.database_password_file is not None:
-        if config.database_url is None:
-            raise _wrong("database_password_file needs database_url")
-        password = _secret_in(config.database_password_file)
+    for name in ("database_password_file", "database_schema"):
+        if getattr(config, name) is not None and config.database_url is None:
+            raise _wrong(f"{name} needs database_url")
     if config.database_url is not None:
         try:
             url = postgres_url(config.database_url.get_secret_value())
         except StoreError as error:
             raise _wrong(str(error)) from None
         if config.database_password_file is not None:
+            password = _secret_in(config.database_password_file)
             url = (
                 url.set(password=password) if url.username else url.update_query_dict({"password": password})
             )
-            found["database_url"] = SecretStr(url.render_as_string(hide_password=False))
+        if config.database_schema is not None:
+            options = f"{url.query.get('options', '')} -csearch_path={config.database_schema}"
+            url = url.update_query_dict({"options": options.strip()})
+        found["database_url"] = SecretStr(url.render_as_string(hide_password=False))
     if config.qdrant_api_key_file is not None:
         if config.qdrant_api_key is not None:
             raise _wrong("give either qdrant_api_key or qdrant_api_key_file")
