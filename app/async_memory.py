@@ -5,6 +5,7 @@ from typing import Any, Self
 from attestmem.api.audit import Audit
 from attestmem.api.maintenance import Maintenance
 from attestmem.api.operation import OPERATIONS
+from attestmem.api.people import People
 from attestmem.api.privacy import Privacy
 from attestmem.api.retention import Retention
 from attestmem.api.tokens import Tokens
@@ -41,6 +42,15 @@ class AsyncRetention(AsyncFacet, of=Retention):
     policies = awaited(Retention.policies)
     policies_page = awaited(Retention.policies_page)
     sweep = awaited(Retention.sweep)
+
+
+class AsyncPeople(AsyncFacet, of=People):
+    register = awaited(People.register)
+    register_many = awaited(People.register_many)
+    get = awaited(People.get)
+    find = awaited(People.find)
+    link = awaited(People.link)
+    unlink = awaited(People.unlink)
 
 
 class AsyncPrivacy(AsyncFacet, of=Privacy):
@@ -136,6 +146,10 @@ class AsyncMemory(AsyncFacet, of=Memory):
     @property
     def retention(self) -> AsyncRetention:
         return AsyncRetention(self._client, self._principal)
+
+    @property
+    def people(self) -> AsyncPeople:
+        return AsyncPeople(self._client, self._principal)
 
     @property
     def privacy(self) -> AsyncPrivacy:

@@ -13,6 +13,7 @@ from attestmem.api.erasure import ErasingCalls
 from attestmem.api.facts import FactCalls
 from attestmem.api.maintenance import Maintenance
 from attestmem.api.operation import operation
+from attestmem.api.people import People
 from attestmem.api.privacy import Privacy
 from attestmem.api.reads import ReadingCalls
 from attestmem.api.recall import RecallingCalls
@@ -123,6 +124,11 @@ class Memory(
     def retention(self) -> Retention:
         """Holds, policies, sweeps, previews and certificates."""
         return self._facet(Retention)
+
+    @property
+    def people(self) -> People:
+        """The register of people: their names, and the subjects that they go by."""
+        return self._facet(People)
 
     @property
     def privacy(self) -> Privacy:

@@ -56,6 +56,8 @@ from attestmem.recall.results import (
 )
 from attestmem.recall.rules import FactRule, FactRules
 from attestmem.records.grants import ALL, All, Grant, RoleHolder
+from attestmem.records.people.matches import PersonMatch
+from attestmem.records.people.register import Person, RegisterCounts, Registration
 from attestmem.records.plan import ImportCounts
 from attestmem.records.read import RecordPage
 from attestmem.retention.backup.backup import Backup
@@ -132,6 +134,8 @@ __all__ = [
     "NotFound",
     "Page",
     "Permission",
+    "Person",
+    "PersonMatch",
     "Policy",
     "PolicyChange",
     "PolicyVersion",
@@ -144,6 +148,8 @@ __all__ = [
     "Recipient",
     "Record",
     "RecordPage",
+    "RegisterCounts",
+    "Registration",
     "Report",
     "RequestStep",
     "Restored",

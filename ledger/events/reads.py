@@ -4,7 +4,7 @@ from typing import Literal
 
 from attestmem.ledger.events.base import Event, Facts
 
-ReadKind = Literal["recall", "get", "history", "list", "export", "repeat"]
+ReadKind = Literal["recall", "get", "history", "list", "export", "repeat", "review", "brief"]
 Outcome = Literal["found", "no_match", "contested", "stale", "needs_clarification", "unavailable"]
 Cause = Literal["not_permitted", "was_erased", "below_threshold", "nothing_stored"]
 Basis = Literal[
@@ -67,6 +67,8 @@ class RecallAnswered(_Read):
     as_of: int | None = None
     kept_slot: int | None = None
     kept_about: tuple[str, ...] = ()
+    subjects: tuple[str, ...] = ()
+    """Every known subject that was asked about, where there were several. `subject` is the first."""
     named: tuple[str, ...] = ()
     """The subjects whom a request for clarification offered by name, with none of their records."""
 

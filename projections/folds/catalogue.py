@@ -4,6 +4,7 @@ from attestmem.projections.folds import (
     access,
     erasures,
     names,
+    people,
     quarantine,
     reads,
     records,
@@ -22,4 +23,5 @@ PROJECTIONS = (
     tokens.PROJECTION,
     quarantine.PROJECTION,
     stated.PROJECTION,
+    people.PROJECTION,
 )
