@@ -82,3 +82,20 @@ def stands(reading: Reading, addresses: Iterable[Address], *, at: int | None = N
     )
     oldest = (at or reading.now) - settings.policy(reading).tombstone_age * SECOND
     return any(oldest < time and (at is None or time < at) for time in times)
+
+
+def mark_erasure(writing: Writing, name: str, time: int) -> None:
+    """Note the log time at which an erasure of this name started."""
+    writing.ledger.anchor.tombstones.add(writing.vault.tag("tombstone", "erasure of", name), time)
+
+
+def erasure_times(reading: Reading, name: str) -> list[int]:
+    return reading.ledger.anchor.tombstones.find(reading.vault.tag("tombstone", "erasure of", name))
+
+
+def wipe(reading: Reading, oldest: int, *, dry_run: bool) -> int:
+    """Remove those left up to the time `oldest`, and count them. All but a dry run need a `Writing`."""
+    kept = reading.ledger.anchor.tombstones
+    wiped = kept.remove_where(lambda time: time <= oldest, dry_run=dry_run)
+    kept.files.sync()
+    return wiped

@@ -129,3 +129,8 @@ def forget(writing: Writing, subject: str) -> None:
     """Wipe a subject's directory entries, also those of writes that were undone, unless it is known anew."""
     known = find(writing, "subject", subject)
     writing.vault.directory.remove(writing.vault.tag("subject", subject), keep=known.slot if known else None)
+
+
+def drop(writing: Writing, subject: str) -> None:
+    """Wipe the directory entries of a subject whose key this commit retires."""
+    writing.vault.directory.remove(writing.vault.tag("subject", subject))

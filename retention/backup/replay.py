@@ -27,7 +27,7 @@ from attestmem.ledger.proofs.checkpoints import follow_handover
 from attestmem.ledger.proofs.notes import VerifierKey
 from attestmem.ledger.sealing import new_id, unseal
 from attestmem.ledger.storage.database import chunks
-from attestmem.projections import retirement
+from attestmem.projections import retirement, tombstones
 from attestmem.projections.folds import names
 from attestmem.projections.folds.erasures import erasures
 from attestmem.projections.folds.records import by_ids
@@ -156,9 +156,7 @@ def _erase_namesakes(writing: Writing, pending: Sequence[Journaled]) -> None:
     live = select(names.names.c.position).filter_by(kind="subject", erasure=None)
     for chunk in chunks(writing.connection.scalars(live).all()):
         for name in map(bytes.decode, writing.ledger.parts(writing.connection, "name", chunk).values()):
-            if started.intersection(
-                writing.ledger.anchor.tombstones.find(request.erasure_tag(writing, name))
-            ):
+            if started.intersection(tombstones.erasure_times(writing, name)):
                 request.request_erasure(writing, OWNER, subject=name)
 
 
