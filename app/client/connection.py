@@ -20,6 +20,7 @@ from attestmem.client import protocol
 from attestmem.client.exchange import Exchange, problem_in
 from attestmem.ledger.errors import InvalidInput, StoreError
 from attestmem.projections.arguments import describe
+from attestmem.projections.caller import Caller
 
 Seconds = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 
@@ -90,6 +91,15 @@ class _Connection:
     def _bound(self, principal: str) -> Self:
         bound = copy.copy(self)
         bound._headers = {**self._headers, protocol.ACTING_AS: quote(principal, safe="")}
+        return bound
+
+    def acting_for(self, caller: Caller) -> Self:
+        """A gateway's caller has a token of its own, which then stands in for the gateway's."""
+        stated = {protocol.USER: caller.user, protocol.PURPOSE: caller.purpose}
+        bound = copy.copy(self)
+        bound._headers = self._headers | {name: quote(text, safe="") for name, text in stated.items() if text}
+        if caller.bearer is not None:
+            bound._headers["authorization"] = f"Bearer {caller.bearer}"
         return bound
 
     def _request(self, operation: Operation, exchange: Exchange) -> httpx.Request:

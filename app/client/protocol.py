@@ -7,6 +7,8 @@ from attestmem.ledger.errors import AttestmemError, IntegrityError
 
 ACTING_AS = "attestmem-acting-as"
 """A header that holds a principal's name, percent-encoded. Only an owner's token may send it."""
+USER, PURPOSE = "attestmem-user", "attestmem-purpose"
+"""Headers with the end user and the purpose that a caller states, percent-encoded. They grant nothing."""
 WHOAMI = "/v1/whoami"
 PROBLEM_JSON = "application/problem+json"
 PROBLEM_TYPE = "urn:attestmem:problem:"

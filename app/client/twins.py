@@ -11,6 +11,7 @@ from pydantic import BaseModel
 from attestmem import telemetry
 from attestmem.api.operation import OPERATIONS, Facet, Operation
 from attestmem.ledger.errors import InvalidInput
+from attestmem.projections.caller import Caller
 
 if TYPE_CHECKING:
     from attestmem.client.connection import AsyncClient
@@ -53,6 +54,9 @@ class _FromThread:
 
     def acting_as(self, principal: str) -> "_FromThread":
         return _FromThread(self._client.acting_as(principal))
+
+    def acting_for(self, caller: Caller) -> "_FromThread":
+        return _FromThread(self._client.acting_for(caller))
 
     def close(self) -> None:
         raise InvalidInput("the connection belongs to the event loop")

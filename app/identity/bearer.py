@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from attestmem.config.service import ServiceSettings, load_settings
 from attestmem.ledger.errors import InvalidInput, ServiceUnavailable
 from attestmem.projections.folds import tokens
+from attestmem.projections.revoked_tokens import note_refusal
 from attestmem.runtime.lifetime import Runtime
 
 if TYPE_CHECKING:
@@ -41,7 +42,10 @@ class Authenticator:
             return None
         if bearer.startswith(tokens.PREFIX):
             with self._store.reading() as reading:
-                return tokens.holder(reading, bearer)
+                principal = tokens.holder(reading, bearer)
+            if principal is None:
+                note_refusal(self._store, bearer)
+            return principal
         return self._provider.principal(bearer) if self._provider else None
 
 
