@@ -13,6 +13,7 @@ from attestmem.client.twins import AsyncFacet, awaited, iterated
 from attestmem.ledger.errors import Denied
 from attestmem.ledger.events.log import OWNER
 from attestmem.memory import Memory
+from attestmem.projections.caller import Caller
 
 
 class AsyncAudit(AsyncFacet, of=Audit):
@@ -132,12 +133,20 @@ class AsyncMemory(AsyncFacet, of=Memory):
         memory._closes = True
         return memory
 
-    def acting_as(self, principal: str) -> "AsyncMemory":
+    def acting_as(
+        self, principal: str, *, user: str | None = None, purpose: str | None = None
+    ) -> "AsyncMemory":
         """The same methods under a principal's grants. Without an owner's token, each of them is `Denied`."""
         principal = dict(OPERATIONS["acting_as"].check((principal,), {}))["principal"]
         if self._principal != OWNER:
             raise Denied("only the owner can act as another principal")
-        return AsyncMemory(self._client.acting_as(principal), principal)
+        bound = AsyncMemory(self._client.acting_as(principal), principal)
+        return bound.acting_for(user=user, purpose=purpose)
+
+    def acting_for(self, *, user: str | None = None, purpose: str | None = None) -> "AsyncMemory":
+        """The same methods, which log the end user and the purpose that this principal states."""
+        stated = OPERATIONS["acting_for"].check((), {"user": user, "purpose": purpose})
+        return AsyncMemory(self._client.acting_for(Caller(**dict(stated))), self._principal)
 
     @property
     def audit(self) -> AsyncAudit:

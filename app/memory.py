@@ -24,6 +24,8 @@ from attestmem.api.writes import WritingCalls
 from attestmem.ledger.clock import Clock, system_clock
 from attestmem.ledger.errors import Denied, InvalidInput, StoreError
 from attestmem.ledger.events.log import OWNER
+from attestmem.projections.arguments import Name
+from attestmem.projections.caller import Caller
 from attestmem.records.grants import Principal
 from attestmem.runtime import forks
 
@@ -106,14 +108,32 @@ class Memory(
         return memory
 
     @operation("acting_as", local=True)
-    def acting_as(self, principal: Principal) -> "Memory":
+    def acting_as(
+        self, principal: Principal, *, user: Name | None = None, purpose: Name | None = None
+    ) -> "Memory":
         """The same methods under a principal's grants. The identity is bound once, and cannot be changed.
 
-        Raises `Denied` unless this is the owner's own `Memory`.
+        `user` and `purpose` are those of `acting_for`. Raises `Denied` unless the caller is the owner.
         """
         if self._principal != OWNER:
             raise Denied("only the owner can act as another principal")
-        return Memory(self._local, principal, self._remote and self._remote.acting_as(principal))
+        bound = Memory(self._local, principal, self._remote and self._remote.acting_as(principal))
+        return bound._for(self._caller.stating(user, purpose))
+
+    @operation("acting_for", local=True)
+    def acting_for(self, *, user: Name | None = None, purpose: Name | None = None) -> "Memory":
+        """The same methods, which log the end user and the purpose that this principal states.
+
+        Any principal may state them, and they grant nothing. One that is left out stays as it was.
+        """
+        return self._for(self._caller.stating(user, purpose))
+
+    def _for(self, caller: Caller) -> "Memory":
+        return Memory(self._local, self._principal, self._remote and self._remote.acting_for(caller), caller)
+
+    def _bearing(self, principal: str, bearer: str) -> "Memory":
+        """For a server that has found whose token this is: the calls act as them, and log the token."""
+        return Memory(self._local, principal, self._remote)._for(Caller(bearer))
 
     @property
     def audit(self) -> Audit:

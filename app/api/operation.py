@@ -13,6 +13,7 @@ from attestmem.ledger.errors import Denied, InvalidInput, ServiceUnavailable, St
 from attestmem.ledger.events.access import Role
 from attestmem.ledger.events.reads import AuditRead, CallDenied
 from attestmem.projections.arguments import describe
+from attestmem.projections.caller import EMBEDDED, Caller, calling
 from attestmem.projections.folds import names
 from attestmem.projections.sight import Sight, sight_of
 from attestmem.runtime import forks
@@ -33,17 +34,25 @@ class Remote(Protocol):
 
     def acting_as(self, principal: str) -> "Remote": ...
 
+    def acting_for(self, caller: Caller) -> "Remote": ...
+
     def close(self) -> None: ...
 
 
 class Facet:
     """A group of operations, bound to a principal on an open store, or to a server."""
 
-    def __init__(self, runtime: "Runtime | None", principal: str, remote: Remote | None = None) -> None:
-        self._local, self._principal, self._remote = runtime, principal, remote
+    def __init__(
+        self,
+        runtime: "Runtime | None",
+        principal: str,
+        remote: Remote | None = None,
+        caller: Caller = EMBEDDED,
+    ) -> None:
+        self._local, self._principal, self._remote, self._caller = runtime, principal, remote, caller
 
     def _facet(self, kind: type[F]) -> F:
-        return kind(self._local, self._principal, self._remote)
+        return kind(self._local, self._principal, self._remote, self._caller)
 
     @property
     def _runtime(self) -> "Runtime":
@@ -124,9 +133,11 @@ class Operation:
             raise InvalidInput(problem)
 
     def run(self, facet: Facet, arguments: BaseModel) -> Any:
-        if self.name == "acting_as":  # It only binds a name, and a server does that for every request.
+        # These only bind names, and a server does that for every request.
+        if self.name in ("acting_as", "acting_for"):
             return self._run(facet, arguments)
-        with telemetry.observed(self.name, remote=facet._remote is not None and not self.local) as returned:
+        remote = facet._remote is not None and not self.local
+        with telemetry.observed(self.name, remote=remote) as returned, calling(facet._caller):
             result = self._run(facet, arguments)
             returned(result)
         return result

@@ -39,6 +39,7 @@ SAMPLES |= dict.fromkeys(("audit.recall", "audit.explain"), the_receipt)
 SAMPLES |= dict.fromkeys(("retention.holds", "retention.erasures", "privacy.requests"), listed_once)
 SAMPLES |= {
     "acting_as": given(principal=PRINCIPAL),
+    "acting_for": given(user="a user"),
     "remember": given(**ROW),
     "remember_many": given(rows=[ROW]),
     "import_rows": given(rows=[{"number": 1, "origin": "a file", "fields": ROW}]),
