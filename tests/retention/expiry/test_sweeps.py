@@ -115,7 +115,7 @@ class TestOnBothDatabases:
 
             return run
 
-        monkeypatch.setattr(sweeping.retiring, "finish", after_a_hold_on("Early", lambda *_: 0))
+        monkeypatch.setattr(sweeping.retirement, "finish", after_a_hold_on("Early", lambda *_: 0))
         monkeypatch.setattr(sweeping, "_expire_reads", after_a_hold_on("Late", sweeping._expire_reads))
         done = memory.retention.sweep()
         monkeypatch.undo()
