@@ -16,6 +16,7 @@ from attestmem.projections import settings
 from attestmem.projections.folds import names
 from attestmem.projections.folds.access import grants, holds, in_force, restrictions, roles
 from attestmem.projections.folds.erasures import UNDER_WAY, erasures
+from attestmem.projections.folds.quarantine import Quarantined, quarantined_at
 from attestmem.projections.folds.tables import RecordRow
 from attestmem.projections.session import Reading, Writing
 
@@ -39,6 +40,7 @@ class Limits:
     on_hold: frozenset[str]
     held_erasures: frozenset[str]
     erasing: bool
+    quarantined: Quarantined
 
     def max_age(self, scope: str) -> int | None:
         return self.policy.scope_max_age.get(scope, self.policy.max_age)
@@ -100,13 +102,19 @@ class Sight:
         withdrawn = row.withdrawn is not None and row.withdrawn < self.at
         if withdrawn and not (self.is_owner and row.erasure in self.limits.held_erasures):
             return False
-        if row.created >= self.until or row.id in self.left_out or self.limits.expired(row, self.now):
+        first = self.limits.quarantined.first_free.get(row.created, row.created)
+        if first >= self.until or row.id in self.left_out or self.limits.expired(row, self.now):
             return False
         return self.opens(row.subject, row.scope)
 
+    def reaches(self, position: int) -> bool:
+        """Whether what was logged at this position, such as a version of an admitted record, is seen."""
+        return position < self.until and position not in self.limits.quarantined.versions
+
     def widened(self) -> "Sight":
-        """The same moment through the owner's eyes."""
-        return replace(self, principal=OWNER, roles=frozenset({"owner"}), grants={})
+        """The same moment through the owner's eyes, with what is in quarantine."""
+        wider = replace(self.limits, quarantined=Quarantined())
+        return replace(self, principal=OWNER, roles=frozenset({"owner"}), grants={}, limits=wider)
 
 
 def _load_limits(reading: Reading, at: int) -> Limits:
@@ -123,6 +131,7 @@ def _load_limits(reading: Reading, at: int) -> Limits:
         on_hold=frozenset(connection.scalars(select(holds.c.subject).where(in_force(holds, at)))),
         held_erasures=frozenset(row.id for row in held),
         erasing=bool(held) or connection.scalar(under_way) is not None,
+        quarantined=quarantined_at(connection, at),
     )
 
 
