@@ -19,6 +19,8 @@ from attestmem.ledger.clock import DAY, Clock, to_micros
 from attestmem.ledger.envelope import NO_PREVIOUS, SALT_SIZE, Envelope, canonical, commit_to
 from attestmem.ledger.errors import IntegrityError
 from attestmem.ledger.events import EVENT_TYPES, Event
+from attestmem.ledger.events.base import Via
+from attestmem.ledger.events.reads import CauseAttributed, OutagesCounted
 from attestmem.ledger.files.anchor import Anchor
 from attestmem.ledger.files.vault import STORE_KEY, Vault
 from attestmem.ledger.proofs.merkle import leaf_hash
@@ -75,6 +77,7 @@ class Entry(Generic[E]):
     hash: bytes
     event: E
     slots: Mapping[str, int]
+    via: Via | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -90,9 +93,16 @@ class OpenedEvent:
         if not self.facts:
             return None
         envelope, fields = self.envelope, json.loads(self.facts)
-        slots = fields.pop("slots_of_parts", {})
+        slots, via = fields.pop("slots_of_parts", {}), fields.pop("via", None)
         event = EVENT_TYPES[envelope.type].model_validate(fields)
-        return Entry(envelope.position, envelope.time, leaf_hash(self.leaf), event, slots)
+        return Entry(
+            envelope.position,
+            envelope.time,
+            leaf_hash(self.leaf),
+            event,
+            slots,
+            via and Via.model_validate(via),
+        )
 
 
 class Ledger:
@@ -239,6 +249,8 @@ class Transaction:
         self._bodies: list[dict[str, Any]] = []
         self._keys: dict[int, bytes] = {}
         self.journaled = False
+        self.via: Via | None = None
+        """How the call came about. Every event names it, but for the store's own bookkeeping."""
 
     def append(self, event: Event, **parts: Part | None) -> Entry[Event]:
         ledger, position = self.ledger, self.size
@@ -250,6 +262,10 @@ class Transaction:
                 sealed = self._seal(position, name, part.slot, part.data, ledger.part_context(position, name))
                 slots[name], hashes[name] = part.slot, sha256(sealed).hexdigest()
         fields = event.model_dump(mode="json")
+        # These are no act of the caller, and the size of a cause's event must not vary.
+        via = None if isinstance(event, CauseAttributed | OutagesCounted) else self.via
+        if via and (named := via.model_dump(exclude_none=True)):
+            fields["via"] = named
         salt, facts = (
             os.urandom(SALT_SIZE),
             canonical({**fields, "slots_of_parts": slots} if slots else fields),
@@ -259,7 +275,7 @@ class Transaction:
         padding = b" " * (-len(facts) % event.padded_to)
         slot = ledger.audit_slot(time) if event.expires else STORE_KEY
         self._seal(position, FACTS, slot, salt + facts + padding, leaf)
-        entry = Entry(position, time, leaf_hash(leaf), event, slots)
+        entry = Entry(position, time, leaf_hash(leaf), event, slots, via)
         self._events.append(
             {"position": position, "time": time, "type": kind, "envelope": leaf, "hash": entry.hash}
         )

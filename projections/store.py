@@ -6,7 +6,7 @@ from functools import partial
 
 from attestmem.ledger import signing
 from attestmem.ledger.log import Ledger
-from attestmem.projections import fold
+from attestmem.projections import caller, fold, stated
 from attestmem.projections.folds.catalogue import PROJECTIONS
 from attestmem.projections.index.indexer import Indexer
 from attestmem.projections.index.protocol import Index
@@ -33,10 +33,17 @@ class Store:
     @contextmanager
     def writing(self) -> Iterator[Writing]:
         """All that the block appends is committed together, or not at all. It must not be nested."""
+        call = caller.CURRENT.get()
         with self.ledger.writing(partial(fold.fold, PROJECTIONS)) as transaction:
-            yield Writing(transaction, self._cache)
+            writing = Writing(transaction, self._cache)
+            if call is not None:
+                transaction.via = call.via or stated.via_of(writing, call.caller)
+            yield writing
             if transaction.size > transaction.start:
                 fold.advance(transaction.connection, transaction.size)
+        if call is not None:
+            # Kept, or an erasure would register anew a purpose that it has just destroyed.
+            call.via = transaction.via
         if transaction.journaled:
             self.withdrawals += 1
             signing.advance_anchor(self.ledger)

@@ -9,11 +9,11 @@ from pydantic import BaseModel, ConfigDict, Field, SecretStr
 from attestmem.api.operation import Facet, operation
 from attestmem.audit.folder import as_path
 from attestmem.ledger import signing
+from attestmem.ledger.custody.master_key import new_master_key, parse_master_key
 from attestmem.ledger.errors import InvalidInput, MasterKeyError, StoreError
 from attestmem.ledger.events.log import BackupStarted, MasterKeyRotated, SigningKeyRotated
 from attestmem.ledger.files import durable
-from attestmem.ledger.files.vault import Vault, new_master_key, parse_master_key
-from attestmem.ledger.proofs.notes import encode
+from attestmem.ledger.files.vault import Vault
 from attestmem.projections.sight import acting
 from attestmem.retention.backup import backup
 from attestmem.retention.backup.backup import Backup
@@ -98,8 +98,9 @@ class Maintenance(Facet):
         file = assembly.master_key_path(config) if own_file else None
         if new_key is None and file is None:
             raise InvalidInput("this store's master key is supplied from outside, so the new one must be too")
+        text = new_master_key() if new_key is None else new_key.get_secret_value().strip()
         try:
-            new = parse_master_key(new_master_key() if new_key is None else new_key.get_secret_value())
+            new = parse_master_key(text)
         except MasterKeyError as error:
             raise InvalidInput(f"the new key cannot be used: {error}") from None
         # The lock keeps a backup, or another rotation, from falling between the steps.
@@ -111,7 +112,7 @@ class Maintenance(Facet):
                     old = assembly.master_key(config)
                     Vault(vault.folder, old)
                     vault.rewrap(old, new)
-                    durable.replace(file, f"{encode(new)}\n".encode())
+                    durable.replace(file, f"{text}\n".encode())
                 vault.rewrap(new)
             except OSError as error:
                 raise StoreError(f"the master key cannot be rotated: {error}") from None

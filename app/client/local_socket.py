@@ -61,7 +61,8 @@ def listening(folder: Path) -> Iterator[socket.socket]:
 
 def credential(folder: Path, nonce: str, config: "Config | None" = None) -> str:
     from attestmem.config.store import load_config
-    from attestmem.ledger.sealing import tag
+    from attestmem.ledger.files.vault import Vault
     from attestmem.runtime.assembly import master_key
 
-    return tag(master_key(config or load_config(folder)), "local service", nonce).hex()
+    config = config or load_config(folder)
+    return Vault(config.keys_dir, master_key(config)).tag("local service", nonce).hex()

@@ -10,10 +10,11 @@ from sqlalchemy import Connection, func, select
 from attestmem.config.store import CONFIG_FILE, NEW_CONFIG, Config
 from attestmem.ledger import migrations
 from attestmem.ledger.clock import Clock
+from attestmem.ledger.custody.master_key import MasterKey, new_master_key, parse_master_key
 from attestmem.ledger.errors import MasterKeyError, StoreError
 from attestmem.ledger.files import durable
 from attestmem.ledger.files.anchor import Anchor
-from attestmem.ledger.files.vault import Vault, new_master_key, parse_master_key
+from attestmem.ledger.files.vault import Vault
 from attestmem.ledger.log import Ledger
 from attestmem.ledger.storage.database import postgres_engine, sqlite_engine, turn_to_open
 from attestmem.ledger.storage.schema import bodies, events
@@ -36,7 +37,7 @@ def master_key_path(config: Config) -> Path:
     return config.master_key_file or config.keys_dir / "master.key"
 
 
-def master_key(config: Config) -> bytes:
+def master_key(config: Config) -> MasterKey:
     if config.master_key is not None:
         return parse_master_key(config.master_key.get_secret_value())
     path = master_key_path(config)

@@ -101,6 +101,11 @@ class Runtime:
             jobs.append(("finish an erasure", self.eraser.finish, _RESUME_SECONDS))
         return jobs
 
+    def catch_up(self) -> None:
+        """Do each job of the upkeep once, now, in this thread."""
+        for what, job, _ in self._jobs():
+            _attempt(what, job)
+
     def _drop_old_partitions(self) -> None:
         with self.store.reading() as reading:
             epoch, when = self._dropped

@@ -5,12 +5,12 @@ number that is never used twice. Keys are not cached: one that was destroyed is 
 Writers hold the log's append lock.
 """
 
-import base64
 import os
 from collections.abc import Iterable, Iterator
 from itertools import groupby
 from pathlib import Path
 
+from attestmem.ledger.custody.master_key import MasterKey, unwrap_root, wrap_root
 from attestmem.ledger.errors import MasterKeyError, StoreError
 from attestmem.ledger.files import durable
 from attestmem.ledger.files.directory import Directory
@@ -23,34 +23,17 @@ _SLOTS_PER_FILE = 4096
 _SLOTS_PER_READ = 512
 _SLOT_SIZE = 64
 _WRAPPED_SIZE = 60
-_ROOT_CONTEXT = b"attestmem root key"
 ROOT_FILE = "root.key"
 
 
-def new_master_key() -> str:
-    return base64.b64encode(os.urandom(KEY_SIZE)).decode()
-
-
-def parse_master_key(text: str) -> bytes:
-    text = text.strip().removeprefix("\ufeff")
-    try:
-        key = bytes.fromhex(text) if len(text) == 2 * KEY_SIZE else base64.b64decode(text, b"-_", True)
-    except ValueError:
-        key = b""
-    if len(key) != KEY_SIZE:
-        raise MasterKeyError("the master key must be 32 bytes in base64 or hex")
-    return key
-
-
 class Vault:
-    def __init__(self, folder: Path, master_key: bytes) -> None:
+    def __init__(self, folder: Path, master_key: MasterKey) -> None:
         self.folder = folder
         try:
             data = (folder / ROOT_FILE).read_bytes()
         except FileNotFoundError:
             raise StoreError(f"the keys are missing from {folder}; put them back from a key backup") from None
-        wrappings = (data[at : at + _WRAPPED_SIZE] for at in range(0, len(data), _WRAPPED_SIZE))
-        root = next(filter(None, (unseal(master_key, each, _ROOT_CONTEXT) for each in wrappings)), None)
+        root = unwrap_root(data, master_key)
         if root is None:
             raise MasterKeyError(
                 f"the master key is not the one that the keys in {folder} are wrapped with. Give the right "
@@ -71,15 +54,14 @@ class Vault:
         return (folder / ROOT_FILE).exists()
 
     @staticmethod
-    def create(folder: Path, master_key: bytes) -> None:
+    def create(folder: Path, master_key: MasterKey) -> None:
         for path in (folder, folder / "slots", folder / "directory"):
             path.mkdir(mode=0o700, parents=True, exist_ok=True)
-        durable.replace(folder / ROOT_FILE, seal(master_key, os.urandom(KEY_SIZE), _ROOT_CONTEXT))
+        durable.replace(folder / ROOT_FILE, wrap_root(os.urandom(KEY_SIZE), master_key))
 
-    def rewrap(self, *master_keys: bytes) -> None:
+    def rewrap(self, *master_keys: MasterKey) -> None:
         """From now on each of these master keys opens the vault, and no other does."""
-        wrappings = (seal(key, self._root, _ROOT_CONTEXT) for key in master_keys)
-        durable.replace(self.folder / ROOT_FILE, b"".join(wrappings))
+        durable.replace(self.folder / ROOT_FILE, wrap_root(self._root, *master_keys))
 
     @staticmethod
     def stored_files(folder: Path) -> list[Path]:

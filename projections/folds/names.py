@@ -69,7 +69,7 @@ def find(reading: Reading, kind: NameKind, name: str) -> Known | None:
         if row and key and row.erasure is None:
             # A name that an unfinished commit registered may yet be undone.
             settled = not isinstance(reading, Writing) or row.position < reading.ledger.committed
-            lasting = kind != "subject" and settled
+            lasting = kind in ("principal", "scope") and settled
             (reading.shared if lasting else reading.memo)[address] = known = Known(row.handle, slot, key)
             return known
     reading.memo[address] = None
@@ -125,10 +125,10 @@ def principal_name(reading: Reading, wanted: str) -> str:
     return reading.cached(("principal name", wanted), lambda: reveal(reading, wanted) or wanted)
 
 
-def forget(writing: Writing, subject: str) -> None:
-    """Wipe a subject's directory entries, also those of writes that were undone, unless it is known anew."""
-    known = find(writing, "subject", subject)
-    writing.vault.directory.remove(writing.vault.tag("subject", subject), keep=known.slot if known else None)
+def forget(writing: Writing, name: str, kind: NameKind = "subject") -> None:
+    """Wipe a name's directory entries, also those of writes that were undone, unless it is known anew."""
+    known = find(writing, kind, name)
+    writing.vault.directory.remove(writing.vault.tag(kind, name), keep=known.slot if known else None)
 
 
 def drop(writing: Writing, subject: str) -> None:

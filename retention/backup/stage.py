@@ -11,6 +11,7 @@ from sqlalchemy import Connection, func, select
 
 from attestmem.ledger import journal, migrations, signing, tree
 from attestmem.ledger.clock import Clock
+from attestmem.ledger.custody.master_key import MasterKey
 from attestmem.ledger.errors import (
     IntegrityError,
     InvalidInput,
@@ -62,7 +63,7 @@ def _hash(connection: Connection, position: int) -> bytes | None:
     return found
 
 
-def _own_vault(site: Site, order: Order, master_key: bytes) -> Vault | None:
+def _own_vault(site: Site, order: Order, master_key: MasterKey) -> Vault | None:
     if not Vault.exists(site.keys):
         if order.keys is None:
             raise InvalidInput(
@@ -78,7 +79,9 @@ def _own_vault(site: Site, order: Order, master_key: bytes) -> Vault | None:
         return None
 
 
-def _stage_keys(site: Site, order: Order, master_key: bytes, own: Vault | None, store: str | None) -> Vault:
+def _stage_keys(
+    site: Site, order: Order, master_key: MasterKey, own: Vault | None, store: str | None
+) -> Vault:
     stores = {store, site.anchor.marks().store, own and own.id}
     if order.keys and (order.keys / backup.MANIFEST).exists():
         stores.add(backup.checked(order.keys, "keys").store)
@@ -199,7 +202,7 @@ def _checking() -> Iterator[None]:
         ) from None
 
 
-def stage(site: Site, order: Order, master_key: bytes, clock: Clock) -> None:
+def stage(site: Site, order: Order, master_key: MasterKey, clock: Clock) -> None:
     anchor = site.anchor
     abandoned = anchor.checkpoint()
     manifest = backup.checked(order.ledger, "ledger") if order.ledger else None

@@ -4,7 +4,7 @@ import json
 from datetime import datetime
 from typing import Any
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from attestmem.ledger.errors import IntegrityError
 from attestmem.ledger.events.erasure import ErasureGround
@@ -26,7 +26,8 @@ LIMITS = (
     "Freed disk blocks and file system snapshots were not checked, and can keep old keys and vectors.",
     "Key backups made before this erasure hold the keys until those backups are deleted.",
     "Copies that were given to callers or exported earlier are out of the store's reach.",
-    "Other records that name the person without listing them in mentions are not covered.",
+    "Other records that name the person are covered only if they list them in mentions, or an officer "
+    "confirmed that they do.",
     "The log keeps each event's type, time and random handles. Keyed tombstones stay until they expire.",
 )
 
@@ -55,11 +56,17 @@ class Certificate(BaseModel):
     limits: tuple[str, ...]
     verifier_key: str
     note: str
+    near_matches: tuple[str, ...] = Field(default=(), exclude_if=lambda found: not found)
+    """If `erase` matched nothing, the subjects that may have been meant. They are not signed or stored."""
 
     @classmethod
     def sign(cls, signer: Signer, **statement: Any) -> "Certificate":
         draft = cls(**statement, verifier_key=str(signer.key), note="")
-        text = HEADER + json.dumps(draft.model_dump(mode="json", exclude={"note"}), indent=1) + "\n"
+        text = (
+            HEADER
+            + json.dumps(draft.model_dump(mode="json", exclude={"note", "near_matches"}), indent=1)
+            + "\n"
+        )
         return draft.model_copy(update={"note": signer.sign(text)})
 
     @classmethod
@@ -75,5 +82,5 @@ class Certificate(BaseModel):
     def verify(self, key: str) -> None:
         """Raise `IntegrityError` unless a verifier key, one to a line, signed exactly these fields."""
         open_note(self.note, [VerifierKey.parse(line) for line in key.split() or [key]])
-        if self.read(self.note) != self:
+        if self.read(self.note) != self.model_copy(update={"near_matches": ()}):
             raise IntegrityError("the certificate's fields differ from its signed note")

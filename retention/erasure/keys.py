@@ -9,13 +9,15 @@ from attestmem.ledger.errors import ErasureIncomplete
 from attestmem.ledger.events.erasure import KeysDestroyed
 from attestmem.ledger.log import Entry, Part
 from attestmem.ledger.storage.database import AnyRow, chunks
-from attestmem.projections import content, retirement, tombstones
+from attestmem.projections import content, retirement, stated, tombstones
 from attestmem.projections.folds import names, placement
+from attestmem.projections.folds.erasures import names_taken
 from attestmem.projections.folds.reads import kept_queries
 from attestmem.projections.folds.tables import RecordRow, versions
 from attestmem.projections.index.protocol import Moved
 from attestmem.projections.session import Reading
 from attestmem.projections.store import Store
+from attestmem.records.people.register import identities
 from attestmem.retention.erasure.request import rows_of
 from attestmem.retention.erasure.scan import PROBE_SIZE, scan
 
@@ -64,11 +66,11 @@ def _names(query: str, spoken: str) -> bool:
 
 
 def _kept_query_slots(
-    reading: Reading, erasure: AnyRow, rows: Sequence[RecordRow], name: str | None
+    reading: Reading, erasure: AnyRow, rows: Sequence[RecordRow], spoken: set[str]
 ) -> set[int]:
     if erasure.ground == "retention":
         return set()
-    about, spoken = {erasure.subject, *(row.subject for row in rows)}, tombstones.spoken(name or "")
+    about = {*reading.connection.scalars(names_taken(erasure.id)), *(row.subject for row in rows)}
     connection = reading.connection
     slots: set[int] = set()
     for handles in chunks(sorted(filter(None, about))):
@@ -78,7 +80,11 @@ def _kept_query_slots(
     every = select(kept_queries.c.position, kept_queries.c.slot).distinct()
     for chunk in chunks(connection.execute(every).all() if spoken else []):
         queries = reading.ledger.parts(connection, "kept_query", [row.position for row in chunk])
-        slots.update(row.slot for row in chunk if _names(queries.get(row.position, b"").decode(), spoken))
+        slots.update(
+            row.slot
+            for row in chunk
+            if any(_names(queries.get(row.position, b"").decode(), each) for each in spoken)
+        )
     return slots
 
 
@@ -115,13 +121,27 @@ def destroy_keys(store: Store, erasure: AnyRow) -> None:
     with store.reading() as reading:
         earlier = [entry.event for entry in logged(reading, erasure)]
         rows = {row.slot: row for row in rows_of(reading, erasure=erasure.id)}
-        own = reading.connection.execute(select(names.names).filter_by(handle=erasure.subject or "")).first()
-        name = reading.ledger.text(reading.connection, own.position, "name") if own else None
+        own = reading.connection.execute(
+            select(names.names).where(names.names.c.handle.in_(names_taken(erasure.id)))
+        ).all()
+        written = reading.ledger.parts(reading.connection, "name", [row.position for row in own])
+        called = [(row.kind, written[row.position].decode()) for row in own if row.position in written]
+        labels = {name for _, name in called}
+        for identity in identities(reading, [row.handle for row in own]).values():
+            labels.update(identity.names, identity.identifiers)
+        spoken = set(filter(None, map(tombstones.spoken, labels)))
         # The subject's key goes last: until then a resumed erasure can still read the name.
         slots = [
-            *_kept_query_slots(reading, erasure, list(rows.values()), name),
+            *_kept_query_slots(reading, erasure, list(rows.values()), spoken),
+            *{
+                slot
+                for row in own
+                for slot in stated.slots_of(
+                    reading, row.handle, lambda text: any(_names(text, each) for each in spoken)
+                )
+            },
             *rows,
-            *([own.slot] if own else []),
+            *(row.slot for row in own),
         ]
     done = {slot for event in earlier for slot in event.slots}
     retirement.destroy(store, done)
@@ -131,8 +151,9 @@ def destroy_keys(store: Store, erasure: AnyRow) -> None:
     for chunk in list(chunks(remaining, _BATCH)) or ([] if earlier else [[]]):
         probes = _controlled_probes(store, chunk, [rows[slot] for slot in chunk if slot in rows])
         with store.writing() as writing:
-            if name is not None:
-                names.forget(writing, name)
+            stated.forget(writing, chunk)
+            for kind, name in called:
+                names.forget(writing, name, kind)
             probe_slot = vault.create_key() if probe_slot is None else probe_slot
             event = KeysDestroyed(
                 erasure=erasure.id,

@@ -33,8 +33,13 @@ def load(tmp_path):
     return from_text
 
 
+def settings_pages():
+    service = (ROOT / "docs" / "service.md").read_text().partition("\n## Settings\n")[2].partition("\n## ")[0]
+    return (ROOT / "docs" / "configuration.md").read_text() + service
+
+
 def test_the_manual_lists_every_setting_and_no_other():
-    page = (ROOT / "docs" / "configuration.md").read_text()
+    page = settings_pages()
     listed = set(re.findall(r"^\| `(\w+)` \|", page, re.MULTILINE))
     assert {name for name in listed if name.islower()} == {
         *Config.model_fields,
@@ -42,7 +47,7 @@ def test_the_manual_lists_every_setting_and_no_other():
     }
     sources = [
         path
-        for layer in ("app", "audit", "ledger", "projections", "recall", "retention")
+        for layer in ("app", "audit", "ledger", "models", "projections", "recall", "records", "retention")
         for path in (ROOT / layer).rglob("*.py")
     ]
     read = {name for path in sources for name in re.findall(r'"(ATTESTMEM_\w*[A-Z])"', path.read_text())}
@@ -51,7 +56,7 @@ def test_the_manual_lists_every_setting_and_no_other():
 
 
 def test_the_manuals_defaults_are_the_products_and_its_example_loads(load):
-    page = (ROOT / "docs" / "configuration.md").read_text()
+    page = settings_pages()
     shown = dict(re.findall(r"^\| `([a-z_]+)` \| `([^`|]*)` \|", page, re.MULTILINE))
     for name, field in {**Config.model_fields, **ServiceSettings.model_fields}.items():
         pinned = name in ("embedder", "reranker", "reader")

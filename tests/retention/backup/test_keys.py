@@ -2,7 +2,7 @@ import pytest
 
 from attestmem import Denied, IntegrityError, InvalidInput, MasterKeyError
 from attestmem.ledger import signing
-from attestmem.ledger.files.vault import new_master_key
+from attestmem.ledger.custody.master_key import new_master_key
 from attestmem.ledger.proofs.checkpoints import Checkpoint, follow_handover, verify_proof
 from attestmem.ledger.proofs.notes import VerifierKey
 from attestmem.runtime.restoration import restore
