@@ -45,8 +45,16 @@ class ServiceUnavailable(AttestmemError):
     """A model, the database or the server failed. The same call may work later."""
 
 
+class ClockError(ServiceUnavailable):
+    """The clock has jumped. Nothing is logged or destroyed until it is set right, or an owner confirms it."""
+
+
 class StoreError(AttestmemError):
     """The store cannot be opened or used as it is."""
+
+
+class DiskFull(ServiceUnavailable, StoreError):
+    """A volume has no room or no inodes left. The message names it."""
 
 
 class StoreLocked(StoreError):

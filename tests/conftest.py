@@ -19,6 +19,8 @@ def pytest_configure():
     for name in list(os.environ):
         if name.startswith("ATTESTMEM_") and not name.startswith(("ATTESTMEM_TEST_", "ATTESTMEM_MODEL")):
             del os.environ[name]
+    # Tests move the clock by years, and open under the real clock what it dated.
+    os.environ["ATTESTMEM_MAX_IDLE_DAYS"] = "100000"
 
 
 @pytest.hookimpl(wrapper=True)

@@ -56,6 +56,7 @@ class Config(BaseSettings):
     checkpoint_seconds: float = Field(default=60, gt=0, le=86_400)
     attribution_seconds: float = Field(default=5, gt=0, le=86_400)
     lock_wait_seconds: float = Field(default=5, ge=0)
+    max_idle_days: float = Field(default=400, ge=1, le=100_000)
     open_partitions: int = Field(default=48, ge=1)
     service: dict[str, Any] = Field(default_factory=dict)
 
