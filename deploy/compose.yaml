@@ -61,13 +61,20 @@ services:
     image: postgres:${POSTGRES_VERSION:-15}-bookworm
     user: postgres
     restart: unless-stopped
+    # A volume that was first mounted at /var/lib/postgresql/data has the database at its top.
+    entrypoint:
+      - sh
+      - -ec
+      - test ! -f /var/lib/postgresql/PG_VERSION || PGDATA=/var/lib/postgresql; exec docker-entrypoint.sh postgres
     environment:
+      # The images' own data folder moved in version 18, and their home folder did not.
+      PGDATA: /var/lib/postgresql/ledger
       POSTGRES_PASSWORD_FILE: /run/secrets/postgres_password
       POSTGRES_INITDB_ARGS: --data-checksums
     secrets: [postgres_password, owner_password, app_password]
     tmpfs: [/tmp, "/var/run/postgresql:mode=1777"]
     volumes:
-      - ledger:/var/lib/postgresql/data
+      - ledger:/var/lib/postgresql
       - ./postgres-roles.sql:/docker-entrypoint-initdb.d/roles.sql:ro
     networks: [backend]
     healthcheck:

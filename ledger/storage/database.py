@@ -20,7 +20,10 @@ from sqlalchemy.exc import ArgumentError, DBAPIError
 from attestmem.ledger.errors import ServiceUnavailable, StoreError
 
 MOST_PER_COMMIT = 64
-_APPEND_LOCK = "SELECT pg_advisory_xact_lock(hashtext('attestmem ' || current_schema()))"
+_APPEND_LOCK = """
+SELECT current_setting('attestmem.session', true),
+    pg_advisory_xact_lock(hashtext('attestmem ' || current_schema()))
+"""
 _OPENING_LOCK = "SELECT pg_advisory_xact_lock(hashtext('attestmem opening ' || current_schema()))"
 _NOT_SET_UP = ("42501", "3F000")  # Insufficient privilege; no schema to create in.
 
@@ -189,7 +192,12 @@ class Database:
             self._open = commit = _Commit(self._connect())
             if self.shared:
                 commit.connection.exec_driver_sql("BEGIN ISOLATION LEVEL READ COMMITTED")
-                commit.connection.exec_driver_sql(_APPEND_LOCK)
+                # Another client's session may have another store's schema.
+                if (
+                    commit.connection.exec_driver_sql(_APPEND_LOCK).scalar()
+                    != commit.connection.info["session"]
+                ):
+                    raise StoreError("the pooler in front of PostgreSQL must be in session mode")
             else:
                 commit.connection.exec_driver_sql("BEGIN IMMEDIATE")
         except DBAPIError as error:

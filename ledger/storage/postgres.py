@@ -6,14 +6,18 @@ the server whether it is still at work on it.
 """
 
 import re
+import secrets
 import time
 from collections.abc import Callable
 from typing import Any, TypeVar
 
 import psycopg
 from psycopg.abc import PQGen
+from psycopg.conninfo import make_conninfo
 from psycopg.errors import ConnectionTimeout
+from psycopg.pq import PGconn, Ping
 from sqlalchemy import URL, Engine, create_engine, event
+from sqlalchemy.pool import ConnectionPoolEntry
 
 T = TypeVar("T")
 
@@ -40,6 +44,9 @@ SELECT set_config(name, wanted, false) FROM (VALUES
     ('tcp_keepalives_interval', '75', '5')
 ) AS defaults (name, off, wanted) WHERE current_setting(name) = off
 """
+# A pooler makes up the process id that it tells a client, so the server is asked.
+_MARK_SESSION = "SELECT pg_backend_pid(), set_config('attestmem.session', %s, false)"
+_SEARCH_PATH = re.compile(r"(?<!\S)(?:-c\s*|--)search[_-]path=((?:\\.|\S)*)")
 _AT_WORK = """
 SELECT 1 FROM pg_stat_activity
 WHERE pid = %s AND state NOT LIKE 'idle%%' AND coalesce(wait_event_type, '') <> 'Client'
@@ -47,7 +54,7 @@ WHERE pid = %s AND state NOT LIKE 'idle%%' AND coalesce(wait_event_type, '') <> 
 
 
 class _WatchedConnection(psycopg.Connection[Any]):
-    at_work: Callable[[int], bool]
+    at_work: Callable[[], bool]
 
     def wait(self, gen: PQGen[T], *args: Any, **kwargs: Any) -> T:
         return super().wait(self._watched(gen), *args, **kwargs)
@@ -64,7 +71,7 @@ class _WatchedConnection(psycopg.Connection[Any]):
                     raise psycopg.OperationalError("PostgreSQL has stopped answering")
                 elif time.monotonic() - heard > PATIENCE:
                     # It is given up only on the next round, since the reply may have come meanwhile.
-                    abandoned = not self.at_work(self.pgconn.backend_pid)
+                    abandoned = not self.at_work()
                     heard = time.monotonic()
                 wanted = steps.send(ready)
         except StopIteration as finished:
@@ -79,33 +86,49 @@ class _Server:
 
     def _dial(self, parameters: dict[str, Any]) -> _WatchedConnection:
         if time.monotonic() < self._resting_until:
-            raise psycopg.OperationalError("PostgreSQL has stopped answering")
+            raise ConnectionTimeout("PostgreSQL has stopped answering")
         try:
-            connection = _WatchedConnection.connect(**{**_CLIENT_DEFAULTS, **parameters, "autocommit": True})
+            connection = _WatchedConnection.connect(**{**parameters, "autocommit": True})
         except psycopg.Error as error:
-            if isinstance(error, ConnectionTimeout):
-                self._resting_until = time.monotonic() + REST
-            problem = str(error)
+            problem, timed_out = str(error), isinstance(error, ConnectionTimeout)
         else:
-            connection.at_work = lambda _: False
+            connection.at_work = lambda: False
             return connection
         for password in self._passwords:
             problem = re.sub(rf"(?<!\w){re.escape(password)}(?!\w)", "***", problem)
+        if timed_out:
+            self._resting_until = time.monotonic() + REST
+            raise ConnectionTimeout(problem)
         raise psycopg.OperationalError(problem)
 
     def _at_work(self, parameters: dict[str, Any], backend: int) -> bool:
         try:
-            with self._dial(parameters) as second:
-                return second.execute(_AT_WORK, [backend]).fetchone() is not None
-        except psycopg.Error as error:
-            # A server with no room for another connection is busy, not gone.
-            return any(words in str(error) for words in ("too many", "connection slots"))
-
-    def connect(self, parameters: dict[str, Any]) -> _WatchedConnection:
-        connection = self._dial(parameters)
-        connection.at_work = lambda backend: self._at_work(parameters, backend)
+            second = self._dial(parameters)
+        except ConnectionTimeout:
+            return False
+        except psycopg.Error:
+            # A server that refuses another connection, as a full one does, is busy and not gone.
+            address = make_conninfo(**{name: each for name, each in parameters.items() if name != "context"})
+            return PGconn.ping(address.encode()) == Ping.OK
         try:
+            with second:
+                return second.execute(_AT_WORK, [backend]).fetchone() is not None
+        except psycopg.Error:
+            return False
+
+    def connect(self, parameters: dict[str, Any], session: str) -> _WatchedConnection:
+        # A pooler refuses `options`, so the schema is chosen after connecting.
+        options = parameters.get("options", "")
+        paths, others = _SEARCH_PATH.findall(options), _SEARCH_PATH.sub("", options).strip()
+        parameters = {**_CLIENT_DEFAULTS, **parameters, "options": others or None}
+        connection = self._dial(parameters)
+        try:
+            ((backend, _),) = connection.execute(_MARK_SESSION, [session])
+            connection.at_work = lambda: self._at_work(parameters, backend)
             connection.execute(_SESSION_DEFAULTS)
+            if paths:
+                unescaped = re.sub(r"\\(.)", r"\1", paths[-1])
+                connection.execute("SELECT set_config('search_path', %s, false)", [unescaped])
         except BaseException:
             connection.close()
             raise
@@ -126,7 +149,8 @@ def engine_for(url: URL) -> Engine:
     server = _Server(url)
 
     @event.listens_for(engine, "do_connect")
-    def connect(_dialect: object, _record: object, _args: object, parameters: dict[str, Any]) -> object:
-        return server.connect(parameters)
+    def connect(_: object, record: ConnectionPoolEntry, _args: object, parameters: dict[str, Any]) -> object:
+        record.info["session"] = secrets.token_hex(8)
+        return server.connect(parameters, record.info["session"])
 
     return engine

@@ -24,6 +24,7 @@ REST = 2.0
 _PAGE = 256
 # A partition's mark is a point with no vector. Passages have smaller ids, and JSON keeps these exact.
 _MARKS = 2**52
+_IN_ORDER, _EVERY_REPLICA = models.WriteOrdering.STRONG, models.ReadConsistencyType.ALL
 
 
 class Gone(Exception):
@@ -49,6 +50,7 @@ def _filter(part: Slice) -> models.Filter:
 class QdrantServer:
     def __init__(self, url: str, api_key: str | None) -> None:
         self._resting_until = 0.0
+        self._indexed: set[str] = set()
         # Without trust_env no proxy from the environment sees the vectors; SSL_CERT_FILE still counts.
         self._client = QdrantClient(
             url=url.rstrip("/"),
@@ -87,16 +89,23 @@ class QdrantServer:
             return {each.alias_name: each.collection_name for each in self._client.get_aliases().aliases}
 
     def create(self, name: str, dimensions: int) -> None:
-        dense = models.VectorParams(size=dimensions, distance=models.Distance.DOT, on_disk=True)
+        dense = models.VectorParams(size=dimensions, distance=models.Distance.DOT)
         with self._calling():
             self._client.create_collection(
                 name,
                 vectors_config={"dense": dense},
                 sparse_vectors_config={"sparse": models.SparseVectorParams()},
                 hnsw_config=models.HnswConfigDiff(m=0),  # Search is exact, so a graph would go unused.
+                shard_number=1,  # So that a replica which has a mark has the points that were sent before it.
             )
-            for field in ("partition", "segment", "position"):
-                self._client.create_payload_index(name, field, models.PayloadSchemaType.INTEGER)
+
+    def _index_fields(self, name: str) -> None:
+        """Strict mode refuses a filter on a field with no index, and the collection's maker may have died."""
+        if name not in self._indexed:
+            with self._calling():
+                for field in ("partition", "segment", "position"):
+                    self._client.create_payload_index(name, field, models.PayloadSchemaType.INTEGER)
+            self._indexed.add(name)
 
     def point_alias(self, alias: str, name: str, *, exists: bool) -> None:
         """One request, which the server applies atomically."""
@@ -109,24 +118,28 @@ class QdrantServer:
 
     def drop(self, name: str) -> None:
         """Snapshots outlive their collection, and cannot be listed without it, so they go first."""
-        with suppress(Gone):
-            with self._calling():
-                snapshots = self._client.list_snapshots(name)
-            for snapshot in snapshots:
+        client = self._client
+        self._indexed.discard(name)
+        with suppress(Gone), self._calling():
+            for snapshot in client.list_snapshots(name):
                 with suppress(Gone), self._calling():
-                    self._client.delete_snapshot(name, snapshot.name, wait=True)
-            with self._calling():
-                self._client.delete_collection(name)
+                    client.delete_snapshot(name, snapshot.name, wait=True)
+            for shard in client.collection_cluster_info(name).local_shards:
+                for snapshot in client.list_shard_snapshots(name, shard.shard_id):
+                    with suppress(Gone), self._calling():
+                        client.delete_shard_snapshot(name, shard.shard_id, snapshot.name, wait=True)
+            client.delete_collection(name)
 
     def mark(self, name: str, partition: int) -> dict[str, Any] | None:
+        """None unless every replica has the same one, since a search may reach any of them."""
         with self._calling():
-            found = self._client.retrieve(name, [_MARKS + partition])
+            found = self._client.retrieve(name, [_MARKS + partition], consistency=_EVERY_REPLICA)
         return found[0].payload if found else None
 
     def set_mark(self, name: str, partition: int, mark: dict[str, Any]) -> None:
         with self._calling():
             point = models.PointStruct(id=_MARKS + partition, vector={}, payload=mark)
-            self._client.upsert(name, [point], wait=True)
+            self._client.upsert(name, [point], wait=True, ordering=_IN_ORDER)
 
     def add(self, name: str, partition: int, points: Sequence[Point]) -> None:
         for start in range(0, len(points), _PAGE):
@@ -144,12 +157,13 @@ class QdrantServer:
                 for point in points[start : start + _PAGE]
             ]
             with self._calling():
-                self._client.upsert(name, structs, wait=True)
+                self._client.upsert(name, structs, wait=True, ordering=_IN_ORDER)
 
     def search(
         self, name: str, part: Slice, queries: Sequence[NDArray[np.float32] | int], limit: int
     ) -> list[list[tuple[int, float]]]:
         """The hits of each query, which is a dense vector or one sparse dimension."""
+        self._index_fields(name)
         where = _filter(part)
         requests = [
             models.QueryRequest(
@@ -171,6 +185,7 @@ class QdrantServer:
 
     def vectors(self, name: str, partitions: Sequence[int]) -> Iterator[NDArray[np.float32]]:
         """Every dense vector of these partitions, a page at a time."""
+        self._index_fields(name)
         where, offset = models.Filter(must=[_among("partition", partitions)]), None
         while True:
             with self._calling():

@@ -47,10 +47,11 @@ class ServerIndex:
     """`prefix` begins the name of every collection and alias of this store, and of nothing else."""
 
     unchecked: tuple[str, ...] = (
-        "The index is on a Qdrant server, and the scan read what that server gives back. Its disks, from "
-        "which it removes a dropped collection in its own time, were not checked.",
-        "Snapshots of the dropped collections were deleted on the node that answered. Snapshots on other "
-        "nodes, of the whole server, or copied elsewhere were not checked.",
+        "The index is on a Qdrant server, and the scan read what that server gives back. Its disks were not "
+        "checked. It moves a dropped collection to storage/.deleted and removes it from there in its own "
+        "time; after a crash it stays there until an operator deletes it.",
+        "Snapshots of the dropped collections and of their shards were deleted on the node that answered. "
+        "Snapshots on other nodes, of the whole server, or copied elsewhere were not checked.",
     )
 
     def __init__(self, server: QdrantServer, prefix: str, buckets: int = BUCKETS) -> None:
@@ -118,18 +119,22 @@ class ServerIndex:
         return name
 
     def _catch_up(self, reading: Reading, name: str, partition: Partition, *, serving: bool = True) -> None:
-        mark = self._server.mark(name, partition.id)
-        position = -1 if mark is None else trusted_position(reading, mark)
-        if position is None:
-            self._server.drop(name)
-            raise Gone
-        if position < partition.latest:
+        """Send what is missing, until every replica has the mark that follows it."""
+        for _ in range(_TRIES):
+            mark = self._server.mark(name, partition.id)
+            position = -1 if mark is None else trusted_position(reading, mark)
+            if position is None:
+                self._server.drop(name)
+                raise Gone
+            if position >= partition.latest:
+                return
             for batch in read_points(reading, partition.id, position):
                 self._server.add(name, partition.id, batch)
                 position = batch[-1].position
             if serving:
                 require_current(reading, partition)
             self._server.set_mark(name, partition.id, mark_at(reading, max(position, partition.latest)))
+        raise ServiceUnavailable("a replica on the Qdrant server is behind the others")
 
     def _use(self, reading: Reading, partition: Partition, work: Callable[[str], T], empty: T) -> T:
         for _ in range(_TRIES):

@@ -15,7 +15,7 @@ from sqlalchemy import make_url
 from attestmem.config.service import ServiceSettings
 from attestmem.config.store import Config
 from support.commands import run
-from support.databases import own_server
+from support.databases import changed, connected, own_server
 from support.qdrant import LocalQdrant
 
 ROOT = Path(__file__).parents[2]
@@ -66,12 +66,16 @@ def test_compose_accepts_the_file_and_it_exposes_no_secret_or_database(deploy):
 
 
 @pytest.mark.filterwarnings("ignore:Api key is used with an insecure connection")
-def test_the_roles_and_settings_of_the_compose_file_give_a_working_store(deploy, folder):
+@pytest.mark.parametrize("powers", ["SUPERUSER", "CREATEROLE CREATEDB"])
+def test_the_roles_and_settings_of_the_compose_file_give_a_working_store(deploy, folder, powers):
     services = yaml.safe_load((deploy / "compose.yaml").read_text())["services"]
     secrets = deploy / "secrets"
     with own_server() as postgres, LocalQdrant((secrets / "qdrant_api_key").read_text()) as qdrant:
         script = ("-X", "-v", "ON_ERROR_STOP=1", "-f", deploy / "postgres-roles.sql")
-        output(tool("psql"), postgres.url, *script, env={**os.environ, "SECRETS": str(secrets)})
+        with connected(postgres.url) as connection:
+            connection.execute(f"CREATE ROLE admin LOGIN {powers} PASSWORD 'admin'")
+        admin = changed(postgres.url, username="admin", password="admin")
+        output(tool("psql"), admin, *script, env={**os.environ, "SECRETS": str(secrets)})
         here = {
             "/run/secrets": str(secrets),
             "@postgres/": f"@127.0.0.1:{make_url(postgres.url).port}/",
@@ -91,6 +95,19 @@ def test_the_roles_and_settings_of_the_compose_file_give_a_working_store(deploy,
         assert inside("attestmem", "erase", "--subject", "a", "--yes")["records_erased"] == 1
     assert not (folder / "keys" / "master.key").exists()
     assert not (folder / "ledger.db").exists()
+
+
+@pytest.mark.parametrize(("present", "data"), [("ledger/PG_VERSION", "/ledger"), ("PG_VERSION", "")])
+def test_postgres_keeps_its_data_in_the_volume_and_finds_what_is_there(tmp_path, present, data):
+    text = (DEPLOY / "compose.yaml").read_text().replace("/var/lib/postgresql", str(tmp_path))
+    service = yaml.safe_load(text)["services"]["postgres"]
+    assert f"ledger:{tmp_path}" in service["volumes"]
+    (tmp_path / "ledger").mkdir()
+    (tmp_path / present).touch()
+    (script := tmp_path / "docker-entrypoint.sh").write_text('#!/bin/sh\necho "$PGDATA $1"')
+    script.chmod(0o700)
+    variables = {**service["environment"], "PATH": f"{tmp_path}:{os.defpath}"}
+    assert output(*service["entrypoint"], env=variables) == f"{tmp_path}{data} postgres\n"
 
 
 def test_the_image_runs_as_no_root_and_takes_in_the_package_alone():

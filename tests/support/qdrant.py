@@ -1,9 +1,11 @@
 """A Qdrant server for the tests: the one in ATTESTMEM_TEST_QDRANT, or qdrant-client's local mode.
 
 Local mode is put behind the REST routes that the index uses, so that the real HTTP client runs and several
-processes can share it. Local mode has no snapshots, so those are only names here.
+processes can share it. Local mode has no snapshots, strict mode or replicas. Those are imitated here from
+Qdrant's API reference: a snapshot is only a name, and a filter needs an index, as in Qdrant Cloud.
 """
 
+import copy
 import json
 import os
 import sys
@@ -11,12 +13,16 @@ import threading
 import uuid
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from urllib.parse import urlsplit
+from urllib.parse import parse_qsl, urlsplit
 
 from pydantic_core import to_json
 from qdrant_client import QdrantClient, models
 
 _DONE = {"operation_id": 0, "status": "completed"}
+
+
+class Refused(Exception):
+    """Holds the reply's status."""
 
 
 class LocalQdrant(ThreadingHTTPServer):
@@ -25,7 +31,10 @@ class LocalQdrant(ThreadingHTTPServer):
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.api_key, self.down = api_key, False
         self.engine, self.lock = QdrantClient(":memory:"), threading.Lock()
-        self.snapshots = set()
+        self.snapshots, self.shard_snapshots, self.indexes = set(), set(), set()
+        self.failing = lambda method, path, body: False
+        self.lagging = None
+        """A second replica that takes no more writes. Searches reach it, and other reads the first."""
         self.requests = []
 
     def __enter__(self):
@@ -41,7 +50,10 @@ class LocalQdrant(ThreadingHTTPServer):
         if not isinstance(sys.exception(), ConnectionError | json.JSONDecodeError):
             super().handle_error(*arguments)
 
-    def answer(self, method, path, body):
+    def stall_a_replica(self):
+        self.lagging = copy.deepcopy(self.engine)
+
+    def answer(self, method, path, body, query):
         engine = self.engine
         match method, path:
             case "GET", ["aliases"]:
@@ -61,27 +73,38 @@ class LocalQdrant(ThreadingHTTPServer):
                 return engine.delete_collection(name)
             case _, ["collections", name, *rest]:
                 self._require(name)
-                return self._in_collection(name, method, rest, body)
+                return self._in_collection(name, method, rest, body, query)
         raise KeyError(path)
 
     def _require(self, name):
         if not self.engine.collection_exists(name):
             raise KeyError(name)
 
-    def _in_collection(self, name, method, path, body):
+    def _require_indexes(self, name, where):
+        if any((name, each["key"]) not in self.indexes for each in where["must"] if "key" in each):
+            raise Refused(400)
+
+    def _in_collection(self, name, method, path, body, query):
         engine = self.engine
         match method, path:
             case "PUT", ["index"]:
+                self.indexes.add((name, body["field_name"]))
                 return _DONE
             case "PUT", ["points"]:
                 return engine.upsert(name, models.PointsList(**body).points)
             case "POST", ["points"]:
-                return engine.retrieve(name, body["ids"])
+                found = engine.retrieve(name, body["ids"])
+                if self.lagging and query.get("consistency") == "all":
+                    return [each for each in found if each in self.lagging.retrieve(name, body["ids"])]
+                return found
             case "POST", ["points", "query", "batch"]:
+                for each in body["searches"]:
+                    self._require_indexes(name, each["filter"])
                 # Local mode is always exact, and warns of a request that asks for it.
                 searches = [models.QueryRequest(**{**each, "params": None}) for each in body["searches"]]
-                return engine.query_batch_points(name, searches)
+                return (self.lagging or engine).query_batch_points(name, searches)
             case "POST", ["points", "scroll"]:
+                self._require_indexes(name, body["filter"])
                 asked = models.ScrollRequest(**body)
                 points, offset = engine.scroll(
                     name, asked.filter, asked.limit, None, asked.offset, asked.with_payload, asked.with_vector
@@ -95,23 +118,37 @@ class LocalQdrant(ThreadingHTTPServer):
             case "DELETE", ["snapshots", snapshot]:
                 self.snapshots.remove((name, snapshot))
                 return True
+            case "GET", ["cluster"]:
+                shards = [{"shard_id": number, "points_count": 0, "state": "Active"} for number in (0, 1)]
+                others = {"remote_shards": [], "shard_transfers": []}
+                return {"peer_id": 1, "shard_count": 2, "local_shards": shards, **others}
+            case "GET", ["shards", shard, "snapshots"]:
+                return [
+                    {"name": each[2], "size": 0} for each in self.shard_snapshots if each[:2] == (name, shard)
+                ]
+            case "DELETE", ["shards", shard, "snapshots", snapshot]:
+                self.shard_snapshots.remove((name, shard, snapshot))
+                return True
         raise KeyError(path)
 
 
 class _Handler(BaseHTTPRequestHandler):
     def _serve(self):
-        server, path = self.server, urlsplit(self.path).path
+        server, (_, _, path, query, _) = self.server, urlsplit(self.path)
         raw = self.rfile.read(int(self.headers.get("Content-Length") or 0))
         server.requests.append((self.command, path, raw))
         status, result = 200, None
-        if server.down:
+        if server.down or server.failing(self.command, path, raw):
             status = 503
         elif self.headers.get("api-key") != server.api_key:
             status = 401
         else:
             try:
                 with server.lock:
-                    result = server.answer(self.command, path.strip("/").split("/"), json.loads(raw or "{}"))
+                    steps, body = path.strip("/").split("/"), json.loads(raw or "{}")
+                    result = server.answer(self.command, steps, body, dict(parse_qsl(query)))
+            except Refused as refusal:
+                (status,) = refusal.args
             except KeyError:
                 status = 404
         reply = to_json({"result": result, "status": "ok", "time": 0})

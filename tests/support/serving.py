@@ -1,6 +1,7 @@
 """Running the real server in this process."""
 
 import inspect
+import socket
 import time
 from contextlib import contextmanager
 
@@ -58,6 +59,11 @@ def connected(kind, url, token, **options):
 def http_client(url, token=None, **options):
     headers = {"authorization": f"Bearer {token}"} if token else {}
     return httpx.Client(base_url=url, headers=headers, trust_env=False, timeout=60, verify=False, **options)
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
 
 
 def until(condition, seconds=60):

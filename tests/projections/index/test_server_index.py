@@ -49,6 +49,7 @@ def aliases(server):
 def test_erasure_swaps_the_alias_and_deletes_the_old_collection_with_its_snapshots(filled, server):
     ((alias, old),) = aliases(server).items()
     client_of(server.url).create_snapshot(old)
+    server.shard_snapshots |= {(old, "0", "first.snapshot"), (old, "1", "second.snapshot")}
     server.engine.create_collection("someone-elses", {})
     server.snapshots.add(("someone-elses", "kept.snapshot"))
 
@@ -59,7 +60,29 @@ def test_erasure_swaps_the_alias_and_deletes_the_old_collection_with_its_snapsho
     assert server.snapshots == {("someone-elses", "kept.snapshot")}
     swap = [json.loads(body) for _, path, body in server.requests if path == "/collections/aliases"][-1]
     assert [list(action) for action in swap["actions"]] == [["delete_alias"], ["create_alias"]]
-    assert any("Qdrant server" in limit for limit in certificate.limits)
+    assert not server.shard_snapshots
+    assert any("storage/.deleted" in limit for limit in certificate.limits)
+
+
+def test_a_collection_whose_indexes_failed_halfway_serves_once_the_server_is_back(memory, server):
+    memory.remember(REFUND, subject="a")
+    server.failing = lambda method, path, body: path.endswith("/index") and b"position" not in body
+    assert memory.recall(REFUND).outcome == "unavailable"
+    server.failing = lambda *_: False
+    assert memory.recall(REFUND).answerable
+    assert memory.erase(subject="a").vectors_found_before == 1
+
+
+def test_a_replica_that_is_behind_gives_an_outage_and_never_an_absence(filled, server):
+    server.stall_a_replica()
+    assert filled.recall(REFUND).answerable
+    filled.remember("Mortgage of the garden flat", subject="Dorrit Vanterpool")
+    assert filled.recall("Mortgage of the garden flat").outcome == "unavailable"
+    server.lagging = None
+    assert filled.recall("Mortgage of the garden flat").answerable
+    (made,) = [json.loads(body) for _, _, body in server.requests if b"hnsw_config" in body]
+    assert made["shard_number"] == 1
+    assert "on_disk" not in made["vectors"]["dense"]
 
 
 def test_the_server_is_sent_numbers_only_and_asked_for_exact_search(filled, server):
