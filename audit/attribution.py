@@ -23,8 +23,8 @@ from attestmem.projections.session import Reading
 from attestmem.projections.sight import Sight, sight_at
 from attestmem.projections.store import Store
 from attestmem.recall.calibration.profiles import calibration_numbered
-from attestmem.recall.recall import Question, search
-from attestmem.records.receipts import Request
+from attestmem.recall.question import FailedQuestion, Question
+from attestmem.recall.recall import search
 
 logger = logging.getLogger("attestmem.audit.attribution")
 
@@ -36,8 +36,19 @@ _Read = Entry[RecallAnswered] | Entry[RecordsRead]
 class _Case:
     reading: Reading
     read: _Read
-    request: Request
+    request: FailedQuestion
     sight: Sight
+
+    @property
+    def subjects(self) -> list[str] | None:
+        """The handles of those asked about who were known. None if the request named nobody."""
+        event = self.read.event
+        several = event.subjects if isinstance(event, RecallAnswered) else ()
+        return list(several or filter(None, [event.subject])) or ([] if self.request.subjects else None)
+
+    def size(self, sight: Sight) -> int:
+        subjects = [None] if self.subjects is None else self.subjects
+        return sum(select_visible(self.reading, sight, subject).size for subject in subjects)
 
     def marked(self, *addresses: tombstones.Address) -> bool:
         return tombstones.stands(self.reading, addresses, at=self.read.time)
@@ -91,7 +102,7 @@ class Attributor:
         sight = sight_at(reading, read.event.by, position, read.time)
         if sealed is None:
             return _without_request(reading, read, sight)
-        case = _Case(reading, read, Request.model_validate_json(sealed), sight)
+        case = _Case(reading, read, FailedQuestion.model_validate_json(sealed), sight)
         lost_some = _lost_some(case)
         cause: Cause
         basis: Basis | None
@@ -109,15 +120,12 @@ class Attributor:
     def _hidden(self, case: _Case, force: bool) -> Basis | None:
         """Whether a record that the caller could not see would have been returned."""
         reading, sight, request, event = case.reading, case.sight, case.request, case.read.event
-        if sight.is_owner or (request.subject is not None and event.subject is None):
+        if sight.is_owner or case.subjects == []:
             return None
         if request.record is not None:
             row = by_id(reading.connection, request.record)
             return "hidden_record_named" if row and sight.widened().admits(row) else None
-        visible, existing = (
-            select_visible(reading, each, event.subject).size for each in (sight, sight.widened())
-        )
-        if visible == existing:
+        if case.size(sight) == case.size(sight.widened()):
             return None
         if not isinstance(event, RecallAnswered):
             return "hidden_record_named"
@@ -137,6 +145,9 @@ class Attributor:
         calibration = calibration_numbered(reading, event.profile, event.calibration)  # type: ignore[arg-type]
         question = Question(
             case.request.query or "",
+            case.request.subjects,
+            case.request.asker,
+            case.request.bounds,
             as_of=None if event.as_of is None else from_micros(event.as_of),
             min_trust=event.min_trust / PPM,
         )
@@ -147,7 +158,7 @@ class Attributor:
                     reading,
                     self._models,
                     case.sight.widened(),
-                    event.subject,
+                    case.subjects,
                     question,
                     calibration,
                 )
@@ -175,29 +186,27 @@ def _without_request(reading: Reading, read: _Read, sight: Sight) -> CauseAttrib
 
 def _lost_some(case: _Case) -> bool:
     """Whether a subject that the request names has lost records, by erasure or by expiry."""
-    subject, handle = case.request.subject, case.read.event.subject
-    if subject is None:
+    if case.subjects is None:
         return case.marked(
             *(("some of spoken", each) for each in tombstones.phrases(case.request.query or ""))
         )
-    expired = handle is not None and unreadable(case.reading, case.sight.widened(), handle)
-    return bool(expired) or case.marked(("some of", subject))
+    expired = any(unreadable(case.reading, case.sight.widened(), handle) for handle in case.subjects)
+    return expired or case.marked(*(("some of", subject) for subject in case.request.subjects))
 
 
 def _erased(case: _Case, lost_some: bool) -> Basis | None:
     """Erased content cannot be recognised, so this goes by the addresses that the request names."""
-    request, handle = case.request, case.read.event.subject
+    request = case.request
     if request.record is not None:
         row = by_id(case.reading.connection, request.record)
         gone = row is not None and row.created < case.read.position
         return "record_tombstone" if gone or case.marked(("record", request.record)) else None
     phrases = tombstones.phrases(request.query or "")
-    if request.subject is not None:
-        if case.marked(("subject", request.subject)):
-            return "subject_tombstone"
-        if case.marked(*(("key", request.subject, phrase) for phrase in phrases)):
-            return "key_tombstone"
-        if lost_some and handle and not select_visible(case.reading, case.sight.widened(), handle).size:
-            return "all_records_erased"
+    if case.marked(*(("subject", subject) for subject in request.subjects)):
+        return "subject_tombstone"
+    if case.marked(*(("key", subject, phrase) for subject in request.subjects for phrase in phrases)):
+        return "key_tombstone"
+    if lost_some and case.subjects and not case.size(case.sight.widened()):
+        return "all_records_erased"
     words = ((kind, phrase) for kind in ("spoken subject", "record") for phrase in phrases)
     return "query_word_tombstone" if case.marked(*words) else None

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from datetime import datetime
 
-from sqlalchemy import select
+from sqlalchemy import bindparam, select
 
-from attestmem.ledger.clock import from_micros
+from attestmem.ledger.clock import DAY, from_micros
 from attestmem.ledger.storage.database import AnyRow
 from attestmem.ledger.storage.prepared import Prepared, among
 from attestmem.projections import content
@@ -16,9 +16,18 @@ from attestmem.projections.folds.tables import RecordRow, versions
 from attestmem.projections.session import Reading
 from attestmem.projections.sight import Sight
 
+# A row's `turn` is its time in milliseconds, plus a secret offset of its subject. That keeps it within the
+# 53 bits that canonical JSON holds exactly, for any year from 1 to 9999.
+TURN_UNIT, _OFFSET_DIGITS = 1_000, 12
+
+_SLOT = select(names.names.c.slot).where(names.names.c.handle == bindparam("handle"))
 _VERSIONS = Prepared(
     select(versions).where(among(versions.c.created, "created")).order_by(versions.c.position)
 )
+
+
+def turn_offset(subject: names.Known) -> int:
+    return int(subject.tag("turn")[:_OFFSET_DIGITS], 16)
 
 
 class Record(Content):
@@ -44,6 +53,7 @@ class Lineage:
         self.reading, self.sight = reading, sight
         self._values: dict[str, list[RecordRow]] = {}
         self._current: dict[str, dict[str, RecordRow]] = {}
+        self._offsets: dict[str, int] = {}
         self._versions: dict[int, list[AnyRow]] = {}
         self._contents: dict[int, Sealed] = {}
 
@@ -64,20 +74,38 @@ class Lineage:
             self._values[row.key_tag] = sorted(visible, key=lambda each: (each.turn, each.created))
         return self._values[row.key_tag]
 
-    def current_values(self, row: RecordRow) -> dict[str, RecordRow]:
-        """The newest visible value of the row's fact from each source, by source tag."""
-        if row.key_tag is None:
-            return {row.source_tag: row}
-        if row.key_tag not in self._current:
-            self._current[row.key_tag] = {each.source_tag: each for each in self.values(row)}
-        return self._current[row.key_tag]
+    def time_of(self, row: RecordRow) -> int:
+        """When the record occurred, or else was written, to the millisecond. Nothing is unsealed for it."""
+        if row.subject not in self._offsets:
+            # By slot, since the owner still reads a subject whose erasure waits for a hold.
+            slot = self.reading.connection.scalar(_SLOT, {"handle": row.subject})
+            key = self.reading.vault.key(slot) if slot else None
+            self._offsets[row.subject] = turn_offset(names.Known(row.subject, slot, key)) if key else 0
+        return (row.turn - self._offsets[row.subject]) * TURN_UNIT
+
+    def holding(self, values: Sequence[RecordRow], at: int) -> dict[str, RecordRow]:
+        """Of a fact's values, oldest first, each source's newest that has begun by the day of `at`.
+
+        If none of a source's has, its first is given, since nothing else is known.
+        """
+        held: dict[str, RecordRow] = {}
+        for row in values:
+            if row.source_tag not in held or self.time_of(row) // DAY <= at // DAY:
+                held[row.source_tag] = row
+        return held
 
     def current(self, row: RecordRow) -> RecordRow:
-        return self.current_values(row).get(row.source_tag, row)
+        """The value of the row's fact that holds today, by the row's source."""
+        if row.key_tag is None:
+            return row
+        if row.key_tag not in self._current:
+            self._current[row.key_tag] = self.holding(self.values(row), self.sight.now)
+        return self._current[row.key_tag].get(row.source_tag, row)
 
     def successor(self, row: RecordRow) -> str | None:
+        """The record that has replaced this one. A value that holds from a later day has none yet."""
         current = self.current(row)
-        return None if current.id == row.id else current.id
+        return current.id if (current.turn, current.created) > (row.turn, row.created) else None
 
     def versions(self, rows: Sequence[RecordRow]) -> list[list[AnyRow]]:
         """Each record's versions that the sight reaches, oldest first."""

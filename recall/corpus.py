@@ -2,29 +2,32 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from datetime import datetime
 from itertools import chain, islice
 
 import numpy as np
 from numpy.typing import NDArray
 from sqlalchemy import bindparam, select, tuple_
 
+from attestmem.ledger.clock import to_micros
 from attestmem.ledger.storage.prepared import Prepared, among
 from attestmem.projections import content
 from attestmem.projections.content import Vectors
+from attestmem.projections.folds import names
 from attestmem.projections.folds.tables import RecordRow, records, versions
 from attestmem.projections.index.points import TermHasher, locate, point_ids
 from attestmem.projections.index.protocol import Index, Moved
-from attestmem.projections.index.selection import Slice, select_visible
-from attestmem.projections.lineage import Lineage
+from attestmem.projections.index.selection import Selection, Slice, select_visible
+from attestmem.projections.lineage import TURN_UNIT, Lineage
 from attestmem.projections.session import Reading
 from attestmem.projections.sight import Sight
 from attestmem.recall.gate.passages import Neighbours, Passage
+from attestmem.recall.question import Bounds
 
-_VERSIONS = Prepared(
-    select(versions.c.position, versions.c.vectors, versions.c.passages, records)
-    .join(records, records.c.created == versions.c.created)
-    .where(among(versions.c.position, "positions"))
+_PLACED = select(versions.c.position, versions.c.vectors, versions.c.passages, records).join(
+    records, records.c.created == versions.c.created
 )
+_VERSIONS = Prepared(_PLACED.where(among(versions.c.position, "positions")))
 _HOMES = Prepared(select(versions.c.partition).where(among(versions.c.position, "positions")))
 _PLACE, _FROM = tuple_(records.c.turn, records.c.created), tuple_(bindparam("turn"), bindparam("created"))
 _THREAD = select(records).where(records.c.thread_tag == bindparam("thread")).limit(bindparam("count"))
@@ -32,20 +35,78 @@ _LATER = Prepared(_THREAD.where(_PLACE > _FROM).order_by(records.c.turn, records
 _EARLIER = Prepared(_THREAD.where(_PLACE < _FROM).order_by(records.c.turn.desc(), records.c.created.desc()))
 
 
-class VisibleCorpus:
-    """`subject` is a handle, or None for all. Superseded versions are in it, so old wording still matches."""
+def _united(selections: Sequence[Selection]) -> Selection:
+    """Selections of different subjects as one, with a single slice for each partition."""
+    slices: dict[int, Slice] = {}
+    for part in (part for selection in selections for part in selection.slices):
+        if (first := slices.setdefault(part.partition.id, part)) is not part:
+            if first.partition.generation != part.partition.generation:
+                raise Moved
+            first.segments = {*(first.segments or ()), *(part.segments or ())}
+            first.excluded |= part.excluded
+            first.partition = part.partition
+    return Selection(list(slices.values()), sum(selection.size for selection in selections))
 
-    def __init__(self, reading: Reading, index: Index, sight: Sight, subject: str | None) -> None:
+
+class VisibleCorpus:
+    """`subjects` are handles, or None for all. Superseded versions are in it, so old wording matches."""
+
+    def __init__(
+        self,
+        reading: Reading,
+        index: Index,
+        sight: Sight,
+        subjects: Sequence[str] | None,
+        bounds: Bounds | None = None,
+        now: int | None = None,
+    ) -> None:
         self.reading, self.sight, self.lineage = reading, sight, Lineage(reading, sight)
-        self._index = index
-        self._selection = select_visible(reading, sight, subject)
+        self.now = sight.now if now is None else now
+        self._index, self._bounds = index, bounds or Bounds()
+        self._scope = self._bounds.scope and names.handle(reading, "scope", self._bounds.scope)
+        each_subject: Sequence[str | None] = subjects or (None,)
+        self._selection = _united([select_visible(reading, sight, each) for each in each_subject])
+        if self._bounds != Bounds():
+            self._narrow()
         self._rows: dict[int, RecordRow | None] = {}
         self._layout: dict[int, tuple[int, int]] = {}
         """By a version's position: where its vectors are, and how many passages it has."""
         self._vectors: dict[int, Vectors] = {}
 
+    def _within(self, row: RecordRow) -> bool:
+        since, until = self._bounds.since, self._bounds.until
+        return (
+            self._scope in (None, row.scope)
+            and (since is None or self.lineage.time_of(row) > to_micros(since) - TURN_UNIT)
+            and (until is None or self.lineage.time_of(row) <= to_micros(until))
+        )
+
+    def _admits(self, row: RecordRow) -> bool:
+        return self.sight.admits(row) and self._within(row)
+
+    def _narrow(self) -> None:
+        """Take what lies outside the bounds out of the selection, so that it has no say in any score."""
+        size = self._selection.size
+        for part in self._selection.slices:
+            theirs = _PLACED.where(
+                versions.c.partition == part.partition.id, versions.c.position < part.until
+            )
+            if part.segments is not None:
+                theirs = theirs.where(versions.c.segment.in_(part.segments))
+            for position, _, passages, *row in self.reading.connection.execute(theirs).all():
+                if not self._within(RecordRow._make(row)):
+                    outside = set(point_ids(position, passages)) - part.excluded
+                    part.excluded |= outside
+                    size -= len(outside)
+        self._selection = Selection(self._selection.slices if size > 0 else [], max(size, 0))
+
     def size(self) -> int:
         return self._selection.size
+
+    def values(self, row: RecordRow, at: datetime | None = None) -> list[RecordRow]:
+        """Each source's value of the row's fact, as it holds now, or at another time."""
+        values = [each for each in self.lineage.values(row) if self._within(each)]
+        return list(self.lineage.holding(values, self.now if at is None else to_micros(at)).values())
 
     def row(self, passage: int) -> RecordRow:
         """The record of a passage that `passages` has given."""
@@ -97,7 +158,7 @@ class VisibleCorpus:
             self._rows.update(dict.fromkeys(missing))
             for found in _VERSIONS.tuples(self.reading.connection, positions=missing):
                 position, row = found[0], RecordRow._make(found[3:])
-                if position < self.sight.until and self.sight.admits(row):
+                if position < self.sight.until and self._admits(row):
                     self._rows[position], self._layout[position] = row, (found[1], found[2])
         return [each for each in located if self._rows[each[1]]]
 
@@ -137,9 +198,9 @@ class VisibleCorpus:
                 found[point] = Neighbours()
                 continue
             earlier = (
-                each for turn in self._turns(row, _EARLIER, reach) for each in reversed(self._points(turn))
+                each for turn in self._turns(row, _EARLIER, reach) for each in reversed(self.points(turn))
             )
-            later = (each for turn in self._turns(row, _LATER, reach) for each in self._points(turn))
+            later = (each for turn in self._turns(row, _LATER, reach) for each in self.points(turn))
             before, after = chain(reversed(own[:number]), earlier), chain(own[number + 1 :], later)
             found[point] = Neighbours(tuple(islice(before, reach)), tuple(islice(after, reach)))
         return found
@@ -149,12 +210,13 @@ class VisibleCorpus:
         while True:
             place = {"thread": row.thread_tag, "turn": row.turn, "created": row.created}
             rows = list(map(RecordRow._make, way.tuples(self.reading.connection, **place, count=count)))
-            yield from filter(self.sight.admits, rows)
+            yield from filter(self._admits, rows)
             if len(rows) < count:
                 return
             row, count = rows[-1], min(4 * count, 500)
 
-    def _points(self, row: RecordRow) -> range:
+    def points(self, row: RecordRow) -> range:
+        """The passages of the record's latest version."""
         if row.position < self.sight.until:
             return point_ids(row.position, row.passages)
         version = self.lineage.latest_version(row)

@@ -7,6 +7,7 @@ from pydantic import BaseModel, ConfigDict
 
 from attestmem.ledger.errors import InvalidInput, NotFound
 from attestmem.ledger.events.base import PPM
+from attestmem.ledger.events.oversight import AnswerOverridden, CitationsChecked, OverrideGround
 from attestmem.ledger.events.reads import AbstentionResolved, RecallAnswered, Resolution
 from attestmem.ledger.log import Entry
 from attestmem.projections.session import Reading, Writing
@@ -33,18 +34,26 @@ def _own_recall(reading: Reading, sight: Sight, receipt: str) -> Entry[RecallAns
     raise NotFound("there is no such receipt")
 
 
-def check_citations(reading: Reading, sight: Sight, receipt: str, ids: Sequence[str]) -> CitationCheck:
+def check_citations(writing: Writing, sight: Sight, receipt: str, ids: Sequence[str]) -> CitationCheck:
+    entry = _own_recall(writing, sight, receipt)
     confidences = {
         each.record: (each.answerability or 0) / PPM * ((each.trust or 0) / PPM)
-        for each in _own_recall(reading, sight, receipt).event.disclosed
+        for each in entry.event.disclosed
         if each.role == "evidence"
     }
     cited = list(dict.fromkeys(ids))
     unsupported = tuple(record for record in cited if record not in confidences)
     joint = math.prod(confidences.get(record, 0.0) for record in cited) if cited else 0.0
-    return CitationCheck(
-        supported=bool(cited) and not unsupported, unsupported=unsupported, joint_confidence=joint
-    )
+    supported = bool(cited) and not unsupported
+    writing.append(CitationsChecked(read=entry.position, by=sight.principal, supported=supported))
+    return CitationCheck(supported=supported, unsupported=unsupported, joint_confidence=joint)
+
+
+def override(writing: Writing, sight: Sight, receipt: str, ground: OverrideGround) -> None:
+    entry = _own_recall(writing, sight, receipt)
+    if entry.event.outcome != "found":
+        raise InvalidInput("this recall found no answer to override; use resolve")
+    writing.append(AnswerOverridden(read=entry.position, by=sight.principal, ground=ground))
 
 
 def resolve(writing: Writing, sight: Sight, receipt: str, resolution: Resolution) -> None:

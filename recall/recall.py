@@ -1,9 +1,10 @@
 """One recall: search what the caller may see, log the verdict, and only then answer."""
 
 import logging
+import traceback
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from datetime import datetime
 from typing import Any
 
 from attestmem.ledger.clock import to_fact, to_micros
@@ -20,30 +21,23 @@ from attestmem.projections.index.protocol import Moved
 from attestmem.projections.session import Reading, Writing
 from attestmem.projections.sight import Sight, acting, sight_of
 from attestmem.projections.store import Store
-from attestmem.recall.calibration.parameters import Calibration, Profile
+from attestmem.recall.calibration.parameters import Calibration
 from attestmem.recall.calibration.profiles import calibration_in_force
 from attestmem.recall.corpus import VisibleCorpus
 from attestmem.recall.gate.gate import judge
+from attestmem.recall.question import FailedQuestion, Question
+from attestmem.recall.references import sealed_reference
 from attestmem.recall.results import NeedsClarification, NoMatch, Result, Unavailable
 from attestmem.recall.rules import rules_in_force
 from attestmem.recall.verdict import Terms, Verdict, decide
+from attestmem.recall.weighing import weigh
 from attestmem.records import receipts
 
 logger = logging.getLogger("attestmem.recall.recalling")
 
 _ATTEMPTS = 6
-
-
-@dataclass(frozen=True, slots=True)
-class Question:
-    query: str
-    subject: str | None = None
-    limit: int = 5
-    as_of: datetime | None = None
-    leads: bool = False
-    profile: Profile = "careful"
-    min_trust: float = 0.5
-    keep: bool = False
+_FEWEST_WEIGHED = 3
+_NO_RETRY = "Memory could not be searched, so do not conclude that nothing is known. Tell its operator."
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,53 +47,34 @@ class _Search:
     verdict: Verdict
     epoch: str = ""
     sight: Sight | None = None
-    subject: str | None = None
     calibration: int = 0
     threshold: float = 0.0
     rules: int = 0
 
 
-def search(
-    store: Store,
-    reading: Reading,
-    models: Models,
-    sight: Sight,
-    subject: str | None,
-    question: Question,
-    calibration: Calibration,
-) -> tuple[Verdict, int]:
-    """The verdict under this sight, unlogged, and the version of the rules. `subject` is a handle."""
-    now = sight.now
-    if question.as_of is not None:
-        now = min(now, to_micros(question.as_of))
-        logged = reading.ledger.size_at(reading.connection, to_micros(question.as_of))
-        sight = replace(sight, until=min(sight.until, logged))
-    corpus = VisibleCorpus(reading, store.index, sight, subject)
-    judged = judge(question.query, corpus, models, calibration, limit=question.limit)
-    rules = rules_in_force(reading, sight.until)
-    terms = Terms(calibration.threshold, question.min_trust, rules, now, question.limit, question.leads)
-    return decide(question.query, judged, corpus, terms, new_id()), rules.version
-
-
 def recall(store: Store, models: Models, principal: str, question: Question) -> Result:
-    retryable = True
+    """The result, once it is logged. A failure gives `Unavailable`, and never an absence."""
     try:
         for _ in range(_ATTEMPTS):
             with suppress(Moved):
-                found = _search_now(store, models, principal, question)
-                with store.writing() as writing:
-                    sight = acting(writing, principal)
-                    if _still_holds(writing, sight, found):
-                        _log(writing, sight, question, found)
-                        return found.verdict.result
+                if result := _attempt(store, models, principal, question):
+                    return result
+        retryable = True
     except (ModelMismatch, StoreError):
         raise
+    except (ServiceUnavailable, IntegrityError) as error:
+        logger.warning("A recall failed: %s", error)
+        retryable = isinstance(error, ServiceUnavailable)
+    except (OSError, MemoryError) as error:
+        logger.warning("A recall failed: %s", type(error).__name__)
+        retryable = True
     except Exception as error:
-        retryable = not isinstance(error, IntegrityError)
         # Only our own messages are known to quote no text.
-        cause = error if isinstance(error, ServiceUnavailable | IntegrityError) else type(error).__name__
-        logger.warning("A recall failed: %s", cause)
+        frames = "".join(traceback.format_tb(error.__traceback__))
+        logger.error("A recall failed with an unexpected %s:\n%s", type(error).__name__, frames)
+        retryable = False
     outage = Unavailable(receipt=new_id(), confidence=0.0, retryable=retryable)
+    outage = outage if retryable else outage.model_copy(update={"next_step": _NO_RETRY})
     try:
         with store.writing() as writing:
             _log(writing, acting(writing, principal), replace(question, keep=False), _Search(Verdict(outage)))
@@ -108,20 +83,51 @@ def recall(store: Store, models: Models, principal: str, question: Question) -> 
     return outage
 
 
-def _search_now(store: Store, models: Models, principal: str, question: Question) -> _Search:
+def _attempt(store: Store, models: Models, principal: str, question: Question) -> Result | None:
+    """The steps of a recall. None if access changed meanwhile, so that it has to start again."""
     with store.reading() as reading:
+        # 1. Read who the caller is, and the calibration for these models.
+        sight = sight_of(reading, principal)
         require_same_embedder(reading, models)
         version, calibration = calibration_in_force(reading, models, question.profile)
-        sight = sight_of(reading, principal)
-        subject = None if question.subject is None else names.handle(reading, "subject", question.subject)
-        verdict, rules = search(store, reading, models, sight, subject, question, calibration)
-    known = None if subject == names.UNKNOWN else subject
-    return _Search(verdict, reading.epoch, sight, known, version, calibration.threshold, rules)
+        # 2. Read and judge what the caller may see, and decide.
+        subjects = [names.handle(reading, "subject", name) for name in question.subjects] or None
+        verdict, rules = search(store, reading, models, sight, subjects, question, calibration)
+    found = _Search(verdict, reading.epoch, sight, version, calibration.threshold, rules)
+    with store.writing() as writing:
+        # 3. Check access once more, now that nothing else can be logged first.
+        sight = acting(writing, principal)
+        if not _still_holds(writing, sight, found):
+            return None
+        # 4. Append. The caller learns nothing before the commit.
+        _log(writing, sight, question, found)
+    return verdict.result
+
+
+def search(
+    store: Store,
+    reading: Reading,
+    models: Models,
+    sight: Sight,
+    subjects: Sequence[str] | None,
+    question: Question,
+    calibration: Calibration,
+) -> tuple[Verdict, int]:
+    """The verdict under this sight, unlogged, and the version of the rules. `subjects` are handles."""
+    now = sight.now
+    if question.as_of is not None:
+        now = min(now, to_micros(question.as_of))
+        logged = reading.ledger.size_at(reading.connection, to_micros(question.as_of))
+        sight = replace(sight, until=min(sight.until, logged))
+    corpus = VisibleCorpus(reading, store.index, sight, subjects, question.bounds, now)
+    rules, threshold = rules_in_force(reading, sight.until), calibration.threshold
+    judged = judge(question.query, corpus, models, calibration, limit=question.limit, asker=question.asker)
+    weighed = weigh(judged, corpus, rules, threshold, max(question.limit * question.leads, _FEWEST_WEIGHED))
+    return decide(question, weighed, Terms(threshold, rules, bool(corpus.size()), new_id())), rules.version
 
 
 def _still_holds(writing: Writing, sight: Sight, found: _Search) -> bool:
-    """Whether access is still as it was during the search, now that nothing else can be logged first."""
-    rows = [each.row for each in found.verdict.weighed]
+    rows = list({each.row.id: each.row for each in found.verdict.weighed}.values())
     if found.sight is not None and writing.epoch != found.epoch:
         if (sight.grants, sight.roles) != (found.sight.grants, found.sight.roles):
             return False
@@ -138,6 +144,8 @@ def _ppm(score: float) -> int:
 
 def _log(writing: Writing, sight: Sight, question: Question, found: _Search) -> None:
     verdict, result = found.verdict, found.verdict.result
+    handles = (names.handle(writing, "subject", name) for name in question.subjects)
+    asked = tuple(handle for handle in handles if handle != names.UNKNOWN)
     best = max((each.evidence.answerability for each in verdict.weighed), default=0.0)
     disclosed = tuple(
         Disclosed(
@@ -152,15 +160,32 @@ def _log(writing: Writing, sight: Sight, question: Question, found: _Search) -> 
     )
     offered = result.options if isinstance(result, NeedsClarification) else ()
     named = {each.row.subject for each in verdict.weighed if each.evidence.record.subject in offered}
+    parts: dict[str, Part | None] = {}
     kept: dict[str, Any] = {}
     if question.keep:
-        about = {found.subject, *(each.row.subject for each in verdict.weighed)}
-        kept = {"kept_slot": writing.vault.create_key(), "kept_about": tuple(sorted(filter(None, about)))}
+        about = {*asked, *(each.row.subject for each in verdict.weighed)}
+        kept = {"kept_slot": writing.vault.create_key(), "kept_about": tuple(sorted(about))}
+        parts["kept_query"] = Part(kept["kept_slot"], question.query.encode())
+    if question.reference is not None:
+        concerned = [*asked, *named, *(each.subject for each in disclosed)]
+        parts["reference"] = sealed_reference(writing, question.reference, concerned)
+    if isinstance(result, NoMatch):
+        failed = FailedQuestion(
+            query=question.query,
+            subject=next(iter(question.subjects), None),
+            further_subjects=question.subjects[1:],
+            asker=question.asker,
+            bounds=question.bounds,
+            saw_records=result.cause == "below_threshold",
+            low_trust=best >= found.threshold,
+        )
+        parts["request"] = receipts.sealed_request(writing, failed)
     event = RecallAnswered(
         receipt=result.receipt,
         by=sight.principal,
         outcome=result.outcome,
-        subject=found.subject,
+        subject=next(iter(asked), None),
+        subjects=asked if len(asked) > 1 else (),
         disclosed=disclosed,
         named=tuple(sorted(named)),
         profile=question.profile,
@@ -175,14 +200,4 @@ def _log(writing: Writing, sight: Sight, question: Question, found: _Search) -> 
         **receipts.grounds(sight, [*verdict.decisive, *(each.row for _, each in verdict.shown)]),
         **kept,
     )
-    request = None
-    if isinstance(result, NoMatch):
-        asked = receipts.Request(
-            query=question.query,
-            subject=question.subject,
-            saw_records=result.cause == "below_threshold",
-            low_trust=best >= found.threshold,
-        )
-        request = receipts.sealed_request(writing, asked)
-    kept_query = Part(kept["kept_slot"], question.query.encode()) if kept else None
-    writing.append(event, request=request, kept_query=kept_query)
+    writing.append(event, **parts)

@@ -23,7 +23,10 @@ class TrustBasis(_Frozen):
 
 
 class Evidence(_Frozen):
-    """`confidence` is `answerability * trust`. `span` places `answer` in the record's text."""
+    """`confidence` is `answerability * trust`. `span` places `answer` in the record's text.
+
+    `passage` is the stretch of a long record that was judged, and None where that is the whole text.
+    """
 
     record: Record
     confidence: float
@@ -32,7 +35,16 @@ class Evidence(_Frozen):
     trust_basis: TrustBasis
     answer: str | None = None
     span: tuple[int, int] | None = None
+    passage: str | None = None
     low_confidence: bool = False
+
+
+class AnsweredPart(_Frozen):
+    """One thing that a request asks, and the ids of the evidence that answers it."""
+
+    question: str
+    answered: bool
+    records: tuple[str, ...]
 
 
 class _Result(_Frozen):
@@ -42,12 +54,19 @@ class _Result(_Frozen):
 
 
 class Found(_Result):
-    """Current evidence clears the threshold. `joint_confidence` is for an answer that needs all of it."""
+    """Current evidence clears the threshold. `joint_confidence` is for an answer that needs all of it.
+
+    `complete` is false if one of `parts` is unanswered or the limit cut off evidence. `next_step` then says
+    what to do.
+    """
 
     outcome: Literal["found"] = "found"
     answerable: Literal[True] = True
     evidence: Annotated[tuple[Evidence, ...], Field(min_length=1)]
     joint_confidence: float
+    parts: tuple[AnsweredPart, ...] = ()
+    complete: bool = True
+    next_step: str | None = None
 
 
 class _Abstention(_Result):

@@ -1,43 +1,44 @@
-"""From scored passages to a verdict: current values, trust, disagreement, freshness and ambiguity."""
+"""The verdict on weighed candidates: disagreement, freshness, ambiguity and order. It reads nothing."""
 
 import math
-import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from datetime import datetime
+from itertools import chain, zip_longest
 
 from attestmem.projections.folds.tables import RecordRow
-from attestmem.projections.index.points import locate
-from attestmem.projections.lineage import Record
 from attestmem.projections.tombstones import phrases, spoken
-from attestmem.recall import trust as trusting
-from attestmem.recall.corpus import VisibleCorpus
-from attestmem.recall.freshness import Staleness, staleness
-from attestmem.recall.gate.passages import Judged
-from attestmem.recall.results import Contested, Evidence, Found, NeedsClarification, NoMatch, Result, Stale
+from attestmem.recall.question import Question
+from attestmem.recall.results import (
+    AnsweredPart,
+    Contested,
+    Found,
+    NeedsClarification,
+    NoMatch,
+    Result,
+    Stale,
+)
 from attestmem.recall.rules import FactRules
+from attestmem.recall.weighing import Weighed, WeighedPart, claim
 
-# A contested fact overrules undisputed evidence that answers no better than this much more.
+# Two records whose scores are this close answer equally well.
 _AS_GOOD = 0.1
-_FEWEST_WEIGHED = 5
+_UNANSWERED = (
+    "Answer only the parts marked as answered. Say that you do not know the rest, or ask each alone."
+)
+_CUT = (
+    "More records qualify than were returned, so do not treat these as all. Recall again with a higher limit."
+)
 
 
 @dataclass(frozen=True, slots=True)
 class Terms:
-    """What a verdict is reached under."""
+    """What a verdict is reached under. `saw_records` is whether there was anything to search."""
 
     threshold: float
-    min_trust: float
     rules: FactRules
-    now: int
-    limit: int = 5
-    leads: bool = False
-
-
-@dataclass(frozen=True, slots=True)
-class Weighed:
-    row: RecordRow
-    evidence: Evidence
-    stale: Staleness | None
+    saw_records: bool
+    receipt: str
 
 
 @dataclass
@@ -50,126 +51,133 @@ class Verdict:
     weighed: list[Weighed] = field(default_factory=list)
 
 
-def _claim(record: Record) -> str:
-    """Signs and other punctuation count: "A+" is not "A-"."""
-    return " ".join(unicodedata.normalize("NFKC", record.text).casefold().split()).rstrip(".。")
+@dataclass(frozen=True, slots=True)
+class _Finding:
+    """What one part comes to. At most one of the lists has anything."""
+
+    evidence: Sequence[Weighed] = ()
+    sides: Sequence[Weighed] = ()
+    stale: Sequence[Weighed] = ()
+
+
+def decide(question: Question, parts: Sequence[WeighedPart], terms: Terms) -> Verdict:
+    weighed = sorted((each for part in parts for values in part.facts for each in values), key=_rank)
+    passing = [_passing(part, question.min_trust, terms) for part in parts]
+    subjects = sorted({_subject(values) for facts in passing for values in facts})
+    meant = subjects if question.subjects else _meant(subjects, question.query)
+    passing = [[values for values in facts if _subject(values) in (meant or subjects)] for facts in passing]
+    findings = [_finding(facts, part.wants_newest) for facts, part in zip(passing, parts, strict=True)]
+
+    result: Result
+    role, given = "evidence", list[Weighed]()
+    receipt, confidence = terms.receipt, weighed[0].evidence.confidence if weighed else 0.0
+    if not subjects:
+        cause = "below_threshold" if terms.saw_records else "nothing_stored"
+        result = NoMatch(receipt=receipt, confidence=confidence, cause=cause)
+    elif not question.subjects and (not meant or len(set(map(spoken, meant))) < len(meant)):
+        result = NeedsClarification(receipt=receipt, confidence=confidence, options=tuple(meant or subjects))
+    elif any(finding.evidence for finding in findings):
+        result, given = _found(parts, findings, question.limit, receipt)
+    elif sides := next((finding.sides for finding in findings if finding.sides), None):
+        role, given = "side", list(sides)
+        result = Contested(receipt=receipt, confidence=confidence, sides=tuple(e.evidence for e in given))
+    else:
+        role, given = "last_known", [next(finding.stale[0] for finding in findings if finding.stale)]
+        reason = given[0].stale or "past_freshness_limit"
+        result = Stale(receipt=receipt, confidence=confidence, last_known=given[0].evidence, reason=reason)
+
+    shown = [(role, each) for each in given]
+    if question.leads:
+        leads = _each_once([*given, *weighed])[len(given) : question.limit]
+        shown += [("lead", each) for each in leads]
+        marked = tuple(each.evidence.model_copy(update={"low_confidence": True}) for each in leads)
+        result = result.model_copy(update={"leads": marked})
+    return Verdict(result, shown, [e.row for facts in passing for values in facts for e in values], weighed)
 
 
 def _rank(each: Weighed) -> tuple[float, float, int]:
     return -each.evidence.confidence, -each.evidence.answerability, each.row.created
 
 
-def _weigh(
-    judged: Sequence[Judged], corpus: VisibleCorpus, trust: trusting.Trust, terms: Terms, fewest: int
-) -> list[list[Weighed]]:
-    """For each fact that a candidate speaks of, best first, the current value from each source."""
-    lineage = corpus.lineage
-    facts: dict[str, list[Judged]] = {}
-    for each in judged:
-        row = corpus.row(each.passage.id)
-        facts.setdefault(row.key_tag or row.id, []).append(each)
-    chosen = [
-        (matches, list(lineage.current_values(corpus.row(matches[0].passage.id)).values()))
-        for place, matches in enumerate(facts.values())
-        if matches[0].answerability >= terms.threshold or place < fewest
-    ]
-    found = {record.id: record for record in lineage.records([row for _, rows in chosen for row in rows])}
-    trust.load(list(found))
-
-    def weigh(row: RecordRow, matches: list[Judged], rivals: list[RecordRow]) -> Weighed:
-        record = found[row.id]
-        agreeing = [
-            each.source_tag for each in rivals if each is not row and _claim(found[each.id]) == _claim(record)
-        ]
-        basis = trust.basis(row, record, agreeing)
-        answerability, believed = round(matches[0].answerability, 6), trusting.value(basis)
-        position = lineage.latest_version(row).position
-        own = next((each for each in matches if locate(each.passage.id)[0] == position), None)
-        span = own and own.span and (own.passage.start + own.span[0], own.passage.start + own.span[1])
-        evidence = Evidence(
-            record=record,
-            confidence=answerability * believed,
-            answerability=answerability,
-            trust=believed,
-            trust_basis=basis,
-            answer=record.text[slice(*span)] if span else None,
-            span=span,
-        )
-        return Weighed(row, evidence, staleness(row, record, lineage, trust, terms.rules, terms.now))
-
-    readable = [(matches, [row for row in rows if row.id in found]) for matches, rows in chosen]
-    return [[weigh(row, matches, rows) for row in rows] for matches, rows in readable if rows]
+def _age(each: Weighed) -> tuple[datetime, int]:
+    record = each.evidence.record
+    return record.occurred_at or record.recorded_at, each.row.created
 
 
-def _settle(values: list[Weighed], terms: Terms) -> list[Weighed]:
-    """The values of one fact that are left standing. If they differ, it is contested."""
-    standing = [each for each in values if each.evidence.trust >= terms.min_trust]
-    if len(_claims(standing)) > 1:
-        records = [each.evidence.record for each in standing]
-        for source in next(filter(None, map(terms.rules.precedence, records)), ()):
-            if winners := [record for record in records if (record.source or record.written_by) == source]:
-                standing = [each for each in standing if _claim(each.evidence.record) == _claim(winners[0])]
-                break
-    return [each for each in standing if not each.stale] or standing
+def _subject(values: list[Weighed]) -> str:
+    return values[0].evidence.record.subject
 
 
-def _claims(values: list[Weighed]) -> set[str]:
-    return {_claim(each.evidence.record) for each in values}
+def _differ(values: list[Weighed]) -> bool:
+    return len({claim(each.evidence.record) for each in values}) > 1
 
 
-def decide(
-    query: str, judged: Sequence[Judged], corpus: VisibleCorpus, terms: Terms, receipt: str
-) -> Verdict:
-    trust = trusting.Trust(corpus.lineage)
-    facts = [] if terms.leads else _weigh(judged, corpus, trust, terms, 1)
-    # No candidate's confidence is above its answerability, so the others matter only if the best is doubted.
-    if not facts or max(each.evidence.trust for each in facts[0]) < 1:
-        facts = _weigh(judged, corpus, trust, terms, max(terms.limit, _FEWEST_WEIGHED))
-    weighed = sorted((each for values in facts for each in values), key=_rank)
-    passing = [
-        _settle(values, terms) for values in facts if values[0].evidence.answerability >= terms.threshold
-    ]
-    passing = [sorted(values, key=_rank) for values in passing if values]
-    subjects = sorted({values[0].evidence.record.subject for values in passing})
-    named = subjects
-    if len(subjects) > 1:
-        said = phrases(query)
-        named = [subject for subject in subjects if spoken(subject) in said]
-    passing = [values for values in passing if not named or values[0].evidence.record.subject in named]
-    agreed = sorted((each for values in passing if len(_claims(values)) == 1 for each in values), key=_rank)
+def _each_once(weighed: Sequence[Weighed]) -> list[Weighed]:
+    first: dict[str, Weighed] = {}
+    for each in weighed:
+        first.setdefault(each.row.id, each)
+    return list(first.values())
+
+
+def _meant(subjects: list[str], query: str) -> list[str]:
+    """Of several subjects with an answer, those that the query names."""
+    said = phrases(query) if len(subjects) > 1 else None
+    return [subject for subject in subjects if said is None or spoken(subject) in said]
+
+
+def _passing(part: WeighedPart, min_trust: float, terms: Terms) -> list[list[Weighed]]:
+    """The facts that answer, each with the values that are left standing. If they differ, it is contested."""
+    answering = (values for values in part.facts if values[0].evidence.answerability >= terms.threshold)
+    trusted = ([each for each in values if each.evidence.trust >= min_trust] for values in answering)
+    return [sorted(_settle(values, terms.rules), key=_rank) for values in trusted if values]
+
+
+def _settle(values: list[Weighed], rules: FactRules) -> list[Weighed]:
+    records = [each.evidence.record for each in values]
+    for source in next(filter(None, map(rules.precedence, records)), ()) if _differ(values) else ():
+        if winners := [record for record in records if (record.source or record.written_by) == source]:
+            values = [each for each in values if claim(each.evidence.record) == claim(winners[0])]
+            break
+    return [each for each in values if not each.stale] or values
+
+
+def _finding(facts: list[list[Weighed]], wants_newest: bool) -> _Finding:
+    agreed = sorted((each for values in facts if not _differ(values) for each in values), key=_rank)
     fresh = [each for each in agreed if not each.stale]
-    disputed = next((values for values in passing if len(_claims(values)) > 1), None)
-    best_fresh = max((each.evidence.answerability for each in fresh), default=0.0)
+    disputed = next(filter(_differ, facts), None)
+    best = max((each.evidence.answerability for each in fresh), default=0.0)
+    if disputed and disputed[0].evidence.answerability >= best - _AS_GOOD:
+        return _Finding(sides=disputed)
+    if not fresh:
+        return _Finding(stale=agreed)
+    if wants_newest:
+        equals = [
+            each for each in fresh if each.evidence.confidence >= fresh[0].evidence.confidence - _AS_GOOD
+        ]
+        fresh = sorted(equals, key=_age, reverse=True) + fresh[len(equals) :]
+    return _Finding(evidence=fresh)
 
-    result: Result
-    role, given = "evidence", []
-    confidence = weighed[0].evidence.confidence if weighed else 0.0
-    if not passing:
-        cause = "below_threshold" if corpus.size() else "nothing_stored"
-        result = NoMatch(receipt=receipt, confidence=confidence, cause=cause)
-    elif not named or len({spoken(subject) for subject in named}) < len(named):
-        result = NeedsClarification(receipt=receipt, confidence=confidence, options=tuple(named or subjects))
-    elif disputed and disputed[0].evidence.answerability >= best_fresh - _AS_GOOD:
-        role, given = "side", disputed
-        result = Contested(receipt=receipt, confidence=confidence, sides=tuple(e.evidence for e in given))
-    elif fresh:
-        given = fresh[: terms.limit]
-        result = Found(
-            receipt=receipt,
-            confidence=given[0].evidence.confidence,
-            evidence=tuple(each.evidence for each in given),
-            joint_confidence=math.prod(each.evidence.confidence for each in given),
-        )
-    else:
-        role, given = "last_known", agreed[:1]
-        reason = given[0].stale or "past_freshness_limit"
-        result = Stale(receipt=receipt, confidence=confidence, last_known=given[0].evidence, reason=reason)
 
-    shown = [(role, each) for each in given]
-    if terms.leads:
-        taken = {each.row.id for each in given}
-        leads = [each for each in weighed if each.row.id not in taken][: max(0, terms.limit - len(given))]
-        shown += [("lead", each) for each in leads]
-        marked = tuple(each.evidence.model_copy(update={"low_confidence": True}) for each in leads)
-        result = result.model_copy(update={"leads": marked})
-    return Verdict(result, shown, [each.row for values in passing for each in values], weighed)
+def _found(
+    parts: Sequence[WeighedPart], findings: list[_Finding], limit: int, receipt: str
+) -> tuple[Found, list[Weighed]]:
+    """The parts take turns, so that a limit leaves none of them out while another has two records."""
+    in_turns = chain.from_iterable(zip_longest(*(finding.evidence for finding in findings)))
+    qualifying = _each_once([each for each in in_turns if each])
+    given = qualifying[:limit]
+    ids = {each.row.id for each in given}
+    records = [tuple(each.row.id for each in finding.evidence if each.row.id in ids) for finding in findings]
+    steps = [_UNANSWERED] * (not all(f.evidence for f in findings)) + [_CUT] * (len(qualifying) > limit)
+    found = Found(
+        receipt=receipt,
+        confidence=max(each.evidence.confidence for each in given),
+        evidence=tuple(each.evidence for each in given),
+        joint_confidence=math.prod(each.evidence.confidence for each in given),
+        parts=tuple(
+            AnsweredPart(question=part.question, answered=bool(own), records=own)
+            for part, own in zip(parts, records, strict=True)
+        ),
+        complete=not steps,
+        next_step=" ".join(steps) or None,
+    )
+    return found, given

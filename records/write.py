@@ -14,7 +14,7 @@ from attestmem.models.inference import Models
 from attestmem.projections.content import Sealed, Vectors
 from attestmem.projections.folds import names
 from attestmem.projections.folds.tables import RecordRow
-from attestmem.projections.lineage import Lineage, Record
+from attestmem.projections.lineage import TURN_UNIT, Lineage, Record, turn_offset
 from attestmem.projections.session import Reading, Writing
 from attestmem.projections.sight import Sight, acting, sight_of
 from attestmem.projections.store import Store
@@ -22,8 +22,6 @@ from attestmem.records import repeats
 from attestmem.records.plan import ImportCounts, Write, WritePlan, plan_writes, require_grants, sealed
 from attestmem.records.receipts import log_repeat
 
-# Keeps a turn within the 53 bits that canonical JSON holds exactly, for any year from 1 to 9999.
-_TURN_UNIT, _OFFSET_DIGITS = 1_000, 12
 # One record of up to this many characters is embedded unchecked: a first check would cost more than it saves.
 _SHORT = 1_000
 _IMPORT_SLICE = 128
@@ -49,7 +47,7 @@ def _append(
         slot=slot,
         passages=len(vectors.spans),
         source_tag=source_tag(subject, record.source, principal),
-        turn=occurred // _TURN_UNIT + int(subject.tag("turn")[:_OFFSET_DIGITS], 16),
+        turn=occurred // TURN_UNIT + turn_offset(subject),
         key_tag=record.key and subject.tag("key", record.key),
         thread_tag=record.thread and subject.tag("thread", record.thread),
         mentions=tuple(names.register(writing, "subject", name).handle for name in record.mentions),

@@ -6,7 +6,6 @@ identifiers and the names in the text.
 
 import re
 import threading
-import unicodedata
 from collections import Counter
 from datetime import datetime
 from typing import Any
@@ -14,6 +13,7 @@ from typing import Any
 import Stemmer  # type: ignore[import-not-found, unused-ignore]
 
 from attestmem.projections.index.stopwords import ENGLISH, IRREGULAR
+from attestmem.projections.normal_forms import normalize
 
 # Raise this whenever a record's terms change, so that indexes are rebuilt.
 VERSION = 3
@@ -56,8 +56,8 @@ def fold(text: str) -> str:
     """The text without case, accents, width or the script of its digits."""
     if text.isascii():
         return text.lower()
-    bare = _OPTIONAL.sub("", unicodedata.normalize("NFKD", text).casefold())
-    return _DIGIT.sub(lambda digit: str(int(digit[0])), unicodedata.normalize("NFC", bare))
+    bare = _OPTIONAL.sub("", normalize("NFKD", text).casefold())
+    return _DIGIT.sub(lambda digit: str(int(digit[0])), normalize("NFC", bare))
 
 
 def words(text: str) -> list[str]:

@@ -91,7 +91,7 @@ def _assess(
     for _ in range(_ATTEMPTS):
         with suppress(Moved), store.reading() as reading:
             sight = replace(sight_of(reading, principal), left_out=left_out)
-            subject = question.subject and names.handle(reading, "subject", question.subject)
+            subject = [names.handle(reading, "subject", question.subject)] if question.subject else None
             return assess(
                 question.question, VisibleCorpus(reading, store.index, sight, subject), models, profile
             )

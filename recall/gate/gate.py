@@ -15,7 +15,7 @@ from attestmem.recall.gate import comparison, model_signals
 from attestmem.recall.gate.answers import answer_signals
 from attestmem.recall.gate.directions import TURN
 from attestmem.recall.gate.identity import Identity, identify
-from attestmem.recall.gate.passages import Corpus, Judged, Passage
+from attestmem.recall.gate.passages import Corpus, Judged, JudgedPart, Passage
 from attestmem.recall.gate.query import Query, understand
 from attestmem.recall.gate.rarity import Rarity
 from attestmem.recall.gate.rendering import render
@@ -71,10 +71,20 @@ class _Case:
 
 
 def judge(
-    query: str, corpus: Corpus, models: Scoring, calibration: Calibration, *, limit: int = 5
-) -> list[Judged]:
+    query: str,
+    corpus: Corpus,
+    models: Scoring,
+    calibration: Calibration,
+    *,
+    limit: int = 5,
+    asker: str | None = None,
+) -> list[JudgedPart]:
     """Candidates, best first: at least `limit` where the corpus has them."""
-    return weigh(assess(query, corpus, models, calibration.profile, limit=limit), calibration)
+    text = query
+    if asker:
+        text = re.sub(r"\b(?:I|me|([Mm]y))\b", lambda word: f"{asker}'s" if word[1] else asker, query)
+    assessed = assess(text, corpus, models, calibration.profile, limit=limit)
+    return [JudgedPart(query, weigh(assessed, calibration))]
 
 
 def weigh(assessed: list[Assessed], calibration: Calibration) -> list[Judged]:

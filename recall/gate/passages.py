@@ -46,6 +46,16 @@ class Judged:
     span: tuple[int, int] | None = None
 
 
+@dataclass(frozen=True, slots=True)
+class JudgedPart:
+    """One thing that is asked, with its candidates, best first. `at` is the time that it asks about."""
+
+    question: str
+    candidates: list[Judged]
+    wants_newest: bool = False
+    at: datetime | None = None
+
+
 class Corpus(Protocol):
     def size(self) -> int:
         """The number of visible passages."""

@@ -236,7 +236,7 @@ def test_how_an_abstention_was_resolved_reaches_the_audit_trail(memory):
 def test_a_failed_model_or_index_is_an_outage_and_never_absence(memory, caplog, part):
     dose(memory, 5)
     owner = memory._store.index if part in ("nearest", "postings") else memory._runtime.models
-    with mock.patch.object(owner, part, side_effect=RuntimeError("CANARY")):
+    with mock.patch.object(owner, part, side_effect=OSError("CANARY")):
         result = memory.recall(DOSE)
     assert isinstance(result, Unavailable)
     assert result.retryable
@@ -244,6 +244,16 @@ def test_a_failed_model_or_index_is_an_outage_and_never_absence(memory, caplog, 
     assert (entry.outcome, entry.cause) == ("unavailable", None)
     assert "CANARY" not in caplog.text
     assert found(memory.recall(DOSE))
+
+
+def test_a_bug_is_logged_with_its_frames_and_is_not_worth_retrying(memory, caplog):
+    dose(memory, 5)
+    with mock.patch.object(memory._runtime.models, "rerank", side_effect=KeyError(DOSE)):
+        result = memory.recall(DOSE)
+    assert (result.outcome, result.retryable) == ("unavailable", False)
+    assert "again" not in result.next_step
+    assert all(word in caplog.text for word in ("KeyError", "gate.py", "in search"))
+    assert "warfarin" not in caplog.text
 
 
 def test_a_recall_that_cannot_be_logged_is_not_answered(memory):

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from attestmem.cli.common import AsOption, JsonOption, StoreOption, emit, one_line, opened
+from attestmem.cli.common import AsOption, JsonOption, StoreOption, emit, one_line, opened, stderr
 from attestmem.cli.engineer.imports import import_
 from attestmem.ledger.errors import InvalidInput
 
@@ -135,11 +135,14 @@ def history(
 
 
 def _scored(label: str, evidence: "Evidence") -> str:
+    record = evidence.record
     scores = (
         f"{evidence.confidence:.2f} = answerability {evidence.answerability:.2f} x trust {evidence.trust:.2f}"
     )
     answer = f", answer: {one_line(evidence.answer)}" if evidence.answer else ""
-    return f"{label}: {_row(evidence.record)}\n  confidence {scores}{answer}"
+    shown = record.model_copy(update={"text": f"… {evidence.passage} …"}) if evidence.passage else record
+    day = record.occurred_at or record.recorded_at
+    return f"{label}: {_row(shown)}\n  dated {day:%Y-%m-%d}, confidence {scores}{answer}"
 
 
 def _describe(result: "Result") -> str:
@@ -147,6 +150,7 @@ def _describe(result: "Result") -> str:
     match result.outcome:
         case "found":
             lines += [_scored("evidence", each) for each in result.evidence]
+            lines += [f"unanswered: {one_line(part.question)}" for part in result.parts if not part.answered]
         case "no_match":
             lines[0] += f" ({result.cause})"
         case "contested":
@@ -156,14 +160,14 @@ def _describe(result: "Result") -> str:
         case "needs_clarification":
             lines += [f"option: {one_line(option)}" for option in result.options]
     lines += [_scored("lead", each) for each in result.leads]
-    if result.outcome != "found":
+    if result.next_step:
         lines.append(f"next step: {result.next_step}")
     return "\n".join([*lines, f"receipt: {result.receipt}"])
 
 
 def recall(
     query: Annotated[str, typer.Argument(metavar="QUERY", help="A question or some keywords.")],
-    subject: SubjectOption = None,
+    subject: Annotated[list[str] | None, typer.Option(help="Only this subject. Repeatable.")] = None,
     limit: Annotated[int, typer.Option(help="The most records to give.")] = 5,
     as_of: Annotated[str | None, typer.Option(metavar="TIME", help="Answer as the store stood then.")] = None,
     leads: Annotated[
@@ -173,18 +177,48 @@ def recall(
     task: Annotated[
         str | None, typer.Option(help="Use the profile that is configured for this task.")
     ] = None,
+    asker: Annotated[str | None, typer.Option(help='The speaker whom "I" means.')] = None,
+    scope: Annotated[str | None, typer.Option(help="Only records of this scope.")] = None,
+    since: Annotated[str | None, typer.Option(metavar="TIME", help="Only records from then on.")] = None,
+    until: Annotated[
+        str | None, typer.Option(metavar="TIME", help="Only records up to then; a date includes its day.")
+    ] = None,
+    reference: Annotated[
+        str | None, typer.Option(help="Your ticket or conversation id, for the audit trail.")
+    ] = None,
     store: StoreOption = None,
     principal: AsOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Give evidence that answers the query, or say why there is none."""
-    checked_there: dict[str, Any] = {"as_of": as_of, "profile": profile}
+    arguments = {
+        name: value for name, value in locals().items() if name not in ("store", "principal", "as_json")
+    }
+    arguments["subject"] = subject or None
     with opened(store, principal) as memory:
-        result = memory.recall(query, subject=subject, limit=limit, leads=leads, task=task, **checked_there)
+        result = memory.recall(**arguments)
         emit(result, as_json, _describe(result))
         sys.stdout.flush()
     if result.outcome == "unavailable":
         raise typer.Exit(1)
+
+
+def brief(
+    name: Annotated[str | None, typer.Argument(metavar="SUBJECT", help="Whom it is about.")] = None,
+    subject: Annotated[str | None, typer.Option(help="The same, as other commands take it.")] = None,
+    max_chars: Annotated[int, typer.Option(help="The most characters to give.")] = 4000,
+    store: StoreOption = None,
+    principal: AsOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Give a subject's current facts and newest records, ready for a prompt."""
+    if (name is None) == (subject is None):
+        raise InvalidInput("name one subject")
+    with opened(store, principal) as memory:
+        given = memory.brief(name or subject or "", max_chars=max_chars)
+    emit(given, as_json, "\n".join(map(one_line, given.text.splitlines())))
+    if not given.complete and not as_json:
+        stderr.print("Some records did not fit. Raise --max-chars to see more.")
 
 
 def _opinion(stance: str, done: str) -> Callable[..., None]:
@@ -205,7 +239,7 @@ def _opinion(stance: str, done: str) -> Callable[..., None]:
 
 def register(app: typer.Typer) -> None:
     panel = "Records"
-    for command in (remember, import_, recall, records, get, correct, history):
+    for command in (remember, import_, recall, brief, records, get, correct, history):
         app.command(command.__name__.rstrip("_"), rich_help_panel=panel)(command)
     for stance, done, purpose in (
         ("support", "Supported.", "Vouch for a record, which raises its trust."),

@@ -26,7 +26,7 @@ def ask(real_models):
     def ask_(query, records, profile="careful"):
         corpus = records if isinstance(records, ListCorpus) else ListCorpus(records, real_models)
         calibration = default_calibration(profile)
-        best = judge(query, corpus, real_models, calibration)[0]
+        best = judge(query, corpus, real_models, calibration)[0].candidates[0]
         return best.passage.text if best.answerability >= calibration.threshold else None
 
     return ask_
@@ -66,7 +66,9 @@ def test_the_answering_span_is_given(real_models):
     corpus = ListCorpus(
         chat(("Ann", "Hi Bo! Any news?"), ("Bo", "Hey Ann! I moved to Tallinn.")), real_models
     )
-    best = judge("Where did Bo move to?", corpus, real_models, default_calibration("careful"))[0]
+    best = judge("Where did Bo move to?", corpus, real_models, default_calibration("careful"))[0].candidates[
+        0
+    ]
     assert best.passage.text[slice(*best.span)] == "Tallinn"
 
 
@@ -74,7 +76,9 @@ def test_a_relative_time_is_the_span_for_when(real_models):
     text = "I went to the dentist yesterday."
     row = {"text": text, "subject": "s", "speaker": "Ann", "occurred_at": "2023-05-08T10:00:00+00:00"}
     corpus = ListCorpus([row], real_models)
-    best = judge("When did Ann go to the dentist?", corpus, real_models, default_calibration("careful"))[0]
+    best = judge("When did Ann go to the dentist?", corpus, real_models, default_calibration("careful"))[
+        0
+    ].candidates[0]
     assert text[slice(*best.span)] == "yesterday"
 
 
@@ -213,7 +217,7 @@ def test_equal_records_of_many_subjects_score_alike(real_models):
     ]
     judged = judge(
         "Any allergies?", ListCorpus(records, real_models), real_models, default_calibration("careful")
-    )
+    )[0].candidates
     assert len(judged) == 4
     assert len({each.answerability for each in judged}) == 1
 

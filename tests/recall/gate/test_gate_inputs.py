@@ -39,7 +39,7 @@ records = st.lists(
 @given(texts, records, st.sampled_from(["careful", "fast"]))
 def test_any_query_gets_probabilities_that_do_not_depend_on_passage_ids(query, rows, profile):
     dense, sparse = (
-        judge(query, ListCorpus(rows, MODELS, ids), MODELS, default_calibration(profile))
+        judge(query, ListCorpus(rows, MODELS, ids), MODELS, default_calibration(profile))[0].candidates
         for ids in (count(), count(1000, 37))
     )
     assert [(j.passage.record, j.answerability, j.span) for j in dense] == [
