@@ -22,26 +22,31 @@ class Encoder:
     def __init__(self, folder: Path) -> None:
         settings = json.loads((folder / "settings.json").read_bytes())
         self.first_token_pooling: bool = settings["first_token_pooling"]
+        self.passage_side: int = settings["passage_side"]
         self._tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
         self._tokenizer.no_padding()
         self._vocabulary: int = self._tokenizer.get_vocab_size()
         self._tokenizer.enable_truncation(settings["tokens"])
         # A record that spells out "[SEP]" or "</s>" is still only text.
         self._tokenizer.encode_special_tokens = True
-        # BPE remembers the words that it has split, and they would outlive an erasure.
+        # A tokenizer remembers the words that it has split, and they would outlive an erasure.
         if resize := getattr(self._tokenizer.model, "_resize_cache", None):
             resize(0)
         self._session = _session(folder / "graph.onnx", careful_sums=_saturates(folder / "probe.onnx"))
+        self._outputs = [output.name for output in self._session.get_outputs()]
 
     def rank(self, word: str) -> float:
         """The word's place in the vocabulary, which goes by frequency: from 0, to 1 for one not in it."""
         pieces = self._tokenizer.encode(word, add_special_tokens=False).ids
         return pieces[0] / self._vocabulary if len(pieces) == 1 else 1.0
 
-    def run(self, text: str, pair: str | None = None) -> tuple[Encoding, list[NDArray[np.float32]]]:
-        encoding = self._tokenizer.encode(text, pair)
+    def run(self, text: str, passage: str | None = None) -> tuple[Encoding, dict[str, NDArray[np.float32]]]:
+        """The tokens of a text, or of a question and its passage, and the graph's outputs by name."""
+        texts = (text, passage) if passage is None or self.passage_side else (passage, text)
+        encoding = self._tokenizer.encode(*texts)
         inputs = {"ids": np.array([encoding.ids], np.int64), "types": np.array([encoding.type_ids], np.int64)}
-        return encoding, [output[0] for output in self._session.run(None, inputs)]
+        outputs = zip(self._outputs, self._session.run(None, inputs), strict=True)
+        return encoding, {name: output[0] for name, output in outputs}
 
 
 def _saturates(probe: Path) -> bool:

@@ -5,47 +5,27 @@ import json
 import os
 import shutil
 import sys
-from dataclasses import dataclass
+from collections.abc import Sequence
 from pathlib import Path
 
 from attestmem.ledger.errors import ServiceUnavailable
+from attestmem.models.pins import (
+    CHANGES,
+    DEFAULT_EMBEDDER,
+    DEFAULT_READER,
+    DEFAULT_RERANKER,
+    PINNED,
+    TOKENIZERS,
+)
 from attestmem.models.roles import ModelRole
 
-DEFAULT_EMBEDDER = "sentence-transformers/all-MiniLM-L6-v2"
-DEFAULT_RERANKER = "cross-encoder/ms-marco-MiniLM-L6-v2"
-DEFAULT_READER = "deepset/roberta-base-squad2"
+__all__ = ["DEFAULT_EMBEDDER", "DEFAULT_READER", "DEFAULT_RERANKER", "PINNED"]
 
 # Raise this whenever `graph.build` changes, so that cached graphs are built again.
-_GRAPH_VERSION = 1
+_GRAPH_VERSION = 2
 _MODEL = ("config.json", "model.safetensors")
-# Older RoBERTa models have the second form.
-_TOKENIZERS = (("tokenizer.json",), ("vocab.json", "merges.txt"))
 _NEEDED = "config.json, model.safetensors, and tokenizer.json or vocab.json with merges.txt"
 _POOLING = "1_Pooling/config.json"
-
-
-@dataclass(frozen=True)
-class Pin:
-    revision: str
-    digest: str
-    tokenizer: tuple[str, ...] = _TOKENIZERS[0]
-
-
-PINNED = {
-    DEFAULT_EMBEDDER: Pin(
-        "1110a243fdf4706b3f48f1d95db1a4f5529b4d41",
-        "e94335ea03094cbe337bac9fb1a37541b284dbaca2c05ed3d85dc9ebbfca23e4",
-    ),
-    DEFAULT_RERANKER: Pin(
-        "233902d25c440f23af6f7d6e94d2946bac0bee0a",
-        "bf1d74fa0dc67eb0459a1442055cef3d0c0b637175fba92c452e6637b08641e8",
-    ),
-    DEFAULT_READER: Pin(
-        "adc3b06f79f797d1c575d5479d6f5efe54a9e3b4",
-        "1badd629ae87d786c6da9f12985c780da24a23b4e2d7a29c100df49f08c9e052",
-        _TOKENIZERS[1],
-    ),
-}
 
 
 def cache_folder() -> Path:
@@ -55,18 +35,22 @@ def cache_folder() -> Path:
 
 
 def digest(name: str, role: ModelRole) -> str:
-    """SHA-256 over the model's configuration, weights and tokenizer. A pinned model is not fetched."""
-    if name in PINNED:
-        return PINNED[name].digest
+    """SHA-256 over the configuration, weights, tokenizer and change. A pinned model is not fetched."""
     try:
-        return _digest(_source(name, role))
+        return _with_change(PINNED[name].digest if name in PINNED else _digest(source_folder(name, role)))
     except OSError as error:
         raise ServiceUnavailable(f"The {role} {name} cannot be read: {error}") from error
 
 
-def converted(name: str, role: ModelRole, expected: str) -> Path:
+def names_by_digest() -> dict[str, str]:
+    """What to call each pinned model in a report, with its change and without."""
+    changed = {_with_change(pin.digest): f"{name}, trained as the judge" for name, pin in PINNED.items()}
+    return changed | {pin.digest: name for name, pin in PINNED.items()}
+
+
+def converted(name: str, roles: Sequence[ModelRole], expected: str) -> Path:
     """The folder with `graph.onnx`, `probe.onnx`, `tokenizer.json` and `settings.json`, made on first use."""
-    folder = cache_folder() / f"{role}-{expected[:32]}-{_GRAPH_VERSION}"
+    folder = cache_folder() / f"{'-'.join(roles)}-{expected[:32]}-{_GRAPH_VERSION}"
     if folder.is_dir():
         return folder
     from filelock import FileLock
@@ -74,28 +58,44 @@ def converted(name: str, role: ModelRole, expected: str) -> Path:
     folder.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(folder.with_suffix(".lock")):
         if not folder.is_dir():
-            source = _source(name, role)
-            if _digest(source) != expected:
+            source = source_folder(name, roles[0])
+            base = _digest(source)
+            if _with_change(base) != expected:
                 raise ServiceUnavailable(
-                    f"The files of the {role} {name} do not match its digest. Remove {source} and try again."
+                    f"The files of the {roles[0]} {name} do not match its digest. "
+                    f"Remove {source} and try again."
                 )
-            _convert(source, role, folder)
+            _convert(source, _change(base), roles, folder)
     return folder
 
 
-def _convert(source: Path, role: ModelRole, folder: Path) -> None:
-    from attestmem.models import graph
+def _change(base: str) -> Path | None:
+    """A change goes by its base's digest, so a default model gets it from a folder too, and no other does."""
+    changes = (CHANGES / pin.change for pin in PINNED.values() if pin.change and pin.digest == base)
+    return next((change for change in changes if change.is_file()), None)
+
+
+def _with_change(base: str) -> str:
+    change = _change(base)
+    return hashlib.sha256(bytes.fromhex(base) + change.read_bytes()).hexdigest() if change else base
+
+
+def _convert(source: Path, change: Path | None, roles: Sequence[ModelRole], folder: Path) -> None:
+    from attestmem.models import graph, layout
+    from attestmem.models.weights import Weights
 
     config = json.loads((source / "config.json").read_bytes())
     pooling = json.loads((source / _POOLING).read_bytes()) if (source / _POOLING).is_file() else {}
+    weights = Weights(source / "model.safetensors", change)
     settings = {
-        "tokens": min(512, config["max_position_embeddings"] - (0 if config["model_type"] == "bert" else 2)),
+        "tokens": min(layout.MOST_TOKENS, config["max_position_embeddings"] - layout.first_position(config)),
         "first_token_pooling": bool(pooling.get("pooling_mode_cls_token")),
+        "passage_side": weights.passage_side,
     }
     contents = {
-        "graph.onnx": graph.build(source / "model.safetensors", config, role),
+        "graph.onnx": graph.build(weights, config, roles),
         "probe.onnx": graph.saturation_probe(),
-        "tokenizer.json": _tokenizer(source),
+        "tokenizer.json": tokenizer_json(source),
         "settings.json": json.dumps(settings).encode(),
     }
     draft = folder.with_suffix(".draft")
@@ -109,7 +109,7 @@ def _convert(source: Path, role: ModelRole, folder: Path) -> None:
     draft.rename(folder)
 
 
-def _tokenizer(source: Path) -> bytes:
+def tokenizer_json(source: Path) -> bytes:
     if (source / "tokenizer.json").is_file():
         return (source / "tokenizer.json").read_bytes()
     from tokenizers import Tokenizer, models, pre_tokenizers, processors
@@ -123,7 +123,7 @@ def _tokenizer(source: Path) -> bytes:
 
 def _files(folder: Path) -> tuple[str, ...]:
     """The files that make up the model, or none if any is missing."""
-    forms = ((*_MODEL, *tokenizer) for tokenizer in _TOKENIZERS)
+    forms = ((*_MODEL, *tokenizer) for tokenizer in TOKENIZERS)
     return next((files for files in forms if all((folder / file).is_file() for file in files)), ())
 
 
@@ -135,7 +135,8 @@ def _digest(source: Path) -> str:
     return total.hexdigest()
 
 
-def _source(name: str, role: ModelRole) -> Path:
+def source_folder(name: str, role: ModelRole) -> Path:
+    """The folder with the model's own files, which are downloaded if `name` is no folder."""
     folder = Path(name).expanduser()
     if name in PINNED or not (folder.is_dir() or folder.is_absolute() or name.startswith(".")):
         folder = _download(name, role)
@@ -169,7 +170,7 @@ def _download(name: str, role: ModelRole) -> Path:
         folder = Path(hf_hub_download(name, _MODEL[0], revision=revision)).parent
         if role == "embedder" and not pin:
             fetch_if_there(_POOLING, folder.name)
-        tokenizer = pin.tokenizer if pin else _TOKENIZERS[not fetch_if_there("tokenizer.json", folder.name)]
+        tokenizer = pin.tokenizer if pin else TOKENIZERS[not fetch_if_there("tokenizer.json", folder.name)]
         for file in (*tokenizer, _MODEL[1]):
             hf_hub_download(name, file, revision=folder.name)
     except Exception as error:

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from attestmem.ledger.errors import ServiceUnavailable
 from attestmem.models import files
-from attestmem.models.files import DEFAULT_EMBEDDER, DEFAULT_READER, DEFAULT_RERANKER
+from attestmem.models.pins import DEFAULT_EMBEDDER, DEFAULT_READER, DEFAULT_RERANKER
 from attestmem.models.roles import ModelRole
 
 if TYPE_CHECKING:
@@ -38,7 +38,7 @@ class Relevance:
 
 @dataclass(frozen=True, slots=True)
 class ReaderAnswer:
-    """The reader's best span, and by how many logits it beats "no answer"."""
+    """The reader's best span, and by how many logits "it answers" beats "no answer"."""
 
     margin: float
     span: tuple[int, int] | None = None
@@ -134,18 +134,21 @@ class Models:
         return self._digests[role]
 
     def _encoder(self, role: ModelRole) -> "Encoder":
-        with self._loading[role]:
-            if role not in self._encoders:
-                name = self._names[role]
+        name = self._names[role]
+        # One model that both ranks and reads is loaded once.
+        both = role != "embedder" and self._names["reranker"] == self._names["reader"]
+        roles: tuple[ModelRole, ...] = ("reranker", "reader") if both else (role,)
+        with self._loading[roles[0]]:
+            if roles[0] not in self._encoders:
                 try:
                     from attestmem.models.encoder import Encoder
 
-                    self._encoders[role] = Encoder(files.converted(name, role, self._digest(role)))
+                    self._encoders[roles[0]] = Encoder(files.converted(name, roles, self._digest(role)))
                 except ServiceUnavailable:
                     raise
                 except Exception as error:
                     raise ServiceUnavailable(f"The {role} {name} could not be loaded: {error}") from error
-            return self._encoders[role]
+            return self._encoders[roles[0]]
 
 
 def _roles(profile: str) -> tuple[ModelRole, ...]:
@@ -163,12 +166,13 @@ def _unit(rows: NDArray[np.float32]) -> NDArray[np.float32]:
 
 
 def _embed(encoder: "Encoder", text: str) -> NDArray[np.float32]:
-    _, (states,) = encoder.run(text)
+    states = encoder.run(text)[1]["states"]
     return _unit(states[0] if encoder.first_token_pooling else states.mean(axis=0))
 
 
 def _rerank(encoder: "Encoder", pair: tuple[str, str]) -> Relevance:
-    encoding, (logits, *layers) = encoder.run(*pair)
+    encoding, outputs = encoder.run(*pair)
+    logits, layers = outputs["logit"], [outputs[depth] for depth in ("early", "middle", "late")]
     sides, offsets = encoding.sequence_ids, encoding.offsets
     asked = [i for i, side in enumerate(sides) if side == 0]
     told = [i for i, side in enumerate(sides) if side == 1]
@@ -181,16 +185,17 @@ def _rerank(encoder: "Encoder", pair: tuple[str, str]) -> Relevance:
 
 
 def _read(encoder: "Encoder", pair: tuple[str, str]) -> ReaderAnswer:
-    encoding, (logits,) = encoder.run(*pair)
-    if not np.isfinite(logits).all():
+    encoding, outputs = encoder.run(*pair)
+    ends = outputs["ends"]
+    if not np.isfinite(ends).all():
         raise FloatingPointError
-    told = [i for i, side in enumerate(encoding.sequence_ids) if side == 1]
+    told = [i for i, side in enumerate(encoding.sequence_ids) if side == encoder.passage_side]
     if not told:
         return ReaderAnswer(-20.0)
-    spans = logits[told, 0, None] + logits[None, told, 1]
+    spans = ends[told, 0, None] + ends[None, told, 1]
     allowed = np.tri(len(told), k=_LONGEST_ANSWER, dtype=bool) & ~np.tri(len(told), k=-1, dtype=bool)
     first, last = divmod(int(np.where(allowed, spans, -np.inf).argmax()), len(told))
-    offsets = encoding.offsets
-    return ReaderAnswer(
-        float(spans[first, last] - logits[0].sum()), (offsets[told[first]][0], offsets[told[last]][1])
-    )
+    margin = outputs["logit"][0, -1] if "logit" in outputs else spans[first, last] - ends[0].sum()
+    start, end = encoding.offsets[told[first]][0], encoding.offsets[told[last]][1]
+    # Some tokenizers count the space before a word as part of it.
+    return ReaderAnswer(float(margin), (end - len(pair[1][start:end].lstrip()), end))

@@ -33,7 +33,7 @@ def test_a_specific_word_is_rarer_than_a_common_one(real_models):
 @pytest.fixture
 def embedder_folder(real_models, tmp_path, monkeypatch):
     folder = tmp_path / "embedder"
-    shutil.copytree(files._source(DEFAULT_EMBEDDER, "embedder"), folder)
+    shutil.copytree(files.source_folder(DEFAULT_EMBEDDER, "embedder"), folder)
     real_models.load("fast")
     monkeypatch.setenv("ATTESTMEM_MODEL_CACHE", str(tmp_path / "cache"))
     return folder
@@ -53,7 +53,7 @@ def test_other_files_give_another_digest(real_models, embedder_folder):
 
 def test_files_that_differ_from_their_digest_are_refused(embedder_folder):
     with pytest.raises(ServiceUnavailable, match="do not match its digest"):
-        files.converted(str(embedder_folder), "embedder", "0" * 64)
+        files.converted(str(embedder_folder), ["embedder"], "0" * 64)
 
 
 def test_a_folder_that_lacks_a_file_is_an_outage_that_says_what_it_needs(tmp_path):
