@@ -14,7 +14,7 @@ from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDic
 from attestmem.ledger.envelope import FORMAT, require_known_format
 from attestmem.ledger.errors import InvalidInput, StoreError
 from attestmem.ledger.storage.database import postgres_url
-from attestmem.models.files import DEFAULT_EMBEDDER, DEFAULT_READER, DEFAULT_RERANKER
+from attestmem.models.pins import DEFAULT_EMBEDDER, DEFAULT_READER, DEFAULT_RERANKER
 from attestmem.projections.arguments import describe
 from attestmem.recall.calibration.parameters import Profile
 
