@@ -112,7 +112,7 @@ class Lineage:
         if missing := list({row.created for row in rows} - self._versions.keys()):
             self._versions.update((created, []) for created in missing)
             for version in _VERSIONS.rows(self.reading.connection, created=missing):
-                if version.position < self.sight.until:
+                if self.sight.reaches(version.position):
                     self._versions[version.created].append(version)
         return [self._versions[row.created] for row in rows]
 

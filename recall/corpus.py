@@ -158,7 +158,7 @@ class VisibleCorpus:
             self._rows.update(dict.fromkeys(missing))
             for found in _VERSIONS.tuples(self.reading.connection, positions=missing):
                 position, row = found[0], RecordRow._make(found[3:])
-                if position < self.sight.until and self._admits(row):
+                if self.sight.reaches(position) and self._admits(row):
                     self._rows[position], self._layout[position] = row, (found[1], found[2])
         return [each for each in located if self._rows[each[1]]]
 
@@ -217,7 +217,7 @@ class VisibleCorpus:
 
     def points(self, row: RecordRow) -> range:
         """The passages of the record's latest version."""
-        if row.position < self.sight.until:
+        if self.sight.reaches(row.position):
             return point_ids(row.position, row.passages)
         version = self.lineage.latest_version(row)
         return point_ids(version.position, version.passages)

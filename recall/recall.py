@@ -126,10 +126,14 @@ def search(
     return decide(question, weighed, Terms(threshold, rules, bool(corpus.size()), new_id())), rules.version
 
 
+def _access(sight: Sight) -> tuple[object, ...]:
+    return sight.grants, sight.roles, sight.limits.quarantined
+
+
 def _still_holds(writing: Writing, sight: Sight, found: _Search) -> bool:
     rows = list({each.row.id: each.row for each in found.verdict.weighed}.values())
     if found.sight is not None and writing.epoch != found.epoch:
-        if (sight.grants, sight.roles) != (found.sight.grants, found.sight.roles):
+        if _access(sight) != _access(found.sight):
             return False
         current = by_ids(writing.connection, [row.id for row in rows])
         if len(current) < len(rows):

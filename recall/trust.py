@@ -19,7 +19,7 @@ _OPINIONS = Prepared(
     select(opinions).where(among(opinions.c.record, "records")).order_by(opinions.c.position)
 )
 _CONTRADICTED = Prepared(
-    select(records)
+    select(records, opinions.c.position)
     .join(opinions, opinions.c.record == records.c.id)
     .where(opinions.c.against == bindparam("writer"), opinions.c.position < bindparam("until"))
 )
@@ -39,7 +39,7 @@ class Trust:
         if missing := list(set(ids) - self._opinions.keys()):
             self._opinions.update((record, []) for record in missing)
             for opinion in _OPINIONS.rows(self._connection, records=missing):
-                if opinion.position < self._sight.until:
+                if self._sight.reaches(opinion.position):
                     self._opinions[opinion.record].append(opinion)
 
     def opinions(self, record: Record) -> list[AnyRow]:
@@ -70,7 +70,8 @@ class Trust:
         """The share of the writer's visible records that no one else has challenged or corrected."""
         if writer not in self._writers:
             found = _CONTRADICTED.tuples(self._connection, writer=writer, until=self._sight.until)
-            contradicted = {row.created for row in map(RecordRow._make, found) if self._sight.admits(row)}
+            rows = (RecordRow._make(row) for *row, position in found if self._sight.reaches(position))
+            contradicted = {row.created for row in rows if self._sight.admits(row)}
             latest = self._latest_by(writer) if contradicted else []
             if len(latest) == _WINDOW:
                 contradicted = {created for created in contradicted if created >= latest[-1]}
