@@ -1,22 +1,26 @@
 """What one principal may see and do at one moment. Every read path asks `Sight.admits`, and nothing else."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import NamedTuple
 
-from sqlalchemy import select
+from sqlalchemy import Select, select
 
 from attestmem.ledger.clock import SECOND
 from attestmem.ledger.errors import Denied
 from attestmem.ledger.events.access import Action, Role
+from attestmem.ledger.events.erasure import ErasureGround
 from attestmem.ledger.events.log import OWNER
 from attestmem.ledger.events.settings import RetentionPolicySet
 from attestmem.ledger.log import END
 from attestmem.projections import settings
 from attestmem.projections.folds import names
 from attestmem.projections.folds.access import grants, holds, in_force, restrictions, roles
-from attestmem.projections.folds.erasures import UNDER_WAY, erasures
+from attestmem.projections.folds.erasures import UNDER_WAY, erased_names, erasures
+from attestmem.projections.folds.people import with_linked
 from attestmem.projections.folds.quarantine import Quarantined, quarantined_at
+from attestmem.projections.folds.records import by_ids
 from attestmem.projections.folds.tables import RecordRow
 from attestmem.projections.session import Reading, Writing
 
@@ -33,21 +37,43 @@ class GrantRow(NamedTuple):
 
 @dataclass(frozen=True)
 class Limits:
-    """What narrows everyone's sight, whatever their grants."""
+    """What narrows everyone's sight, whatever their grants.
+
+    A legal hold beats an erasure, which beats a restriction, which beats retention.
+    """
 
     policy: RetentionPolicySet
     restricted: frozenset[str]
     on_hold: frozenset[str]
+    """Like `restricted`, it has every subject of each person."""
     held_erasures: frozenset[str]
     erasing: bool
     quarantined: Quarantined
 
+    @property
+    def cascades(self) -> bool:
+        """Whether a stored record can have a source that has expired or is being erased."""
+        return self.erasing or self.policy.version > 0
+
     def max_age(self, scope: str) -> int | None:
         return self.policy.scope_max_age.get(scope, self.policy.max_age)
 
+    def holds(self, row: RecordRow) -> bool:
+        """Whether the record is about someone on hold, or mentions them."""
+        return row.subject in self.on_hold or not self.on_hold.isdisjoint(row.mentions.split())
+
+    def keeps(self, row: RecordRow, ground: ErasureGround) -> bool:
+        """Whether an erasure on this ground has to wait for the record."""
+        return self.holds(row) or (ground == "retention" and row.subject in self.restricted)
+
+    def within_min_keep(self, row: RecordRow, now: int) -> bool:
+        """The minimum keep time binds retention, but not an erasure that someone asks for."""
+        least = self.policy.scope_min_keep.get(row.scope, self.policy.min_keep)
+        return least > 0 and now < row.created_at + least * SECOND
+
     def expired(self, row: RecordRow, now: int) -> bool:
         age = self.max_age(row.scope)
-        return age is not None and row.created_at + age * SECOND <= now and row.subject not in self.on_hold
+        return age is not None and row.created_at + age * SECOND <= now and not self.keeps(row, "retention")
 
 
 @dataclass(frozen=True)
@@ -58,12 +84,15 @@ class Sight:
     """By subject handle; under None, those for all subjects."""
     limits: Limits
     now: int
+    rows: Callable[[Sequence[str]], Mapping[str, RecordRow]]
+    """Looks records up by id, for as long as the reading that made this sight lasts."""
     at: int = END
     """The position as of which access is judged."""
     until: int = END
     """Only what was written before this position is seen."""
     left_out: frozenset[str] = field(default_factory=frozenset)
     """Records that are treated as never written, to measure what recall does without them."""
+    _orphans: dict[str, bool] = field(default_factory=dict, init=False, compare=False)
 
     @property
     def is_owner(self) -> bool:
@@ -98,14 +127,40 @@ class Sight:
     def opens(self, subject: str, scope: str) -> bool:
         return self.is_owner or (self.may("read", subject, scope) and subject not in self.limits.restricted)
 
-    def admits(self, row: RecordRow) -> bool:
+    def _ended(self, row: RecordRow) -> bool:
         withdrawn = row.withdrawn is not None and row.withdrawn < self.at
         if withdrawn and not (self.is_owner and row.erasure in self.limits.held_erasures):
+            return True
+        return self.limits.expired(row, self.now)
+
+    def _orphaned(self, row: RecordRow) -> bool:
+        """Whether the record derives, through any number of steps, from one that has ended."""
+        found, new = {}, {row.id: row}
+        while new:
+            found.update(new)
+            unjudged = (each for each in new.values() if each.id not in self._orphans)
+            new = dict(self.rows([id for each in unjudged for id in each.sources.split() if id not in found]))
+        # In order of writing, so a source is judged before what derives from it.
+        for each in sorted(each for each in found.values() if each.id not in self._orphans):
+            sources = (found[id] for id in each.sources.split() if id in found)
+            self._orphans[each.id] = not self.limits.within_min_keep(each, self.now) and any(
+                self._orphans[source.id] or self._ended(source) for source in sources
+            )
+        return self._orphans[row.id]
+
+    def gone(self, row: RecordRow) -> bool:
+        """Whether the record, or one that it derives from, has expired or is being erased."""
+        if self._ended(row):
+            return True
+        if not (row.sources and self.limits.cascades):
             return False
+        return not (self.is_owner and self.limits.keeps(row, "retention")) and self._orphaned(row)
+
+    def admits(self, row: RecordRow) -> bool:
         first = self.limits.quarantined.first_free.get(row.created, row.created)
-        if first >= self.until or row.id in self.left_out or self.limits.expired(row, self.now):
+        if first >= self.until or row.id in self.left_out:
             return False
-        return self.opens(row.subject, row.scope)
+        return self.opens(row.subject, row.scope) and not self.gone(row)
 
     def reaches(self, position: int) -> bool:
         """Whether what was logged at this position, such as a version of an admitted record, is seen."""
@@ -117,19 +172,25 @@ class Sight:
         return replace(self, principal=OWNER, roles=frozenset({"owner"}), grants={}, limits=wider)
 
 
+def on_hold(at: int = END) -> Select[str]:
+    """Every subject of each person who is on hold at a position."""
+    return with_linked(select(holds.c.subject).where(in_force(holds, at)), at)
+
+
 def _load_limits(reading: Reading, at: int) -> Limits:
     connection = reading.connection
-    waiting = select(erasures.c.id, erasures.c.subject).where(
-        erasures.c.started >= at, erasures.c.requested < at
-    )
-    held = connection.execute(waiting).all()
-    restricted = connection.scalars(select(restrictions.c.subject).where(in_force(restrictions, at))).all()
+    waiting = select(erasures.c.id).where(erasures.c.started >= at, erasures.c.requested < at)
+    held = frozenset(connection.scalars(waiting))
+    to_be_erased = select(erased_names.c.handle).where(erased_names.c.erasure.in_(waiting))
+    restricted = with_linked(select(restrictions.c.subject).where(in_force(restrictions, at)), at)
     under_way = select(erasures.c.id).where(erasures.c.state.in_(UNDER_WAY)).limit(1)
     return Limits(
         policy=settings.policy(reading, at),
-        restricted=frozenset([*restricted, *(row.subject for row in held if row.subject)]),
-        on_hold=frozenset(connection.scalars(select(holds.c.subject).where(in_force(holds, at)))),
-        held_erasures=frozenset(row.id for row in held),
+        restricted=frozenset(
+            [*connection.scalars(restricted), *(connection.scalars(to_be_erased) if held else ())]
+        ),
+        on_hold=frozenset(connection.scalars(on_hold(at))),
+        held_erasures=held,
         erasing=bool(held) or connection.scalar(under_way) is not None,
         quarantined=quarantined_at(connection, at),
     )
@@ -156,13 +217,14 @@ def sight_of(reading: Reading, principal: str) -> Sight:
     """The sight, now, of the principal with this name."""
     handle = names.handle(reading, "principal", principal)
     access = reading.cached(("access", handle), lambda: _load_access(reading, handle, END))
-    return Sight(handle, *access, limits(reading), reading.now)
+    return Sight(handle, *access, limits(reading), reading.now, partial(by_ids, reading.connection))
 
 
 def sight_at(reading: Reading, handle: str, position: int, time: int) -> Sight:
     """The sight that a principal had when the event at `position` was logged."""
     access = _load_access(reading, handle, position)
-    return Sight(handle, *access, _load_limits(reading, position), time, at=position, until=position)
+    rows = partial(by_ids, reading.connection)
+    return Sight(handle, *access, _load_limits(reading, position), time, rows, at=position, until=position)
 
 
 def acting(writing: Writing, principal: str, *roles_needed: Role) -> Sight:

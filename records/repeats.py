@@ -43,7 +43,7 @@ def earlier_write(lineage: Lineage, record: Sealed) -> RecordRow | None:
     subject = names.find(reading, "subject", record.subject)
     for column, tag in tags(subject, record).items() if subject else ():
         rows = by_tag(reading.connection, column, tag)
-        gone = [row for row in rows if row.erasure or sight.limits.expired(row, sight.now)]
+        gone = [row for row in rows if row.erasure or sight.gone(row)]
         known = [
             row for row in rows if sight.admits(row) or (row.writer == sight.principal and row not in gone)
         ]

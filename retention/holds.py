@@ -1,9 +1,9 @@
-"""Legal holds. A hold on a subject beats both erasure and retention."""
+"""Legal holds. One keeps a person's records, and those that mention them, from erasure and retention."""
 
 from datetime import datetime
 
 from pydantic import BaseModel, ConfigDict
-from sqlalchemy import func, select
+from sqlalchemy import select
 
 from attestmem.ledger.clock import from_micros
 from attestmem.ledger.errors import NotFound
@@ -13,10 +13,11 @@ from attestmem.ledger.sealing import new_id
 from attestmem.ledger.storage.database import AnyRow
 from attestmem.projections.folds import names
 from attestmem.projections.folds.access import holds, in_force
-from attestmem.projections.folds.tables import records
+from attestmem.projections.folds.people import person
 from attestmem.projections.pages import Page, rows_after
 from attestmem.projections.session import Reading, Writing
 from attestmem.projections.sight import limits
+from attestmem.retention.erasure.extent import concerning
 from attestmem.retention.erasure.request import resume_unheld
 from attestmem.retention.expiry.due import set_aside_expired
 
@@ -35,17 +36,14 @@ class Hold(BaseModel):
     records: int
     """How many records it keeps now."""
     too_late_for: int
-    """Records of the subject whose erasure is under way. A hold cannot call those back."""
+    """Records of the person whose erasure is under way. A hold cannot call those back."""
 
 
 def _describe(reading: Reading, row: AnyRow) -> Hold:
     subject = names.reveal(reading, row.subject)
-    counts = (
-        select(records.c.erasure, func.count()).filter_by(subject=row.subject).group_by(records.c.erasure)
-    )
-    waiting, kept, lost = {None, *limits(reading).held_erasures}, 0, 0
-    for erasure, count in reading.connection.execute(counts).all() if row.ended == END else ():
-        kept, lost = (kept + count, lost) if erasure in waiting else (kept, lost + count)
+    covers = concerning(reading, person(reading, row.subject)) if row.ended == END else []
+    waiting = {None, *limits(reading).held_erasures}
+    kept = sum(each.erasure in waiting for each in covers)
     return Hold(
         id=row.id,
         subject=subject,
@@ -54,7 +52,7 @@ def _describe(reading: Reading, row: AnyRow) -> Hold:
         placed_at=from_micros(row.began_at),
         released_at=None if row.ended_at is None else from_micros(row.ended_at),
         records=kept,
-        too_late_for=lost,
+        too_late_for=len(covers) - kept,
     )
 
 

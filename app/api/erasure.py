@@ -1,7 +1,6 @@
 """The call of `Memory` that erases."""
 
 from attestmem.api.operation import Facet, operation
-from attestmem.ledger.errors import InvalidInput
 from attestmem.projections.arguments import Ids, Name
 from attestmem.retention.erasure import steps
 from attestmem.retention.erasure.certificate import Certificate
@@ -9,13 +8,14 @@ from attestmem.retention.erasure.certificate import Certificate
 
 class ErasingCalls(Facet):
     @operation("erase")
-    def erase(self, *, subject: Name | None = None, records: Ids | None = None) -> Certificate:
-        """Erase a subject, or some records by id, with all that mentions or derives from them.
+    def erase(
+        self, *, subject: Name | None = None, scope: Name | None = None, records: Ids | None = None
+    ) -> Certificate:
+        """Erase a person, with every linked subject, or only their records in a `scope`, or records by id.
 
-        Gives the signed certificate, which counts 0 for a name that the store does not know. For privacy
-        officers. Raises `ErasureHeld` if a hold keeps some of the records, and `ErasureIncomplete` if a check
-        failed. Either way no agent can read them any longer.
+        All that mentions the person or derives from the records goes too. Gives the signed certificate. For a
+        subject without records it counts 0, and its `near_matches` are the subjects that may have been meant.
+        For privacy officers. Raises `ErasureHeld` if a hold keeps some of the records, and
+        `ErasureIncomplete` if a check failed. Either way no agent can read them any longer.
         """
-        if (subject is None) == (records is None):
-            raise InvalidInput("give either subject or records")
-        return steps.erase(self._store, self._runtime.eraser, self._principal, subject, records or ())
+        return steps.erase(self._store, self._runtime.eraser, self._principal, subject, records or (), scope)

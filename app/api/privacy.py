@@ -14,15 +14,17 @@ from attestmem.ledger.clock import to_fact
 from attestmem.ledger.events.reads import AuditRead
 from attestmem.ledger.events.requests import RefusalGround, RequestKind
 from attestmem.projections import retirement
-from attestmem.projections.arguments import Name, Names, Note, Time
+from attestmem.projections.arguments import Links, Name, Names, Note, Time
 from attestmem.projections.folds import names
 from attestmem.projections.pages import Limit, Page, everything
 from attestmem.projections.sight import acting
-from attestmem.retention.privacy import answers, export, requests
+from attestmem.retention.privacy import answers, export, requests, review
 from attestmem.retention.privacy.deadlines import MOST_EXTRA_MONTHS, read_day
 from attestmem.retention.privacy.disclosures import Disclosure, disclosure_page
+from attestmem.retention.privacy.mentions import Mention
 from attestmem.retention.privacy.package import Export
 from attestmem.retention.privacy.requests import PrivacyRequest
+from attestmem.retention.privacy.review import Review
 
 Day = Annotated[date, BeforeValidator(read_day)]
 
@@ -103,16 +105,50 @@ class Privacy(Facet):
         retirement.destroy(self._store, spent)
         return self._described(id)
 
-    @operation("privacy.package")
-    def package(self, id: Name, *, withhold: Names = (), release: Names = ()) -> Export:
-        """The data of an unanswered request's subject, and the records that the officer should review.
+    @operation("privacy.search", repeatable=True)
+    def search(self, subject: Name) -> list[Mention]:
+        """Other subjects' records that seem to name the person without listing them in `mentions`.
 
-        Records in `withhold` are left out, and those in `release` go out
-        although they would be held back for review.
+        Gives each one's id and why, closest first, but no text. Those that were reviewed are left out.
+        """
+        return review.search(self._store, self._principal, subject)
+
+    @operation("privacy.review", repeatable=True)
+    def review(self, request: Name) -> Review:
+        """The records of an unanswered request's person, with their history, and the mentions to review.
+
+        Each record is logged as read by the officer.
+        """
+        return review.review(self._store, self._principal, request)
+
+    @operation("privacy.confirm", repeatable=True)
+    def confirm(self, request: Name, records: Links) -> None:
+        """Say that these mentions do name the request's person, so that erasures and holds reach them.
+
+        Raises `InvalidInput` for a record that was not proposed. `dismiss` takes the decision back.
         """
         with self._store.writing() as writing:
             sight = acting(writing, self._principal, "privacy_officer")
-            return export.export(writing, sight, id, set(withhold), set(release))
+            review.decide(writing, sight, request, records, confirmed=True)
+
+    @operation("privacy.dismiss", repeatable=True)
+    def dismiss(self, request: Name, records: Links) -> None:
+        """Say that these mentions are not of the request's person. One is proposed again if it is corrected.
+
+        Raises `InvalidInput` for a record that was not proposed.
+        """
+        with self._store.writing() as writing:
+            sight = acting(writing, self._principal, "privacy_officer")
+            review.decide(writing, sight, request, records, confirmed=False)
+
+    @operation("privacy.package")
+    def package(self, id: Name, *, withhold: Names = (), release: Names = ()) -> Export:
+        """The data of an unanswered request's person, and the records that the officer should review.
+
+        Records in `withhold` are left out, and those in `release` go out although they derive from someone
+        else's. Other people's names and identifiers are masked.
+        """
+        return export.export(self._store, self._principal, id, set(withhold), set(release))
 
     def export(
         self,
@@ -133,10 +169,14 @@ class Privacy(Facet):
 
     @operation("privacy.fulfil")
     def fulfil(self, id: Name, *, note: Note | None = None) -> PrivacyRequest:
-        """Restrict or erase; or close a request whose package or corrections have been made."""
+        """Restrict or erase; or close a request whose package or corrections have been made.
+
+        The answer's `unreviewed` counts the mentions that were neither confirmed nor dismissed.
+        """
+        unreviewed = review.count_unreviewed(self._store, self._principal, id)
         with self._store.writing() as writing:
             by = acting(writing, self._principal, "privacy_officer").principal
-            spent = answers.act_on(writing, by, id, note)
+            spent = answers.act_on(writing, by, id, note, unreviewed)
             erasing = requests.row_of(writing, id).kind == "erasure"
         retirement.destroy(self._store, spent)
         if erasing:
@@ -149,6 +189,7 @@ class Privacy(Facet):
         """End the restriction that a request brought about."""
         with self._store.writing() as writing:
             answers.lift(writing, acting(writing, self._principal, "privacy_officer").principal, id)
+        self._runtime.eraser.finish()
         return self._described(id)
 
     @operation("privacy.disclosures", repeatable=True)

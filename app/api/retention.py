@@ -6,16 +6,13 @@ from functools import partial
 
 from attestmem.api.operation import Facet, operation
 from attestmem.ledger.durations import Period, seconds
-from attestmem.ledger.errors import InvalidInput
 from attestmem.ledger.events.erasure import HoldGround
-from attestmem.ledger.events.reads import AuditRead
 from attestmem.projections import retirement
 from attestmem.projections.arguments import Ids, Name, Note
-from attestmem.projections.folds import names
 from attestmem.projections.pages import Limit, Page, everything
 from attestmem.projections.sight import acting
 from attestmem.retention import holds, sweep
-from attestmem.retention.erasure import preview
+from attestmem.retention.erasure import preview, steps
 from attestmem.retention.erasure.certificate import Certificate
 from attestmem.retention.erasure.eraser import certificate_of
 from attestmem.retention.erasure.preview import Erasure, Preview
@@ -39,7 +36,7 @@ class Retention(Facet):
 
     @operation("retention.hold")
     def hold(self, *, subject: Name, reason: Note, ground: HoldGround = "legal_claims") -> Hold:
-        """Keep a subject's records, whatever a policy or an erasure request says.
+        """Keep a person's records and those that mention them, whatever a policy or an erasure request says.
 
         Gives the hold, whose `id` releases it. `ground` is the exception of GDPR Article 17(3).
         """
@@ -74,21 +71,13 @@ class Retention(Facet):
 
     @operation("retention.preview", repeatable=True)
     def preview(
-        self,
-        *,
-        subject: Name | None = None,
-        records: Ids | None = None,
+        self, *, subject: Name | None = None, scope: Name | None = None, records: Ids | None = None
     ) -> Preview:
-        """What `erase` would take, what a hold would keep, and who received it. Nothing is erased."""
-        if (subject is None) == (records is None):
-            raise InvalidInput("give either subject or records")
-        with self._store.writing() as writing:
-            by = acting(writing, self._principal, "privacy_officer").principal
-            known = None if subject is None else names.find(writing, "subject", subject)
-            handle = known.handle if known else None
-            writing.append(AuditRead(by=by, operation="retention.preview", subject=handle))
-        with self._store.reading() as reading:
-            return preview.preview(reading, handle, records or ())
+        """What `erase` would take, what a hold would keep, and who received it. Nothing is erased.
+
+        For a subject without records, `near_matches` are the subjects that may have been meant.
+        """
+        return steps.rehearse(self._store, self._principal, subject, scope, records or ())
 
     @operation("retention.erasures", repeatable=True, view=True)
     def erasures_page(self, *, cursor: Name | None = None, limit: Limit = 200) -> Page[Erasure]:

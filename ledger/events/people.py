@@ -30,6 +30,16 @@ class SubjectsUnlinked(_Link):
     pass
 
 
+class MentionReviewed(Event):
+    """An officer read another subject's record under a request, and says whether it names `subject`."""
+
+    request: str
+    subject: str
+    record: str
+    confirmed: bool
+    by: str
+
+
 class PeopleRead(Event):
     """The names or identifiers of these subjects were shown to `by`."""
 

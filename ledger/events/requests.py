@@ -46,6 +46,8 @@ class RequestActedOn(_Request):
     """The principals who had received the records."""
     restriction: str | None = None
     held: bool = False
+    unreviewed: int | None = None
+    """How many other records seemed to name the person, and were neither confirmed nor dismissed."""
 
 
 class RequestDeferred(_Request):

@@ -1,11 +1,12 @@
 """The fold of writes, corrections, opinions and erasures into the records tables, and lookups in them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from sqlalchemy import Connection, bindparam, func, select
 
 from attestmem.ledger.events.erasure import PartitionsRebuilt, RecordsWithdrawn
+from attestmem.ledger.events.people import MentionReviewed
 from attestmem.ledger.events.records import OPINIONS, MemoryCorrected, MemoryReembedded, MemoryWritten
 from attestmem.ledger.events.settings import EmbedderSet
 from attestmem.ledger.log import Entry
@@ -17,17 +18,21 @@ from attestmem.projections.folds.tables import (
     links,
     opinions,
     records,
+    reviews,
     segments,
     versions,
 )
 
-__all__ = ["PROJECTION", "by_id", "by_ids", "by_tag"]
+__all__ = ["PROJECTION", "by_id", "by_ids", "by_tag", "linked_to"]
 
 _STANCES = {kind: stance for stance, kind in OPINIONS.items()}
 _COPIED = {"subject", "scope", "slot", "passages", "source_tag", "turn"}
 _COPIED |= {"ref_tag", "retry_tag", "key_tag", "thread_tag"}
 _INSERT = Prepared(records.insert())
 _BY_IDS = Prepared(select(records).where(among(records.c.id, "ids")))
+_LINKED = Prepared(
+    select(records).join(links, links.c.record == records.c.id).where(among(links.c.target, "targets"))
+)
 _BY_TAG = {
     name: Prepared(select(records).where(records.c[name] == bindparam("tag")))
     for name in ("id", "ref_tag", "retry_tag", "key_tag")
@@ -49,10 +54,16 @@ def by_ids(connection: Connection, ids: Sequence[str]) -> dict[str, RecordRow]:
     return {row.id: row for row in rows}
 
 
+def linked_to(connection: Connection, targets: Iterable[str]) -> list[RecordRow]:
+    """The records that mention one of these subjects, or derive directly from one of these records."""
+    return list(map(RecordRow._make, _LINKED.tuples(connection, targets=list(targets))))
+
+
 @PROJECTION.on(MemoryWritten)
 def _written(connection: Connection, entry: Entry[MemoryWritten]) -> None:
     event, position = entry.event, entry.position
     row = {"id": event.record, "writer": event.by, "created": position, "created_at": entry.time}
+    row |= {"mentions": " ".join(event.mentions), "sources": " ".join(event.derived_from)}
     _INSERT.run(
         connection, **row, **{name: getattr(event, name) for name in _COPIED}, version=1, position=position
     )
@@ -77,6 +88,21 @@ def _corrected(connection: Connection, entry: Entry[MemoryCorrected]) -> None:
     change = {"version": event.version, "position": entry.position, "passages": event.passages}
     connection.execute(records.update().where(records.c.created == row.created).values(change))
     placement.place(connection, entry, row.created, event.version)
+
+
+@PROJECTION.on(MentionReviewed)
+def _reviewed(connection: Connection, entry: Entry[MentionReviewed]) -> None:
+    event = entry.event
+    (row,) = by_tag(connection, "id", event.record)
+    pair, link = {"record": row.id, "subject": event.subject}, {"record": row.id, "target": event.subject}
+    connection.execute(reviews.delete().filter_by(**pair))
+    connection.execute(reviews.insert(), {**pair, "version": row.version, "confirmed": event.confirmed})
+    connection.execute(links.delete().filter_by(**link))
+    mentions = [each for each in row.mentions.split() if each != event.subject]
+    if event.confirmed:
+        mentions.append(event.subject)
+        connection.execute(links.insert(), link)
+    connection.execute(records.update().filter_by(created=row.created).values(mentions=" ".join(mentions)))
 
 
 @PROJECTION.on(*OPINIONS.values())
@@ -143,6 +169,6 @@ def _purged(connection: Connection, entry: Entry[PartitionsRebuilt]) -> None:
             placement.save(connection, old.after(entry.event.erasure)._replace(points=old.points - points))
     ids = select(records.c.id).where(erased)
     connection.execute(versions.delete().where(theirs))
-    connection.execute(links.delete().where(links.c.record.in_(ids)))
-    connection.execute(opinions.delete().where(opinions.c.record.in_(ids)))
+    for table in (links, opinions, reviews):
+        connection.execute(table.delete().where(table.c.record.in_(ids)))
     connection.execute(records.delete().where(erased))

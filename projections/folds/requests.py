@@ -21,7 +21,7 @@ from attestmem.ledger.log import Entry
 from attestmem.ledger.storage.schema import Number
 from attestmem.projections.fold import Projection
 
-PROJECTION = Projection("requests", layout=3)
+PROJECTION = Projection("requests", layout=4)
 
 UNANSWERED = ("open", "extended")
 WAITING = ("held", "erasing")
@@ -41,6 +41,7 @@ requests = Table(
     Column("answered_at", Number),
     Column("closed_at", Number),
     Column("records", Integer),
+    Column("unreviewed", Integer),
     Column("refusal", Text),
     Column("restriction", Text),
     Column("erasure", Text),
@@ -90,7 +91,7 @@ def _exported(connection: Connection, entry: Entry[RequestExported]) -> None:
 @PROJECTION.on(RequestActedOn)
 def _acted_on(connection: Connection, entry: Entry[RequestActedOn]) -> None:
     event = entry.event
-    outcome = event.model_dump(include={"records", "restriction"})
+    outcome = event.model_dump(include={"records", "restriction", "unreviewed"})
     _step(connection, entry, state="held" if event.held else "erasing", answered_at=entry.time, **outcome)
 
 

@@ -2,12 +2,12 @@
 
 from typing import NamedTuple
 
-from sqlalchemy import Column, Index, Integer, Table, Text
+from sqlalchemy import Boolean, Column, Index, Integer, Table, Text
 
 from attestmem.ledger.storage.schema import Number
 from attestmem.projections.fold import Projection, index_where_set
 
-PROJECTION = Projection("records", layout=1)
+PROJECTION = Projection("records", layout=2)
 
 
 class RecordRow(NamedTuple):
@@ -30,6 +30,10 @@ class RecordRow(NamedTuple):
     thread_tag: str | None
     erasure: str | None
     withdrawn: int | None
+    mentions: str
+    """The handles of the subjects that it mentions, with spaces between, as `links` has them."""
+    sources: str
+    """Likewise, the ids of the records that it derives from."""
 
 
 records = Table(
@@ -53,6 +57,8 @@ records = Table(
     Column("thread_tag", Text),
     Column("erasure", Text),
     Column("withdrawn", Number),
+    Column("mentions", Text, nullable=False),
+    Column("sources", Text, nullable=False),
     Index("records_by_subject", "subject", "created"),
     Index("records_by_writer", "writer", "created"),
     Index("records_by_scope", "scope", "created_at"),
@@ -85,6 +91,16 @@ links = Table(
     Column("record", Text, primary_key=True),
     # A subject's handle for a mention, or the id of a record that this one derives from.
     Column("target", Text, primary_key=True, index=True),
+)
+
+# What an officer decided about a record that seemed to name a subject. `version` is the one that was read.
+reviews = Table(
+    "reviews",
+    PROJECTION.metadata,
+    Column("record", Text, primary_key=True),
+    Column("subject", Text, primary_key=True, index=True),
+    Column("version", Integer, nullable=False),
+    Column("confirmed", Boolean, nullable=False),
 )
 
 opinions = Table(

@@ -11,14 +11,13 @@ from attestmem.ledger.events.erasure import ErasureGround
 from attestmem.projections.folds import names
 from attestmem.projections.folds.access import grants, holds, in_force
 from attestmem.projections.folds.erasures import erasures
+from attestmem.projections.folds.people import person
 from attestmem.projections.folds.records import by_ids
-from attestmem.projections.folds.tables import RecordRow
 from attestmem.projections.pages import Page, rows_after
 from attestmem.projections.session import Reading
 from attestmem.projections.sight import limits
-from attestmem.retention.erasure.minimums import must_keep
+from attestmem.retention.erasure.extent import covered, in_scope, own_principals
 from attestmem.retention.erasure.recipients import Recipient, recipients
-from attestmem.retention.erasure.request import reach
 
 
 class Preview(BaseModel):
@@ -35,10 +34,16 @@ class Preview(BaseModel):
     """The ids of the records that would be restricted now, and erased once `holds` are released."""
     holds: tuple[str, ...]
     grants: int
-    """Grants that name the subject, and would be revoked."""
+    """Grants on the person's subjects or to their `principals`, which would be revoked."""
     recipients: tuple[Recipient, ...]
     not_found: int
     """How many of the ids given match no record."""
+    subjects: tuple[str, ...] = ()
+    """The person's subjects, if the store knows the one that was given."""
+    principals: tuple[str, ...] = ()
+    """The principals that are this person. They would lose their access, and get a pseudonym."""
+    near_matches: tuple[str, ...] = ()
+    """If the subject has no records, the subjects that may have been meant."""
 
 
 class Erasure(BaseModel):
@@ -55,31 +60,36 @@ class Erasure(BaseModel):
     records_erased: int | None
 
 
-def covered(reading: Reading, subject: str | None, named: Sequence[RecordRow] = ()) -> list[RecordRow]:
-    """The rows that an erasure would take or wait for, without those that one under way has taken."""
-    waiting = {None, *limits(reading).held_erasures}
-    return [row for row in reach(reading, subject, named) if row.erasure in waiting]
-
-
-def preview(reading: Reading, subject: str | None, ids: Sequence[str]) -> Preview:
-    """`subject` is a handle."""
-    connection, on_hold = reading.connection, limits(reading).on_hold
-    named = by_ids(connection, ids)
-    rows = covered(reading, subject, list(named.values()))
-    keeping = on_hold & {subject, *(row.subject for row in rows)}
-    going = [] if subject in on_hold else [row for row in rows if row.subject not in on_hold]
-    theirs = select(grants.c.id).where(grants.c.subject == (subject or names.UNKNOWN), in_force(grants))
+def preview(reading: Reading, subject: str | None, scope: str | None, ids: Sequence[str]) -> Preview:
+    """`subject` and `scope` are names."""
+    connection, now = reading.connection, limits(reading)
+    known = None if subject is None else names.find(reading, "subject", subject)
+    subjects = person(reading, known.handle) if known else []
+    # Only the erasure of a whole person takes their names and their access.
+    whole = subjects if scope is None else []
+    principals = own_principals(reading, whole)
+    asked = set(ids)
+    named = by_ids(connection, ids if subject is None or scope is None else in_scope(reading, subject, scope))
+    rows, waits = covered(reading, whole, named.values()), not now.on_hold.isdisjoint(whole)
+    going = [] if waits else [row for row in rows if not now.holds(row)]
+    concerned = now.on_hold.intersection(
+        [*whole, *(each for row in rows for each in (row.subject, *row.mentions.split()))]
+    )
+    keeping = {each for held in concerned for each in person(reading, held)}
+    theirs = select(grants.c.id).where(grants.c.subject.in_(whole) | grants.c.principal.in_(principals))
     active = connection.execute(select(holds).where(in_force(holds)).order_by(holds.c.began)).all()
     return Preview(
         records=tuple(row.id for row in going),
         versions=sum(row.version for row in going),
-        linked=sum(row.subject != subject and row.id not in named for row in going),
-        within_min_keep=sum(must_keep(reading, row) for row in going),
-        held=tuple(row.id for row in rows if subject in on_hold or row.subject in on_hold),
+        linked=sum(row.subject not in subjects and row.id not in asked for row in going),
+        within_min_keep=sum(now.within_min_keep(row, reading.now) for row in going),
+        held=tuple(row.id for row in rows if waits or now.holds(row)),
         holds=tuple(hold.id for hold in active if hold.subject in keeping),
-        grants=0 if subject in on_hold else len(connection.execute(theirs).all()),
-        recipients=tuple(recipients(reading, rows, subject).values()),
-        not_found=len(set(ids) - named.keys()),
+        grants=0 if waits else len(connection.execute(theirs.where(in_force(grants))).all()),
+        recipients=tuple(recipients(reading, rows, whole).values()),
+        not_found=len(asked - named.keys()),
+        subjects=tuple(name for each in subjects if (name := names.reveal(reading, each))),
+        principals=tuple(principals.values()),
     )
 
 

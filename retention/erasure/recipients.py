@@ -1,6 +1,6 @@
 """Who was given which records. It reaches back as far as the audit facts do."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from datetime import datetime
 
 from pydantic import BaseModel, ConfigDict
@@ -13,11 +13,11 @@ from attestmem.projections.folds.reads import NAME_ONLY, disclosures, reads
 from attestmem.projections.folds.tables import RecordRow
 from attestmem.projections.session import Reading
 
-# An export goes to the person concerned, who needs no notice.
+# An export goes to the person concerned, and a review to the officer who answers. Neither needs a notice.
 _GIVEN = (
     select(disclosures, reads.c.principal, reads.c.time)
     .join(reads, reads.c.position == disclosures.c.position)
-    .where(reads.c.operation != "export")
+    .where(reads.c.operation.not_in(("export", "review")))
 )
 
 
@@ -33,15 +33,15 @@ class Recipient(BaseModel):
 def recipients(
     reading: Reading,
     rows: Iterable[RecordRow],
-    subject: str | None = None,
+    subjects: Collection[str] = (),
     counts: Callable[[AnyRow], bool] = lambda disclosure: True,
 ) -> dict[str, Recipient]:
-    """By handle: who received one of the rows, or any record of `subject`, also one that is gone."""
-    subjects = {row.id: row.subject for row in rows}
+    """By handle: who received one of the rows, or any record of `subjects`, also one that is gone."""
+    about = {row.id: row.subject for row in rows}
     seen: dict[str, tuple[set[str], dict[int, int]]] = {}
-    for chunk in chunks(sorted({*subjects.values(), *([subject] if subject else [])})):
+    for chunk in chunks(sorted({*about.values(), *subjects})):
         for given in reading.connection.execute(_GIVEN.where(disclosures.c.subject.in_(chunk))):
-            if (given.subject == subject or given.record in subjects) and counts(given):
+            if (given.subject in subjects or given.record in about) and counts(given):
                 records, times = seen.setdefault(given.principal, (set(), {}))
                 records.add(given.record)
                 times[given.position] = given.time

@@ -1,25 +1,30 @@
 """The first step of an erasure: deciding what goes, and making it unreadable, in one commit."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from sqlalchemy import select
 
-from attestmem.ledger.events.access import AccessRevoked, RestrictionLifted
+from attestmem.ledger.events.access import AccessRevoked, RestrictionLifted, RoleRemoved
 from attestmem.ledger.events.erasure import ErasureGround, ErasureRequested, ErasureResumed, RecordsWithdrawn
 from attestmem.ledger.events.log import LogRestored
+from attestmem.ledger.events.tokens import TokenRevoked
 from attestmem.ledger.sealing import new_id
 from attestmem.ledger.storage.database import AnyRow, chunks
 from attestmem.projections import content, tombstones
 from attestmem.projections.folds import names
-from attestmem.projections.folds.access import grants, in_force, restrictions
-from attestmem.projections.folds.erasures import erasures
+from attestmem.projections.folds.access import grants, in_force, restrictions, roles
+from attestmem.projections.folds.erasures import erased_names, erasures, names_taken
+from attestmem.projections.folds.people import person
 from attestmem.projections.folds.reads import kept_queries
 from attestmem.projections.folds.records import by_ids
-from attestmem.projections.folds.tables import RecordRow, links, records
+from attestmem.projections.folds.tables import RecordRow
+from attestmem.projections.folds.tokens import tokens
 from attestmem.projections.session import Reading, Writing
 from attestmem.projections.sight import limits
-from attestmem.retention.erasure.minimums import must_keep
+from attestmem.records.people import register
+from attestmem.retention.erasure.extent import covered, own_principals
+from attestmem.retention.erasure.extent import rows_of as rows_of
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,32 +35,26 @@ class Requested:
     held: str | None
 
 
-def _linked_to(reading: Reading, targets: Sequence[str]) -> list[RecordRow]:
-    linked = select(records).join(links, links.c.record == records.c.id)
-    return [
-        RecordRow._make(row)
-        for chunk in chunks(targets)
-        for row in reading.connection.execute(linked.where(links.c.target.in_(chunk)))
-    ]
+def _names_of(writing: Writing, subject: str) -> list[str]:
+    """The handles that erasing a subject takes: its own first, then linked subjects' and principals'."""
+    if known := names.find(writing, "subject", subject):
+        subjects = person(writing, known.handle)
+        return [*subjects, *own_principals(writing, subjects)]
+    # A kept query may name someone of whom there is no record, and only a known name is looked for.
+    if writing.connection.scalar(select(kept_queries.c.slot).limit(1)):
+        return [names.register(writing, "subject", subject).handle]
+    return []
 
 
-def rows_of(reading: Reading, **match: str) -> list[RecordRow]:
-    return sorted(map(RecordRow._make, reading.connection.execute(select(records).filter_by(**match))))
-
-
-def reach(
-    reading: Reading, subject: str | None, rows: Iterable[RecordRow] = (), ground: ErasureGround = "request"
-) -> list[RecordRow]:
-    """The rows, the records about the subject or that mention it, and all that derive from any of them."""
-    found: dict[str, RecordRow] = {}
-    added = list(rows)
-    if subject is not None:
-        added += [*rows_of(reading, subject=subject), *_linked_to(reading, [subject])]
-    while new := {row.id: row for row in added if row.id not in found}:
-        found.update(new)
-        derived = _linked_to(reading, list(new))
-        added = [row for row in derived if ground == "request" or not must_keep(reading, row)]
-    return sorted(found.values())
+def _request(
+    writing: Writing, by: str, handles: Sequence[str], ground: ErasureGround, *, held: bool
+) -> tuple[str, int]:
+    """Gives the new erasure's id and time."""
+    subject, also = handles[0] if handles else None, handles[1:]
+    event = ErasureRequested(
+        erasure=new_id(), subject=subject, also=tuple(also), ground=ground, held=held, by=by
+    )
+    return event.erasure, writing.append(event).time
 
 
 def request_erasure(
@@ -66,63 +65,59 @@ def request_erasure(
     ids: Sequence[str] = (),
     ground: ErasureGround = "request",
 ) -> Requested:
-    """`subject` is a name. Retention passes over what is on hold, where a request waits for it."""
-    known = None if subject is None else names.find(writing, "subject", subject)
-    if (
-        subject is not None
-        and known is None
-        and writing.connection.scalar(select(kept_queries.c.slot).limit(1))
-    ):
-        # A kept query may name someone of whom there is no record, and only a known name is looked for.
-        known = names.register(writing, "subject", subject)
-    handle, now = known.handle if known else None, limits(writing)
+    """`subject` is a name, and stands for the person. Retention passes over what a request would wait for."""
+    handles, now = [] if subject is None else _names_of(writing, subject), limits(writing)
     named = [
         row
         for row in by_ids(writing.connection, ids).values()
-        if ground == "request" or row.subject not in now.on_hold
+        if ground == "request" or not now.keeps(row, ground)
     ]
-    # What an erasure under way has taken is left to it. It is finished before any later one.
-    rows = [
-        row
-        for row in reach(writing, handle, named, ground)
-        if row.erasure is None or row.erasure in now.held_erasures
-    ]
-    if handle in now.on_hold:
-        return Requested(None, _hold_back(writing, by, handle, rows, ground))
-    kept = [row for row in rows if row.subject in now.on_hold]
-    free = [row for row in rows if row.subject not in now.on_hold]
-    held = _hold_back(writing, by, None, kept, ground) if kept else None
-    if held and not free and handle is None:
+    rows = covered(writing, handles, named, ground)
+    if not now.on_hold.isdisjoint(handles):
+        return Requested(None, hold_back(writing, by, rows, ground, handles))
+    kept = [row for row in rows if now.keeps(row, ground)]
+    free = [row for row in rows if not now.keeps(row, ground)]
+    held = hold_back(writing, by, kept, ground) if kept else None
+    if held and not free and not handles:
         return Requested(None, held)
-    erasure = new_id()
-    entry = writing.append(
-        ErasureRequested(erasure=erasure, subject=handle, ground=ground, held=False, by=by)
-    )
-    _mark_across_histories(writing, subject, entry.time)
-    _start(writing, by, erasure, handle, subject, free)
+    subjects = _subject_names(writing, handles) or ({} if subject is None else {names.UNKNOWN: subject})
+    erasure, time = _request(writing, by, handles, ground, held=False)
+    _mark_subjects(writing, subjects, time, had_records=bool(free))
+    _start(writing, by, erasure, free)
     return Requested(erasure, held)
 
 
-def erasure_tag(reading: Reading, name: str) -> bytes:
-    """The tombstone whose values are the log times at which erasures of this name started."""
-    return reading.vault.tag("tombstone", "erasure of", name)
+def _subject_names(reading: Reading, handles: Collection[str]) -> dict[str, str]:
+    """By handle. They can no longer be read once the erasure has started."""
+    subjects = select(names.names.c.handle).filter_by(kind="subject").where(names.names.c.handle.in_(handles))
+    found = reading.connection.scalars(subjects).all() if handles else []
+    return {handle: name for handle in found if (name := names.reveal(reading, handle))}
 
 
-def _mark_across_histories(writing: Writing, name: str | None, time: int) -> None:
-    """After a restore, a backup of the lost history may know this name under a handle that this log lacks."""
-    if name is not None and writing.ledger.latest(writing.connection, LogRestored):
-        writing.ledger.anchor.tombstones.add(erasure_tag(writing, name), time)
+def _mark_subjects(writing: Writing, subjects: dict[str, str], time: int, *, had_records: bool) -> None:
+    registered = register.identities(writing, subjects)
+    for name in subjects.values():
+        # After a restore, a backup of the lost history may know this name under a handle that this log lacks.
+        if writing.ledger.latest(writing.connection, LogRestored):
+            tombstones.mark_erasure(writing, name, time)
+        if had_records or tombstones.stands(writing, [("some of", name)]):
+            tombstones.leave(writing, tombstones.of_subject(name))
+        if registered or len(subjects) > 1:
+            tombstones.leave(writing, [register.tombstone(name)])
+
+
+def _taken(reading: Reading, erasure: str) -> Sequence[str]:
+    return reading.connection.scalars(names_taken(erasure)).all()
 
 
 def extend(writing: Writing, by: str, erasure: AnyRow, lost: Sequence[RecordRow] = ()) -> None:
     """Add to a requested erasure all that it reaches now. No hold can keep `lost`, whose keys are gone."""
-    now = limits(writing)
-    reached = reach(writing, erasure.subject, [*rows_of(writing, erasure=erasure.id), *lost], erasure.ground)
-    rows = [row for row in reached if row.erasure is None or row.erasure in now.held_erasures]
-    kept = {row for row in rows if row.subject in now.on_hold}.difference(lost)
+    now, own = limits(writing), rows_of(writing, erasure=erasure.id)
+    rows = covered(writing, _taken(writing, erasure.id), [*own, *lost], erasure.ground)
+    kept = {row for row in rows if now.keeps(row, erasure.ground)}.difference(lost)
     if kept:
-        _hold_back(writing, by, None, sorted(kept), erasure.ground)
-    _start(writing, by, erasure.id, erasure.subject, None, [row for row in rows if row not in kept])
+        hold_back(writing, by, sorted(kept), erasure.ground)
+    _start(writing, by, erasure.id, [row for row in rows if row not in kept])
 
 
 def _withdraw(writing: Writing, erasure: str, rows: Sequence[RecordRow]) -> None:
@@ -130,38 +125,43 @@ def _withdraw(writing: Writing, erasure: str, rows: Sequence[RecordRow]) -> None
         writing.append(RecordsWithdrawn(erasure=erasure, records=tuple(chunk)))
 
 
-def _hold_back(
-    writing: Writing, by: str, subject: str | None, rows: Sequence[RecordRow], ground: ErasureGround
+def hold_back(
+    writing: Writing, by: str, rows: Sequence[RecordRow], ground: ErasureGround, handles: Sequence[str] = ()
 ) -> str:
+    """Withdraw the rows into an erasure that waits, with the names in `handles`. Gives its id."""
     new = [row for row in rows if row.erasure is None]
-    if subject is not None:
-        erasure: str | None = writing.connection.scalar(
-            select(erasures.c.id).filter_by(subject=subject, state="held")
-        )
-    else:
-        erasure = None if new else rows[0].erasure
+    erasure = None if new or handles else rows[0].erasure
+    if handles:
+        waiting = select(erasures.c.id).join(erased_names, erased_names.c.erasure == erasures.c.id)
+        theirs = waiting.where(erasures.c.state == "held", erased_names.c.handle == handles[0])
+        earlier = writing.connection.scalars(theirs).all()
+        erasure = next((each for each in earlier if set(_taken(writing, each)).issuperset(handles)), None)
     if erasure is None:
-        erasure = new_id()
-        writing.append(ErasureRequested(erasure=erasure, subject=subject, ground=ground, held=True, by=by))
+        erasure, _ = _request(writing, by, handles, ground, held=True)
     _withdraw(writing, erasure, new)
     return erasure
 
 
-def _start(
-    writing: Writing, by: str, erasure: str, subject: str | None, name: str | None, rows: Sequence[RecordRow]
-) -> None:
-    _withdraw(writing, erasure, rows)
+def _end_access(writing: Writing, by: str, handles: Sequence[str]) -> None:
+    """End the grants and restrictions on these subjects, and all that these principals were given."""
     connection = writing.connection
-    if subject is not None:
-        for grant in connection.scalars(
-            select(grants.c.id).filter_by(subject=subject).where(in_force(grants))
-        ).all():
-            writing.append(AccessRevoked(by=by, grant=grant))
-        restricted = select(restrictions.c.id).filter_by(subject=subject).where(in_force(restrictions))
-        for restriction in connection.scalars(restricted).all():
-            writing.append(RestrictionLifted(by=by, restriction=restriction))
-    if name is not None and (rows or tombstones.stands(writing, [("some of", name)])):
-        tombstones.leave(writing, tombstones.of_subject(name))
+    theirs = select(grants.c.id).where(grants.c.subject.in_(handles) | grants.c.principal.in_(handles))
+    for grant in connection.scalars(theirs.where(in_force(grants))).all():
+        writing.append(AccessRevoked(by=by, grant=grant))
+    restricted = select(restrictions.c.id).where(restrictions.c.subject.in_(handles), in_force(restrictions))
+    for restriction in connection.scalars(restricted).all():
+        writing.append(RestrictionLifted(by=by, restriction=restriction))
+    for row in connection.execute(select(roles).where(roles.c.principal.in_(handles), in_force(roles))).all():
+        writing.append(RoleRemoved(by=by, principal=row.principal, role=row.role))
+    issued = select(tokens.c.id).where(tokens.c.principal.in_(handles), ~tokens.c.revoked)
+    for token in connection.scalars(issued).all():
+        writing.append(TokenRevoked(by=by, token=token))
+
+
+def _start(writing: Writing, by: str, erasure: str, rows: Sequence[RecordRow]) -> None:
+    _withdraw(writing, erasure, rows)
+    if handles := _taken(writing, erasure):
+        _end_access(writing, by, handles)
     for chunk in chunks(rows):
         first = content.contents(writing, [row.created for row in chunk])
         tombstones.leave(
@@ -176,7 +176,7 @@ def _start(
 
 
 def resume_unheld(writing: Writing, by: str) -> list[str]:
-    """Start each held erasure that no hold keeps back any longer, and give their ids."""
+    """Start each held erasure that nothing keeps back any longer, and give their ids."""
     waiting = select(erasures).where(erasures.c.state == "held").order_by(erasures.c.requested)
     return [
         erasure.id for erasure in writing.connection.execute(waiting).all() if _resume(writing, by, erasure)
@@ -184,27 +184,20 @@ def resume_unheld(writing: Writing, by: str) -> list[str]:
 
 
 def _resume(writing: Writing, by: str, erasure: AnyRow) -> bool:
-    now = limits(writing)
+    now, handles = limits(writing), _taken(writing, erasure.id)
+    if not now.on_hold.isdisjoint(handles):
+        return False
     # Records may have been added or derived while it waited.
-    reached = reach(writing, erasure.subject, rows_of(writing, erasure=erasure.id), erasure.ground)
-    rows = [row for row in reached if row.erasure is None or row.erasure in now.held_erasures]
-    kept = [row for row in rows if row.subject in now.on_hold]
-    if erasure.subject in now.on_hold or (kept and len(kept) == len(rows) and erasure.subject is None):
+    rows = covered(writing, handles, rows_of(writing, erasure=erasure.id), erasure.ground)
+    kept = [row for row in rows if now.keeps(row, erasure.ground)]
+    free = [row for row in rows if not now.keeps(row, erasure.ground)]
+    if kept and not free and not handles:
         return False
     if kept:
-        remainder = new_id()
-        writing.append(
-            ErasureRequested(erasure=remainder, subject=None, ground=erasure.ground, held=True, by=by)
-        )
+        remainder, _ = _request(writing, by, (), erasure.ground, held=True)
         _withdraw(writing, remainder, [row for row in kept if row.erasure in (None, erasure.id)])
-    name = erasure.subject and names.reveal(writing, erasure.subject)
-    _mark_across_histories(writing, name, writing.append(ErasureResumed(erasure=erasure.id)).time)
-    _start(
-        writing,
-        by,
-        erasure.id,
-        erasure.subject,
-        name,
-        [row for row in rows if row.subject not in now.on_hold],
-    )
+    subjects = _subject_names(writing, handles)
+    resumed = writing.append(ErasureResumed(erasure=erasure.id))
+    _mark_subjects(writing, subjects, resumed.time, had_records=bool(free))
+    _start(writing, by, erasure.id, free)
     return True

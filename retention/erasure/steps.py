@@ -1,24 +1,77 @@
-"""An erasure as its caller sees it, from the request to the certificate."""
+"""An erasure as its caller sees it, from the preview to the certificate."""
 
 from collections.abc import Sequence
 
-from attestmem.ledger.errors import ErasureHeld
+from attestmem.ledger.errors import ErasureHeld, InvalidInput
+from attestmem.ledger.events.reads import AuditRead
+from attestmem.projections.folds import names
+from attestmem.projections.folds.people import person
+from attestmem.projections.session import Reading
 from attestmem.projections.sight import acting
 from attestmem.projections.store import Store
+from attestmem.records.people import matches
+from attestmem.records.people.register import IDENTITY, identities
 from attestmem.retention.erasure.certificate import Certificate
 from attestmem.retention.erasure.eraser import Eraser, certificate_of
+from attestmem.retention.erasure.extent import in_scope
+from attestmem.retention.erasure.preview import Preview, preview
 from attestmem.retention.erasure.request import request_erasure
 
 
+def _check(reading: Reading, subject: str | None, scope: str | None, ids: Sequence[str]) -> None:
+    if (subject is None) == (not ids):
+        raise InvalidInput("give either subject or records")
+    if scope is not None and subject is None:
+        raise InvalidInput("scope goes with subject, not with records")
+    if (
+        subject
+        and scope == IDENTITY
+        and identities(reading, person(reading, names.handle(reading, "subject", subject)))
+    ):
+        raise InvalidInput(
+            "registered names are erased only with the whole person. To take them out of use, register the "
+            "subject anew with replace=True"
+        )
+
+
+def rehearse(
+    store: Store, principal: str, subject: str | None, scope: str | None, ids: Sequence[str]
+) -> Preview:
+    """What `erase` would do. The look is logged."""
+    with store.writing() as writing:
+        by = acting(writing, principal, "privacy_officer").principal
+        _check(writing, subject, scope, ids)
+        known = None if subject is None else names.find(writing, "subject", subject)
+        writing.append(
+            AuditRead(by=by, operation="retention.preview", subject=known.handle if known else None)
+        )
+    with store.reading() as reading:
+        found = preview(reading, subject, scope, ids)
+    if subject is None or found.records or found.held:
+        return found
+    return found.model_copy(
+        update={"near_matches": matches.near(store, principal, subject, "retention.preview")}
+    )
+
+
 def erase(
-    store: Store, eraser: Eraser, principal: str, subject: str | None, ids: Sequence[str]
+    store: Store,
+    eraser: Eraser,
+    principal: str,
+    subject: str | None,
+    ids: Sequence[str],
+    scope: str | None = None,
 ) -> Certificate:
     """The steps of an erasure."""
     # 1. Read what it reaches, decide what a hold keeps, and withdraw the records. From this commit on
     #    nothing of them is returned, and a crash only delays the rest.
     with store.writing() as writing:
         by = acting(writing, principal, "privacy_officer").principal
-        requested = request_erasure(writing, by, subject=subject, ids=ids)
+        _check(writing, subject, scope, ids)
+        if subject is not None and scope is not None:
+            requested = request_erasure(writing, by, ids=in_scope(writing, subject, scope))
+        else:
+            requested = request_erasure(writing, by, subject=subject, ids=ids)
     # 2. Destroy their keys, rebuild their partitions, scan for what is left, and sign.
     eraser.finish()
     # 3. Give the certificate, unless a hold keeps some of the records.
@@ -29,4 +82,9 @@ def erase(
             f"they are erased when the hold is released.{rest}"
         )
     with store.reading() as reading:
-        return certificate_of(reading, requested.started)
+        certificate = certificate_of(reading, requested.started)
+        # The caller may have been the person, and has then lost the role with the name.
+        allowed = names.handle(reading, "principal", principal) == by
+    if subject is None or certificate.records_erased or not allowed:
+        return certificate
+    return certificate.model_copy(update={"near_matches": matches.near(store, principal, subject, "erase")})

@@ -1,27 +1,26 @@
 """What is due under the policy in force. It is worked out from the ledger, so no missed run loses any."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from sqlalchemy import func, select
 
 from attestmem.ledger.clock import DAY, SECOND
-from attestmem.ledger.events.erasure import ErasureRequested, RecordsWithdrawn
 from attestmem.ledger.files.vault import STORE_KEY
 from attestmem.ledger.log import FACTS
-from attestmem.ledger.sealing import new_id
-from attestmem.ledger.storage.database import chunks
 from attestmem.ledger.storage.schema import bodies
-from attestmem.projections.folds.access import holds, in_force
+from attestmem.projections import tombstones
 from attestmem.projections.folds.erasures import erasures
+from attestmem.projections.folds.people import person
 from attestmem.projections.folds.reads import disclosures, kept_queries, reads
 from attestmem.projections.folds.requests import audit_expiries
 from attestmem.projections.folds.tables import RecordRow, records
 from attestmem.projections.index.selection import overdue
 from attestmem.projections.session import Reading, Writing
-from attestmem.projections.sight import Limits, limits
-from attestmem.retention.erasure.request import reach, request_erasure
+from attestmem.projections.sight import Limits, limits, on_hold
+from attestmem.retention.erasure.extent import concerning, covered
+from attestmem.retention.erasure.request import hold_back, request_erasure
 
-_ON_HOLD = select(holds.c.subject).where(in_force(holds))
+_ON_HOLD = on_hold()
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,30 +41,25 @@ class DueAudit:
     held_back: bool
 
 
-def past_their_age(reading: Reading, under: Limits, subject: str | None = None) -> list[RecordRow]:
-    """Whether on hold or not, but without those that an erasure has taken."""
+def past_their_age(reading: Reading, under: Limits) -> list[RecordRow]:
+    """Whether something keeps them or not, but without those that an erasure has taken."""
     untaken = select(records).where(records.c.erasure.is_(None))
-    wanted = untaken if subject is None else untaken.where(records.c.subject == subject)
     return [
         RecordRow._make(row)
         for condition in overdue(under, reading.now)
-        for row in reading.connection.execute(wanted.where(condition))
+        for row in reading.connection.execute(untaken.where(condition))
     ]
 
 
 def due_content(reading: Reading) -> DueContent:
     now = limits(reading)
     old = past_their_age(reading, now)
-    expired = [row for row in old if row.subject not in now.on_hold]
-    reached = [
-        row
-        for row in reach(reading, None, expired, "retention")
-        if row.erasure is None or row.erasure in now.held_erasures
-    ]
-    held = {row.id for row in (*old, *reached) if row.subject in now.on_hold}
+    expired = [row for row in old if not now.keeps(row, "retention")]
+    reached = covered(reading, (), expired, "retention")
+    held = {row.id for row in (*old, *reached) if now.keeps(row, "retention")}
     set_aside = select(erasures.c.id).filter_by(state="held", ground="retention")
     held.update(reading.connection.scalars(select(records.c.id).where(records.c.erasure.in_(set_aside))))
-    return DueContent(expired, [row for row in reached if row.subject not in now.on_hold], len(held))
+    return DueContent(expired, [row for row in reached if not now.keeps(row, "retention")], len(held))
 
 
 def withdraw_expired(writing: Writing, by: str) -> tuple[str | None, DueContent]:
@@ -77,22 +71,20 @@ def withdraw_expired(writing: Writing, by: str) -> tuple[str | None, DueContent]
 
 
 def set_aside_expired(writing: Writing, by: str, subject: str) -> None:
-    """For a subject about to go on hold: what has expired is kept, but no agent gets it back."""
-    now = limits(writing)
-    if subject not in now.on_hold and (expired := past_their_age(writing, now, subject)):
-        erasure = new_id()
-        writing.append(ErasureRequested(erasure=erasure, subject=None, ground="retention", held=True, by=by))
-        for chunk in chunks([row.id for row in expired]):
-            writing.append(RecordsWithdrawn(erasure=erasure, records=tuple(chunk)))
+    """For a person about to go on hold: what has expired is kept, but no agent gets it back."""
+    # A restriction stops the clock as well, but lifting it under the hold would bring these back.
+    now, rows = (
+        replace(limits(writing), restricted=frozenset()),
+        concerning(writing, person(writing, subject)),
+    )
+    if expired := [row for row in rows if row.erasure is None and now.expired(row, writing.now)]:
+        hold_back(writing, by, expired, "retention")
 
 
 def wipe_tombstones(reading: Reading, *, dry_run: bool = False) -> int:
     """Unless it is a dry run, the caller holds the append lock."""
     oldest = reading.now - limits(reading).policy.tombstone_age * SECOND
-    tombstones = reading.ledger.anchor.tombstones
-    wiped = tombstones.remove_where(lambda time: time <= oldest, dry_run=dry_run)
-    tombstones.files.sync()
-    return wiped
+    return tombstones.wipe(reading, oldest, dry_run=dry_run)
 
 
 def due_queries(reading: Reading, audit_before: int, limit: int | None = None) -> list[int]:

@@ -12,15 +12,16 @@ from attestmem.ledger.storage.database import AnyRow, chunks
 from attestmem.projections.folds import names
 from attestmem.projections.folds.access import in_force, restrictions
 from attestmem.projections.folds.erasures import UNDER_WAY, erasures
+from attestmem.projections.folds.people import person
 from attestmem.projections.folds.records import by_ids
 from attestmem.projections.folds.requests import WAITING, deferred_records, requests
 from attestmem.projections.folds.tables import RecordRow, records, versions
 from attestmem.projections.session import Reading, Writing
 from attestmem.projections.sight import limits
 from attestmem.projections.store import Store
-from attestmem.retention.erasure.preview import covered
+from attestmem.retention.erasure.extent import covered, own_principals, own_rows, reach
 from attestmem.retention.erasure.recipients import recipients
-from attestmem.retention.erasure.request import reach, request_erasure, rows_of
+from attestmem.retention.erasure.request import request_erasure, resume_unheld
 from attestmem.retention.privacy import unused_names
 from attestmem.retention.privacy.requests import forget_stranger, is_restricted, note_on, row_of, unanswered
 
@@ -31,9 +32,9 @@ def _hand_over(row: AnyRow, by: str) -> RequestActedOn:
     return RequestActedOn(request=row.id, by=by, records=row.records)
 
 
-def _corrected(reading: Reading, subject: str, since: int) -> set[str]:
+def _corrected(reading: Reading, subjects: Sequence[str], since: int) -> set[str]:
     latest = select(records.c.id).join(versions, versions.c.position == records.c.position)
-    wanted = latest.where(records.c.subject == subject, records.c.version > 1, versions.c.time >= since)
+    wanted = latest.where(records.c.subject.in_(subjects), records.c.version > 1, versions.c.time >= since)
     return set(reading.connection.scalars(wanted))
 
 
@@ -49,9 +50,10 @@ def _replaced(own: Sequence[RecordRow], since: int) -> set[str]:
 
 
 def _rectify(writing: Writing, row: AnyRow, by: str) -> RequestActedOn:
-    own = rows_of(writing, subject=row.subject)
+    subjects = person(writing, row.subject)
+    own = own_rows(writing, subjects)
     replaced = _replaced(own, row.received_at)
-    ids = replaced | _corrected(writing, row.subject, row.received_at)
+    ids = replaced | _corrected(writing, subjects, row.received_at)
     changed = [each for each in own if each.id in ids]
     if own and not changed:
         raise InvalidInput(
@@ -60,7 +62,7 @@ def _rectify(writing: Writing, row: AnyRow, by: str) -> RequestActedOn:
         )
     right = {each.id: each.version for each in changed if each.id not in replaced}
     told = recipients(
-        writing, reach(writing, None, changed), counts=lambda given: right.get(given.record) != given.version
+        writing, reach(writing, (), changed), counts=lambda given: right.get(given.record) != given.version
     )
     return RequestActedOn(request=row.id, by=by, records=len(changed), notify=tuple(told))
 
@@ -75,35 +77,36 @@ def _restrict(writing: Writing, row: AnyRow, by: str) -> RequestActedOn:
         in_force(restrictions),
         ~exists().where(requests.c.subject == row.subject, requests.c.restriction == restrictions.c.id),
     )
-    own, restriction = rows_of(writing, subject=row.subject), writing.connection.scalar(unclaimed.limit(1))
+    subjects = person(writing, row.subject)
+    own, restriction = own_rows(writing, subjects), writing.connection.scalar(unclaimed.limit(1))
     if restriction is None:
         restriction = new_id()
         writing.append(SubjectRestricted(by=by, restriction=restriction, subject=row.subject))
-    told = tuple(recipients(writing, own, row.subject))
+    told = tuple(recipients(writing, own, subjects))
     return RequestActedOn(request=row.id, by=by, records=len(own), notify=told, restriction=restriction)
 
 
 def _erase(writing: Writing, row: AnyRow, by: str) -> RequestActedOn:
-    rows, on_hold = covered(writing, row.subject), limits(writing).on_hold
-    name = names.reveal(writing, row.subject)
-    # Someone who read their own records needs no notice, and the list would go on naming them.
-    given = recipients(writing, rows, row.subject)
-    told = tuple(handle for handle, each in given.items() if each.principal != name)
-    kept = [each.id for each in rows if row.subject in on_hold or each.subject in on_hold]
+    subjects, now = person(writing, row.subject), limits(writing)
+    rows, name = covered(writing, subjects), names.reveal(writing, row.subject)
+    # Someone who read their own records needs no notice.
+    themselves = own_principals(writing, subjects)
+    told = tuple(handle for handle in recipients(writing, rows, subjects) if handle not in themselves)
+    kept = [each.id for each in rows if row.subject in now.on_hold or now.holds(each)]
     if name is not None:
         request_erasure(writing, by, subject=name)
     for chunk in chunks(kept):
         writing.append(RequestDeferred(request=row.id, by=by, records=tuple(chunk)))
-    held = bool(kept) or (name is not None and row.subject in on_hold)
+    held = bool(kept) or (name is not None and row.subject in now.on_hold)
     return RequestActedOn(request=row.id, by=by, records=len(rows), notify=told, held=held)
 
 
-def act_on(writing: Writing, by: str, request: str, note: str | None) -> list[int]:
+def act_on(writing: Writing, by: str, request: str, note: str | None, unreviewed: int) -> list[int]:
     """An erasure is only started, and `settle` closes it. Gives the slots to destroy after the commit."""
     row = unanswered(writing, request)
     acts = {"rectification": _rectify, "restriction": _restrict, "erasure": _erase}
     event = acts[row.kind](writing, row, by) if row.kind in acts else _hand_over(row, by)
-    writing.append(event, note=note_on(writing, row, note))
+    writing.append(event.model_copy(update={"unreviewed": unreviewed}), note=note_on(writing, row, note))
     if row.kind == "erasure":
         return []
     writing.append(RequestCompleted(request=request, by=by))
@@ -111,12 +114,13 @@ def act_on(writing: Writing, by: str, request: str, note: str | None) -> list[in
 
 
 def lift(writing: Writing, by: str, request: str) -> None:
-    """Lifting twice is no error."""
+    """The expiries that it kept back start in the same commit. Lifting twice is no error."""
     row = row_of(writing, request)
     if row.restriction is None:
         raise InvalidInput("this request brought about no restriction")
     if is_restricted(writing, row):
         writing.append(RestrictionLifted(by=by, restriction=row.restriction))
+        resume_unheld(writing, by)
 
 
 def _finished(reading: Reading) -> dict[str, str | None]:
@@ -135,7 +139,7 @@ def _finished(reading: Reading) -> dict[str, str | None]:
         for row in rows
         if names.by_handle(reading, row.subject) is None
         and not by_ids(connection, connection.scalars(deferred.filter_by(request=row.id)).all())
-        and not reach(reading, row.subject)
+        and not reach(reading, [row.subject])
     }
 
 

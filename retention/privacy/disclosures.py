@@ -21,6 +21,8 @@ _HOW: dict[ReadKind, str] = {
     "history": "with earlier versions",
     "list": "in a listing",
     "export": "in a package for a privacy request",
+    "review": "read by a privacy officer",
+    "brief": "in a brief for an agent",
     "repeat": "in reply to a repeated write",
 }
 _NAMED = "The name alone, among those whom a question might be about"
@@ -38,6 +40,8 @@ class Disclosure(BaseModel):
     emergency: bool
     records: tuple[str, ...]
     receipt: str
+    user: str | None = None
+    """The end user for whom the recipient said that it acted."""
 
 
 def disclosure_page(
@@ -77,8 +81,12 @@ def disclosure_list(reading: Reading, subject: str, first: int = 0, last: int = 
         if ids and all(record in stored for record in ids):
             used = [grant for grant in used if grant.scope is None or grant.scope in scopes]
         purposes = sorted({notes[grant.began].decode() for grant in used if grant.began in notes})
-        if operation == "export":
-            purposes = ["Answering the person's own request"]
+        if operation in ("export", "review"):
+            purposes = [
+                "Answering the person's own request"
+                if operation == "export"
+                else "Answering a privacy request"
+            ]
         where = ", ".join(sorted(names.reveal(reading, scope) or scope for scope in scopes))
         what = f"{len(ids)} record{'' if len(ids) == 1 else 's'}{f' ({where})' if where else ''}"
         found.append(

@@ -1,28 +1,33 @@
 """Putting a package together: the person's data, and no one else's."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import replace
+from typing import Any, TypeVar
 
+from pydantic import BaseModel
 from sqlalchemy import func, select
 
 from attestmem.ledger.clock import from_micros
 from attestmem.ledger.errors import InvalidInput
 from attestmem.ledger.events.requests import RequestExported
 from attestmem.ledger.storage.database import chunks
-from attestmem.projections import content
+from attestmem.projections import register
 from attestmem.projections.folds import names
 from attestmem.projections.folds.access import grants, in_force
+from attestmem.projections.folds.people import person
 from attestmem.projections.folds.reads import kept_queries
 from attestmem.projections.folds.records import by_ids
 from attestmem.projections.folds.tables import RecordRow, opinions
 from attestmem.projections.lineage import Lineage, Record
-from attestmem.projections.session import Reading, Writing
-from attestmem.projections.sight import Sight
-from attestmem.records.receipts import log_read
-from attestmem.retention.erasure.request import reach
+from attestmem.projections.session import Reading
+from attestmem.projections.sight import Sight, acting
+from attestmem.projections.store import Store
+from attestmem.records.people.labels import texts_in
+from attestmem.records.people.register import Identity, Person, describe, identities, merged
+from attestmem.retention.erasure.extent import reach
 from attestmem.retention.expiry import policy_versions
+from attestmem.retention.privacy import mentions
 from attestmem.retention.privacy.disclosures import disclosure_list
-from attestmem.retention.privacy.mask import Mask
+from attestmem.retention.privacy.mask import Mask, registered_in
 from attestmem.retention.privacy.package import (
     AccessPackage,
     Assessment,
@@ -33,48 +38,68 @@ from attestmem.retention.privacy.package import (
     ReviewItem,
 )
 from attestmem.retention.privacy.requests import unanswered
+from attestmem.retention.privacy.review import log_given, officer, person_of
 
-_MASKED = ("text", "key", "source", "speaker", "thread", "metadata")
+Shown = TypeVar("Shown", bound=BaseModel)
+
+# The free text of a record, an assessment, a disclosure and a permission.
+_MASKED = frozenset({*mentions.FIELDS, "reason", "purpose", "user"})
 
 
 def _withheld(
-    reading: Reading, sight: Sight, subject: str, rows: Sequence[RecordRow], release: Collection[str]
+    sight: Sight, subjects: Collection[str], rows: Sequence[RecordRow], release: Collection[str]
 ) -> dict[str, Concern]:
     """The rows are in order of writing, so a source is judged before what derives from it."""
-    first = content.contents(reading, [row.created for row in rows])
     found: dict[str, Concern] = {}
     theirs_alone: set[str] = set()
     for row in rows:
-        sources = first[row.created].derived_from if row.created in first else ()
-        if row.subject == subject and theirs_alone.issuperset(sources):
+        if row.subject in subjects and theirs_alone.issuperset(row.sources.split()):
             theirs_alone.add(row.id)
         if row.erasure is not None and not sight.is_owner:
             found[row.id] = "erasure_held"
-        elif row.subject != subject:
+        elif row.subject not in subjects:
             found[row.id] = "about_someone_else"
         elif row.id not in theirs_alone and row.id not in release:
             found[row.id] = "derived_from_others"
     return found
 
 
-def _others(reading: Reading, rows: Sequence[RecordRow], name: str) -> set[str]:
-    """The other people whom these records are known to concern."""
-    written = content.contents(reading, [row.created for row in rows]).values()
-    sources = by_ids(reading.connection, [source for each in written for source in each.derived_from])
-    behind = {names.reveal(reading, row.subject) or name for row in (*rows, *sources.values())}
-    return {*behind, *(other for each in written for other in each.mentions)} - {name}
+def _free_text(item: BaseModel) -> dict[str, Any]:
+    return {name: value for name, value in item if name in _MASKED}
 
 
-def _portable(record: Record, mask: Mask | None) -> PortableRecord:
-    fields = {name: getattr(record, name) for name in PortableRecord.model_fields}
-    if mask:
-        fields |= {name: mask(fields[name]) for name in _MASKED}
-        # Two refs could be masked alike, which an import would refuse.
-        fields["ref"] = record.ref if mask(record.ref) == record.ref else None
-    return PortableRecord(**fields)
+def _mask(
+    reading: Reading,
+    who: Person,
+    subjects: Sequence[str],
+    rows: Sequence[RecordRow],
+    items: Sequence[BaseModel],
+) -> Mask:
+    """For the people whom the rows are known to concern, and the registered people whom the items name."""
+    sources = by_ids(reading.connection, [source for row in rows for source in row.sources.split()]).values()
+    concerned = {each for row in (*rows, *sources) for each in (row.subject, *row.mentions.split())}
+    others = {each for handle in concerned.difference(subjects) for each in person(reading, handle)}
+    keys = {names.reveal(reading, handle) for handle in others}
+    # A hold can keep a record that mentions someone whose name is erased.
+    keys.update(name for item in items if isinstance(item, Record) for name in item.mentions)
+    own = Identity(names=(*who.names, *who.subjects), identifiers=who.identifiers)
+    texts = (text for item in items for text in texts_in(list(_free_text(item).values())))
+    known = Identity(names=tuple(key for key in keys.difference(who.subjects) if key))
+    named = registered_in(reading, texts, own, subjects)
+    return Mask(merged([known, named, *identities(reading, others).values()]), own)
 
 
-def _assessments(reading: Reading, ids: Sequence[str], mask: Mask | None) -> list[Assessment]:
+def _masked(item: Shown, mask: Mask) -> Shown:
+    return item.model_copy(update={name: mask(value) for name, value in _free_text(item).items()})
+
+
+def _portable(shown: Record, written: Record) -> PortableRecord:
+    fields = {name: getattr(shown, name) for name in PortableRecord.model_fields}
+    # Two refs could be masked alike, which an import would refuse.
+    return PortableRecord(**fields | {"ref": shown.ref if shown.ref == written.ref else None})
+
+
+def _assessments(reading: Reading, ids: Sequence[str]) -> list[Assessment]:
     stated = select(opinions).where(opinions.c.stance != "overrule")
     rows = sorted(
         row
@@ -82,29 +107,26 @@ def _assessments(reading: Reading, ids: Sequence[str], mask: Mask | None) -> lis
         for row in reading.connection.execute(stated.where(opinions.c.record.in_(chunk)))
     )
     notes = reading.ledger.parts(reading.connection, "note", [row.position for row in rows])
-    reasons = {position: (mask or str)(note.decode()) for position, note in notes.items()}
     return [
         Assessment(
             record=row.record,
             version=row.version,
             time=from_micros(row.time),
             stance=row.stance,
-            reason=reasons.get(row.position),
+            reason=notes[row.position].decode() if row.position in notes else None,
         )
         for row in rows
     ]
 
 
-def _permissions(
-    reading: Reading, subject: str, scopes: Collection[str], mask: Mask | None
-) -> list[Permission]:
-    covering = (grants.c.subject == subject) | grants.c.subject.is_(None)
+def _permissions(reading: Reading, subjects: Collection[str], scopes: Collection[str]) -> list[Permission]:
+    covering = grants.c.subject.in_(subjects) | grants.c.subject.is_(None)
     wanted = select(grants).where(covering, grants.c.read, in_force(grants)).order_by(grants.c.began)
     return [
         Permission(
             recipient=names.principal_name(reading, row.principal),
             scope=row.scope and names.reveal(reading, row.scope),
-            purpose=(mask or (lambda text: text))(reading.ledger.text(reading.connection, row.began)),
+            purpose=reading.ledger.text(reading.connection, row.began),
             expires_at=None if row.expires_at is None else from_micros(row.expires_at),
         )
         for row in reading.connection.execute(wanted).all()
@@ -114,35 +136,43 @@ def _permissions(
     ]
 
 
-def export(
-    writing: Writing, sight: Sight, request: str, withhold: Collection[str], release: Collection[str]
-) -> Export:
-    """The request is the officer's authority to read, so no grant is needed. The read is logged."""
-    subject = unanswered(writing, request).subject
-    name, whole = names.reveal(writing, subject), sight.widened()
-    rows = list(filter(whole.admits, reach(writing, subject))) if name else []
-    if {*withhold, *release} - {row.id for row in rows if row.subject == subject}:
+def _assemble(
+    reading: Reading, sight: Sight, request: str, withhold: Collection[str], release: Collection[str]
+) -> tuple[Export, list[Record]]:
+    """The export, and the versions in it."""
+    subjects, whole = person_of(reading, request), sight.widened()
+    who = describe(reading, subjects[0]) if subjects else None
+    who = who or Person(subject="", subjects=())
+    rows = list(filter(whole.admits, reach(reading, subjects)))
+    own = [row for row in rows if row.subject in subjects]
+    if {*withhold, *release} - {row.id for row in own}:
         raise InvalidInput("an id to withhold or release is not that of one of this subject's records")
-    withheld = _withheld(writing, sight, subject, rows, release)
+    withheld = _withheld(sight, subjects, rows, release)
     withheld.update((record, "by_officer") for record in withhold)
     given = [row for row in rows if row.id not in withheld]
-    others = _others(writing, rows, name or "")
-    mask = Mask(others, name) if name and others else None
-    lineage = Lineage(writing, whole)
-    written = lineage.records(given, slice(None))
-    versions = [_portable(record, mask) for record in written]
+    written = Lineage(reading, whole).records(given, slice(None))
+    assessments = _assessments(reading, [row.id for row in given])
+    disclosures = sorted(
+        (each for subject in subjects for each in disclosure_list(reading, subject)),
+        key=lambda each: each.time,
+    )
+    permissions = _permissions(reading, subjects, {row.scope for row in own})
+    mask = _mask(reading, who, subjects, rows, [*written, *assessments, *disclosures, *permissions])
+    versions = [_portable(_masked(record, mask), record) for record in written]
     current = {version.id: version for version in versions}
+    mentioning = {row.id for row in given if set(row.mentions.split()).difference(subjects)}
     masked = {
         record.id: None
         for record, shown in zip(written, versions, strict=True)
-        if set(record.mentions) - {name} or shown != _portable(record, None)
+        if record.id in mentioning or shown != _portable(record, record)
     }
-    policy = policy_versions.in_force(writing).policy
-    queries = select(func.count()).select_from(kept_queries).where(kept_queries.c.subject == subject)
+    policy, processing = policy_versions.in_force(reading).policy, register.in_force(reading)
+    scopes = dict.fromkeys(each.scope for each in current.values())
+    queries = select(func.count(kept_queries.c.slot.distinct())).where(kept_queries.c.subject.in_(subjects))
     package = AccessPackage(
         request=request,
-        subject=name or "",
-        created_at=from_micros(writing.now),
+        **dict(who),
+        created_at=from_micros(reading.now),
         records=tuple(current.values()),
         earlier_versions=tuple(each for each in versions if each is not current[each.id]),
         derived_from={
@@ -150,23 +180,39 @@ def export(
             for record in written
             if (sources := tuple(each for each in record.derived_from if each in current))
         },
-        assessments=tuple(_assessments(writing, list(current), mask)),
-        disclosures=tuple(
-            each.model_copy(update={"purpose": mask(each.purpose)}) if mask else each
-            for each in (disclosure_list(writing, subject) if name else ())
-        ),
-        permissions=tuple(
-            _permissions(writing, subject, {row.scope for row in rows if row.subject == subject}, mask)
-        ),
-        kept_for={each.scope: policy.ages(each.scope).max_age for each in current.values()},
+        assessments=tuple(_masked(each, mask) for each in assessments),
+        disclosures=tuple(_masked(each, mask) for each in disclosures),
+        permissions=tuple(_masked(each, mask) for each in permissions),
+        kept_for={scope: policy.ages(scope).max_age for scope in scopes},
         records_withheld=len(withheld),
-        queries_kept=writing.connection.scalar(queries) or 0,
-    )
-    for chunk in chunks(written):
-        log_read(writing, replace(sight, grants={}), "export", chunk, subject=subject)
-    writing.append(
-        RequestExported(request=request, by=sight.principal, records=len(current), withheld=len(withheld))
+        queries_kept=reading.connection.scalar(queries) or 0,
+        unreviewed=len(mentions.unreviewed(reading, sight, subjects)),
+        controller=processing.document.controller if processing else None,
+        processing={scope: each for scope, each in processing.document.scopes.items() if scope in scopes}
+        if processing
+        else {},
     )
     review = [ReviewItem(record=record, concern="names_masked", included=True) for record in masked]
     review += [ReviewItem(record=record, concern=why, included=False) for record, why in withheld.items()]
-    return Export(package=package, review=tuple(review))
+    return Export(package=package, review=tuple(review)), written
+
+
+def export(
+    store: Store, principal: str, request: str, withhold: Collection[str], release: Collection[str]
+) -> Export:
+    """The package is made outside the append lock, and again if something in it was withdrawn meanwhile."""
+    while True:
+        with store.reading() as reading:
+            made, written = _assemble(reading, officer(reading, principal), request, withhold, release)
+        with store.writing() as writing:
+            sight, subjects = acting(writing, principal, "privacy_officer"), person_of(writing, request)
+            rows = Lineage(writing, sight.widened()).rows([each.id for each in made.package.records]).values()
+            kept = [row for row in rows if row.subject in subjects and (sight.is_owner or not row.erasure)]
+            if len(kept) == len(made.package.records) and len(subjects) == len(made.package.subjects):
+                subject = unanswered(writing, request).subject
+                log_given(writing, sight, "export", subject, written)
+                withheld = made.package.records_withheld
+                writing.append(
+                    RequestExported(request=request, by=sight.principal, records=len(kept), withheld=withheld)
+                )
+                return made

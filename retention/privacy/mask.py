@@ -1,54 +1,68 @@
-"""Taking other people's names out of a record that is handed to its subject."""
+"""Taking other people's names and identifiers out of a record that is handed to its subject."""
 
-import re
-import unicodedata
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Iterator
 from typing import Any
 
-from attestmem.projections.index.terms import is_unspaced
+from attestmem.projections.normal_forms import normalize
+from attestmem.projections.session import Reading
+from attestmem.records.people import lookup, spelling
+from attestmem.records.people.labels import Labels
+from attestmem.records.people.register import Identity, identities, merged
 
 MASK = "[another person]"
 
-_WORD = re.compile(r"[^\W_]+")
-_SHORTEST_PART = 3
-
-
-def _whole(words: str) -> str:
-    """A pattern for a name with any spacing or punctuation, but not inside a longer word."""
-    start = "" if is_unspaced(words[0]) else r"(?<![^\W_])"
-    end = "" if is_unspaced(words[-1]) else r"(?![^\W_])"
-    inner = r"[\W_]*".join(map(re.escape, _WORD.findall(words))) or re.escape(words)
-    # In a sentence of an unspaced script, a Latin name has letters on both sides.
-    return f"(?:{start}|(?<=[\u0e00-\u0eff\u3040-\u9fff])){inner}(?:{end}|(?=[\u0e00-\u0eff\u3040-\ud7af]))"
-
 
 class Mask:
-    """It covers each whole name, and each part of one that the subject's own name does not share."""
+    """It covers each name and identifier, and each part of a name that the person's own do not share."""
 
-    def __init__(self, others: Iterable[str], subject: str) -> None:
-        own = {word.casefold() for word in _WORD.findall(subject)}
-        names = {name.strip() for name in others}
-        parts = {
-            word
-            for name in names
-            for word in _WORD.findall(name)
-            if len(word) >= _SHORTEST_PART and word.casefold() not in own
-        }
-        self._others = names | parts
-        # The subject's own name is matched too, so that another's inside it is left alone.
-        longest_first = sorted({*self._others, subject.strip()}, key=lambda name: (-len(name), name))
-        self._own = re.compile(_whole(subject.strip()), re.IGNORECASE)
-        self._names = re.compile("|".join(map(_whole, longest_first)), re.IGNORECASE)
+    def __init__(self, others: Identity, own: Identity) -> None:
+        self._others, self._own = Labels(others), Labels(own)
+        self._wordless = {name.strip() for name in others.names if not spelling.words(name)}
 
-    def _replace(self, found: re.Match[str]) -> str:
-        return found[0] if self._own.fullmatch(found[0]) and found[0] not in self._others else MASK
+    def _text(self, text: str) -> str:
+        parts, pieces, done, first = spelling.words(text), [], 0, 0
+        while first < len(parts):
+            # The person's own are matched too, so that another's name inside one of them is left alone.
+            own, other = self._own.at(text, parts, first), self._others.at(text, parts, first)
+            if other and (own is None or own.rank < other.rank):
+                pieces += [text[done : parts[first].start], MASK]
+                done, own = parts[other.last].end, other
+            first = own.last + 1 if own else first + 1
+        text = "".join([*pieces, text[done:]])
+        for name in self._wordless:
+            text = MASK.join(piece.replace(name, MASK) for piece in text.split(MASK))
+        return text
 
     def __call__(self, value: Any) -> Any:
-        """`value` is text, or JSON that holds text."""
-        if isinstance(value, str):
-            return self._names.sub(self._replace, unicodedata.normalize("NFC", value))
+        """`value` is text, or JSON that holds text. What names no one else comes back unchanged."""
         if isinstance(value, dict):
             return {self(key): self(item) for key, item in value.items()}
         if isinstance(value, list):
             return [self(item) for item in value]
-        return MASK if isinstance(value, int) and str(value) in self._others else value
+        if type(value) not in (str, int):
+            return value
+        text = normalize("NFC", str(value))
+        masked = self._text(text)
+        return value if masked == text else masked
+
+
+def _telling_keys(text: str) -> Iterator[str]:
+    """Those that can point at one of many people, as a lone small word or a short number cannot."""
+    parts = spelling.words(text)
+    for first, word in enumerate(parts):
+        for key, last in spelling.phrases(parts, first):
+            code = "".join(each.plain for each in parts[first : last + 1])
+            small_word = first == last and word.written.islower() and code.isalpha()
+            short_number = code.isdigit() and len(code) < spelling.PHONE_DIGITS
+            if not (key.startswith(spelling.PART) or small_word or short_number):
+                yield key
+
+
+def registered_in(
+    reading: Reading, texts: Iterable[str], own: Identity, subjects: Collection[str]
+) -> Identity:
+    """What the registered people, other than `subjects`, are called whom the texts name."""
+    # A namesake is not named by the person's own name.
+    keys = {key for text in set(texts) for key in _telling_keys(text)}.difference(lookup.identity_keys(own))
+    found = identities(reading, set(lookup.candidates(reading, keys)).difference(subjects))
+    return merged([each for each in found.values() if not keys.isdisjoint(lookup.identity_keys(each))])

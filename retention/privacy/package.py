@@ -5,6 +5,7 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, JsonValue
 
+from attestmem.projections.register import Controller, Processing
 from attestmem.retention.privacy.disclosures import Disclosure
 
 Concern = Literal["names_masked", "derived_from_others", "about_someone_else", "erasure_held", "by_officer"]
@@ -70,6 +71,15 @@ class AccessPackage(_Part):
     """The maximum age of records, by scope."""
     records_withheld: int
     queries_kept: int
+    subjects: tuple[str, ...] = ()
+    """All that the person is stored under. `names` and `identifiers` are those in the register of people."""
+    names: tuple[str, ...] = ()
+    identifiers: tuple[str, ...] = ()
+    unreviewed: int = 0
+    """How many other records seem to name the person, and were not reviewed."""
+    controller: Controller | None = None
+    processing: dict[str, Processing] = {}
+    """By scope, what the register of processing says."""
 
 
 class ReviewItem(_Part):

@@ -69,6 +69,8 @@ class PrivacyRequest(BaseModel):
     answered_at: datetime | None
     records: int | None
     """How many were exported, corrected, restricted or erased."""
+    unreviewed: int | None
+    """Once answered: how many other records seemed to name the person, and were not reviewed."""
     notify: tuple[str, ...]
     """The principals who had received those records, and are to be told (GDPR Article 19)."""
     restricted: bool
@@ -124,6 +126,7 @@ def describe(reading: Reading, request: str) -> PrivacyRequest:
         overdue=row.state in UNANSWERED and reading.now >= row.due_at,
         answered_at=None if row.answered_at is None else from_micros(row.answered_at),
         records=row.records,
+        unreviewed=row.unreviewed,
         notify=tuple(names.principal_name(reading, handle) for handle in told),
         restricted=is_restricted(reading, row),
         refusal=row.refusal,

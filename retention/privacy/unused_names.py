@@ -9,13 +9,17 @@ from attestmem.ledger.clock import SECOND
 from attestmem.ledger.events.log import RetirementReason
 from attestmem.ledger.storage.database import AnyRow
 from attestmem.projections import retirement, settings, tombstones
-from attestmem.projections.folds.access import grants, holds, restrictions
-from attestmem.projections.folds.erasures import erasures
-from attestmem.projections.folds.names import names, reveal
+from attestmem.projections.folds.access import grants, holds, in_force, restrictions
+from attestmem.projections.folds.erasures import erased_names, erasures
+from attestmem.projections.folds.names import drop as drop_name
+from attestmem.projections.folds.names import handle, names, reveal
+from attestmem.projections.folds.people import registrations, subject_links
 from attestmem.projections.folds.reads import disclosures, kept_queries
 from attestmem.projections.folds.requests import dropped_names, requests
 from attestmem.projections.folds.tables import links, records
 from attestmem.projections.session import Reading, Writing
+from attestmem.projections.sight import limits
+from attestmem.records.people.register import IDENTITY
 
 
 def _no(table: Table, *conditions: ColumnElement[bool]) -> ColumnElement[bool]:
@@ -26,16 +30,22 @@ def _none_since(table: Table, ended: str, since: int) -> ColumnElement[bool]:
     return _no(table, or_(table.c[ended].is_(None), table.c[ended] >= since))
 
 
-def _unused(since: int) -> Select[*tuple[Any, ...]]:
+def _unused(since: int, registered_since: int = 0) -> Select[*tuple[Any, ...]]:
     """Names that nothing needs, requests aside, and that no grant, hold or restriction needed `since`."""
     return select(names).where(
         names.c.kind == "subject",
+        _no(registrations, registrations.c.time >= registered_since),
+        _no(subject_links, in_force(subject_links)),
         names.c.erasure.is_(None),
         ~exists().where(dropped_names.c.slot == names.c.slot),
         ~exists().where(links.c.target == names.c.handle),
         *map(_no, (records, disclosures, kept_queries)),
         *(_none_since(table, "ended_at", since) for table in (grants, holds, restrictions)),
-        _no(erasures, erasures.c.state == "held"),
+        ~exists().where(
+            erased_names.c.handle == names.c.handle,
+            erasures.c.id == erased_names.c.erasure,
+            erasures.c.state == "held",
+        ),
     )
 
 
@@ -50,7 +60,10 @@ def expired(reading: Reading) -> list[AnyRow]:
     """A name lasts as long as a tombstone would, counted from the last thing that needed it."""
     since = reading.now - settings.policy(reading).tombstone_age * SECOND
     old = names.c.position < reading.ledger.size_at(reading.connection, since)
-    rows = reading.connection.execute(_unused(since).where(old, _none_since(requests, "closed_at", since)))
+    # A registered person stays for at least the maximum age of the `identity` scope.
+    age = limits(reading).max_age(handle(reading, "scope", IDENTITY))
+    unused = _unused(since, 0 if age is None else reading.now - age * SECOND)
+    rows = reading.connection.execute(unused.where(old, _none_since(requests, "closed_at", since)))
     return [
         row
         for row in rows.all()
@@ -62,7 +75,7 @@ def drop(writing: Writing, reason: RetirementReason, rows: Sequence[AnyRow]) -> 
     """Gives the slots to destroy after the commit."""
     for row in rows:
         if (name := reveal(writing, row.handle)) is not None:
-            writing.vault.directory.remove(writing.vault.tag("subject", name))
+            drop_name(writing, name)
     slots = [row.slot for row in rows]
     if slots:
         retirement.retire(writing, reason, slots)

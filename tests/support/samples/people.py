@@ -20,3 +20,17 @@ SAMPLES |= {
     "people.link": registered(subject=SUBJECT, other=OTHER),
     "people.unlink": registered(subject=SUBJECT, other=OTHER),
 }
+
+
+def mentioned(scene):
+    scene.memory.people.register(SUBJECT, names=[NAME])
+    record = scene.memory.remember(f"Came with {NAME}", subject=OTHER)
+    return {"request": scene.request("access"), "records": [record.id]}
+
+
+SAMPLES |= {
+    "privacy.search": lambda scene: mentioned(scene) and {"subject": SUBJECT},
+    "privacy.review": lambda scene: {"request": mentioned(scene)["request"]},
+    "privacy.confirm": mentioned,
+    "privacy.dismiss": mentioned,
+}

@@ -1,0 +1,73 @@
+"""What an erasure reaches. Previews, holds and access packages go by the same rules."""
+
+from collections.abc import Collection, Iterable
+
+from sqlalchemy import select
+
+from attestmem.ledger.events.erasure import ErasureGround
+from attestmem.projections.folds import names
+from attestmem.projections.folds.people import person
+from attestmem.projections.folds.records import linked_to
+from attestmem.projections.folds.tables import RecordRow, records
+from attestmem.projections.session import Reading
+from attestmem.projections.sight import limits
+from attestmem.records.people.register import identities
+
+
+def rows_of(reading: Reading, **match: str) -> list[RecordRow]:
+    return sorted(map(RecordRow._make, reading.connection.execute(select(records).filter_by(**match))))
+
+
+def own_rows(reading: Reading, subjects: Iterable[str]) -> list[RecordRow]:
+    return sorted(row for subject in subjects for row in rows_of(reading, subject=subject))
+
+
+def concerning(reading: Reading, subjects: Collection[str]) -> list[RecordRow]:
+    """The records that are about one of the subjects, or mention one."""
+    return sorted({*own_rows(reading, subjects), *linked_to(reading.connection, subjects)})
+
+
+def in_scope(reading: Reading, subject: str, scope: str) -> list[str]:
+    """The ids of a scope's records that concern a person. `subject` and `scope` are names."""
+    subjects, wanted = (
+        person(reading, names.handle(reading, "subject", subject)),
+        names.handle(reading, "scope", scope),
+    )
+    return [row.id for row in concerning(reading, subjects) if row.scope == wanted]
+
+
+def reach(
+    reading: Reading,
+    subjects: Collection[str],
+    rows: Iterable[RecordRow] = (),
+    ground: ErasureGround = "request",
+) -> list[RecordRow]:
+    """The rows, the records that concern the subjects, and all that derive from any of them."""
+    found: dict[str, RecordRow] = {}
+    added, now = [*rows, *concerning(reading, subjects)], limits(reading)
+    while new := {row.id: row for row in added if row.id not in found}:
+        found.update(new)
+        derived = linked_to(reading.connection, new)
+        added = [row for row in derived if ground == "request" or not now.within_min_keep(row, reading.now)]
+    return sorted(found.values())
+
+
+def covered(
+    reading: Reading,
+    subjects: Collection[str],
+    rows: Iterable[RecordRow] = (),
+    ground: ErasureGround = "request",
+) -> list[RecordRow]:
+    """What an erasure would take or wait for. One that is under way keeps its own, and is finished first."""
+    waiting = {None, *limits(reading).held_erasures}
+    return [row for row in reach(reading, subjects, rows, ground) if row.erasure in waiting]
+
+
+def own_principals(reading: Reading, subjects: Collection[str]) -> dict[str, str]:
+    """The names, by handle, of the principals that are called exactly as one of the subjects or identifiers.
+
+    A registered name does not count, since a nurse and a patient may share one.
+    """
+    called = [name for subject in subjects if (name := names.reveal(reading, subject))]
+    called += [each for identity in identities(reading, subjects).values() for each in identity.identifiers]
+    return {known.handle: name for name in called if (known := names.find(reading, "principal", name))}
