@@ -47,6 +47,8 @@ class Limits:
     on_hold: frozenset[str]
     """Like `restricted`, it has every subject of each person."""
     held_erasures: frozenset[str]
+    taken_back: frozenset[str]
+    """The unfinished erasures by which writers take back their own records, and nothing derived."""
     erasing: bool
     quarantined: Quarantined
 
@@ -62,18 +64,22 @@ class Limits:
         """Whether the record is about someone on hold, or mentions them."""
         return row.subject in self.on_hold or not self.on_hold.isdisjoint(row.mentions.split())
 
-    def keeps(self, row: RecordRow, ground: ErasureGround) -> bool:
+    def keeps(self, row: RecordRow, ground: ErasureGround, now: int) -> bool:
         """Whether an erasure on this ground has to wait for the record."""
-        return self.holds(row) or (ground == "retention" and row.subject in self.restricted)
+        if ground == "retention" and row.subject in self.restricted:
+            return True
+        return self.holds(row) or (ground == "writer" and self.within_min_keep(row, now))
 
     def within_min_keep(self, row: RecordRow, now: int) -> bool:
-        """The minimum keep time binds retention, but not an erasure that someone asks for."""
+        """The minimum keep time binds retention and writers, but not an erasure on request."""
         least = self.policy.scope_min_keep.get(row.scope, self.policy.min_keep)
         return least > 0 and now < row.created_at + least * SECOND
 
     def expired(self, row: RecordRow, now: int) -> bool:
         age = self.max_age(row.scope)
-        return age is not None and row.created_at + age * SECOND <= now and not self.keeps(row, "retention")
+        return (
+            age is not None and row.created_at + age * SECOND <= now and not self.keeps(row, "retention", now)
+        )
 
 
 @dataclass(frozen=True)
@@ -142,7 +148,8 @@ class Sight:
             new = dict(self.rows([id for each in unjudged for id in each.sources.split() if id not in found]))
         # In order of writing, so a source is judged before what derives from it.
         for each in sorted(each for each in found.values() if each.id not in self._orphans):
-            sources = (found[id] for id in each.sources.split() if id in found)
+            stored = (found[id] for id in each.sources.split() if id in found)
+            sources = (source for source in stored if source.erasure not in self.limits.taken_back)
             self._orphans[each.id] = not self.limits.within_min_keep(each, self.now) and any(
                 self._orphans[source.id] or self._ended(source) for source in sources
             )
@@ -154,7 +161,7 @@ class Sight:
             return True
         if not (row.sources and self.limits.cascades):
             return False
-        return not (self.is_owner and self.limits.keeps(row, "retention")) and self._orphaned(row)
+        return not (self.is_owner and self.limits.keeps(row, "retention", self.now)) and self._orphaned(row)
 
     def admits(self, row: RecordRow) -> bool:
         first = self.limits.quarantined.first_free.get(row.created, row.created)
@@ -183,6 +190,7 @@ def _load_limits(reading: Reading, at: int) -> Limits:
     held = frozenset(connection.scalars(waiting))
     to_be_erased = select(erased_names.c.handle).where(erased_names.c.erasure.in_(waiting))
     restricted = with_linked(select(restrictions.c.subject).where(in_force(restrictions, at)), at)
+    unfinished = select(erasures.c.id).where(erasures.c.state.in_(("held", *UNDER_WAY)))
     under_way = select(erasures.c.id).where(erasures.c.state.in_(UNDER_WAY)).limit(1)
     return Limits(
         policy=settings.policy(reading, at),
@@ -191,6 +199,7 @@ def _load_limits(reading: Reading, at: int) -> Limits:
         ),
         on_hold=frozenset(connection.scalars(on_hold(at))),
         held_erasures=held,
+        taken_back=frozenset(connection.scalars(unfinished.where(erasures.c.ground == "writer"))),
         erasing=bool(held) or connection.scalar(under_way) is not None,
         quarantined=quarantined_at(connection, at),
     )

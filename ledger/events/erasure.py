@@ -6,7 +6,8 @@ from attestmem.ledger.events.base import Event
 
 HoldGround = Literal["legal_claims", "legal_obligation", "public_health", "research", "expression"]
 """The exceptions of GDPR Article 17(3)."""
-ErasureGround = Literal["request", "retention"]
+ErasureGround = Literal["request", "retention", "writer"]
+"""With `writer`, a writer takes back its own records. What derives from them stays."""
 
 
 class HoldPlaced(Event):

@@ -28,8 +28,14 @@ def subject_keys(subject: str) -> list[str]:
     return spelling.name_keys(subject) if spelling.is_wordy(subject) else spelling.identifier_keys(subject)
 
 
+def full_name_keys(name: str) -> list[str]:
+    """Keys that no longer name shares, so that a limit on results never cuts off the closest."""
+    return [f"full {key}" for key in spelling.name_keys(name)[:1]]
+
+
 def identity_keys(identity: Identity) -> Iterator[str]:
     for name in identity.names:
+        yield from full_name_keys(name)
         yield from (*spelling.name_keys(name), *spelling.short_name_keys(name), *spelling.part_keys(name))
     for identifier in identity.identifiers:
         yield from spelling.identifier_keys(identifier)

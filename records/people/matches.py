@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from itertools import islice
-from typing import Literal
+from typing import Literal, get_args
 
 from attestmem.projections.folds import names
 from attestmem.projections.folds.people import person
@@ -52,7 +52,7 @@ def _matches(reading: Reading, text: str) -> Iterator[tuple[list[str], PersonMat
     if spelling.is_wordy(text):
         partial = spelling.short_name_keys(text) or spelling.part_keys(text)
     seen: set[str] = set()
-    for handle in lookup.candidates(reading, [*whole, *partial]):
+    for handle in lookup.candidates(reading, [*lookup.full_name_keys(text), *whole, *partial]):
         if handle not in seen and (found := register.describe(reading, handle)):
             seen.update(handles := person(reading, handle))
             for why, matched in islice(_likenesses(found, text, whole, partial), 1):
@@ -63,7 +63,7 @@ def find(store: Store, principal: str, text: str, limit: int) -> list[PersonMatc
     with store.reading() as reading:
         found = list(islice(_matches(reading, text), limit))
     register.log_shown(store, principal, "people.find", (each for handles, _ in found for each in handles))
-    return sorted((match for _, match in found), key=lambda match: match.why == "part_of_name")
+    return sorted((match for _, match in found), key=lambda match: get_args(Likeness).index(match.why))
 
 
 def near(store: Store, principal: str, subject: str, operation: str) -> tuple[str, ...]:

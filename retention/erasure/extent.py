@@ -47,7 +47,7 @@ def reach(
     added, now = [*rows, *concerning(reading, subjects)], limits(reading)
     while new := {row.id: row for row in added if row.id not in found}:
         found.update(new)
-        derived = linked_to(reading.connection, new)
+        derived = [] if ground == "writer" else linked_to(reading.connection, new)
         added = [row for row in derived if ground == "request" or not now.within_min_keep(row, reading.now)]
     return sorted(found.values())
 

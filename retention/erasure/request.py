@@ -70,13 +70,13 @@ def request_erasure(
     named = [
         row
         for row in by_ids(writing.connection, ids).values()
-        if ground == "request" or not now.keeps(row, ground)
+        if ground != "retention" or not now.keeps(row, ground, writing.now)
     ]
     rows = covered(writing, handles, named, ground)
     if not now.on_hold.isdisjoint(handles):
         return Requested(None, hold_back(writing, by, rows, ground, handles))
-    kept = [row for row in rows if now.keeps(row, ground)]
-    free = [row for row in rows if not now.keeps(row, ground)]
+    kept = [row for row in rows if now.keeps(row, ground, writing.now)]
+    free = [row for row in rows if not now.keeps(row, ground, writing.now)]
     held = hold_back(writing, by, kept, ground) if kept else None
     if held and not free and not handles:
         return Requested(None, held)
@@ -114,7 +114,7 @@ def extend(writing: Writing, by: str, erasure: AnyRow, lost: Sequence[RecordRow]
     """Add to a requested erasure all that it reaches now. No hold can keep `lost`, whose keys are gone."""
     now, own = limits(writing), rows_of(writing, erasure=erasure.id)
     rows = covered(writing, _taken(writing, erasure.id), [*own, *lost], erasure.ground)
-    kept = {row for row in rows if now.keeps(row, erasure.ground)}.difference(lost)
+    kept = {row for row in rows if now.keeps(row, erasure.ground, writing.now)}.difference(lost)
     if kept:
         hold_back(writing, by, sorted(kept), erasure.ground)
     _start(writing, by, erasure.id, [row for row in rows if row not in kept])
@@ -189,8 +189,8 @@ def _resume(writing: Writing, by: str, erasure: AnyRow) -> bool:
         return False
     # Records may have been added or derived while it waited.
     rows = covered(writing, handles, rows_of(writing, erasure=erasure.id), erasure.ground)
-    kept = [row for row in rows if now.keeps(row, erasure.ground)]
-    free = [row for row in rows if not now.keeps(row, erasure.ground)]
+    kept = [row for row in rows if now.keeps(row, erasure.ground, writing.now)]
+    free = [row for row in rows if not now.keeps(row, erasure.ground, writing.now)]
     if kept and not free and not handles:
         return False
     if kept:

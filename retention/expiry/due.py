@@ -18,7 +18,7 @@ from attestmem.projections.index.selection import overdue
 from attestmem.projections.session import Reading, Writing
 from attestmem.projections.sight import Limits, limits, on_hold
 from attestmem.retention.erasure.extent import concerning, covered
-from attestmem.retention.erasure.request import hold_back, request_erasure
+from attestmem.retention.erasure.request import hold_back, request_erasure, resume_unheld
 
 _ON_HOLD = on_hold()
 
@@ -54,16 +54,19 @@ def past_their_age(reading: Reading, under: Limits) -> list[RecordRow]:
 def due_content(reading: Reading) -> DueContent:
     now = limits(reading)
     old = past_their_age(reading, now)
-    expired = [row for row in old if not now.keeps(row, "retention")]
+    expired = [row for row in old if not now.keeps(row, "retention", reading.now)]
     reached = covered(reading, (), expired, "retention")
-    held = {row.id for row in (*old, *reached) if now.keeps(row, "retention")}
+    held = {row.id for row in (*old, *reached) if now.keeps(row, "retention", reading.now)}
     set_aside = select(erasures.c.id).filter_by(state="held", ground="retention")
     held.update(reading.connection.scalars(select(records.c.id).where(records.c.erasure.in_(set_aside))))
-    return DueContent(expired, [row for row in reached if not now.keeps(row, "retention")], len(held))
+    return DueContent(
+        expired, [row for row in reached if not now.keeps(row, "retention", reading.now)], len(held)
+    )
 
 
 def withdraw_expired(writing: Writing, by: str) -> tuple[str | None, DueContent]:
     """Start one erasure for all of it, so that each partition is rebuilt once."""
+    resume_unheld(writing, by)  # Those that waited for the end of a minimum keep time.
     due = due_content(writing)
     if not due.expired:
         return None, due

@@ -98,6 +98,7 @@ def disclosure_list(reading: Reading, subject: str, first: int = 0, last: int = 
                 emergency=operation != "export" and any(grant.emergency for grant in used),
                 records=tuple(ids),
                 receipt=event.receipt,
+                user=entry.via and entry.via.user and names.reveal(reading, entry.via.user),
             )
         )
     return found

@@ -1,4 +1,4 @@
-"""The commands for erasure. It also registers those for holds, retention and privacy requests."""
+"""The commands for erasure. It also registers those for holds, retention, people and privacy requests."""
 
 import os
 from pathlib import Path
@@ -8,7 +8,7 @@ import typer
 
 from attestmem.audit.wording import counted
 from attestmem.cli.common import AsOption, JsonOption, StoreOption, emit, one_line, opened
-from attestmem.cli.officer import privacy, retention
+from attestmem.cli.officer import people, privacy, retention
 from attestmem.cli.prompts import confirm
 from attestmem.ledger.errors import InvalidInput
 
@@ -36,6 +36,7 @@ def _show(certificate: "Certificate", file: Path | None, as_json: bool) -> None:
     lines = [
         f"Erased {counted(records, 'record')} ({counted(versions, 'version')}).",
         *([f"A scan found {scan} before, and none afterwards."] if records else []),
+        *retention.near_text(certificate.near_matches),
         f"Certificate {certificate.id}, signed {certificate.completed_at:%Y-%m-%d %H:%M} UTC.",
     ]
     if file is None:
@@ -47,7 +48,8 @@ def _show(certificate: "Certificate", file: Path | None, as_json: bool) -> None:
 
 
 def erase(
-    subject: Annotated[str | None, typer.Option(help="Erase everything about this subject.")] = None,
+    subject: Annotated[str | None, typer.Option(help="Erase everything about this person.")] = None,
+    scope: Annotated[str | None, typer.Option(help="With --subject, erase only this scope.")] = None,
     record: Annotated[
         list[str] | None, typer.Option(metavar="ID", help="Erase this record. Repeatable.")
     ] = None,
@@ -58,19 +60,19 @@ def erase(
     principal: AsOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Erase a subject or some records for good, with a signed certificate."""
+    """Erase a person, one of their scopes or some records for good, with a signed certificate."""
     if (subject is None) == (not record):
         raise InvalidInput("give either --subject or --record")
     _check_free(certificate)
     if dry_run or not yes:
         with opened(store, principal) as memory:
-            preview = memory.retention.preview(subject=subject, records=record or None)
+            preview = memory.retention.preview(subject=subject, scope=scope, records=record or None)
         emit(preview, as_json, retention.preview_text(preview))
         if dry_run:
             return
         confirm("Erase?", needs_yes="nothing was erased. An erasure cannot be undone, so it needs --yes")
     with opened(store, principal) as memory:
-        signed = memory.erase(subject=subject, records=record or None)
+        signed = memory.erase(subject=subject, scope=scope, records=record or None)
     _show(signed, certificate, as_json)
 
 
@@ -108,3 +110,4 @@ def register(app: typer.Typer) -> None:
     for command in (erase, erasures, retention.hold, retention.policy, retention.sweep, privacy.disclosures):
         app.command(rich_help_panel=panel)(command)
     app.add_typer(privacy.request, name="request", rich_help_panel=panel)
+    app.add_typer(people.people, name="people", rich_help_panel=panel)

@@ -14,15 +14,19 @@ from attestmem.cli.prompts import confirm
 from attestmem.ledger.errors import InvalidInput
 
 if TYPE_CHECKING:
+    from attestmem.projections.lineage import Record
+    from attestmem.retention.privacy.mentions import Mention
     from attestmem.retention.privacy.requests import PrivacyRequest
 
 request = typer.Typer(help="Take privacy requests from intake to answer.", no_args_is_help=True)
 
 RequestId = Annotated[str, typer.Argument(metavar="ID", help="The request's id.")]
+RecordIds = Annotated[list[str], typer.Argument(metavar="RECORD...", help="The ids of records under review.")]
 Reason = Annotated[str, typer.Option(help="Why, as the person is to be told.")]
 NoteOption = Annotated[str | None, typer.Option(help="A note for the request's history.")]
 
-_COLUMNS = ("time", "recipient", "description", "purpose", "emergency", "records", "receipt")
+_COLUMNS = ("time", "recipient", "description", "purpose", "emergency", "records", "receipt", "user")
+_NO_MENTION = "No other record that seems to name the person is left to review."
 _DONE = {"rectification": "Corrected", "restriction": "Restricted", "erasure": "Erased"}
 _CONCERNS = {
     "names_masked": "included with other people's names masked; read it, and --withhold it if need be",
@@ -43,6 +47,7 @@ def _summary(found: "PrivacyRequest") -> str:
     lines, records = [_row(found)], counted(found.records or 0, "record")
     if found.subject is not None and not found.known:
         lines.append("The store has nothing under this name. Names are compared exactly.")
+        lines.append("To look for the person: attestmem people find NAME")
     if found.answered_at and found.answered_at.date() > found.due_on:
         lines.append(f"Answered late, on {found.answered_at.date()}.")
     if found.state == "held":
@@ -51,6 +56,8 @@ def _summary(found: "PrivacyRequest") -> str:
         lines.append(f"{_DONE.get(found.kind, 'Exported')} {records}.")
     elif found.refusal:
         lines.append(f"Ground: {found.refusal}.")
+    if found.unreviewed:
+        lines.append(f"Not reviewed: {counted(found.unreviewed, 'record')} that may name the person.")
     if found.kind == "restriction" and found.records and not found.restricted:
         lines.append("The restriction has ended.")
     if found.certificate:
@@ -143,6 +150,77 @@ def refuse(
     emit(found, as_json, _summary(found))
 
 
+def _unreviewed_text(request: str, count: int) -> str:
+    return f"{counted(count, 'other record')} may name the person: attestmem request review {request}"
+
+
+def _mention_text(mention: "Mention") -> str:
+    return (
+        f"{mention.record}  {mention.why.replace('_', ' ')} in {mention.field}: {one_line(mention.matched)}"
+    )
+
+
+def _version_text(record: "Record") -> str:
+    where = f"{one_line(record.subject)}/{one_line(record.scope)}"
+    return f"  {record.id} v{record.version}  {record.recorded_at:%Y-%m-%d}  {where}: {one_line(record.text)}"
+
+
+@request.command()
+def search(
+    subject: Annotated[str, typer.Option(help="The person to look for.")],
+    store: StoreOption = None,
+    principal: AsOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """List other people's records that seem to name the person, and were not reviewed. It shows no text."""
+    with opened(store, principal) as memory:
+        found = memory.privacy.search(subject)
+    emit(found, as_json, "\n".join(map(_mention_text, found)) or _NO_MENTION)
+
+
+@request.command()
+def review(
+    id: RequestId, store: StoreOption = None, principal: AsOption = None, as_json: JsonOption = False
+) -> None:
+    """Read the person's records, and the others that seem to name them. Each read is logged."""
+    with opened(store, principal) as memory:
+        found = memory.privacy.review(id)
+    versions = sorted((*found.records, *found.earlier_versions), key=lambda each: each.recorded_at)
+    lines = [f"The person has {counted(len(found.records), 'record')}.", *map(_version_text, versions)]
+    for mention in found.mentions:
+        lines += [f"To review: {_mention_text(mention)}", *map(_version_text, mention.history)]
+    decide = f"For each: attestmem request confirm {id} RECORD, or dismiss in place of confirm."
+    emit(found, as_json, "\n".join([*lines, decide if found.mentions else _NO_MENTION]))
+
+
+@request.command("confirm")
+def confirm_mentions(
+    id: RequestId,
+    records: RecordIds,
+    store: StoreOption = None,
+    principal: AsOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Say that these records do name the person, so that erasures and holds reach them."""
+    with opened(store, principal) as memory:
+        memory.privacy.confirm(id, records)
+    emit({"confirmed": records}, as_json, f"Confirmed {counted(len(records), 'record')}.")
+
+
+@request.command()
+def dismiss(
+    id: RequestId,
+    records: RecordIds,
+    store: StoreOption = None,
+    principal: AsOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Say that these records are not about the person."""
+    with opened(store, principal) as memory:
+        memory.privacy.dismiss(id, records)
+    emit({"dismissed": records}, as_json, f"Dismissed {counted(len(records), 'record')}.")
+
+
 @request.command()
 def export(
     id: RequestId,
@@ -167,9 +245,16 @@ def export(
     lines = [
         f"Wrote {counted(count, 'record')} to {out / 'package.html'} and {out / 'package.json'}.",
         *(f"  {item.record}: {_CONCERNS[item.concern]}" for item in made.review),
+        *([_unreviewed_text(id, made.package.unreviewed)] if made.package.unreviewed else []),
         f"Once it is sent: attestmem request fulfil {id}",
     ]
-    emit({"folder": str(out), "records": count, "review": made.review}, as_json, "\n".join(lines))
+    shown = {
+        "folder": str(out),
+        "records": count,
+        "review": made.review,
+        "unreviewed": made.package.unreviewed,
+    }
+    emit(shown, as_json, "\n".join(lines))
 
 
 def fulfil(
@@ -185,7 +270,9 @@ def fulfil(
         found = memory.privacy.request(id)
         if found.kind == "erasure" and found.answered_at is None and found.subject is not None and not yes:
             preview = memory.retention.preview(subject=found.subject)
-            emit(preview, as_json, preview_text(preview))
+            open_mentions = len(memory.privacy.search(found.subject))
+            warning = [_unreviewed_text(id, open_mentions)] if open_mentions else []
+            emit(preview, as_json, "\n".join([preview_text(preview), *warning]))
             confirm("Erase?", needs_yes="nothing was erased. An erasure cannot be undone, so it needs --yes")
         found = memory.privacy.fulfil(id, note=note)
     emit(found, as_json, _summary(found))

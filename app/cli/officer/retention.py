@@ -1,5 +1,6 @@
 """The commands for legal holds, policies and sweeps."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -17,9 +18,23 @@ if TYPE_CHECKING:
     from attestmem.retention.sweep import Sweep
 
 
+def near_text(subjects: Sequence[str]) -> list[str]:
+    return (
+        ["Subjects are compared exactly. Did you mean:", *(f"  {one_line(each)}" for each in subjects)]
+        if subjects
+        else []
+    )
+
+
 def preview_text(preview: "Preview") -> str:
     versions = f" ({counted(preview.versions, 'version')})" if preview.records else ""
     lines = [f"Would erase {counted(len(preview.records), 'record')}{versions}."]
+    lines += near_text(preview.near_matches)
+    if len(preview.subjects) > 1:
+        lines.append(f"The person is stored as: {'; '.join(map(one_line, preview.subjects))}.")
+    if preview.principals:
+        called = "; ".join(map(one_line, preview.principals))
+        lines.append(f"Principals that would lose their access and get a pseudonym: {called}.")
     notes = {
         "Of those, linked by a mention or derived from an erased record": preview.linked,
         "Of those, within the minimum keep time, which does not stop an erasure": preview.within_min_keep,
@@ -48,7 +63,7 @@ def _hold_text(held: "Hold") -> str:
 
 
 def hold(
-    subject: Annotated[str | None, typer.Option(help="Place a hold on this subject.")] = None,
+    subject: Annotated[str | None, typer.Option(help="Place a hold on this person.")] = None,
     reason: Annotated[str | None, typer.Option(help="Why, such as a case number.")] = None,
     ground: Annotated[
         str | None,
@@ -153,7 +168,9 @@ def _sweep_text(done: "Sweep") -> str:
     if done.certificate:
         lines.append(f"Certificate {done.certificate}.")
     if done.held:
-        lines.append(f"Legal holds keep {counted(done.held, 'record')} that would have gone.")
+        lines.append(
+            f"Legal holds and restrictions keep {counted(done.held, 'record')} that would have gone."
+        )
     if done.audit_held_back:
         lines.append("Legal holds keep audit facts past their age.")
     if not done.policy:
