@@ -53,7 +53,8 @@ def stem(plain_text: str) -> str:
 
 def words(text: str) -> list[Word]:
     """In a script without spaces, each character is a word."""
-    return [Word(found[0], plain(found[0]), *found.span()) for found in _WORD.finditer(text)]
+    every = (Word(found[0], plain(found[0]), *found.span()) for found in _WORD.finditer(text))
+    return [word for word in every if word.plain]
 
 
 def compact(text: str) -> str:

@@ -23,6 +23,7 @@ _HOW: dict[ReadKind, str] = {
     "export": "in a package for a privacy request",
     "review": "read by a privacy officer",
     "brief": "in a brief for an agent",
+    "related": "as related to a text",
     "repeat": "in reply to a repeated write",
 }
 _NAMED = "The name alone, among those whom a question might be about"

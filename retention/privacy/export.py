@@ -37,8 +37,7 @@ from attestmem.retention.privacy.package import (
     PortableRecord,
     ReviewItem,
 )
-from attestmem.retention.privacy.requests import unanswered
-from attestmem.retention.privacy.review import log_given, officer, person_of
+from attestmem.retention.privacy.review import log_given, officer, person_of, still_open
 
 Shown = TypeVar("Shown", bound=BaseModel)
 
@@ -137,12 +136,16 @@ def _permissions(reading: Reading, subjects: Collection[str], scopes: Collection
 
 
 def _assemble(
-    reading: Reading, sight: Sight, request: str, withhold: Collection[str], release: Collection[str]
+    reading: Reading,
+    sight: Sight,
+    request: str,
+    subjects: Sequence[str],
+    withhold: Collection[str],
+    release: Collection[str],
 ) -> tuple[Export, list[Record]]:
     """The export, and the versions in it."""
-    subjects, whole = person_of(reading, request), sight.widened()
-    who = describe(reading, subjects[0]) if subjects else None
-    who = who or Person(subject="", subjects=())
+    who = (describe(reading, subjects[0]) if subjects else None) or Person(subject="", subjects=())
+    whole = sight.widened()
     rows = list(filter(whole.admits, reach(reading, subjects)))
     own = [row for row in rows if row.subject in subjects]
     if {*withhold, *release} - {row.id for row in own}:
@@ -203,16 +206,13 @@ def export(
     """The package is made outside the append lock, and again if something in it was withdrawn meanwhile."""
     while True:
         with store.reading() as reading:
-            made, written = _assemble(reading, officer(reading, principal), request, withhold, release)
+            sight, subjects = officer(reading, principal), person_of(reading, request)
+            made, written = _assemble(reading, sight, request, subjects, withhold, release)
+        ids = [each.id for each in made.package.records]
         with store.writing() as writing:
-            sight, subjects = acting(writing, principal, "privacy_officer"), person_of(writing, request)
-            rows = Lineage(writing, sight.widened()).rows([each.id for each in made.package.records]).values()
-            kept = [row for row in rows if row.subject in subjects and (sight.is_owner or not row.erasure)]
-            if len(kept) == len(made.package.records) and len(subjects) == len(made.package.subjects):
-                subject = unanswered(writing, request).subject
-                log_given(writing, sight, "export", subject, written)
-                withheld = made.package.records_withheld
-                writing.append(
-                    RequestExported(request=request, by=sight.principal, records=len(kept), withheld=withheld)
-                )
+            sight = acting(writing, principal, "privacy_officer")
+            if person_of(writing, request) == subjects and len(still_open(writing, sight, ids)) == len(ids):
+                log_given(writing, sight, "export", request, written)
+                counts = {"records": len(ids), "withheld": made.package.records_withheld}
+                writing.append(RequestExported(request=request, by=sight.principal, **counts))
                 return made

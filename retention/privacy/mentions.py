@@ -42,9 +42,9 @@ class Mention(BaseModel):
     field: str
 
 
-def goes_by(reading: Reading, subjects: Sequence[str]) -> Identity:
+def _goes_by(reading: Reading, subjects: Sequence[str], stranger: str = "") -> Identity:
     """What is registered for the subjects, and the subjects themselves, which are often names."""
-    keys = [name for subject in subjects if (name := names.reveal(reading, subject))]
+    keys = [name for subject in subjects if (name := names.reveal(reading, subject))] or [stranger]
     keys = [key for key in keys if len(spelling.compact(key)) >= _SHORTEST_SUBJECT or not key.isascii()]
     themselves = Identity(
         names=tuple(filter(spelling.is_wordy, keys)),
@@ -130,13 +130,16 @@ def proposed(reading: Reading, sight: Sight, subjects: Sequence[str], ids: Seque
         for row in by_ids(reading.connection, ids).values()
         if row.subject not in own and (row.id in earlier or own.isdisjoint(row.mentions.split()))
     ]
-    search = _Search(goes_by(reading, subjects))
+    search = _Search(_goes_by(reading, subjects))
     return {each.record for each in _among(reading, sight.widened(), search, rows)}
 
 
-def unreviewed(reading: Reading, sight: Sight, subjects: Sequence[str]) -> list[Mention]:
-    """The closest first. A dismissed record comes back once it is corrected."""
-    called = goes_by(reading, subjects)
+def unreviewed(reading: Reading, sight: Sight, subjects: Sequence[str], stranger: str = "") -> list[Mention]:
+    """The closest first. A dismissed record comes back once it is corrected.
+
+    `stranger` is the name to look for if the store has no subject for the person.
+    """
+    called = _goes_by(reading, subjects, stranger)
     if called == Identity():
         return []
     decided = select(reviews.c.record, reviews.c.version).where(reviews.c.subject.in_(subjects))

@@ -54,10 +54,17 @@ def person_of(reading: Reading, request: str) -> list[str]:
     return person(reading, subject) if names.reveal(reading, subject) else []
 
 
+def still_open(reading: Reading, sight: Sight, ids: Sequence[str]) -> set[str]:
+    """Those that a request opens. What waits for a held erasure is for the owner's eyes alone."""
+    rows = Lineage(reading, sight.widened()).rows(ids).values()
+    return {row.id for row in rows if sight.is_owner or row.erasure is None}
+
+
 def log_given(
-    writing: Writing, sight: Sight, operation: ReadKind, subject: str, given: Sequence[Record]
+    writing: Writing, sight: Sight, operation: ReadKind, request: str, given: Sequence[Record]
 ) -> None:
     """The request is the officer's authority to read, so the entry names no grant."""
+    subject = unanswered(writing, request).subject
     for chunk in chunks(given):
         log_read(writing, replace(sight, grants={}), operation, chunk, subject=subject)
 
@@ -66,7 +73,7 @@ def search(store: Store, principal: str, subject: str) -> list[Mention]:
     with store.reading() as reading:
         sight, known = officer(reading, principal), names.find(reading, "subject", subject)
         subjects = person(reading, known.handle) if known else []
-        found = mentions.unreviewed(reading, sight, subjects)
+        found = mentions.unreviewed(reading, sight, subjects, stranger=subject)
     log_shown(store, principal, "privacy.search", subjects)
     return found
 
@@ -84,13 +91,10 @@ def review(store: Store, principal: str, request: str) -> Review:
         lineage = Lineage(reading, sight.widened())
         written = lineage.records(sorted(lineage.rows(ids).values()), slice(None))
     with store.writing() as writing:
-        sight, subject = acting(writing, principal, "privacy_officer"), unanswered(writing, request).subject
-        # What was withdrawn meanwhile is left out. So is what a hold keeps for the owner's eyes alone.
-        rows = Lineage(writing, sight.widened()).rows(ids)
-        given = [
-            each for each in written if each.id in rows and (sight.is_owner or not rows[each.id].erasure)
-        ]
-        log_given(writing, sight, "review", subject, given)
+        sight = acting(writing, principal, "privacy_officer")
+        opened = still_open(writing, sight, ids)
+        given = [each for each in written if each.id in opened]
+        log_given(writing, sight, "review", request, given)
     histories: dict[str, list[Record]] = {}
     for version in given:
         histories.setdefault(version.id, []).append(version)

@@ -3,7 +3,9 @@
 import pytest
 
 from attestmem import ALL, ErasureHeld, InvalidInput, NotFound
+from attestmem.runtime.restoration import restore
 from support import bytescan
+from support.standin import StandInModels
 
 MAIL = "kai.berg@example.org"
 
@@ -108,6 +110,24 @@ def test_a_principal_who_is_the_person_keeps_a_pseudonym(memory, bot):
     assert first == second != "kberg" and namesake == ["Kai Berg"] * 2
     assert "kberg" not in bytescan.readable(memory)
     assert (memory.roles(), memory.tokens.list(), texts(memory.acting_as("kberg"))) == ({}, [], set())
+    memory.verify()
+
+
+@pytest.mark.parametrize("store_settings", [{}])
+def test_a_restore_repeats_links_and_the_erasure_of_a_whole_person(memory, open_memory, folder, tmp_path):
+    for subject in ("a", "a2", "b", "b2"):
+        memory.remember(f"About {subject}", subject=subject)
+    memory.people.register("a2", names=["Ann Okafor"], identifiers=["aokafor"])
+    memory.grant("aokafor", subject="b")
+    memory.maintenance.backup(tmp_path / "backup")
+    for subject in ("a", "b"):
+        memory.people.link(subject, f"{subject}2")
+    memory.erase(subject="a")
+    memory.close()
+    restore(folder, tmp_path / "backup", replace=True, models=StandInModels())
+    memory = open_memory()
+    assert (texts(memory), memory.people.get("b").subjects) == ({"About b", "About b2"}, ("b", "b2"))
+    assert "okafor" not in bytescan.readable(memory).lower()
     memory.verify()
 
 

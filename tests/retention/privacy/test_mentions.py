@@ -1,9 +1,10 @@
 import pytest
 
-from attestmem import Denied, InvalidInput
+from attestmem import Denied, InvalidInput, Memory
 from attestmem.retention.privacy import export, package_files
 from attestmem.retention.privacy.mask import MASK
 from support.commands import run
+from support.serving import served
 
 
 @pytest.fixture
@@ -35,7 +36,10 @@ def test_search_finds_what_names_the_person_and_says_why(memory, officer):
     expected = {id: why for id, why in ids.items() if why} | {hidden.id: "identifier", earlier.id: "name"}
     assert {each.record: each.why for each in found} == expected
     assert (found[1].field, found[1].matched) == ("metadata", "rk@example.org")
-    assert officer.search("nobody") == []
+    assert (officer.search("nobody"), [each.why for each in officer.search("Rosa Meier")][:1]) == (
+        [],
+        ["name"],
+    )
     with pytest.raises(Denied):
         memory.acting_as("bot").privacy.search("C-12")
 
@@ -125,3 +129,16 @@ def test_from_a_letter_to_the_answer_on_the_command_line(folder):
     attestmem("request", "confirm", request, note)
     assert "Erased 2 records" in attestmem("request", "fulfil", request, "--yes").out
     assert attestmem("people", "find", "Kai Berg", "--json").json() == []
+
+
+def test_a_people_request_runs_over_http(memory, officer):
+    note = memory.remember("Came with Rosa Keller", subject="C-13").id
+    with served(memory) as url, Memory.connect(url, token=memory.tokens.create("dpo").token) as remote:
+        remote.people.register_many([{"subject": "chat-1", "identifiers": ["rosa@example.org"]}])
+        remote.people.link("C-12", "chat-1")
+        assert remote.people.find("ROSA@example.org") == memory.people.find("ROSA@example.org") != []
+        assert remote.erase(subject="Chat-1").near_matches == ("chat-1",)
+        request = remote.privacy.receive("erasure", subject="chat-1").id
+        assert [each.text for each in remote.privacy.review(request).mentions] == ["Came with Rosa Keller"]
+        remote.privacy.confirm(request, [note])
+        assert remote.privacy.fulfil(request).records == 1
