@@ -159,6 +159,8 @@ class ImportRow:
     number: int
     origin: str
     fields: dict[str, Any]
+    former: "ImportRow | None" = None
+    """The row as the first release read it, where that differs. A store may know it in that form."""
 
 
 def first_problems(error: ValidationError) -> list[ErrorDetails]:

@@ -1,7 +1,7 @@
 """What is to become of each write in a batch: refused, known already, erased, or new."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 
 from pydantic import BaseModel, ConfigDict
@@ -25,6 +25,8 @@ class Write:
     draft: Draft
     number: int | None = None
     origin: str | None = None
+    former: "Write | None" = None
+    """An older reading of the same row, under which it may have been imported."""
 
 
 class ImportCounts(BaseModel):
@@ -71,12 +73,27 @@ def _naming(write: Write) -> Iterator[None]:
         raise
 
 
+def _may_write(reading: Reading, sight: Sight, draft: Draft) -> bool:
+    subject = names.handle(reading, "subject", draft.subject)
+    return sight.may("write", subject, names.handle(reading, "scope", draft.scope))
+
+
 def require_grants(reading: Reading, sight: Sight, writes: Sequence[Write]) -> None:
     for write in () if sight.is_owner else writes:
-        subject = names.handle(reading, "subject", write.draft.subject)
         with _naming(write):
-            if not sight.may("write", subject, names.handle(reading, "scope", write.draft.scope)):
+            if not _may_write(reading, sight, write.draft):
                 raise Denied("this needs a grant to write to the subject and scope")
+
+
+def _former_write(lineage: Lineage, former: Write | None) -> RecordRow | None:
+    """The record that an import made of an older reading of the row. `Erased` if that is gone."""
+    reading, sight = lineage.reading, lineage.sight
+    if former is not None and _may_write(reading, sight, former.draft):
+        with suppress(InvalidInput):  # Its ref may hold today's reading.
+            return repeats.earlier_write(
+                lineage, sealed(former, names.principal_name(reading, sight.principal))
+            )
+    return None
 
 
 def plan_writes(
@@ -96,7 +113,7 @@ def plan_writes(
                     raise repeats.conflict(repeated[0])
                 continue
             try:
-                row = repeats.earlier_write(lineage, record)
+                row = _former_write(lineage, write.former) or repeats.earlier_write(lineage, record)
             except Erased:
                 if not skip_erased:
                     raise

@@ -33,6 +33,11 @@ def _numbered(number: int, fields: Mapping[str, Any]) -> Draft:
         raise InvalidInput(f"Row {number}: {error}.") from None
 
 
+def _imported(row: ImportRow) -> Write:
+    former = _imported(row.former) if row.former else None
+    return Write(_numbered(row.number, row.fields), row.number, ascii(row.origin), former)
+
+
 class WritingCalls(Facet):
     @operation("remember")
     def remember(
@@ -92,7 +97,7 @@ class WritingCalls(Facet):
         Gives the numbers of rows that are new, stored already and erased. `attestmem.importing` reads files
         into this.
         """
-        writes = [Write(_numbered(row.number, row.fields), row.number, ascii(row.origin)) for row in rows]
+        writes = [_imported(row) for row in rows]
         return write.import_rows(self._store, self._runtime.models, self._principal, writes, check)
 
     @operation("correct")

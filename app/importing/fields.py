@@ -1,11 +1,22 @@
 """A file's row as the arguments of `remember`."""
 
+from datetime import UTC, datetime, time, timedelta
+from difflib import get_close_matches
 from typing import Any
 
 from attestmem.importing.columns import Columns, Row, fold
 from attestmem.importing.dates import DateColumn, parse_zone
 from attestmem.importing.options import FIELDS, ImportOptions
-from attestmem.importing.values import as_fraction, as_list, as_name, as_object, as_text
+from attestmem.importing.values import (
+    as_fraction,
+    as_items,
+    as_name,
+    as_object,
+    as_text,
+    is_blank,
+    is_null,
+    visible,
+)
 from attestmem.ledger.errors import InvalidInput
 
 # What a store adds to a record. The store that imports the record assigns these anew.
@@ -13,18 +24,22 @@ _ASSIGNED = ("id", "version", "recorded_at", "written_by", "superseded_by")
 _MEM0_SUBJECTS = ("user_id", "agent_id", "run_id")
 _MEM0_MARKS = ("hash", *_MEM0_SUBJECTS)
 _MEM0_FIELDS = {"text": "memory", "ref": "id", "occurred_at": "created_at"}
-
-
-def _blank(value: Any) -> bool:
-    return value is None or (isinstance(value, str) and not value.strip())
+_FOLDED = {fold(name): name for name in FIELDS}
+_MOST_COLUMNS_COMPARED = 1_000
 
 
 class FieldReader:
-    """Reads the rows of one file. It keeps what their dates show, so one instance serves every pass."""
+    """Reads the rows of one file. It keeps what their dates show, so one instance serves every pass.
+
+    `warnings` has, by topic, what a user should know of the reading.
+    """
 
     def __init__(self, options: ImportOptions) -> None:
         self._options = options
-        self._dates = DateColumn(options.date_order, parse_zone(options.timezone))
+        self.dates = DateColumn(options.date_order, parse_zone(options.timezone))
+        self.warnings: dict[str, str] = {}
+        self._compared: set[str] = set()
+        self._now = datetime.now(UTC)
         names = [options.columns.get("text", "text"), *options.columns.values(), *FIELDS]
         names += [*_MEM0_FIELDS.values(), *_MEM0_MARKS, *_ASSIGNED, *options.ignore]
         #: The names for the row reader to expect.
@@ -38,35 +53,41 @@ class FieldReader:
         self._plain = {name: self._key[name] for name in FIELDS if fold(name) not in taken}
         self._unseen = {self._key[column] for column in (*options.columns.values(), *options.ignore)}
 
-    def read(self, number: int, row: Row) -> dict[str, Any]:
+    def read(self, number: int, row: Row) -> dict[str, Any] | None:
+        """None for a row that has expired."""
         self._unseen -= row.keys()
-        sources, dropped = self._layout(row)
+        sources, dropped, from_mem0 = self._layout(row)
         fields: dict[str, Any] = {
             name: self._convert(number, name, row[key])
             for name, key in sources.items()
-            if not _blank(row.get(key))
+            if not self._absent(name, row.get(key))
         }
         for name, default in (("subject", self._options.subject), ("scope", self._options.scope)):
-            if default is not None:
-                fields.setdefault(name, default)
+            if default is not None and fields.setdefault(name, default) != default:
+                self.warnings[name] = (
+                    f"Rows have a {name} of their own in the column {sources[name]!r}, and it was used in "
+                    f"place of --{name}. To give every row that of --{name}, pass --ignore {sources[name]}."
+                )
         for name in ("text", "subject"):
             if name not in fields:
                 raise InvalidInput(
                     f"Row {number} has no {name}. {self._advice(name, sources.get(name) in row)}"
                 )
         used = {*sources.values(), *dropped}
+        self._note_near_misses(row.keys() - used, sources)
         metadata = dict(fields.pop("metadata", {}))
         for place, (key, value) in enumerate(row.items(), 1):
-            if key not in used and not _blank(value) and metadata.setdefault(key, value) != value:
+            if key not in used and not is_blank(value) and metadata.setdefault(key, value) != value:
                 raise InvalidInput(
                     f"Row {number}: column {place} and a key in metadata have the same name and different "
                     "values. Rename one, or leave the column out with --ignore."
                 )
-        return {**fields, "metadata": metadata} if metadata else fields
+        fields |= {"metadata": metadata} if metadata else {}
+        return self._brought_up_to_date(number, row, fields) if from_mem0 else fields
 
     def learn_date_order(self, number: int, row: Row) -> None:
         value = row.get(self._layout(row)[0].get("occurred_at", ""))
-        if not _blank(value):
+        if not self._absent("occurred_at", value):
             self._convert(number, "occurred_at", value)
 
     def check_options_applied(self) -> None:
@@ -74,14 +95,17 @@ class FieldReader:
         if self._unseen:
             raise InvalidInput(f"No row has the column {min(self._unseen)!r} that --map or --ignore names.")
 
-    def _layout(self, row: Row) -> tuple[dict[str, str], set[str]]:
-        """The key that each field is read from, and the keys to leave out."""
+    def _layout(self, row: Row) -> tuple[dict[str, str], set[str], bool]:
+        """The key that each field is read from, the keys to leave out, and whether the row is Mem0's."""
         key = self._key
         sources = {name: column for name, column in self._plain.items() if column in row} | self._mapped
         dropped = set(self._ignored)
         is_memory = key["memory"] in row and sources.get("text", key["memory"]) == key["memory"]
-        if is_memory and any(key[name] in row for name in _MEM0_MARKS):
-            owner = next((name for name in _MEM0_SUBJECTS if not _blank(row.get(key[name]))), "user_id")
+        if from_mem0 := is_memory and any(key[name] in row for name in _MEM0_MARKS):
+            owner = next(
+                (name for name in _MEM0_SUBJECTS if not self._absent("subject", row.get(key[name]))),
+                "user_id",
+            )
             for name, column in {**_MEM0_FIELDS, "subject": owner}.items():
                 if key[column] not in dropped:
                     sources.setdefault(name, key[column])
@@ -89,7 +113,59 @@ class FieldReader:
             dropped.add(key["hash"])
         elif all(key[name] in row for name in ("id", "version", "recorded_at")):
             dropped.update(key[name] for name in _ASSIGNED)
-        return sources, dropped
+        return sources, dropped, from_mem0
+
+    def _absent(self, name: str, value: Any) -> bool:
+        if is_blank(value) or name == "text":
+            if value in ("NULL", "\\N"):
+                self.warnings["null text"] = "Some rows have NULL as their text. They are stored as they are."
+            return is_blank(value)
+        if is_null(value) and not self._options.keep_nulls:
+            self.warnings[f"null {name}"] = (
+                f"Where {name} is NULL, N/A, a dash or the like, it was read as not given. "
+                "If these are real values, pass --keep-nulls."
+            )
+            return True
+        return isinstance(value, str) and not visible(value)
+
+    def _name(self, value: Any) -> str:
+        return as_name(value)
+
+    def _date(self, value: Any) -> datetime:
+        return self.dates.read(value)
+
+    def _brought_up_to_date(self, number: int, row: Row, fields: dict[str, Any]) -> dict[str, Any] | None:
+        """Mem0 rewrites a memory in place, and goes on exporting one that has expired."""
+        times = {
+            fold(key): self._convert(number, "occurred_at", value)
+            for key, value in row.items()
+            if fold(key) in ("updatedat", "expirationdate")
+            and key not in self._ignored
+            and not self._absent(key, value)
+        }
+        if expiry := times.get("expirationdate"):
+            # A bare day lasts until its end.
+            if expiry + timedelta(days=expiry.time() == time() and expiry < self._now) <= self._now:
+                return None
+            self.warnings["expiry"] = (
+                "Some rows have an expiration_date still to come. It is kept in metadata and not acted on: "
+                "give their scope a retention policy."
+            )
+        if (updated := times.get("updatedat")) and "occurred_at" not in self._mapped:
+            fields["occurred_at"] = max(updated, fields.get("occurred_at", updated))
+        return fields
+
+    def _note_near_misses(self, others: set[str], sources: dict[str, str]) -> None:
+        for key in others - self._compared if len(self._compared) < _MOST_COLUMNS_COMPARED else ():
+            self._compared.add(key)
+            folded = fold(key)[:40]
+            stems = [each for each in _FOLDED if len(each) > 5 and folded.startswith(each[:7])]
+            for near in (get_close_matches(folded, _FOLDED, 1, 0.82) or stems)[:1]:
+                if _FOLDED[near] not in sources:
+                    self.warnings[f"column {key}"] = (
+                        f"The column {key!r} went into metadata. If it is the field {_FOLDED[near]}, "
+                        f"pass --map {_FOLDED[near]}={key}."
+                    )
 
     def _convert(self, number: int, name: str, value: Any) -> Any:
         try:
@@ -97,20 +173,23 @@ class FieldReader:
                 case "text":
                     return as_text(value)
                 case "occurred_at":
-                    return self._dates.read(value)
+                    return self._date(value)
                 case "confidence":
                     return as_fraction(value)
                 case "metadata":
                     return as_object(value)
                 case "mentions" | "derived_from":
-                    return as_list(value, self._options.list_separator, commas=name == "derived_from")
+                    items = as_items(value, self._options.list_separator, commas=name == "derived_from")
+                    return [self._name(item) for item in items if not self._absent(name, item)]
                 case _:
-                    return as_name(value)
+                    return self._name(value)
         except InvalidInput as error:
             raise type(error)(f"Row {number}: {name} {error}.") from None
 
     def _advice(self, name: str, has_column: bool) -> str:
         default = " To give such rows one, pass --subject." if name == "subject" else ""
+        if name == "text" and not has_column:
+            default = " For a customer list, pass --people."
         if has_column:
             return f"Fill it in, or remove the row.{default}"
         if name in self._mapped:

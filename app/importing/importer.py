@@ -3,15 +3,15 @@
 import hashlib
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
-from typing import Literal, Protocol
+from typing import Any, Literal, Protocol
 
 from pydantic import BaseModel, ConfigDict
 
 from attestmem.importing.dates import AmbiguousDate
+from attestmem.importing.entries import Entries, Entry
 from attestmem.importing.fields import FieldReader
-from attestmem.importing.formats.rows import RowFile
 from attestmem.importing.formats.source import FilePath, Source, open_source
-from attestmem.importing.formats.table_rows import NoHeader
+from attestmem.importing.former import FormerReader
 from attestmem.importing.options import ImportOptions
 from attestmem.importing.repeats import Repeats, content
 from attestmem.ledger.errors import AttestmemError, InvalidInput
@@ -42,7 +42,10 @@ class Destination(Protocol):
 
 
 class ImportSummary(BaseModel):
-    """Each of the `rows` was `written`, was already `existing`, or was left out as `erased`."""
+    """Each of the `rows` was `written`, was already `existing`, or was left out as `erased` or `expired`.
+
+    `warnings` say where the file could have been read in another way, and which option settles it.
+    """
 
     model_config = ConfigDict(frozen=True)
 
@@ -50,6 +53,8 @@ class ImportSummary(BaseModel):
     written: int
     existing: int
     erased: int
+    expired: int = 0
+    warnings: tuple[str, ...] = ()
 
 
 class CheckedFile:
@@ -59,15 +64,15 @@ class CheckedFile:
         self._source = source
         self._progress: ImportProgress = progress or (lambda stage, done, total: None)
         self._reader = FieldReader(options)
-        self._file = RowFile(source, self._reader.columns, options.encoding, options.delimiter)
+        self._former = FormerReader(options, self._reader.dates)
+        self._digest = source.sha256()
+        self._entries = Entries(source, self._digest, self._reader.columns, options)
         try:
             self.rows = self._check()
-        except NoHeader as error:
-            raise InvalidInput(f"{error} Add a header, or name the column with --map text=COLUMN.") from None
         except AmbiguousDate:
             self._learn_date_order()
             self.rows = self._check()
-        self._digest = source.sha256()
+        self.warnings = (*self._entries.warnings.values(), *self._reader.warnings.values())
 
     def write(self, memory: Destination) -> ImportSummary:
         for batch in self._batches("checking"):
@@ -84,13 +89,20 @@ class CheckedFile:
             kept = f"at least {written:,} records, which are kept" if written else "few records, if any"
             error.args = (f"{error} (The import stopped after writing {kept}. It can be run again.)",)
             raise
-        return ImportSummary(rows=self.rows, written=written, existing=existing, erased=erased)
+        return ImportSummary(
+            rows=self.rows + self.expired,
+            written=written,
+            existing=existing,
+            erased=erased,
+            expired=self.expired,
+            warnings=self.warnings,
+        )
 
     def _check(self) -> int:
         count = 0
         with closing(Repeats()) as repeats:
-            for count, (number, draft) in enumerate(self._drafts(), 1):
-                repeats.check(number, draft)
+            for count, (entry, _, draft) in enumerate(self._drafts(), 1):
+                repeats.check(entry.number, draft)
                 if count % BATCH_ROWS == 0:
                     self._progress("reading", count, None)
         if count:
@@ -99,18 +111,22 @@ class CheckedFile:
         return count
 
     def _learn_date_order(self) -> None:
-        for number, row in self._file:
+        for entry in self._entries:
             with suppress(AmbiguousDate):
-                self._reader.learn_date_order(number, row)
+                self._reader.learn_date_order(entry.number, entry.row)
 
-    def _drafts(self) -> Iterator[tuple[int, Draft]]:
-        for number, row in self._file:
-            fields = self._reader.read(number, row)
+    def _drafts(self) -> Iterator[tuple[Entry, dict[str, Any], Draft]]:
+        self.expired = 0
+        for entry in self._entries:
+            fields = self._reader.read(entry.number, entry.row)
+            if fields is None:
+                self.expired += 1
+                continue
             try:
                 draft = parse_draft(fields)
             except InvalidInput as error:
-                raise InvalidInput(f"Row {number}: {error}.") from None
-            yield number, draft
+                raise InvalidInput(f"Row {entry.number}: {error}.") from None
+            yield entry, fields, draft
 
     def _batches(self, stage: Stage) -> Iterator[list[ImportRow]]:
         done = 0
@@ -131,19 +147,33 @@ class CheckedFile:
     def _grouped(self) -> Iterator[list[ImportRow]]:
         batch: list[ImportRow] = []
         size = 0
-        for number, draft in self._drafts():
-            meaning = content(draft)
-            if batch and (len(batch) == BATCH_ROWS or size + len(meaning) > BATCH_BYTES):
+        for entry, fields, draft in self._drafts():
+            former = self._former_draft(entry, fields)
+            length = sum(len(content(each)) for each in (draft, former) if each)
+            if batch and (len(batch) == BATCH_ROWS or size + length > BATCH_BYTES):
                 yield batch
                 batch, size = [], 0
-            # The options count only through their effect, so one that changes nothing adds no duplicate.
-            digest = hashlib.sha256(self._digest.encode() + meaning).hexdigest()
-            batch.append(
-                ImportRow(number, f"{digest}:{number}", draft.model_dump(mode="json", exclude_unset=True))
-            )
-            size += len(meaning)
+            batch.append(self._row(entry, draft, self._row(entry, former) if former else None))
+            size += length
         if batch:
             yield batch
+
+    def _former_draft(self, entry: Entry, fields: dict[str, Any]) -> Draft | None:
+        """None if the first release read the same, or refused the row."""
+        with suppress(InvalidInput):
+            if (
+                entry.former
+                and (former := self._former.read(entry.number, entry.former))
+                and former != fields
+            ):
+                return parse_draft(former)
+        return None
+
+    def _row(self, entry: Entry, draft: Draft, former: ImportRow | None = None) -> ImportRow:
+        # The options count only through their effect, so one that changes nothing adds no duplicate.
+        file = b"" if entry.place is None else self._digest.encode()
+        origin = f"{hashlib.sha256(file + content(draft)).hexdigest()}:{entry.place or ''}"
+        return ImportRow(entry.number, origin, draft.model_dump(mode="json", exclude_unset=True), former)
 
 
 @contextmanager

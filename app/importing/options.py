@@ -39,12 +39,20 @@ class ImportOptions:
     encoding: str | None = None
     delimiter: str | None = None
     list_separator: str | None = None
+    format: str | None = None
+    sheet: str | None = None
+    keep_nulls: bool = False
+    keep_quotes: bool = False
+    name_columns: tuple[str, ...] = ()
+    identifier_columns: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         if any(name not in FIELDS or not column.strip() for name, column in self.columns.items()):
             raise InvalidInput(_MAP_USAGE)
         if self.date_order not in (None, *DATE_ORDERS, UNIX):
             raise InvalidInput(f"--date-order must be one of {', '.join(DATE_ORDERS)} or {UNIX}.")
+        if self.format not in (None, "table", "notes"):
+            raise InvalidInput("--format must be table or notes.")
         for name in ("subject", "scope", "list_separator"):
             if getattr(self, name) == "":
                 raise InvalidInput(f"--{name.replace('_', '-')} must not be empty.")

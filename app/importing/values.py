@@ -17,6 +17,32 @@ _NUMBER = re.compile(r"([+-]?(?:\d{1,30}(?:[.,]\d{0,60})?|[.,]\d{1,60})(?:[eE][+
 _SCIENTIFIC = re.compile(r"([1-9])[.,]([0-9]+)[eE]\+([0-9]{1,2})")
 _QUOTED = r"'(?:[^'\\\n]|\\['\\nt])*+'" + r'|"[^"\\\n]*+"'
 _PYTHON_LIST = re.compile(rf"\[(?:{_QUOTED})(?:, ?(?:{_QUOTED}))*+\]")
+# What databases, spreadsheets, pandas, R and JavaScript write for no value. Nan and Na are names.
+_NULL = re.compile(r"(?i:[(<\[]?null[)>\]]?|#?n/a|none|undefined)|\\N|NaN|nan|NaT|<?NA>?|nil|[-–—]{1,2}")
+# The joiners are left in the middle of a name, where they change how Persian or an emoji is written.
+_JOINERS = "\u200c\u200d"
+_COLOUR = re.compile(r"\x1b\[[\d;]*m")
+
+
+def is_blank(value: Any) -> bool:
+    return value is None or (isinstance(value, str) and not value.strip())
+
+
+def is_null(value: Any) -> bool:
+    return isinstance(value, str) and _NULL.fullmatch(visible(value)) is not None
+
+
+def visible(name: str) -> str:
+    """The name as it prints: with no padding, no invisible characters, and one kind of space."""
+    if name.isascii() and name.isprintable():
+        return name.strip()
+    kinds = ((each, unicodedata.category(each)) for each in _COLOUR.sub("", name))
+    shown = (
+        " " if each.isspace() else each
+        for each, kind in kinds
+        if kind not in ("Cf", "Cc") or each.isspace() or each in _JOINERS
+    )
+    return "".join(shown).strip(" " + _JOINERS)
 
 
 def as_text(value: Any) -> str:
@@ -33,6 +59,11 @@ def as_text(value: Any) -> str:
 
 
 def as_name(value: Any) -> str:
+    return as_digits(visible(value) if isinstance(value, str) else value)
+
+
+def as_digits(value: Any) -> str:
+    """Text, with a whole number that a spreadsheet wrote as 4.82E+02 spelled out."""
     name = as_text(value)
     if number := _SCIENTIFIC.fullmatch(name):
         digits, length = number[1] + number[2], int(number[3]) + 1
@@ -54,14 +85,14 @@ def as_fraction(value: Any) -> float:
     return float(fraction)
 
 
-def as_list(value: Any, separator: str | None = None, *, commas: bool = True) -> list[str]:
+def as_items(value: Any, separator: str | None = None, *, commas: bool = True) -> list[Any]:
     """Names from a list, a list spelled in a cell, or a cell split at `;`, `|`, line breaks or commas.
 
     With `commas=False`, a cell that only commas could split is ambiguous: "Doe, Jane" may be one name.
     """
     if isinstance(value, str):
         value = _split(value.strip(), separator, commas)
-    return [as_name(item) for item in (value if isinstance(value, list) else [value])]
+    return value if isinstance(value, list) else [value]
 
 
 def _split(cell: str, separator: str | None, commas: bool) -> Any:

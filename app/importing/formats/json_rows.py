@@ -12,6 +12,9 @@ from attestmem.ledger.errors import InvalidInput
 MAX_DEPTH = 64
 
 _WRAPPERS = ("results", "records")
+# Taken for the rows only if they hold objects, and there is no list of the names above.
+_OTHER_WRAPPERS = ("memories", "conversations", "data")
+_TOTALS, _MORE = ("count", "total"), ("next", "next_cursor", "next_page", "has_more")
 _BLOCK = 65_536
 # A mark in mid-file is what joining two files leaves.
 _SPACE = re.compile(r"[\s\ufeff\x1a\x1e]*")
@@ -19,7 +22,7 @@ _LINE_END = re.compile(r"\r\n?|\n")
 _SPARE_COMMA = re.compile(r",\s*[\]}]\Z")
 _SURROGATE_ESCAPE = re.compile(r"\\u[dD][89a-fA-F]")
 _PREAMBLE = re.compile(r"(?:[\s\ufeff\x1e]|(?://|#|```)[^\r\n]*+)*+")
-_OPENING = re.compile(r"""\{|\[\s*(?:[\[\]{"]|//|\Z|[-\d.]+\s*[,\]]|null|true|false)""")
+_OPENING = re.compile(r"""\{|\[\s*(?:[\[\]{"]|//|\Z|-?[\d.]+\s*,|null|true|false)""")
 
 
 class _Refused(Exception):
@@ -214,17 +217,26 @@ class _Scanner:
         return bool(block)
 
 
-def json_rows(text: TextIO, columns: Columns) -> Iterator[tuple[int, Row]]:
+def json_rows(text: TextIO, columns: Columns, warnings: dict[str, str]) -> Iterator[tuple[int, Row]]:
     """A row is numbered by its line in JSON Lines, and by its place from 1 in an array."""
-    number = 0
-    for line, value in _values(_Scanner(text), columns):
-        number = max(number + 1, line)
+    number = count = 0
+    paging: Row = {}
+    for line, value in _values(_Scanner(text), columns, paging):
+        number, count = max(number + 1, line), count + 1
         if not isinstance(value, dict):
             raise InvalidInput(f"Row {number} is not a JSON object. Each row must be one: {{...}}.")
         yield number, columns.respell(number, value)
+    total = next((paging[key] for key in _TOTALS if type(paging.get(key)) is int), 0)
+    if total > count or any(map(paging.get, _MORE)):
+        held = f"{count:,} of {total:,} rows" if total > count else "only some of the rows"
+        warnings["pages"] = (
+            f"The file is a page of a longer export, and holds {held}. The rest is missing: "
+            "fetch and import the next pages too."
+        )
 
 
-def _values(scanner: _Scanner, columns: Columns) -> Iterator[tuple[int, Any]]:
+def _values(scanner: _Scanner, columns: Columns, paging: Row) -> Iterator[tuple[int, Any]]:
+    """`paging` is given what the last object around the rows says of further pages."""
     while opening := scanner.peek():
         line = scanner.line
         if opening == "[":
@@ -235,9 +247,11 @@ def _values(scanner: _Scanner, columns: Columns) -> Iterator[tuple[int, Any]]:
             except _TooLong as too_long:
                 if opening != "{":
                     raise
-                yield from _long_wrapper(scanner, columns, too_long)
+                yield from _long_wrapper(scanner, columns, too_long, paging)
             else:
                 wrapped = _wrapped(value, columns)
+                if wrapped is not None:
+                    paging.update({key: value.get(key) for key in (*_TOTALS, *_MORE)})
                 yield from [(line, value)] if wrapped is None else ((0, item) for item in wrapped)
         scanner.take(",")
 
@@ -255,6 +269,12 @@ def _wrapped(value: Any, columns: Columns) -> list[Any] | None:
     if not isinstance(value, dict):
         return None
     lists: list[list[Any]] = [value[key] for key in _WRAPPERS if isinstance(value.get(key), list)]
+    if not lists and "memory" not in value:
+        lists = [
+            rows
+            for key in _OTHER_WRAPPERS
+            if isinstance(rows := value.get(key), list) and all(isinstance(row, dict) for row in rows)
+        ][:1]
     if not lists or columns.has_main(list(value)):
         return None
     if len(lists) > 1:
@@ -262,7 +282,9 @@ def _wrapped(value: Any, columns: Columns) -> list[Any] | None:
     return lists[0]
 
 
-def _long_wrapper(scanner: _Scanner, columns: Columns, too_long: _TooLong) -> Iterator[tuple[int, Any]]:
+def _long_wrapper(
+    scanner: _Scanner, columns: Columns, too_long: _TooLong, paging: Row
+) -> Iterator[tuple[int, Any]]:
     found = False
     for _ in scanner.members("{", "}"):
         key = scanner.key()
@@ -273,6 +295,8 @@ def _long_wrapper(scanner: _Scanner, columns: Columns, too_long: _TooLong) -> It
                 raise _two_lists()
             found = True
             yield from _items(scanner)
+        elif key in (*_TOTALS, *_MORE) and scanner.peek() not in "[{":
+            paging[key] = scanner.value()
         else:
             scanner.skip()
     if not found:

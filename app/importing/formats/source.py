@@ -20,8 +20,8 @@ FilePath = str | os.PathLike[str]
 class Source:
     """The bytes of one file. One pass reads it at a time."""
 
-    def __init__(self, stream: BinaryIO) -> None:
-        self._stream = stream
+    def __init__(self, stream: BinaryIO, name: str = "") -> None:
+        self._stream, self.name = stream, name
         self._stamp = self._stat()
 
     def rewound(self) -> BinaryIO:
@@ -77,7 +77,7 @@ def open_source(path: FilePath) -> Iterator[Source]:
         if stream.isatty():
             raise InvalidInput("The input is a terminal. Name a file, or pipe one in.")
         if stat.S_ISREG(os.fstat(stream.fileno()).st_mode):
-            yield Source(stream)
+            yield Source(stream, name)
             return
         # Held in memory: a temporary file would leave text where no erasure reaches.
         data = stream.read(MAX_PIPE_BYTES + 1)

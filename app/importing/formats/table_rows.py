@@ -1,54 +1,44 @@
-"""Rows from CSV and TSV as spreadsheets and people save them."""
+"""Rows from CSV, TSV and Markdown tables as spreadsheets and people save them."""
 
 import csv
-import io
 import re
 from collections.abc import Iterator
-from contextlib import suppress
-from itertools import islice
 from typing import TextIO
 
 from attestmem.importing.columns import MAX_ROW_CHARACTERS, Columns, Row
+from attestmem.importing.formats.header import Header, clean, unmarked
 from attestmem.ledger.errors import InvalidInput
 
-HEADER_SEARCH_ROWS = 50
-
-_DELIMITERS = ",;\t|"
-_DELIMITER_NAMES = {"tab": "\t", "\\t": "\t", "comma": ",", "semicolon": ";", "pipe": "|"}
-# Splits nothing, so that a table of one column keeps its commas.
-_NO_DELIMITER = "\x1f"
-_SEP_LINE = re.compile(r'"?sep=([^"\r\n])"?[,;\t ]*[\r\n]', re.IGNORECASE)
-# How exporters stop a spreadsheet from dropping leading zeros.
-_TEXT_FORMULA = re.compile(r'="([\d +.-]*)"')
 _TOTAL = re.compile(r"(grand )?totals?:?|sum:?", re.IGNORECASE)
-_PADDING = " \t\r\n\0\x1a\ufeff\xa0\u202f\u3000"
+# The line under a Markdown table's header.
+_RULE = re.compile(r"[:+]*-[-:+]+")
+_ESCAPED_PIPE, _STAND_IN = "\\|", "\x1f"
 
 
-class NoHeader(InvalidInput):
-    """None of the first rows names the expected columns."""
+class StrayQuote(InvalidInput):
+    """The file breaks CSV's rules for quotes."""
 
 
-def table_rows(text: TextIO, head: str, columns: Columns, delimiter: str | None) -> Iterator[tuple[int, Row]]:
-    """Rows are numbered as a spreadsheet shows them. `head` is a copy of the start of `text`."""
-    # The limit is the process's own, so it is only ever raised; `_cells` enforces ours.
-    csv.field_size_limit(max(csv.field_size_limit(), MAX_ROW_CHARACTERS))
-    stated = _SEP_LINE.match(head)
-    candidates = _delimiter(delimiter) if delimiter else stated[1] if stated else _DELIMITERS
-    delimiter, header_number = _find_header(head, candidates, columns)
-    rows = _cells(text, delimiter, header_number)
-    _, header = next(rows)
-    names = _names(header_number, header, columns)
-    named = max(place for place, cell in enumerate(header, 1) if cell)
+def table_rows(text: TextIO, header: Header, columns: Columns, *, quoted: bool) -> Iterator[tuple[int, Row]]:
+    """Rows are numbered as a spreadsheet shows them. Unless `quoted`, a quote is a character as any other."""
+    delimiter = header.delimiter
+    rows = split_rows(text, header, quoted=quoted)
+    _, titles = next(rows)
+    names = _names(header.number, [unmarked(title, delimiter) for title in titles], columns)
+    named = max(place for place, cell in enumerate(titles, 1) if cell)
     width = 0
     for number, cells in rows:
         # Besides empty rows: a code fence, and the header again where two exports were joined.
-        if not any(cells) or cells == ["```"] or (cells == header and named > 1):
+        if not any(cells) or cells == ["```"] or (cells == titles and named > 1):
+            continue
+        if delimiter == "|" and _RULE.fullmatch("".join(cells)):
             continue
         # Rows may all end in a spare separator. If only some do, a value has probably been split.
-        if len(cells) < named or any(cells[len(header) :]) or len(cells) != (width or len(cells)):
+        if len(cells) < named or any(cells[len(titles) :]) or len(cells) != (width or len(cells)):
             raise InvalidInput(
-                f"Row {number} has {len(cells)} cells where {width or len(header)} are expected. Put quotes "
-                f"around any value that holds {delimiter!r} or a line break, and check the file is whole."
+                f"Row {number} has {len(cells)} cells where {width or len(titles)} are expected. Put quotes "
+                f"around any value that holds {delimiter!r} or a line break, and check the file is whole. "
+                "If the file holds notes and is no table, pass --format notes."
             )
         width = len(cells)
         if _is_total(cells):
@@ -57,23 +47,10 @@ def table_rows(text: TextIO, head: str, columns: Columns, delimiter: str | None)
             number,
             {
                 name: cell or None
-                for name, title, cell in zip(names, header, cells, strict=False)
+                for name, title, cell in zip(names, titles, cells, strict=False)
                 if title or cell
             },
         )
-
-
-def _delimiter(spelling: str) -> str:
-    delimiter = _DELIMITER_NAMES.get(spelling.lower(), spelling)
-    if len(delimiter) != 1 or delimiter in '"\r\n':
-        raise InvalidInput("--delimiter must be one character other than a quote, or the word tab.")
-    return delimiter
-
-
-def _clean(cell: str) -> str:
-    cell = cell.strip(_PADDING)
-    formula = _TEXT_FORMULA.fullmatch(cell)
-    return formula[1] if formula else cell
 
 
 def _is_total(cells: list[str]) -> bool:
@@ -81,40 +58,6 @@ def _is_total(cells: list[str]) -> bool:
         return False
     rest = "".join(cells[1:])
     return bool(rest) and not any(character.isalpha() for character in rest)
-
-
-def _find_header(head: str, delimiters: str, columns: Columns) -> tuple[str, int]:
-    """The delimiter and row that give the most expected names; the earliest, if several do."""
-    best: tuple[tuple[int, bool], str, int, int] | None = None
-    for delimiter in delimiters:
-        reader = csv.reader(
-            io.StringIO(head, newline=""), delimiter=delimiter, skipinitialspace=delimiter != " "
-        )
-        fullest = header_cells = 0
-        with suppress(csv.Error):
-            for number, cells in enumerate(islice(reader, HEADER_SEARCH_ROWS), 1):
-                filled = [cell for cell in map(_clean, cells) if cell]
-                if columns.names:
-                    matches = len({columns.match(cell) for cell in filled} - {None})
-                    # Under a row as full as itself, one such word is a value that happens to be a name.
-                    if matches == 1 and fullest >= len(filled) > 1:
-                        matches = 0
-                else:
-                    matches = len(filled)
-                score = (matches, columns.has_main(filled))
-                # Whatever it holds, a row that fits under a usable header is data.
-                if matches and len(filled) > header_cells:
-                    if best is None or score > best[0]:
-                        best = (score, delimiter, number, len(cells))
-                    if score[1]:
-                        header_cells = len(cells) if len(filled) > 1 else 1
-                fullest = max(fullest, len(filled))
-    if best is None:
-        # The row that should be the header may be a record, so its cells are not repeated.
-        wanted = f" names a column such as {columns.names[0]!r}" if columns.names else " has a value"
-        raise NoHeader(f"The file is not JSON, and none of its first {HEADER_SEARCH_ROWS} rows{wanted}.")
-    _, delimiter, number, width = best
-    return (_NO_DELIMITER if width == 1 and len(delimiters) > 1 else delimiter), number
 
 
 def _names(number: int, header: list[str], columns: Columns) -> list[str]:
@@ -129,31 +72,34 @@ def _names(number: int, header: list[str], columns: Columns) -> list[str]:
     return list(places)
 
 
-def _cells(text: TextIO, delimiter: str, first: int) -> Iterator[tuple[int, list[str]]]:
-    number, size = 1, 0
+def split_rows(text: TextIO, header: Header, *, quoted: bool) -> Iterator[tuple[int, list[str]]]:
+    """The cells of the header, and of each row under it."""
+    delimiter, first, number, size = header.delimiter, header.number, 1, 0
+    markdown = delimiter == "|" and header.context[-1].startswith("|")
 
     def lines() -> Iterator[str]:
         nonlocal size
         while line := text.readline(MAX_ROW_CHARACTERS + 1):
             size += len(line)
             if size > MAX_ROW_CHARACTERS:
-                raise InvalidInput(
+                raise StrayQuote(
                     f"Row {number} is longer than {MAX_ROW_CHARACTERS:,} characters or has an unclosed quote."
                 )
-            yield line
+            yield line.replace(_ESCAPED_PIPE, _STAND_IN) if markdown else line
 
     feed = lines()
     # A title may use quotes as it likes; from the header on, a stray one could swallow rows.
     titles = csv.reader(feed, delimiter=delimiter, skipinitialspace=delimiter != " ")
-    table = csv.reader(feed, delimiter=delimiter, skipinitialspace=delimiter != " ", strict=True)
+    table = csv.reader(
+        feed, titles.dialect, strict=True, quoting=csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE
+    )
     try:
         while (cells := next(titles if number < first else table, None)) is not None:
             if number >= first:
-                yield number, [_clean(cell) for cell in cells]
+                yield number, [clean(cell.replace(_STAND_IN, "|") if markdown else cell) for cell in cells]
             number, size = number + 1, 0
-    except csv.Error as error:
-        if "end of data" in str(error):
-            raise InvalidInput(f"Row {number} has an unclosed quote, or the file is truncated.") from None
-        raise InvalidInput(
-            f'Row {number} has a stray or unclosed quote. Inside a quoted value, write a quote twice ("").'
+    except csv.Error:
+        raise StrayQuote(
+            f"Row {number} has a stray or unclosed quote, or the file is truncated. Inside a quoted value, "
+            'write a quote twice (""). If no value is quoted, pass --keep-quotes.'
         ) from None

@@ -9,7 +9,7 @@ from pydantic import ValidationError
 
 from attestmem.importing import read_rows
 from attestmem.importing.questions import public_sets
-from attestmem.importing.values import as_list, as_name, as_text
+from attestmem.importing.values import as_items, as_name, as_text
 from attestmem.ledger.errors import InvalidInput
 from attestmem.projections.arguments import describe
 from attestmem.recall.fitting.questions import LabelledQuestion
@@ -90,5 +90,5 @@ def _convert(name: str, value: Any) -> Any:
             raise InvalidInput("must be true or false")
         return truth
     if name == "evidence":
-        return as_list(list(value) if isinstance(value, tuple | set | frozenset) else value)
+        return list(map(as_name, value if isinstance(value, tuple | set | frozenset) else as_items(value)))
     return as_text(value) if name in ("question", "id") else as_name(value)

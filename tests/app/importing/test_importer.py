@@ -171,7 +171,7 @@ def test_the_list_separator_settles_a_comma(column):
         ({"subject": "1.23E+11"}, "rounded by a spreadsheet"),
         ({"subject": 1.5}, "Put it in quotes"),
         ({"confidence": "85"}, "from 0 to 1"),
-        ({"confidence": "NaN"}, "not a number"),
+        ({"confidence": "inf"}, "not a number"),
         ({"confidence": True}, "not a number"),
         ({"occurred_at": "SECRET"}, "not a date"),
         ({"occurred_at": "March 2024"}, "not a date"),

@@ -156,7 +156,7 @@ def test_rows_and_their_numbers(save, content, expected):
         ("text,subject\nSECRET, and more,x\n", "Row 2 has 3 cells where 2"),
         ("text,subject,note\na,b,\nSECRET, more,b,\n", "Row 3 has 4 cells where 3"),
         ("text,subject\na,b\nSECRET", "Row 3 has 1 cells where 2"),
-        ('text,subject\n"SECRET,a\nb,c\n', "Row 2 has an unclosed quote"),
+        ('text,subject\n"SECRET,a\nb,c\n', "Row 2 has a stray or unclosed quote"),
         ('text,subject\n"SECRET,a\n"b",c\n', "Row 2 has a stray or unclosed quote"),
         ("text,subject,n\na,b,1\nTotal,,1\n", "Row 3 is a row of totals"),
         ('{"text": "a"}\n{"text": "SECRET', "line 2: the file is truncated"),
@@ -237,7 +237,7 @@ def test_json_reads_alike_wherever_a_block_ends(expected, size, escaped):
 
     lines = "\r\n".join(json.dumps(row, ensure_ascii=escaped) for row in expected)
     for text in (lines, json.dumps(expected, ensure_ascii=escaped, indent=1)):
-        found = json_rows.json_rows(Trickle(text, newline=""), json_rows.Columns(COLUMNS))
+        found = json_rows.json_rows(Trickle(text, newline=""), json_rows.Columns(COLUMNS), {})
         assert list(found) == list(enumerate(expected, 1))
 
 

@@ -1,0 +1,35 @@
+"""Rows as the first release read them.
+
+A store knows an imported row by the values that were read from it. Where they are now read better, the
+store is asked about the former reading too, so that a repeat adds no duplicate and undoes no erasure.
+"""
+
+from datetime import UTC, datetime
+from typing import Any
+
+from attestmem.importing.columns import Row
+from attestmem.importing.dates import UNIX, DateColumn
+from attestmem.importing.fields import FieldReader
+from attestmem.importing.options import ImportOptions
+from attestmem.importing.values import as_digits, is_blank
+
+
+class FormerReader(FieldReader):
+    """It shares `dates` with today's reader, which has learnt their order."""
+
+    def __init__(self, options: ImportOptions, dates: DateColumn) -> None:
+        super().__init__(options)
+        self.dates, self._unix = dates, DateColumn(UNIX, UTC)
+
+    def _absent(self, name: str, value: Any) -> bool:
+        return is_blank(value)
+
+    def _name(self, value: Any) -> str:
+        return as_digits(value)
+
+    def _date(self, value: Any) -> datetime:
+        digits = str(value).strip()
+        return (self._unix if len(digits) == 10 and digits.isdecimal() else self.dates).read(value)
+
+    def _brought_up_to_date(self, number: int, row: Row, fields: dict[str, Any]) -> dict[str, Any] | None:
+        return fields
