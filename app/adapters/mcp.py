@@ -12,6 +12,7 @@ from mcp.types import CallToolResult, TextContent, Tool, ToolAnnotations
 from pydantic import BaseModel, ValidationError
 
 from attestmem import telemetry
+from attestmem.adapters.mcp_arguments import tidied
 from attestmem.adapters.mcp_tools import INSTRUCTIONS, TOOLS, AgentTool
 from attestmem.api.operation import OPERATIONS
 from attestmem.ledger.errors import AttestmemError
@@ -99,7 +100,7 @@ class MemoryServer(MCPServer[Any]):
             Tool(
                 name=tool.name,
                 description=tool.description,
-                input_schema=tool.arguments.model_json_schema(),
+                input_schema=tool.input_schema,
                 output_schema=tool.output_schema,
                 annotations=ToolAnnotations(
                     read_only_hint=not tool.writes and tool.name != "resolve",
@@ -119,8 +120,7 @@ class MemoryServer(MCPServer[Any]):
         return await anyio.to_thread.run_sync(self._call, self._offered[name], arguments)
 
     def _call(self, tool: AgentTool, arguments: dict[str, Any]) -> CallToolResult:
-        # Models often send null for an argument that they mean to leave out.
-        given = {name: value for name, value in arguments.items() if value is not None}
+        given = tidied(arguments, tool.input_schema)
         try:
             tool.arguments.model_validate(given)
         except ValidationError as error:

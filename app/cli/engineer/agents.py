@@ -8,11 +8,12 @@ import sys
 import threading
 from concurrent.futures import Future
 from contextlib import ExitStack, suppress
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from attestmem.cli.common import StoreOption, check, opened, stderr
+from attestmem.cli.common import DEFAULT_STORE, StoreOption, check, opened, stderr
 from attestmem.ledger.errors import Denied, InvalidInput, ServiceUnavailable
 
 if TYPE_CHECKING:
@@ -33,6 +34,16 @@ def _may_be_the_owner(memory: "Memory") -> bool:
     except Denied:
         return False
     return True
+
+
+def _issuer(store: Path | None) -> str | None:
+    """From the folder's settings and the environment, since another process may hold the store."""
+    from attestmem.config.service import load_settings
+    from attestmem.config.store import load_config
+    from attestmem.memory import folder_at
+
+    folder = folder_at(store or DEFAULT_STORE)
+    return load_settings(folder, load_config(folder).service).oidc_issuer
 
 
 def _serve_stdio(memory: "Memory", options: dict[str, Any]) -> None:
@@ -93,6 +104,13 @@ def mcp(
         int | None,
         typer.Option(min=0, max=65_535, help=f"With --http. Default: {DEFAULT_PORT}. With 0, any free port."),
     ] = None,
+    public_url: Annotated[
+        str | None, typer.Option(metavar="URL", help="With --http: the endpoint, as a proxy offers it.")
+    ] = None,
+    allow_origin: Annotated[
+        list[str] | None,
+        typer.Option(metavar="URL", help="With --http: a web page that may call. Repeatable."),
+    ] = None,
     read_only: Annotated[
         bool, typer.Option("--read-only", help="Offer no tool that changes a record.")
     ] = False,
@@ -105,14 +123,14 @@ def mcp(
 
     if http and principal is not None:
         raise InvalidInput("with --http each token says who calls, so leave out --as and ATTESTMEM_PRINCIPAL")
-    if not http and (host is not None or port is not None):
-        raise InvalidInput("--host and --port need --http")
+    if not http and (host is not None or port is not None or public_url or allow_origin):
+        raise InvalidInput("--host, --port, --public-url and --allow-origin need --http")
     if not http and principal is None and not os.environ.get("ATTESTMEM_URL"):
         raise InvalidInput(_WHO)
     if host is not None and not host.strip():
         raise InvalidInput("--host must not be empty")
     check("recall", "-", profile=profile)
-    options = {"read_only": read_only, "profile": profile}
+    options: dict[str, Any] = {"read_only": read_only, "profile": profile}
     with suppress(KeyboardInterrupt), ExitStack() as running:
         # So that the store is closed and telemetry is sent, as after an interrupt.
         running.callback(signal.signal, signal.SIGTERM, signal.signal(signal.SIGTERM, lambda *_: sys.exit(0)))
@@ -124,6 +142,7 @@ def mcp(
             # An agent may hold the store for days, and a revocation or an erasure must not wait for it.
             running.enter_context(Service(memory, listen=False))
         if http:
+            options |= {"public_url": public_url, "origins": allow_origin or (), "issuer": _issuer(store)}
             _serve_http(memory, host or DEFAULT_HOST, DEFAULT_PORT if port is None else port, options)
         else:
             _serve_stdio(agent, options)

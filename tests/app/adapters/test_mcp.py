@@ -26,8 +26,9 @@ COMMAND = [
     sys.executable,
     "-c",
     f"import sys; sys.path.insert(0, {TESTS!r})\n"
-    "from attestmem import cli, runtime\nfrom support.standin import StandInModels\n"
-    "runtime.Models = lambda *_: StandInModels()\ncli.main()",
+    "from attestmem import cli\nfrom attestmem.runtime import lifetime\n"
+    "from support.standin import StandInModels\n"
+    "lifetime.Models = lambda *_: StandInModels()\ncli.main()",
     "mcp",
 ]
 HANDSHAKE = {"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": {"name": "t", "version": "1"}}
@@ -58,7 +59,7 @@ def outcome(tools, query=QUESTION):
 
 def test_no_tool_erases_grants_audits_or_takes_an_identity(tools):
     offered = tools.tools()
-    reads = {"recall", "check_citations", "get", "history", "list_records"}
+    reads = {"recall", "brief", "check_citations", "get", "history", "list_records"}
     assert set(offered) == reads | {"resolve", "remember", "correct", "challenge", "reverify"}
     assert {name for name, tool in offered.items() if tool.annotations.read_only_hint} == reads
     for tool in offered.values():
