@@ -1,6 +1,8 @@
-"""LangGraph's filters on an item's value."""
+"""LangGraph's filters on an item's value, which compare as in its SQLite store."""
 
+import json
 import operator
+import re
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -9,31 +11,48 @@ from attestmem.projections.arguments import MAX_METADATA_DEPTH
 
 Test = Callable[[Any], bool]
 
-_EQUALITIES = {"$eq": operator.eq, "$ne": operator.ne}
 _ORDERS = {"$gt": operator.gt, "$gte": operator.ge, "$lt": operator.lt, "$lte": operator.le}
+_LEADING_NUMBER = re.compile(r"\s*[+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?", re.ASCII)
 
 
-def _number(value: Any) -> float | None:
-    try:
-        return float(value)
-    except (TypeError, ValueError, OverflowError):
-        return None
+def _number(value: Any) -> float:
+    """As SQLite casts: text counts as the number that it begins with, and anything else as 0."""
+    if isinstance(value, int | float):
+        return value
+    leading = _LEADING_NUMBER.match(value) if isinstance(value, str) else None
+    return float(leading[0]) if leading else 0
+
+
+def _text(value: Any) -> tuple[bool, str]:
+    """As SQLite sorts: numbers before any text, and a list or an object as its JSON."""
+    text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, separators=(",", ":"))
+    return not isinstance(value, int | float), text
 
 
 def _comparison(name: str, operand: Any) -> Test:
-    if name in _EQUALITIES:
-        return lambda value: bool(_EQUALITIES[name](value, operand))
+    if name == "$eq":
+        return lambda value: bool(value == operand)
+    if name == "$ne":
+        return lambda value: value is not None and value != operand
     if name not in _ORDERS:
-        raise InvalidInput(f"a filter's operators are {', '.join((*_EQUALITIES, *_ORDERS))}")
-    if (bound := _number(operand)) is None:
-        raise InvalidInput(f"{name} compares with a number")
-    return lambda value: (number := _number(value)) is not None and _ORDERS[name](number, bound)
+        raise InvalidInput(f"a filter's operators are $eq, $ne, {', '.join(_ORDERS)}")
+    if not isinstance(operand, str | int | float):
+        raise InvalidInput(f"{name} compares with a number or a string")
+    rank = _text if isinstance(operand, str) else _number
+    return lambda value: value is not None and _ORDERS[name](rank(value), rank(operand))
+
+
+def _field(value: dict[str, Any], path: str) -> Any:
+    if path in value:
+        return value[path]
+    name, _, rest = str(path).partition(".")
+    return _field(value[name], rest) if isinstance(value.get(name), dict) else None
 
 
 def _fields(wanted: Mapping[str, Any], depth: int) -> Test:
-    tests = {name: _test(inner, depth + 1) for name, inner in wanted.items()}
+    tests = {path: _test(inner, depth + 1) for path, inner in wanted.items()}
     return lambda value: (
-        isinstance(value, dict) and all(test(value.get(name)) for name, test in tests.items())
+        isinstance(value, dict) and all(test(_field(value, path)) for path, test in tests.items())
     )
 
 
@@ -56,7 +75,7 @@ def _test(wanted: Any, depth: int) -> Test:
 
 
 def compile_filter(wanted: Mapping[str, Any]) -> Test:
-    """A wrong filter is refused whatever is stored. A field that is no number fails an ordering."""
+    """A wrong filter is refused whatever is stored."""
     if not isinstance(wanted, Mapping):
         raise InvalidInput("a filter must be a mapping of fields")
     return _fields(wanted, 0)

@@ -7,8 +7,10 @@ from datetime import datetime
 from typing import Any, NamedTuple
 
 from attestmem.ledger.errors import InvalidInput
+from attestmem.models.passages import key_words
 from attestmem.projections.arguments import MAX_NAME
 from attestmem.projections.lineage import Record
+from attestmem.records.facts import FIRST_WRITTEN
 
 Namespace = tuple[str, ...]
 
@@ -17,6 +19,8 @@ SOURCE = "langgraph"
 NOT_INDEXED = "(not indexed)"
 # Fields that are the memory itself, so that their name adds nothing to it.
 _PLAIN = ("text", "content", "memory", "data")
+# A longer value is taken to be a sentence of its own.
+_PHRASE_WORDS = 4
 
 
 class Stored(NamedTuple):
@@ -24,7 +28,8 @@ class Stored(NamedTuple):
     key: str
     value: dict[str, Any]
     indexed: bool
-    written_at: datetime
+    created_at: datetime
+    updated_at: datetime
 
 
 def normalised(labels: Sequence[str]) -> Namespace:
@@ -52,8 +57,12 @@ def packed(namespace: Namespace, key: str, value: object, *, indexed: bool) -> d
 
 
 def lines(value: object, name: str = "") -> Iterator[str]:
-    """A value as text for the models, which read `city: Lyon` better than JSON."""
-    if isinstance(value, dict):
+    """A value as text for the models, which read "The city is Lyon." better than JSON."""
+    if isinstance(value, dict) and value.keys() == {"kind", "content"}:
+        # LangMem's wrapper. `kind` names the schema, which is Memory where there is none.
+        kind = "" if value["kind"] == "Memory" else key_words(str(value["kind"])).lower()
+        yield from lines(value["content"], f"{name} {kind}".strip())
+    elif isinstance(value, dict):
         for field, inner in value.items():
             yield from lines(inner, name if field in _PLAIN else f"{name} {field.replace('_', ' ')}".strip())
     elif isinstance(value, list) and any(isinstance(inner, dict | list) for inner in value):
@@ -61,7 +70,10 @@ def lines(value: object, name: str = "") -> Iterator[str]:
             yield from lines(inner, name)
     elif value not in (None, [], ""):
         text = ", ".join(map(str, value)) if isinstance(value, list) else str(value)
-        yield f"{name}: {text}" if name else text
+        if not name:
+            yield text
+        else:
+            yield f"The {name} is {text}." if len(text.split()) <= _PHRASE_WORDS else f"{name}: {text}"
 
 
 def unpacked(record: Record) -> Stored | None:
@@ -73,5 +85,7 @@ def unpacked(record: Record) -> Stored | None:
                 only = next(iter(value)) if len(value) == 1 else None
                 value = {only if only and only in _PLAIN else "text": record.text}
             indexed = record.metadata.get("indexed") is not False and record.text != NOT_INDEXED
-            return Stored(tuple(map(str, labels)), key, value, indexed, record.recorded_at)
+            first = record.metadata.get(FIRST_WRITTEN)
+            created = datetime.fromisoformat(first) if isinstance(first, str) else record.recorded_at
+            return Stored(tuple(map(str, labels)), key, value, indexed, created, record.recorded_at)
     return None

@@ -1,44 +1,92 @@
-"""The calls of `Memory` that reach a fact by its subject and key, as a key-value store would."""
+"""The calls of `Memory` that a key-value store needs: facts by subject and key, and related records."""
+
+from typing import Annotated
+
+from pydantic import Field
 
 from attestmem.api.operation import Facet, operation
-from attestmem.projections.arguments import Name
-from attestmem.projections.folds import names
-from attestmem.projections.folds.records import by_tag
-from attestmem.projections.folds.tables import RecordRow
-from attestmem.projections.lineage import Lineage, Record
-from attestmem.projections.session import Reading
-from attestmem.projections.sight import acting
-from attestmem.records.receipts import Request, log_read
+from attestmem.projections.arguments import Draft, Name, Text
+from attestmem.projections.lineage import Record
+from attestmem.projections.sight import acting, sight_of
+from attestmem.records import facts, related, write
+from attestmem.records.facts import FactAddress
+from attestmem.records.plan import Write
+from attestmem.records.related import Related
 from attestmem.retention.erasure import steps
 from attestmem.retention.erasure.certificate import Certificate
+from attestmem.retention.erasure.request import request_erasure
 
-
-def _values(reading: Reading, subject: names.Known | None, key: str, source: str | None) -> list[RecordRow]:
-    """Every value that the fact ever had, whoever may see it."""
-    rows = by_tag(reading.connection, "key_tag", subject.tag("key", key) if subject else names.UNKNOWN)
-    if subject is None or source is None:
-        return rows
-    return [row for row in rows if row.source_tag == subject.tag("source", source)]
+MAX_RELATED = 1_000
 
 
 class FactCalls(Facet):
     @operation("fact", repeatable=True)
     def fact(self, *, subject: Name, key: Name, source: Name | None = None) -> list[Record]:
         """The current value of a fact from each source, or from one, as far as the caller may see."""
-        with self._store.writing() as writing:
-            sight, known = acting(writing, self._principal), names.find(writing, "subject", subject)
-            lineage = Lineage(writing, sight)
-            visible = filter(sight.admits, _values(writing, known, key, source))
-            found = lineage.records([row for row in visible if not lineage.successor(row)])
-            about = known.handle if known else None
-            log_read(writing, sight, "list", found, subject=about, request=Request(subject=subject))
-        return found
+        return facts.current(self._store, self._principal, subject, key, source)
+
+    @operation("set_facts", repeatable=True)
+    def set_facts(self, rows: list[Draft]) -> None:
+        """Store records as `remember_many` does: all of them, or none.
+
+        Where a row's `key` already has a value that the caller may see, from the row's `source` if it names
+        one, the time of the first goes into the row's metadata as `first_written`.
+
+        Raises `Denied` without a grant to write to each row's subject and scope.
+        """
+        with self._store.reading() as reading:
+            sight = sight_of(reading, self._principal)
+            writes = [Write(facts.dated(reading, sight, row), number) for number, row in enumerate(rows, 1)]
+        write.remember(self._store, self._runtime.models, self._principal, writes)
 
     @operation("erase_fact")
     def erase_fact(self, *, subject: Name, key: Name, source: Name | None = None) -> Certificate | None:
         """Erase every value that a fact ever had, from each source or from one. None if it had none."""
         self._require("privacy_officer")
+        return self._erase_all([FactAddress(subject, key)], source)
+
+    @operation("delete_facts", repeatable=True)
+    def delete_facts(self, addresses: list[FactAddress], *, source: Name | None = None) -> None:
+        """Erase the values of these facts, from each source or from one, in one erasure.
+
+        For the owner and a privacy officer this is `erase_fact` for each, and raises `ErasureHeld` under a
+        hold. Anyone else erases only the values that it wrote itself. Under a hold or inside `min_keep`
+        those are hidden at once and erased later, and the reply is the same.
+
+        Raises `Denied` if such a caller has no grant to write to an address's subject and scope.
+        """
+        with self._store.writing() as writing:
+            sight = acting(writing, self._principal)
+            officer = sight.is_owner or "privacy_officer" in sight.roles
+            if not officer and (own := facts.own_values(writing, sight, addresses, source)):
+                request_erasure(writing, sight.principal, ids=own, ground="writer")
+        if officer:
+            self._erase_all(addresses, source)
+        else:
+            self._runtime.eraser.finish()
+
+    def _erase_all(self, addresses: list[FactAddress], source: str | None) -> Certificate | None:
         with self._store.reading() as reading:
-            rows = _values(reading, names.find(reading, "subject", subject), key, source)
-        ids = [row.id for row in rows]
+            ids = [
+                row.id for each in addresses for row in facts.values(reading, each.subject, each.key, source)
+            ]
         return steps.erase(self._store, self._runtime.eraser, self._principal, None, ids) if ids else None
+
+    @operation("related", repeatable=True)
+    def related(
+        self,
+        text: Text,
+        *,
+        subject: Name | None = None,
+        source: Name | None = None,
+        limit: Annotated[int, Field(strict=True, ge=1, le=MAX_RELATED)] = 10,
+    ) -> list[Related]:
+        """The current records that are nearest in meaning to `text`, best first, however far that is.
+
+        This finds what a new message may make out of date. It answers no question: for that, use `recall`.
+        `subject` and `source` narrow it. It is logged as a read of the kind `related`, and takes a time in
+        proportion to the records that the caller may see of the subject, or without one of all subjects.
+        """
+        return related.related(
+            self._store, self._runtime.models, self._principal, text, subject, source, limit
+        )

@@ -4,7 +4,7 @@ from typing import Literal
 
 from attestmem.ledger.events.base import Event, Facts
 
-ReadKind = Literal["recall", "get", "history", "list", "export", "repeat", "review", "brief"]
+ReadKind = Literal["recall", "get", "history", "list", "export", "repeat", "review", "brief", "related"]
 Outcome = Literal["found", "no_match", "contested", "stale", "needs_clarification", "unavailable"]
 Cause = Literal["not_permitted", "was_erased", "below_threshold", "nothing_stored"]
 Basis = Literal[

@@ -23,7 +23,7 @@ def blocks(language):
     return re.findall(rf"^```{language}\n(.*?)^```", PAGE, re.DOTALL | re.MULTILINE)
 
 
-STDIO, HTTP, LANGGRAPH = zip(blocks("python"), blocks("text"), strict=True)
+TURN, STDIO, HTTP, LANGGRAPH = zip(blocks("python"), blocks("text"), strict=True)
 
 
 @pytest.fixture(autouse=True)
@@ -66,6 +66,7 @@ def test_the_http_example_runs(prepared, capfd, monkeypatch):
             server.terminate()
 
 
-def test_the_langgraph_example_runs(capfd, monkeypatch, real_models):
+@pytest.mark.parametrize("example", [TURN, LANGGRAPH], ids=["turn", "langgraph"])
+def test_an_embedded_example_runs(capfd, monkeypatch, real_models, example):
     monkeypatch.setattr("attestmem.runtime.lifetime.Models", lambda *_: real_models)
-    assert_prints(capfd, *LANGGRAPH)
+    assert_prints(capfd, *example)

@@ -25,7 +25,7 @@ FILTERS = [
     None,
     {"kind": "food"},
     {"kind": None},
-    {"kind": {"$ne": "food"}},
+    {"n": {"$ne": 2}},
     {"n": {"$gt": 1, "$lte": 3}},
     {"n": {"$gte": 2}, "kind": {"$eq": "pet"}},
     {"n": {"$lt": 2}},
@@ -36,7 +36,7 @@ FILTERS = [
 
 @pytest.fixture
 def store(memory):
-    return AttestmemStore(memory)
+    return AttestmemStore(memory, subject_at=0)
 
 
 def random_op(rng, shortest, written):
@@ -95,14 +95,16 @@ def compare_with_reference(store, seed, shortest=1, batches=45):
 
 @pytest.mark.parametrize(("seed", "layout"), [(1, {}), (2, {"subject_at": 1, "scope_at": 0})])
 def test_every_operation_agrees_with_the_in_memory_store(memory, seed, layout):
-    compare_with_reference(AttestmemStore(memory, **layout), seed, shortest=2 if layout else 1)
+    compare_with_reference(
+        AttestmemStore(memory, **{"subject_at": 0, **layout}), seed, shortest=2 if layout else 1
+    )
 
 
 def test_it_agrees_over_http_under_a_token(memory):
     memory.grant("agent", subject=ALL, actions=("read", "write"))
     memory.assign_role("agent", "privacy_officer")
     with served(memory) as url, Memory.connect(url, token=memory.tokens.create("agent").token) as remote:
-        compare_with_reference(AttestmemStore(remote), seed=3, batches=30)
+        compare_with_reference(AttestmemStore(remote, subject_at=0), seed=3, batches=30)
 
 
 def test_a_query_gives_scored_evidence_or_nothing(store):
@@ -160,15 +162,67 @@ def test_a_delete_erases_every_value_and_frees_the_key(memory, store):
     assert [each.text for each in memory.history(list(memory.records())[-1].id)] == ["Soup"]
 
 
-def test_a_delete_needs_the_privacy_officer_s_role_whatever_is_stored(memory, store):
-    store.put(NOTES, "food", {"text": "ramen"})
+def agent_s(memory):
     memory.grant("agent", subject="alice", actions=("read", "write"))
+    return AttestmemStore(memory.acting_as("agent"))
+
+
+def test_a_delete_needs_a_grant_to_write_or_the_officer_s_role_whatever_is_stored(memory, store):
+    store.put(NOTES, "food", {"text": "ramen"})
+    memory.grant("reader", subject="alice")
     for key in ("food", "absent"):
         with pytest.raises(Denied, match="privacy officer"):
-            AttestmemStore(memory.acting_as("agent")).delete(NOTES, key)
+            AttestmemStore(memory.acting_as("reader")).delete(NOTES, key)
     memory.assign_role("officer", "privacy_officer")
     AttestmemStore(memory.acting_as("officer")).delete(NOTES, "food")
     assert store.get(NOTES, "food") is None
+
+
+def test_an_agent_s_delete_erases_only_what_it_wrote(memory, store):
+    agent = agent_s(memory)
+    store.put(NOTES, "food", {"text": "ramen"})
+    agent.put(NOTES, "food", {"text": "tacos"})
+    memory.remember("Eats out", subject="alice", derived_from=[next(memory.records()).id])
+    for _ in range(2):
+        agent.delete(NOTES, "food")
+    assert [each.text for each in memory.records()] == ["ramen", "Eats out"]
+    assert [each.ground for each in memory.retention.erasures()] == ["writer"]
+
+
+@pytest.mark.parametrize("by_hold", [True, False])
+def test_what_must_be_kept_is_hidden_by_an_agent_s_delete_and_erased_later(open_memory, clock, by_hold):
+    memory = open_memory(clock=clock)
+    agent = agent_s(memory)
+    agent.put(NOTES, "food", {"text": "ramen"})
+    if not by_hold:
+        memory.retention.set_policy({"content": {"min_keep": "30 days"}})
+    hold = memory.retention.hold(subject="alice", reason="A claim") if by_hold else None
+    assert agent.delete(NOTES, "food") is None
+    memory.retention.release(memory.retention.hold(subject="bob", reason="Another claim").id)
+    memory.retention.sweep()
+    assert (agent.search(NOTES), [each.text for each in memory.records()]) == ([], ["ramen"])
+    clock.advance(days=31)
+    memory.retention.release(hold.id) if hold else memory.retention.sweep()
+    assert list(memory.records()) == []
+
+
+def test_the_deletes_of_a_batch_are_one_erasure(memory, store):
+    for each in (store, agent_s(memory)):
+        before = len(memory.retention.erasures())
+        each.batch([PutOp(NOTES, str(n), {"n": n}) for n in range(20)])
+        each.batch([PutOp(NOTES, str(n), None) for n in range(1_000)])
+        assert (len(memory.retention.erasures()) - before, store.search(NOTES)) == (1, [])
+
+
+def test_an_item_keeps_the_time_of_its_first_put_until_it_is_deleted(open_memory, clock):
+    store, times = AttestmemStore(open_memory(clock=clock)), []
+    for value in ({"n": 1}, {"n": 2}, {"n": 3}, None, {"n": 4}):
+        clock.advance(days=1)
+        store.put(NOTES, "k", value)
+        times += [(item.created_at, item.updated_at) for item in store.search(NOTES)]
+    created, updated = zip(*times, strict=True)
+    assert created == (*[updated[0]] * 3, updated[3])
+    assert len(set(updated)) == 4
 
 
 def test_a_hold_keeps_a_deleted_item_from_agents_until_it_is_released(memory, store):
@@ -231,7 +285,7 @@ def test_a_bad_operation_is_refused_before_its_batch_changes_anything(memory):
         (PutOp(("alice",), "k", {}), "at least 2 labels"),
         (PutOp("alice", "k", {}), "tuple of strings"),
         (SearchOp(("nobody",), {"n": {"$in": [1]}}), "operators are"),
-        (SearchOp(NOTES, {"n": {"$gt": "few"}}), "with a number"),
+        (SearchOp(NOTES, {"n": {"$gt": None}}), "with a number"),
         (SearchOp(NOTES, offset=-1), "negative"),
     ]:
         with pytest.raises(InvalidInput, match=cause):
