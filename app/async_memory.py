@@ -67,6 +67,10 @@ class AsyncPrivacy(AsyncFacet, of=Privacy):
     lift = awaited(Privacy.lift)
     disclosures_page = awaited(Privacy.disclosures_page)
     disclosures = awaited(Privacy.disclosures)
+    confirm = awaited(Privacy.confirm)
+    dismiss = awaited(Privacy.dismiss)
+    review = awaited(Privacy.review)
+    search = awaited(Privacy.search)
 
 
 class AsyncMaintenance(AsyncFacet, of=Maintenance):
@@ -123,6 +127,11 @@ class AsyncMemory(AsyncFacet, of=Memory):
     fit_calibration = awaited(Memory.fit_calibration)
     calibration = awaited(Memory.calibration)
     evaluate = awaited(Memory.evaluate)
+    brief = awaited(Memory.brief)
+    delete_facts = awaited(Memory.delete_facts)
+    override = awaited(Memory.override)
+    related = awaited(Memory.related)
+    set_facts = awaited(Memory.set_facts)
 
     @classmethod
     def connect(cls, url: str, *, token: str, **options: Any) -> Self:

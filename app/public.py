@@ -41,11 +41,14 @@ from attestmem.projections.arguments import Draft, ImportRow
 from attestmem.projections.folds.tokens import IssuedToken, Token
 from attestmem.projections.lineage import Record
 from attestmem.projections.pages import Page
+from attestmem.projections.register import Controller, Processing
+from attestmem.recall.brief import Brief
 from attestmem.recall.calibration.parameters import Combiner, Counts
 from attestmem.recall.fitting.evaluation import Evaluation
 from attestmem.recall.fitting.questions import LabelledQuestion
 from attestmem.recall.followups import CitationCheck
 from attestmem.recall.results import (
+    AnsweredPart,
     Contested,
     Evidence,
     Found,
@@ -57,11 +60,13 @@ from attestmem.recall.results import (
     Unavailable,
 )
 from attestmem.recall.rules import FactRule, FactRules
+from attestmem.records.facts import FactAddress
 from attestmem.records.grants import ALL, All, Grant, RoleHolder
 from attestmem.records.people.matches import PersonMatch
 from attestmem.records.people.register import Person, RegisterCounts, Registration
 from attestmem.records.plan import ImportCounts
 from attestmem.records.read import RecordPage
+from attestmem.records.related import Related
 from attestmem.retention.backup.backup import Backup
 from attestmem.retention.erasure.certificate import Certificate
 from attestmem.retention.erasure.preview import Erasure, Preview
@@ -70,6 +75,7 @@ from attestmem.retention.expiry.policy import Ages, AuditAges, Policy, QueryAges
 from attestmem.retention.expiry.policy_versions import PolicyChange, PolicyVersion
 from attestmem.retention.holds import Hold
 from attestmem.retention.privacy.disclosures import Disclosure
+from attestmem.retention.privacy.mentions import Mention
 from attestmem.retention.privacy.package import (
     AccessPackage,
     Assessment,
@@ -79,6 +85,7 @@ from attestmem.retention.privacy.package import (
     ReviewItem,
 )
 from attestmem.retention.privacy.requests import PrivacyRequest, RequestStep
+from attestmem.retention.privacy.review import MentionToReview, Review
 from attestmem.retention.sweep import Sweep
 from attestmem.runtime.restoration import Restored, restore
 
@@ -87,6 +94,7 @@ __all__ = [
     "AccessPackage",
     "Ages",
     "All",
+    "AnsweredPart",
     "Assessment",
     "AsyncMemory",
     "AttestmemError",
@@ -94,6 +102,7 @@ __all__ = [
     "AuditEntry",
     "AuditPage",
     "Backup",
+    "Brief",
     "CalibrationError",
     "CalibrationVersion",
     "Certificate",
@@ -101,6 +110,7 @@ __all__ = [
     "ClockError",
     "Combiner",
     "Contested",
+    "Controller",
     "Counts",
     "Denied",
     "Disclosure",
@@ -114,6 +124,7 @@ __all__ = [
     "Evidence",
     "Explanation",
     "Export",
+    "FactAddress",
     "FactRule",
     "FactRules",
     "Found",
@@ -130,6 +141,8 @@ __all__ = [
     "MasterKeyError",
     "MasterKeyRotation",
     "Memory",
+    "Mention",
+    "MentionToReview",
     "ModelMismatch",
     "Models",
     "NeedsClarification",
@@ -146,6 +159,7 @@ __all__ = [
     "PortableRecord",
     "Preview",
     "PrivacyRequest",
+    "Processing",
     "Proof",
     "QueryAges",
     "Rebuilt",
@@ -154,11 +168,13 @@ __all__ = [
     "RecordPage",
     "RegisterCounts",
     "Registration",
+    "Related",
     "Report",
     "RequestStep",
     "Restored",
     "Result",
     "Returned",
+    "Review",
     "ReviewItem",
     "RoleHolder",
     "ScopeAges",
