@@ -1,10 +1,11 @@
 """CSV that a spreadsheet opens as text, never as a formula."""
 
 import csv
+import io
 import json
 import re
 import unicodedata
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from datetime import datetime
 from typing import Protocol
 
@@ -13,6 +14,7 @@ _UNPRINTABLE = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u202a-\u202e\u20
 _SIGNS = "=+\\-@\uff1d\uff0b\uff0d\uff20"
 # Where the list separator is a semicolon or a tab, a spreadsheet starts a new cell inside ours.
 _AFTER_SEPARATOR = re.compile(f'([;\t\r\n])(?=[\\s"]*[{_SIGNS}])')
+_CHUNK = 2**16
 _SIGN = re.compile(f"[{_SIGNS}]")
 
 
@@ -49,3 +51,17 @@ def row_writer(file: _Text) -> Callable[[Iterable[object]], None]:
         writer.writerow(map(safe_cell, row))
 
     return write
+
+
+def csv_text(columns: Iterable[str], rows: Iterable[Iterable[object]]) -> Iterator[str]:
+    """A table as text, in pieces."""
+    buffer = io.StringIO(newline="")
+    write = row_writer(buffer)
+    write(columns)
+    for row in rows:
+        write(row)
+        if buffer.tell() > _CHUNK:
+            yield buffer.getvalue()
+            buffer.seek(0)
+            buffer.truncate()
+    yield buffer.getvalue()

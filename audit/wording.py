@@ -53,6 +53,13 @@ RESOLUTIONS = {
     "recorded": "Recorded the answer",
     "abandoned": "Gave up",
 }
+WITNESS_PROBLEMS = {
+    "unreachable": "It did not answer in time.",
+    "unknown_origin": "It does not follow this origin. Its operator must accept a restore.",
+    "unknown_key": "It does not trust the log's signing key.",
+    "other_history": "It has cosigned another history of this log.",
+    "bad_reply": "Its reply held no valid cosignature by its key.",
+}
 
 
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")

@@ -5,14 +5,16 @@ subject that it was used about.
 """
 
 from collections.abc import Callable, Sequence
+from typing import Any
 
 from sqlalchemy import exists, select
 
 from attestmem.ledger.events.base import Via
+from attestmem.ledger.log import Entry
 from attestmem.ledger.storage.database import AnyRow, chunks
 from attestmem.projections.caller import Caller
 from attestmem.projections.folds import names, tokens
-from attestmem.projections.folds.stated import stated_about
+from attestmem.projections.folds.stated import stated_about, subjects_of
 from attestmem.projections.session import Reading, Writing
 
 _KNOWN = select(names.names).where(names.names.c.kind.in_(("user", "purpose")))
@@ -21,10 +23,21 @@ _KNOWN = select(names.names).where(names.names.c.kind.in_(("user", "purpose")))
 def via_of(writing: Writing, caller: Caller) -> Via:
     """The caller as the log names it. A user or a purpose that is new is logged first."""
     token = Via() if caller.bearer is None else tokens.via_of(writing, caller.bearer)
-    writing.transaction.via = token  # type: ignore[attr-defined, unused-ignore]
+    writing.transaction.via = token
     user = caller.user and names.register(writing, "user", caller.user).handle
     purpose = caller.purpose and names.register(writing, "purpose", caller.purpose).handle
     return Via(token=token.token, issuer=token.issuer, user=user, purpose=purpose)
+
+
+def of_event(reading: Reading, entry: Entry[Any]) -> tuple[str | None, str | None]:
+    """The end user and the purpose of an event; neither once all whom it was about are erased."""
+    if entry.via is None or not (entry.via.user or entry.via.purpose):
+        return None, None
+    about = subjects_of(entry.event)
+    if about and not any(names.by_handle(reading, subject) for subject in about):
+        return None, None
+    user, purpose = entry.via.user, entry.via.purpose
+    return user and names.reveal(reading, user), purpose and names.reveal(reading, purpose)
 
 
 def _with_texts(reading: Reading, rows: Sequence[AnyRow]) -> list[tuple[AnyRow, str]]:

@@ -60,10 +60,15 @@ def visible_rows(reading: Reading, sight: Sight, subject: str | None, after: int
         after = rows[-1].created
 
 
+def _for_history(sight: Sight) -> Sight:
+    """The owner's history has what is in quarantine, since someone must be able to judge it."""
+    return sight.widened() if sight.is_owner else sight
+
+
 def fetch(store: Store, principal: str, record: str, *, history: bool) -> list[Record]:
     with store.writing() as writing:
         sight = acting(writing, principal)
-        lineage = Lineage(writing, sight)
+        lineage = Lineage(writing, _for_history(sight) if history else sight)
         row = lineage.row(record)
         found = [] if row is None else lineage.history(row) if history else lineage.records([row])
         log_read(writing, sight, "history" if history else "get", found, request=Request(record=record))
@@ -76,7 +81,7 @@ def history_page(store: Store, principal: str, record: str, cursor: str | None, 
     after = open_cursor(store.ledger.vault, cursor)
     with store.writing() as writing:
         sight = acting(writing, principal)
-        lineage = Lineage(writing, sight)
+        lineage = Lineage(writing, _for_history(sight))
         row = lineage.row(record)
         values = [] if row is None else lineage.own_values(row)
         steps = [

@@ -36,7 +36,7 @@ def _repeated(
     """The version that an earlier try of this correction made."""
     lineage = Lineage(reading, sight)
     history = lineage.versions([row])[0] if retry else []
-    written = content.contents(reading, [version.position for version in history[1:]])
+    written = content.contents(reading, [version.position for version in history if version.version > 1])
     for at, version in enumerate(history):
         if (earlier := written.get(version.position)) and earlier.retry == retry:
             if earlier.text != text:
@@ -58,10 +58,11 @@ def correct(
 ) -> Record:
     retry = () if idempotency_key is None else ("correction", principal, idempotency_key)
     with store.reading() as reading:
-        row = _writable(reading, sight_of(reading, principal), record)
+        sight = sight_of(reading, principal)
+        row = _writable(reading, sight, record)
         require_same_embedder(reading, models)
-        # Only the text differs between versions, so any of them serves as the base.
-        base = content.contents(reading, [row.created]).get(row.created)
+        shown = Lineage(reading, sight).latest_version(row)
+        base = content.contents(reading, [shown.position]).get(shown.position)
     if base is None:
         raise NotFound(NO_SUCH_RECORD)
     corrected = base.model_copy(update={"text": text, "retry": retry})
@@ -72,8 +73,10 @@ def correct(
         if earlier := _repeated(writing, sight, row, retry, text):
             log_repeat(writing, sight, [earlier])
             return earlier
-        if expected_version not in (None, row.version):
-            raise VersionConflict(f"the record is at version {row.version}, not {expected_version}")
+        # The row's own version may be in quarantine.
+        current = Lineage(writing, sight).latest_version(row).version
+        if expected_version not in (None, current):
+            raise VersionConflict(f"the record is at version {current}, not {expected_version}")
         claim_embedder(writing, models, sight.principal)
         event = MemoryCorrected(
             record=row.id,
@@ -102,7 +105,7 @@ def opine(
             raise NotFound(NO_SUCH_RECORD)
         event = OPINIONS[stance](
             record=row.id,
-            version=row.version,
+            version=Lineage(writing, sight).latest_version(row).version,
             by=sight.principal,
             source_tag=source_tag(subject, source, principal),
         )

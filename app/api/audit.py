@@ -1,13 +1,14 @@
 """`memory.audit`: for owners, auditors and privacy officers. Every call is itself logged."""
 
 import os
+import tomllib
 from collections.abc import Iterator
 from contextlib import suppress
 from datetime import date, datetime, timedelta
 from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import BeforeValidator, Field
+from pydantic import BeforeValidator, Field, ValidationError
 
 from attestmem.api.operation import Facet, operation
 from attestmem.audit.folder import as_path, begins_with, staged
@@ -19,13 +20,19 @@ from attestmem.audit.report.summary import Summary
 from attestmem.audit.report.suppression import LEAST_MINIMUM
 from attestmem.audit.trail.entry import NO_SUCH_RECEIPT, AuditEntry, audit_entry
 from attestmem.audit.trail.explanation import Explanation, explain
+from attestmem.audit.trail.exposure import Exposure, exposure
 from attestmem.audit.trail.filters import AuditPage, Filter, matching_page
 from attestmem.audit.verify.offline import LEAF, PROOF
+from attestmem.audit.witness.client import Witnesses
 from attestmem.ledger import signing
+from attestmem.ledger.clock import to_micros
 from attestmem.ledger.errors import IntegrityError, InvalidInput, NotFound
 from attestmem.ledger.events.reads import AuditRead, Cause, Outcome, ReadKind
-from attestmem.projections.arguments import Name, Time
+from attestmem.ledger.log import END
+from attestmem.projections import register
+from attestmem.projections.arguments import Name, Time, describe
 from attestmem.projections.pages import Limit
+from attestmem.projections.register import Register, RegisterVersion
 from attestmem.projections.sight import Sight, acting
 from attestmem.records.receipts import by_receipt
 
@@ -42,6 +49,25 @@ Until = Annotated[Time, BeforeValidator(_through_the_day)]
 """A time is the first instant left out. A date is the last day covered."""
 Position = Annotated[int, Field(strict=True, ge=0, lt=2**53)]
 Flag = Annotated[bool, Field(strict=True)]
+Bearer = Annotated[str, Field(strict=True, min_length=1, max_length=16_384, pattern=r"^\PC+$")]
+
+
+def _require_order(since: datetime | None, until: datetime | None) -> None:
+    if since and until and since >= until:
+        raise InvalidInput("since must be before until")
+
+
+def read_register(path: str | os.PathLike[str]) -> Register:
+    """The register of processing in a TOML file, in whatever encoding it was saved."""
+    from attestmem.importing import read_text
+
+    text = read_text(path)
+    try:
+        return Register.model_validate(tomllib.loads(text))
+    except ValidationError as error:
+        raise InvalidInput(f"the register is wrong: {describe(error)}") from None
+    except (ValueError, RecursionError) as error:
+        raise InvalidInput(f"{path} is not valid TOML: {error}") from None
 
 
 class Audit(Facet):
@@ -86,6 +112,9 @@ class Audit(Facet):
         cause: Cause | None = None,
         handle: Name | None = None,
         emergency: Flag = False,
+        token: Name | None = None,
+        user: Name | None = None,
+        reference: Name | None = None,
         since: Time | None = None,
         until: Until | None = None,
         newest_first: Flag = False,
@@ -94,10 +123,15 @@ class Audit(Facet):
     ) -> AuditPage:
         """One page of the reads that match every filter.
 
-        `handle` is that of a subject, a record or a grant, or its start, as a report shows it.
+        `handle` is that of a subject, a record or a grant, or its start, as a report shows it. `token` is an
+        id. `reference` is the one that a recall was given, and needs the role of privacy officer.
         """
+        if reference is not None:
+            self._require("privacy_officer")
         sight, _ = self._log("reads")
-        wanted = Filter(principal, operation, outcome, cause, since, until, handle, emergency)
+        wanted = Filter(
+            principal, operation, outcome, cause, since, until, handle, emergency, token, user, reference
+        )
         with self._store.reading() as reading:
             return matching_page(reading, sight, wanted, cursor, limit, newest_first)
 
@@ -112,9 +146,45 @@ class Audit(Facet):
 
         return entries(self.reads_page(**filters))
 
+    @operation("audit.exposure", repeatable=True, view=True)
+    def exposure(
+        self,
+        *,
+        token: Bearer | None = None,
+        principal: Name | None = None,
+        since: Time | None = None,
+        until: Until | None = None,
+    ) -> Exposure:
+        """Whose data a token or a principal read, and what it wrote or changed. It holds no record's text.
+
+        `token` is an id, the `jti` of an identity provider's token, or the token itself. With both, it is
+        what the token did as that principal. Raises `NotFound` if the log does not know the one named, so
+        that a typing error does not read as no harm. For privacy officers.
+        """
+        self._require("privacy_officer")
+        if token is None and principal is None:
+            raise InvalidInput("give a token or a principal")
+        _require_order(since, until)
+        with self._store.reading() as reading:
+            return exposure(reading, token, principal, since, until)
+
+    @operation("audit.set_register", repeatable=True, view=True)
+    def set_register(self, document: Register) -> RegisterVersion:
+        """Put a register of processing in force, as its next version. For privacy officers."""
+        with self._store.writing() as writing:
+            by = acting(writing, self._principal, "privacy_officer").principal
+            return register.put_in_force(writing, by, document)
+
+    @operation("audit.register", repeatable=True, view=True)
+    def register(self, *, as_of: Until | None = None) -> RegisterVersion | None:
+        """The register of processing that is in force, or that was then. None if none had been set."""
+        self._require("auditor", "privacy_officer")
+        with self._store.reading() as reading:
+            at = END if as_of is None else reading.ledger.size_at(reading.connection, to_micros(as_of))
+            return register.in_force(reading, at)
+
     def _draft(self, operation: str, since: datetime | None, until: datetime | None) -> Statement:
-        if since and until and since >= until:
-            raise InvalidInput("since must be before until")
+        _require_order(since, until)
         _, now = self._log(operation)
         runtime = self._runtime
         with self._store.reading() as reading:
@@ -124,9 +194,14 @@ class Audit(Facet):
     def statement(self, *, since: Time | None = None, until: Until | None = None) -> str:
         """The signed note that heads a bundle for this period. `report` writes the whole bundle."""
         draft = self._draft("report", since, until)
-        checkpoint = signing.advance_anchor(self._store.ledger)
+        checkpoint, witnesses = Witnesses(self._store.ledger, ()).cosigned_checkpoint()
         with self._store.reading() as reading:
-            rest = {"checkpoint": checkpoint, "principals": issue.principal_names(reading)}
+            rest = {
+                "checkpoint": checkpoint,
+                "witnesses": witnesses,
+                "principals": issue.principal_names(reading),
+                "stated": issue.stated_texts(reading, draft.until),
+            }
             return issue.sign(reading, draft.model_copy(update=rest))
 
     @operation("audit.log", repeatable=True)

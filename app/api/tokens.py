@@ -6,6 +6,7 @@ from typing import Annotated
 from pydantic import Field
 
 from attestmem.api.operation import Facet, operation
+from attestmem.ledger import signing
 from attestmem.ledger.clock import DAY, to_fact
 from attestmem.ledger.errors import Denied, InvalidInput
 from attestmem.ledger.events.log import OWNER
@@ -43,7 +44,10 @@ class Tokens(Facet):
             until = to_fact(expires_at) if expires_at else writing.now + (days or DEFAULT_DAYS) * DAY
             if until > writing.now + MAX_DAYS * DAY:
                 raise InvalidInput(f"expires_at must be within {MAX_DAYS:,} days")
-            return tokens.issue(writing, by, principal, until, label)
+            issued = tokens.issue(writing, by, principal, until, label)
+        # A server of many tenants reads a store's tokens again when its anchor moves.
+        signing.advance_anchor(self._store.ledger)
+        return issued
 
     @operation("tokens.revoke", repeatable=True)
     def revoke(self, id: Name) -> None:

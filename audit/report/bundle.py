@@ -1,6 +1,5 @@
 """The files of a bundle. All but the statement and the log are derived from those two."""
 
-import io
 import json
 from collections.abc import Callable, Iterable, Iterator
 from datetime import datetime
@@ -10,14 +9,15 @@ from pydantic import BaseModel, ConfigDict
 
 from attestmem.audit.folder import begins_with
 from attestmem.audit.report import figures as figuring
+from attestmem.audit.report import first_layout
 from attestmem.audit.report.card import system_card
 from attestmem.audit.report.figures import Figures
 from attestmem.audit.report.page import report_page
 from attestmem.audit.report.replay import Replay
-from attestmem.audit.report.statement import HEADER, Statement
+from attestmem.audit.report.statement import HEADER, LAYOUT, Statement
 from attestmem.audit.report.tables import QUERIES, table
 from attestmem.audit.report.tally import Tally, tallying
-from attestmem.audit.spreadsheet import row_writer
+from attestmem.audit.spreadsheet import csv_text
 
 STATEMENT, LOG, PAGE, KEY, CHECKPOINT, CARD = (
     "statement.txt",
@@ -28,13 +28,18 @@ STATEMENT, LOG, PAGE, KEY, CHECKPOINT, CARD = (
     "system-card.json",
 )
 FIGURES, COUNTS = "figures.json", "counts.csv"
-BUNDLE_FILES = frozenset(
-    {STATEMENT, LOG, PAGE, KEY, CHECKPOINT, CARD, FIGURES}
-    | {f"{name}.{form}" for name in QUERIES for form in ("csv", "jsonl")}
-)
-REPORT_FILES = BUNDLE_FILES | {COUNTS}
 
-_CHUNK = 2**16
+
+def _tables(layout: int) -> Iterable[str]:
+    return first_layout.COLUMNS if layout == 1 else QUERIES
+
+
+def bundle_files(layout: int) -> frozenset[str]:
+    tables = (f"{name}.{form}" for name in _tables(layout) for form in ("csv", "jsonl"))
+    return frozenset({STATEMENT, LOG, PAGE, KEY, CHECKPOINT, CARD, FIGURES, *tables})
+
+
+REPORT_FILES = bundle_files(LAYOUT) | {COUNTS}
 
 
 class Report(BaseModel):
@@ -55,29 +60,18 @@ def holds_report(folder: Path) -> bool:
     return begins_with(folder / STATEMENT, HEADER)
 
 
-def csv_text(columns: Iterable[str], rows: Iterable[Iterable[object]]) -> Iterator[str]:
-    buffer = io.StringIO(newline="")
-    write = row_writer(buffer)
-    write(columns)
-    for row in rows:
-        write(row)
-        if buffer.tell() > _CHUNK:
-            yield buffer.getvalue()
-            buffer.seek(0)
-            buffer.truncate()
-    yield buffer.getvalue()
-
-
-def json_text(value: BaseModel) -> str:
-    return json.dumps(value.model_dump(mode="json"), indent=1) + "\n"
+def json_text(value: BaseModel, without: Iterable[str] = ()) -> str:
+    return json.dumps(value.model_dump(mode="json", exclude=set(without)), indent=1) + "\n"
 
 
 def derived(tally: Tally, figures: Figures) -> Iterator[tuple[str, Iterable[str]]]:
     """Each file's name and its text in pieces, which must be used up before the next file is asked for."""
     yield KEY, [f"{tally.statement.key}\n"]
     yield CHECKPOINT, [tally.statement.checkpoint]
-    yield FIGURES, [json_text(figures)]
-    for name in QUERIES:
+    layout, fields = tally.statement.layout, list(Figures.model_fields)
+    later = fields[fields.index(first_layout.LAST_FIGURE) + 1 :]
+    yield FIGURES, [json_text(figures, later if layout == 1 else ())]
+    for name in _tables(layout):
         columns, rows = table(tally, name)
         yield f"{name}.csv", csv_text(columns, (row.values() for row in rows))
         yield f"{name}.jsonl", (json.dumps(row) + "\n" for row in table(tally, name)[1])

@@ -1,6 +1,6 @@
 """The system card, in the nine groups of source attributes of ONC HTI-1.
 
-What the store measured or knows is filled in. Everything else is left to the deployer, and says so.
+What the store measured or knows is filled in. The deployer supplies the rest in the register of processing.
 """
 
 from collections.abc import Callable
@@ -11,6 +11,7 @@ from pydantic import BaseModel, ConfigDict
 from attestmem.audit.report.figures import Figures
 from attestmem.audit.report.statement import Accuracy
 from attestmem.audit.report.tally import Tally
+from attestmem.projections.register import CardField
 
 T = TypeVar("T")
 
@@ -33,10 +34,6 @@ class SystemCard(BaseModel):
 
 def accuracy(tally: Tally, profile: str, version: int | None) -> Accuracy | None:
     return tally.statement.defaults.get(profile) if version == 0 else tally.calibrations.get(version or 0)
-
-
-def _open(*names: str) -> list[Attribute]:
-    return [Attribute(name=name) for name in names]
 
 
 def _product(name: str, value: str) -> Attribute:
@@ -84,12 +81,17 @@ def system_card(tally: Tally, figures: Figures | None) -> SystemCard:
     """Without `figures`, it has no count of reads, which suits a wider audience."""
     statement = tally.statement
     fit = accuracy(tally, statement.profile, statement.calibration)
-    local = fit if statement.calibration else None
+    local, on_local_data = fit if statement.calibration else None, "Validity on local data"
 
     def models(fit: Accuracy) -> str:
         return "; ".join(
             f"{role}: {statement.models.get(digest, 'a model of the deployer')} (SHA-256 {digest[:12]})"
             for role, digest in sorted(fit.digests.items())
+        )
+
+    def deployers(field: CardField, name: str) -> Attribute:
+        return Attribute(
+            name=name, value=statement.processing.system_card.get(field) if statement.processing else None
         )
 
     groups = {
@@ -100,16 +102,22 @@ def system_card(tally: Tally, figures: Figures | None) -> SystemCard:
                 "Stored records, quoted as evidence with a confidence from 0 to 1, or a typed abstention. "
                 "It generates no text, prediction or recommendation.",
             ),
-            *_open("Name and contact of the developer of the intervention", "Funding source"),
+            deployers("developer", "Name and contact of the developer of the intervention"),
+            deployers("funding", "Funding source"),
         ],
-        "Purpose": _open("Intended use", "Intended population", "Intended users", "Role in decisions"),
+        "Purpose": [
+            deployers("intended_use", "Intended use"),
+            deployers("intended_population", "Intended population"),
+            deployers("intended_users", "Intended users"),
+            deployers("role_in_decisions", "Role in decisions"),
+        ],
         "Cautioned uses": [
             _product(
                 "Known limits",
                 "An abstention does not show that a fact is false or was never recorded. Evidence is only as "
                 "true as the record. The error rates hold only for questions like those of the calibration.",
             ),
-            *_open("Tasks, situations and populations to avoid"),
+            deployers("uses_to_avoid", "Tasks, situations and populations to avoid"),
         ],
         "Development and inputs": [
             _product(
@@ -117,24 +125,36 @@ def system_card(tally: Tally, figures: Figures | None) -> SystemCard:
             ),
             _measured("Models", fit, models),
             _measured("Calibration data", fit, _data),
-            *_open(
-                "Criteria for including data", "Use of demographic variables", "Fit to the deployed setting"
-            ),
+            deployers("inclusion_criteria", "Criteria for including data"),
+            deployers("demographic_variables", "Use of demographic variables"),
+            deployers("fit_to_setting", "Fit to the deployed setting"),
         ],
-        "Fairness": _open("Approach to fairness in development", "Management of bias"),
-        "External validation": _open(
-            "Data source and setting", "Who tested", "Representativeness", "Process"
-        ),
+        "Fairness": [
+            deployers("fairness_approach", "Approach to fairness in development"),
+            deployers("bias_management", "Management of bias"),
+        ],
+        "External validation": [
+            deployers("external_data", "Data source and setting"),
+            deployers("external_tester", "Who tested"),
+            deployers("external_representativeness", "Representativeness"),
+            deployers("external_process", "Process"),
+        ],
         "Performance": [
             _measured("Validity on data like the calibration's", fit, _rates),
             _measured("Threshold", fit, _threshold),
-            *_open("Fairness on that data", "Validity and fairness on external data", "Effect on outcomes"),
+            deployers("fairness_on_calibration_data", "Fairness on that data"),
+            deployers("external_results", "Validity and fairness on external data"),
+            deployers("effect_on_outcomes", "Effect on outcomes"),
         ],
         "Maintenance": [
-            _measured("Validity on local data", local, _rates),
+            _measured(on_local_data, local, _rates) if local else deployers("local_validity", on_local_data),
             _measured("Use in this period", figures, _use),
-            *_open("Process and frequency of monitoring validity", "Monitoring of fairness on local data"),
+            deployers("validity_monitoring", "Process and frequency of monitoring validity"),
+            deployers("fairness_monitoring", "Monitoring of fairness on local data"),
         ],
-        "Update schedule": _open("Process and frequency of updates", "Correction when risks are found"),
+        "Update schedule": [
+            deployers("update_process", "Process and frequency of updates"),
+            deployers("risk_correction", "Correction when risks are found"),
+        ],
     }
     return SystemCard(calibration_version=statement.calibration, calibration=fit, groups=groups)

@@ -6,36 +6,40 @@ checkpoint can be compared. Facts are there only where the report needs them.
 
 import re
 
+from attestmem.audit.report.statement import LAYOUT
 from attestmem.ledger.envelope import Envelope, commit_to
 from attestmem.ledger.errors import IntegrityError
 from attestmem.ledger.events import EVENT_TYPES
 from attestmem.ledger.events.log import SIGNING_EVENTS, KeysRetired
+from attestmem.ledger.events.oversight import RegisterSet
 from attestmem.ledger.log import OpenedEvent
 
 MAX_LINE = 64 * 2**20
 _MAX_ENVELOPE = 4096
 
-_ALWAYS = frozenset(kind.__name__ for kind in (*SIGNING_EVENTS, KeysRetired))
+_ALWAYS = frozenset(kind.__name__ for kind in (*SIGNING_EVENTS, KeysRetired, RegisterSet))
 _STANDING = frozenset(
     {
         *("AccessGranted", "AccessRevoked", "RoleAssigned", "RoleRemoved", "HoldPlaced", "HoldReleased"),
         *("SubjectRestricted", "RestrictionLifted"),
         *("ErasureRequested", "ErasureResumed", "ErasureCertified"),
-        *("CalibrationSet", "RetentionPolicySet"),
+        *("CalibrationSet", "RetentionPolicySet", "VersionsQuarantined", "QuarantineLifted"),
         *(name for name, kind in EVENT_TYPES.items() if kind.__module__.endswith(".requests")),
     }
 )
 """These begin or end something that may still stand in a later period."""
+_STANDING_SINCE_LAYOUT_2 = _STANDING | {"TokenIssued", "TokenRevoked", "RecordsWithdrawn"}
 
 _OPEN, _FACTS, _SALT = b'{"envelope":', b',"facts":{', b',"salt":"'
 _TAIL = re.compile(rb'([0-9a-f]{32})"\}\n')
 
 
-def needs_facts(envelope: Envelope, period: range) -> bool:
+def needs_facts(envelope: Envelope, period: range, layout: int = LAYOUT) -> bool:
     """Besides these, a bundle discloses each later `CauseAttributed` that is about a read of the period."""
     if envelope.time in period or envelope.type in _ALWAYS:
         return True
-    return envelope.time < period.start and envelope.type in _STANDING
+    standing = _STANDING if layout == 1 else _STANDING_SINCE_LAYOUT_2
+    return envelope.time < period.start and envelope.type in standing
 
 
 def line(event: OpenedEvent, *, with_facts: bool) -> bytes:

@@ -6,11 +6,12 @@ from typing import Any, get_args
 
 from pydantic import BaseModel, ConfigDict
 
+from attestmem.audit.report import first_layout
 from attestmem.audit.report.tables import QUERIES
 from attestmem.audit.report.tally import Tally
 from attestmem.audit.wording import ABSTENTIONS, BASES, CAUSES, RESOLUTIONS
 from attestmem.ledger.clock import DAY, SECOND, from_micros
-from attestmem.ledger.events.reads import Outcome, ReadKind
+from attestmem.ledger.events.reads import Outcome
 
 ABSTAINED = "outcome not in ('found', 'unavailable')"
 
@@ -27,6 +28,17 @@ class Interval(BaseModel):
     answered: int
     abstained: int
     outages: int
+
+
+class Oversight(BaseModel):
+    """`overridden` counts those of the period's `answers`, the recalls that found evidence."""
+
+    model_config = ConfigDict(frozen=True)
+
+    answers: int
+    overridden: int
+    citation_checks: int
+    failed_citation_checks: int
 
 
 class Figures(BaseModel):
@@ -71,6 +83,10 @@ class Figures(BaseModel):
     expired_reads: int
     interval_seconds: int
     timeline: tuple[Interval, ...]
+    oversight: Oversight
+    revoked_token_tries: int
+    in_quarantine: int
+    """Versions, at the period's end."""
 
 
 def _grouped(tally: Tally, column: str, source: str, keys: Iterable[str]) -> dict[str, int]:
@@ -109,6 +125,17 @@ def _erasure_seconds(tally: Tally, count: int) -> tuple[float | None, float | No
     return (low + high) / 2 / SECOND, longest / SECOND
 
 
+def _oversight(tally: Tally) -> Oversight:
+    answers = "select count(*) from reads where operation = 'recall' and outcome = 'found'"
+    overridden = "position in (select read from oversight where ground is not null)"
+    return Oversight(
+        answers=tally.value(answers),
+        overridden=tally.value(f"{answers} and {overridden}"),
+        citation_checks=tally.value("select count(supported) from oversight"),
+        failed_citation_checks=tally.value("select count(*) from oversight where not supported"),
+    )
+
+
 def count(tally: Tally) -> Figures:
     def total(table: str, what: str = "1") -> Any:
         return tally.value(f"select coalesce(sum({what}), 0) from ({QUERIES[table]})")
@@ -126,9 +153,10 @@ def count(tally: Tally) -> Figures:
         f"reads where {ABSTAINED}",
         [*RESOLUTIONS, "not_reported"],
     )
+    operations = [row[0] for row in tally.rows("select distinct operation from reads order by 1")]
     return Figures(
         reads=sum(outcomes.values()),
-        operations=_grouped(tally, "operation", "reads", get_args(ReadKind)),
+        operations=_grouped(tally, "operation", "reads", (*first_layout.OPERATIONS, *operations)),
         outcomes=outcomes,
         abstentions=sum(resolutions.values()),
         causes=_grouped(tally, "cause", "reads", CAUSES),
@@ -163,6 +191,9 @@ def count(tally: Tally) -> Figures:
         expired_reads=tally.expired["RecallAnswered"] + tally.expired["RecordsRead"],
         interval_seconds=step,
         timeline=timeline,
+        oversight=_oversight(tally),
+        revoked_token_tries=total("tokens", "tries_after_revocation"),
+        in_quarantine=total("quarantines", "ended_at is null"),
     )
 
 

@@ -16,15 +16,16 @@ from attestmem.ledger.events.log import SigningKeyRotated
 from attestmem.ledger.events.reads import CauseAttributed
 from attestmem.ledger.events.settings import CalibrationSet
 from attestmem.ledger.log import OpenedEvent
-from attestmem.models.files import PINNED
+from attestmem.models.files import names_by_digest
 from attestmem.models.inference import Models
-from attestmem.projections import tombstones
+from attestmem.projections import register, stated, tombstones
 from attestmem.projections.folds import names
 from attestmem.projections.folds.reads import reads
 from attestmem.projections.session import Reading
 from attestmem.recall.calibration.parameters import PROFILES, Profile, default_calibration
 from attestmem.recall.calibration.profiles import calibration_in_force
 
+_MOST_STATED = 20_000
 _PAGE_EVENTS = 5_000
 _PAGE_BYTES = 4 * 2**20
 
@@ -76,6 +77,24 @@ def principal_names(reading: Reading) -> dict[str, str]:
     return found
 
 
+def stated_texts(reading: Reading, until: datetime) -> dict[str, str]:
+    """The latest end users and purposes before a time, by handle. One that names a subject is left out."""
+    end = reading.ledger.size_at(reading.connection, to_micros(until))
+    texts = [(row.handle, text) for row, text in stated.every(reading) if row.position < end][-_MOST_STATED:]
+    subjects = select(names.names.c.position).filter_by(kind="subject")
+    positions = reading.connection.scalars(subjects).all() if texts else []
+    known = reading.ledger.parts(reading.connection, "name", positions).values()
+    spoken = {tombstones.spoken(name.decode()) for name in known}
+
+    def names_subject(text: str) -> bool:
+        said = tombstones.phrases(text) | {tombstones.spoken(text)}
+        return not spoken.isdisjoint(said) or tombstones.stands(
+            reading, [("spoken subject", e) for e in said]
+        )
+
+    return {handle: text for handle, text in texts if not names_subject(text)}
+
+
 def _was_erased(reading: Reading, name: str) -> bool:
     return tombstones.stands(reading, [("subject", name)])
 
@@ -100,6 +119,8 @@ def draft(
             if since is None
             else "since must not be in the future"
         )
+    end = ledger.size_at(connection, stop - 1)
+    processing = register.by_handles(reading, end) or register.by_handles(reading)
     return Statement(
         kind="bundle",
         release=version("attestmem"),
@@ -110,12 +131,14 @@ def draft(
         key=history[-1].verifier_key,
         handovers=tuple(each.handover for each in history if isinstance(each, SigningKeyRotated)),
         profile=profile,
-        calibration=_calibration(reading, models, profile, ledger.size_at(connection, stop - 1)),
+        calibration=_calibration(reading, models, profile, end),
         defaults={
             each: Accuracy.model_validate_json(default_calibration(each).model_dump_json())
             for each in PROFILES
         },
-        models={pin.digest: name for name, pin in PINNED.items()},
+        models=names_by_digest(),
+        processing=processing.document if processing else None,
+        processing_version=processing.version if processing else 0,
     )
 
 

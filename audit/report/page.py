@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from importlib.resources import files
 from typing import TYPE_CHECKING, Any
 
@@ -94,7 +94,9 @@ def report_page(tally: Tally, figures: Figures, card: SystemCard) -> Iterable[st
         for each in figures.timeline
     ]
     return render(
-        "report.html.jinja",
+        "report.html.jinja" if tally.statement.layout == 1 else "current.html.jinja",
+        excerpt=partial(_excerpt, tally),
+        witnesses=tally.statement.witnesses,
         statement=tally.statement,
         f=figures,
         card=card,

@@ -9,6 +9,7 @@ from typing import Any
 from attestmem.audit.report import disclosure
 from attestmem.audit.report.statement import Statement
 from attestmem.audit.report.tally import Tally
+from attestmem.audit.witness.settings import Witnessed
 from attestmem.ledger.envelope import NO_PREVIOUS, Envelope
 from attestmem.ledger.errors import IntegrityError, InvalidInput
 from attestmem.ledger.events import EVENT_TYPES
@@ -16,9 +17,10 @@ from attestmem.ledger.events.log import SIGNING_EVENTS, KeysRetired
 from attestmem.ledger.events.reads import CauseAttributed
 from attestmem.ledger.log import Entry
 from attestmem.ledger.proofs.checkpoints import Checkpoint
+from attestmem.ledger.proofs.cosignatures import WitnessKey, cosignature
 from attestmem.ledger.proofs.merkle import Frontier, leaf_hash
 from attestmem.ledger.proofs.notes import VerifierKey
-from attestmem.ledger.signing import keys_of
+from attestmem.ledger.signing import claimed, keys_of
 
 MALFORMED = (ValueError, TypeError, LookupError, AttributeError, ArithmeticError, RecursionError)
 """What signed or unsigned nonsense can raise when it is read as facts."""
@@ -32,11 +34,12 @@ class Replay:
         except (IntegrityError, InvalidInput) as error:
             raise IntegrityError(f"the statement's checkpoint does not hold: {error}") from None
         self._frontier, self._previous, self._time = Frontier(), NO_PREVIOUS, -1
-        self._earlier_size, self._expired_before = earlier_size, 0
+        self._expired_before = 0
         self._last_without_facts: Envelope | None = None
         self._signing: tuple[str, str] | None = None
-        self.earlier_root: bytes | None = None
-        """The root over the first `earlier_size` events."""
+        sizes = (earlier_size, *(each.size for each in statement.witnesses))
+        self.roots: dict[int, bytes | None] = dict.fromkeys(filter(None, sizes))
+        """The roots over the first `earlier_size` events, and over those that each witness has seen."""
         self.keys: list[VerifierKey] = []
 
     def add(self, line: bytes) -> None:
@@ -56,11 +59,12 @@ class Replay:
         digest = leaf_hash(event.leaf)
         self._frontier.add(digest)
         self._previous, self._time = digest.hex(), envelope.time
-        if self._frontier.size == self._earlier_size:
-            self.earlier_root = self._frontier.root()
+        if self._frontier.size in self.roots:
+            self.roots[self._frontier.size] = self._frontier.root()
 
     def _count(self, envelope: Envelope, entry: Entry[Any] | None) -> None:
-        position, needed = envelope.position, disclosure.needs_facts(envelope, self._period)
+        position = envelope.position
+        needed = disclosure.needs_facts(envelope, self._period, self._statement.layout)
         if entry is None:
             if needed and not EVENT_TYPES[envelope.type].expires:
                 raise IntegrityError(f"the facts of event {position} are withheld", position)
@@ -96,3 +100,28 @@ class Replay:
             )
         if (read := self._tally.first_without_cause()) is not None:
             raise IntegrityError(f"the cause of the abstention at position {read} is missing", read)
+        self._check_register()
+        for witnessed in self._statement.witnesses:
+            self._check_witness(witnessed)
+
+    def _check_register(self) -> None:
+        given, logged = (
+            self._statement.processing,
+            self._tally.registers.get(self._statement.processing_version),
+        )
+        if (given or self._tally.registers) and not (
+            given and logged and given.digest() == logged.event.digest
+        ):
+            raise IntegrityError("the statement's register of processing is not one that the log has")
+
+    def _check_witness(self, witnessed: Witnessed) -> None:
+        try:
+            key = WitnessKey.parse(witnessed.key)
+            if witnessed.problem is None:
+                cosignature(self._statement.checkpoint, key)
+            if witnessed.checkpoint is not None:
+                cosignature(witnessed.checkpoint, key)
+                if self.roots.get(witnessed.size) != claimed(witnessed.checkpoint).root:
+                    raise IntegrityError("it cosigned another history")
+        except (IntegrityError, InvalidInput) as error:
+            raise IntegrityError(f"what the statement says of a witness does not hold: {error}") from None

@@ -8,12 +8,16 @@ from typing import Literal, Self
 
 from pydantic import AwareDatetime, BaseModel, ConfigDict, Field
 
+from attestmem.audit.witness.settings import Witnessed
 from attestmem.ledger.clock import to_micros
 from attestmem.ledger.errors import IntegrityError, InvalidInput
 from attestmem.ledger.proofs.checkpoints import follow_handover
 from attestmem.ledger.proofs.notes import Signer, VerifierKey, open_note
+from attestmem.projections.register import Register
 
-HEADER = "attestmem report v1\n"
+HEADER = "attestmem report v"
+"""The first line of a statement, up to the number of its layout."""
+LAYOUT = 2
 
 _MOST_HANDOVERS, _LONGEST_HANDOVER = 10_000, 1_000
 
@@ -53,6 +57,7 @@ class Statement(BaseModel):
 
     model_config = ConfigDict(frozen=True, extra="forbid")
 
+    layout: int = Field(default=LAYOUT, exclude=True)
     kind: Literal["bundle", "summary"]
     release: str
     origin: str
@@ -69,7 +74,14 @@ class Statement(BaseModel):
     models: dict[str, str]
     """The names of the shipped models, by digest."""
     checkpoint: str = ""
+    """With the cosignatures of the witnesses that gave one."""
+    witnesses: tuple[Witnessed, ...] = ()
     principals: dict[str, str] = {}
+    stated: dict[str, str] = {}
+    """End users and purposes, by handle."""
+    processing: Register | None = None
+    """The register of processing, with handles for scopes."""
+    processing_version: int = 0
     files: dict[str, str] = {}
 
     @property
@@ -78,17 +90,16 @@ class Statement(BaseModel):
 
     def sign(self, signer: Signer) -> str:
         # ASCII only, since a note may hold no control character and a principal's name may.
-        return signer.sign(f"{HEADER}{json.dumps(self.model_dump(mode='json'), indent=1)}\n")
+        return signer.sign(f"{HEADER}{self.layout}\n{json.dumps(self.model_dump(mode='json'), indent=1)}\n")
 
     @classmethod
     def read(cls, note: str) -> Self:
         """What a note says, with no check of its signature."""
-        if note.startswith(HEADER):
-            try:
-                return cls.model_validate_json(note.rpartition("\n\n")[0].removeprefix(HEADER))
-            except ValueError:
-                pass
-        elif note.startswith(HEADER[:-2]):
+        header, _, text = note.rpartition("\n\n")[0].partition("\n")
+        if layout := {f"{HEADER}{each}": each for each in (1, LAYOUT)}.get(header):
+            with suppress(ValueError):
+                return cls.model_validate_json(text).model_copy(update={"layout": layout})
+        elif header.startswith(HEADER):
             raise IntegrityError("the statement is in a format that this release does not know")
         raise IntegrityError("the statement is not that of an attestmem report")
 

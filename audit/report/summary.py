@@ -5,13 +5,14 @@ from hashlib import sha256
 from pydantic import BaseModel, ConfigDict
 
 from attestmem.audit.report import charts, figures, issue
-from attestmem.audit.report.bundle import CARD, COUNTS, KEY, PAGE, STATEMENT, csv_text, json_text
+from attestmem.audit.report.bundle import CARD, COUNTS, KEY, PAGE, STATEMENT, json_text
 from attestmem.audit.report.card import system_card
 from attestmem.audit.report.figures import Figures
 from attestmem.audit.report.page import render
 from attestmem.audit.report.statement import Statement
 from attestmem.audit.report.suppression import Breakdown, suppress
 from attestmem.audit.report.tally import tallying
+from attestmem.audit.spreadsheet import csv_text
 from attestmem.projections.session import Reading
 
 SUMMARY_FILES = frozenset({STATEMENT, PAGE, KEY, CARD, COUNTS})
@@ -74,5 +75,6 @@ def summarise(reading: Reading, statement: Statement, minimum: int) -> Summary:
         KEY: f"{statement.key}\n",
     }
     digests = {name: sha256(text.encode()).hexdigest() for name, text in files.items()}
-    note = issue.sign(reading, statement.model_copy(update={"kind": "summary", "files": digests}))
+    signed = statement.model_copy(update={"kind": "summary", "files": digests, "processing": None})
+    note = issue.sign(reading, signed)
     return Summary(files={**files, STATEMENT: note})

@@ -3,12 +3,14 @@
 from collections.abc import Callable, Iterator
 from typing import Any
 
+from attestmem.audit.report import first_layout
 from attestmem.audit.report.tally import Tally
 from attestmem.audit.wording import ENDINGS
 from attestmem.ledger.clock import DAY, SECOND, format_micros
 from attestmem.ledger.events.base import PPM
 
 _STOOD = "coalesce(ended, :stop) >= :start"
+_VERSION = "subject, scope, scope as scope_label, token, user, purpose from versions"
 _BY_ENDING = ", ".join(f"sum(ending = '{ending}') as {ending}" for ending in (*ENDINGS, "denied"))
 
 QUERIES = {
@@ -16,11 +18,11 @@ QUERIES = {
         select position, time, receipt, by as principal, operation, outcome, cause, basis, possibly_erased,
             resolution, subject, returned, grants, emergency, profile, confidence, answerability, threshold,
             min_trust, calibration as calibration_version, rules as rules_version, policy as policy_version,
-            as_of
+            as_of, token, user, purpose
         from reads order by position""",
     "disclosures": """
         select position, time, receipt, by as principal, operation, record, version, d.subject, role,
-            d.answerability, trust, emergency
+            d.answerability, trust, emergency, token, user, purpose
         from disclosures as d cross join reads using (position) order by d.rowid""",
     "principals": f"""
         select by as principal, sum(ending != 'denied') as reads, {_BY_ENDING}
@@ -66,6 +68,33 @@ QUERIES = {
         select position, time, by, policy as policy_version, erasure, records, held, queries, tombstones,
             audit_days, names
         from sweeps where time >= :start order by position""",
+    "writes": f"select position, time, by as principal, record, {_VERSION} where version = 1 order by 1",
+    "corrections": f"""
+        select position, time, by as principal, record, version, {_VERSION} where version > 1 order by 1""",
+    "tokens": f"""
+        select id, null as issuer, principal, time as issued_at, t.by, expires_at, ended as revoked_at,
+            case when ended < expires_at then 'revoked' when expires_at < :stop then 'expired'
+                else 'in_force' end as state,
+            coalesce(events, 0) as events, tries as tries_after_revocation
+        from tokens as t left join (select * from token_uses where issuer = '') using (id)
+        where ({_STOOD} and expires_at > :start) or tries or events
+        union all select id, issuer, by, null, null, null, null, null, events, 0
+        from token_uses where issuer != '' order by issuer, issued_at, id""",
+    "quarantines": f"""
+        select position, time as placed_at, by, id as record, version, subject, ended as ended_at
+        from quarantines where {_STOOD} order by position, version""",
+    "oversight": """
+        select position, time, by as principal, iif(ground is null, 'citation_check', 'override') as kind,
+            read, ground, supported, token, user, purpose
+        from oversight order by position""",
+    "users": """
+        select by as principal, user, purpose,
+            sum(act = 'read') as reads, sum(act = 'write') as writes, sum(act = 'override') as overrides
+        from (select by, user, purpose, 'read' as act from reads
+            union all select by, user, purpose, 'write' from versions
+            union all select by, user, purpose, 'override' from oversight where ground is not null)
+        where coalesce(user, purpose) is not null group by 1, 2, 3 order by 1, 2, 3""",
+    "processing": "select * from processing order by label, scope",
 }
 
 
@@ -76,7 +105,11 @@ def _conversion(tally: Tally, column: str) -> Callable[[Any], object] | None:
         return lambda time: format_micros(time)[:10]
     if column in ("by", "principal"):
         return tally.name
-    if column in ("emergency", "possibly_erased", "was_held"):
+    if column in ("user", "purpose"):
+        return tally.stated
+    if column == "scope_label":
+        return tally.label
+    if column in ("emergency", "possibly_erased", "was_held", "supported"):
         return bool
     if column in ("confidence", "answerability", "threshold", "min_trust", "trust"):
         return lambda score: score / PPM
@@ -88,12 +121,13 @@ def _conversion(tally: Tally, column: str) -> Callable[[Any], object] | None:
 def table(tally: Tally, name: str, clause: str = "") -> tuple[list[str], Iterator[dict[str, Any]]]:
     """The columns, and the rows one at a time. `clause` filters, orders or limits them."""
     cursor: Any = tally.rows(f"select * from ({QUERIES[name]}) {clause}" if clause else QUERIES[name])
-    columns = [each[0] for each in cursor.description]
+    places = {each[0]: place for place, each in enumerate(cursor.description)}
+    columns = first_layout.COLUMNS[name] if tally.statement.layout == 1 else list(places)
     conversions = [(column, convert) for column in columns if (convert := _conversion(tally, column))]
 
     def rows() -> Iterator[dict[str, Any]]:
         for found in cursor:
-            row = dict(zip(columns, found, strict=True))
+            row = {column: found[places[column]] for column in columns}
             for column, convert in conversions:
                 if row[column] is not None:
                     row[column] = convert(row[column])

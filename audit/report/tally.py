@@ -12,7 +12,18 @@ from typing import Any
 from attestmem.audit.report.statement import Accuracy, Statement
 from attestmem.ledger.envelope import Envelope
 from attestmem.ledger.errors import ServiceUnavailable
-from attestmem.ledger.events import access, erasure, log, reads, requests, settings
+from attestmem.ledger.events import (
+    access,
+    erasure,
+    log,
+    oversight,
+    reads,
+    records,
+    requests,
+    settings,
+    tokens,
+)
+from attestmem.ledger.events.base import Via
 from attestmem.ledger.log import Entry
 
 _SCHEMA = """
@@ -20,7 +31,7 @@ pragma journal_mode = off;
 create table reads (
     position integer primary key, time, receipt, by, operation, outcome, cause, basis, possibly_erased,
     resolution, subject, returned, grants, emergency, profile, confidence, answerability, threshold,
-    min_trust, calibration, rules, policy, as_of);
+    min_trust, calibration, rules, policy, as_of, token, user, purpose);
 create table disclosures (position, record, version, subject, role, answerability, trust);
 create table calls (position integer primary key, time, by, operation, denied, read, subject);
 create table grants (
@@ -38,9 +49,19 @@ create table sweeps (
     position integer primary key, time, by, policy, erasure, records, held, queries, tombstones, audit_days,
     names);
 create table log_outages (position integer primary key, time, by, recalls, first, last);
+create table versions (
+    position integer primary key, time, by, record, version, subject, scope, token, user, purpose);
+create table tokens (
+    position integer primary key, time, by, id, principal, expires_at, ended, tries default 0);
+create table token_uses (id, issuer, by, events, primary key (id, issuer));
+create table oversight (
+    position integer primary key, time, by, read, ground, supported, token, user, purpose);
+create table quarantines (position, time, by, id, version, subject, ended);
+create table processing (
+    scope, label, purposes, legal_basis, data_subjects, categories, recipients, transfers);
 create index roles_id on roles (principal, role);
 """
-_BY_ID = ("grants", "restrictions", "holds", "erasures", "requests")
+_BY_ID = ("grants", "restrictions", "holds", "erasures", "requests", "tokens", "quarantines")
 
 
 class Tally:
@@ -57,6 +78,11 @@ class Tally:
         self.policy = settings.RetentionPolicySet(by="", version=0)
         self.restores: list[Entry[log.LogRestored]] = []
         self.rotations: list[Entry[log.SigningKeyRotated]] = []
+        self.registers: dict[int, Entry[oversight.RegisterSet]] = {}
+        self._scopes = statement.processing.scopes if statement.processing else {}
+        for scope, processing in self._scopes.items():
+            told = {name: "; ".join(each) if isinstance(each, tuple) else each for name, each in processing}
+            self._put("processing", {"scope": scope, **told})
 
     def rows(self, query: str, **values: object) -> Iterator[sqlite3.Row]:
         """`query` may use `:start` and `:stop`, the period's bounds."""
@@ -68,6 +94,12 @@ class Tally:
 
     def name(self, handle: str) -> str:
         return self.statement.principals.get(handle, handle)
+
+    def stated(self, handle: str) -> str:
+        return self.statement.stated.get(handle, handle)
+
+    def label(self, scope: str) -> str | None:
+        return self._scopes[scope].label if scope in self._scopes else None
 
     def awaits(self, event: reads.CauseAttributed) -> bool:
         query = "select 1 from reads where position = :read and outcome = 'no_match' and cause is null"
@@ -85,13 +117,17 @@ class Tally:
             self.types[envelope.type] += 1
             if entry is None:
                 self.expired[envelope.type] += 1
+            elif entry.via and entry.via.token:
+                _token_used(self, entry.via, getattr(entry.event, "by", None))
         if entry is not None and (fold := _FOLDS.get(type(entry.event))):
             fold(self, entry)
 
     def insert(self, table: str, entry: Entry[Any], *fields: str, **values: object) -> None:
         """A row for the event, with these of its fields and these further values."""
         row = {name: getattr(entry.event, name, None) for name in ("by", *fields)}
-        row.update(values, position=entry.position, time=entry.time)
+        self._put(table, {**row, **values, "position": entry.position, "time": entry.time})
+
+    def _put(self, table: str, row: dict[str, object]) -> None:
         marks = ",".join("?" * len(row))
         self._database.execute(f"insert into {table} ({','.join(row)}) values ({marks})", [*row.values()])
 
@@ -115,6 +151,45 @@ _SCORES = ("profile", "confidence", "answerability", "threshold", "min_trust")
 _VERSIONS = ("calibration", "rules", "policy")
 
 
+def _via(entry: Entry[Any]) -> dict[str, str | None]:
+    return {name: getattr(entry.via, name, None) for name in ("token", "user", "purpose")}
+
+
+def _token_used(tally: Tally, via: Via, by: str | None) -> None:
+    again = "on conflict (id, issuer) do update set events = events + 1, by = coalesce(by, :by)"
+    query = f"insert into token_uses values (:id, :issuer, :by, 1) {again}"
+    tally.rows(query, id=via.token, issuer=via.issuer or "", by=by)
+
+
+def _revoked_token_used(tally: Tally, entry: Entry[tokens.RevokedTokenUsed]) -> None:
+    tally.rows("update tokens set tries = tries + :tries where id = :token", **vars(entry.event))
+
+
+def _written(tally: Tally, entry: Entry[records.MemoryWritten | records.MemoryCorrected]) -> None:
+    version = getattr(entry.event, "version", 1)
+    tally.insert("versions", entry, "record", "subject", "scope", version=version, **_via(entry))
+
+
+def _overseen(tally: Tally, entry: Entry[oversight.AnswerOverridden | oversight.CitationsChecked]) -> None:
+    tally.insert("oversight", entry, "read", "ground", "supported", **_via(entry))
+
+
+def _quarantined(tally: Tally, entry: Entry[oversight.VersionsQuarantined]) -> None:
+    for version in entry.event.versions:
+        tally.insert("quarantines", entry, "subject", id=entry.event.record, version=version)
+
+
+def _quarantine_lifted(tally: Tally, entry: Entry[oversight.QuarantineLifted]) -> None:
+    query = "update quarantines set ended = :time where id = :id and version = :version and ended is null"
+    for version in entry.event.versions:
+        tally.rows(query, time=entry.time, id=entry.event.record, version=version)
+
+
+def _withdrawn(tally: Tally, entry: Entry[erasure.RecordsWithdrawn]) -> None:
+    for record in entry.event.records:
+        tally.update("quarantines", record, ended=entry.time)
+
+
 def _read(tally: Tally, entry: Entry[reads.RecallAnswered | reads.RecordsRead]) -> None:
     event = entry.event
     # An outage scored nothing, and its zeros are only placeholders.
@@ -126,6 +201,7 @@ def _read(tally: Tally, entry: Entry[reads.RecallAnswered | reads.RecordsRead]) 
         operation=getattr(event, "operation", "recall"),
         returned=len(event.disclosed),
         grants=" ".join(event.grants),
+        **_via(entry),
     )
     for each in event.disclosed:
         columns = ":position, :record, :version, :subject, :role, :answerability, :trust"
@@ -201,6 +277,17 @@ _FOLDS: dict[type, Callable[[Tally, Entry[Any]], None]] = {
     reads.OutagesCounted: lambda t, e: t.insert("log_outages", e, "recalls", "first", "last"),
     reads.CallDenied: lambda t, e: t.insert("calls", e, "operation", denied=True),
     reads.AuditRead: lambda t, e: t.insert("calls", e, "operation", "read", "subject", denied=False),
+    records.MemoryWritten: _written,
+    records.MemoryCorrected: _written,
+    oversight.AnswerOverridden: _overseen,
+    oversight.CitationsChecked: _overseen,
+    oversight.VersionsQuarantined: _quarantined,
+    oversight.QuarantineLifted: _quarantine_lifted,
+    erasure.RecordsWithdrawn: _withdrawn,
+    oversight.RegisterSet: lambda t, e: t.registers.update({e.event.version: e}),
+    tokens.TokenIssued: lambda t, e: t.insert("tokens", e, "principal", "expires_at", id=e.event.token),
+    tokens.TokenRevoked: lambda t, e: t.update("tokens", e.event.token, ended=e.time),
+    tokens.RevokedTokenUsed: _revoked_token_used,
     access.AccessGranted: _granted,
     access.AccessRevoked: lambda t, e: t.update("grants", e.event.grant, ended=e.time),
     access.RoleAssigned: lambda t, e: t.insert("roles", e, "principal", "role"),

@@ -8,13 +8,15 @@ from sqlalchemy import select
 
 from attestmem.ledger.clock import SECOND, from_micros
 from attestmem.ledger.errors import NotFound
-from attestmem.ledger.events.base import PPM
+from attestmem.ledger.events.base import PPM, Via
 from attestmem.ledger.events.reads import Basis, Cause, Outcome, ReadKind, RecallAnswered, Resolution
 from attestmem.ledger.storage.database import AnyRow
+from attestmem.projections import stated
 from attestmem.projections.folds import names
 from attestmem.projections.folds.access import grants
 from attestmem.projections.session import Reading
 from attestmem.projections.sight import Sight
+from attestmem.recall.references import PART, reference_of
 
 NO_SUCH_RECEIPT = "there is no such receipt in the audit trail"
 
@@ -33,7 +35,7 @@ class Returned(BaseModel):
 
 
 class AuditEntry(BaseModel):
-    """`subject` is a handle. Purposes and a kept query are free text, so an auditor is not given them."""
+    """`subject` is a handle. Purposes, the reference and a kept query are free text, which auditors lack."""
 
     model_config = ConfigDict(frozen=True)
 
@@ -51,9 +53,19 @@ class AuditEntry(BaseModel):
     returned: tuple[Returned, ...]
     grants: tuple[str, ...]
     purposes: tuple[str, ...]
+    """The one that the caller stated, then those of the grants."""
     emergency: bool
     named: tuple[str, ...] = ()
     """The handles of the subjects whom a request for clarification offered."""
+    subjects: tuple[str, ...] = ()
+    """The handles of all the known subjects asked about, where there were several."""
+    token: str | None = None
+    """The id of the call's bearer token. An identity provider's has an `issuer` too."""
+    issuer: str | None = None
+    user: str | None = None
+    """The end user whom the principal stated, and likewise the purpose."""
+    purpose: str | None = None
+    reference: str | None = None
     query: str | None = None
     profile: str | None = None
     confidence: float | None = None
@@ -99,10 +111,16 @@ def audit_entry(reading: Reading, sight: Sight, row: AnyRow) -> AuditEntry:
         scores |= {
             "profile": event.profile,
             "named": event.named,
+            "subjects": event.subjects,
+            "reference": reference_of(reading, row.position) if sees_text and PART in entry.slots else None,
             "as_of": None if event.as_of is None else from_micros(event.as_of),
         }
         if sees_text and _query_is_kept(reading, sight, event, entry.time):
             scores["query"] = ledger.text(connection, row.position, "kept_query")
+    via = entry.via or Via()
+    user, purpose = stated.of_event(reading, entry)
+    if not sees_text:
+        user, purpose = via.user if user and names.find(reading, "subject", user) else user, None
     return AuditEntry(
         receipt=row.receipt,
         position=row.position,
@@ -122,7 +140,11 @@ def audit_entry(reading: Reading, sight: Sight, row: AnyRow) -> AuditEntry:
             for each in event.disclosed
         ),
         grants=event.grants,
-        purposes=tuple(dict.fromkeys(note.decode() for note in notes.values())),
+        purposes=tuple(dict.fromkeys(filter(None, [purpose, *(note.decode() for note in notes.values())]))),
+        token=via.token,
+        issuer=via.issuer,
+        user=user,
+        purpose=purpose,
         emergency=event.emergency,
         **scores,
     )

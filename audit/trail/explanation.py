@@ -13,6 +13,9 @@ _ASKED = {
     "list": "listed records",
     "export": "exported records",
     "repeat": "repeated a write",
+    "review": "reviewed records for a privacy request",
+    "brief": "asked for a brief",
+    "related": "looked for related records",
 }
 
 
@@ -97,6 +100,13 @@ def explain(entry: AuditEntry) -> Explanation:
         f"On {entry.time:%Y-%m-%d at %H:%M:%S} UTC, {_quoted(entry.principal)} "
         f"{_ASKED[entry.operation]}{about}{past}."
     ]
+    if entry.user is not None:
+        lines.append(f"It said that it acted for {_quoted(entry.user)}.")
+    if entry.token is not None:
+        issuer = f" of {_quoted(entry.issuer)}" if entry.issuer else ""
+        lines.append(f"The call came with token {_quoted(entry.token)}{issuer}.")
+    if entry.reference is not None:
+        lines.append(f"Its reference was {_quoted(entry.reference)}.")
     if entry.query is not None:
         lines.append(f"The query was {_quoted(entry.query)}.")
     if entry.emergency:

@@ -11,11 +11,13 @@ from attestmem.audit.trail.entry import AuditEntry, audit_entry
 from attestmem.ledger.clock import to_micros
 from attestmem.ledger.errors import NotFound
 from attestmem.ledger.events.reads import Cause, Outcome, ReadKind
+from attestmem.ledger.storage.schema import bodies
 from attestmem.projections.folds import names
 from attestmem.projections.folds.reads import reads
 from attestmem.projections.pages import open_cursor, seal_cursor
 from attestmem.projections.session import Reading
 from attestmem.projections.sight import Sight
+from attestmem.recall.references import PART
 
 # Some filters need each event opened. One call opens no more than this, and gives a cursor to go on.
 _MOST_EXAMINED = 2_000
@@ -40,26 +42,47 @@ class Filter:
     until: datetime | None
     handle: str | None
     emergency: bool
+    token: str | None
+    user: str | None
+    reference: str | None
+
+    @property
+    def opens_events(self) -> bool:
+        return any((self.handle, self.emergency, self.token, self.user, self.reference))
 
     def query(self, reading: Reading) -> Select[*tuple[object, ...]]:
-        by = self.principal and names.handle(reading, "principal", self.principal)
+        by = self.principal and principal_handle(reading, self.principal)
         equal = {"principal": by, "operation": self.operation, "outcome": self.outcome, "cause": self.cause}
         query = select(reads).filter_by(**{name: value for name, value in equal.items() if value})
         if self.since:
-            query = query.where(reads.c.position >= _first_from(reading, self.since))
+            query = query.where(reads.c.position >= first_from(reading, self.since))
         if self.until:
-            query = query.where(reads.c.position < _first_from(reading, self.until))
+            query = query.where(reads.c.position < first_from(reading, self.until))
+        if self.reference:
+            query = query.where(reads.c.position.in_(select(bodies.c.position).filter_by(name=PART)))
         return query
 
     def admits(self, entry: AuditEntry) -> bool:
         if self.emergency and not entry.emergency:
             return False
+        exact = ((self.token, entry.token), (self.user, entry.user), (self.reference, entry.reference))
+        if any(wanted not in (None, found) for wanted, found in exact):
+            return False
         returned = (handle for each in entry.returned for handle in (each.subject, each.record))
-        handles = chain([entry.subject or ""], entry.grants, entry.named, returned)
+        handles = chain([entry.subject or ""], entry.subjects, entry.grants, entry.named, returned)
         return self.handle is None or any(each.startswith(self.handle) for each in handles)
 
 
-def _first_from(reading: Reading, time: datetime) -> int:
+def principal_handle(reading: Reading, principal: str) -> str:
+    """A principal that was erased as a person is shown by its handle, and so is found by it too."""
+    if (handle := names.handle(reading, "principal", principal)) != names.UNKNOWN or not principal.isalnum():
+        return handle
+    known = select(names.names.c.handle).filter_by(kind="principal", handle=principal)
+    return reading.connection.scalar(known) or names.UNKNOWN
+
+
+def first_from(reading: Reading, time: datetime) -> int:
+    """The position of the first event at or after a time."""
     return reading.ledger.size_at(reading.connection, to_micros(time) - 1)
 
 
@@ -70,7 +93,7 @@ def matching_page(
     if cursor is not None:
         last = open_cursor(reading.vault, cursor)
         query = query.where(position < last if newest_first else position > last)
-    most = _MOST_EXAMINED if wanted.handle or wanted.emergency else limit
+    most = _MOST_EXAMINED if wanted.opens_events else limit
     ordered = query.order_by(position.desc() if newest_first else position).limit(most + 1)
     rows = reading.connection.execute(ordered).all()
     entries: list[AuditEntry] = []

@@ -12,22 +12,25 @@ from pydantic import BaseModel, ConfigDict
 
 from attestmem.audit.folder import as_path
 from attestmem.audit.report import figures as figuring
-from attestmem.audit.report.bundle import BUNDLE_FILES, CHECKPOINT, LOG, STATEMENT, derived
+from attestmem.audit.report.bundle import CHECKPOINT, LOG, STATEMENT, bundle_files, derived
 from attestmem.audit.report.disclosure import MAX_LINE
 from attestmem.audit.report.figures import Figures
 from attestmem.audit.report.replay import MALFORMED, Replay
 from attestmem.audit.report.statement import Statement
 from attestmem.audit.report.tally import Tally, tallying
 from attestmem.audit.verify.saved import MAX_SAVED, saved_note, saved_text, trusted_keys
-from attestmem.audit.wording import counted, moment, shown
+from attestmem.audit.wording import WITNESS_PROBLEMS, counted, moment, shown
 from attestmem.ledger.envelope import Envelope
 from attestmem.ledger.errors import IntegrityError, InvalidInput
 from attestmem.ledger.proofs.checkpoints import Checkpoint, verify_proof
+from attestmem.ledger.proofs.cosignatures import WitnessKey, cosignature
 from attestmem.ledger.proofs.notes import VerifierKey, open_note
 from attestmem.ledger.signing import claimed
 from attestmem.retention.erasure.certificate import Certificate
 
 LEAF, PROOF = "leaf", "proof.tlog-proof"
+
+Given = str | os.PathLike[str]
 
 _MAX_STATEMENT = 64 * 2**20
 
@@ -51,22 +54,25 @@ class Verified(BaseModel):
 
 
 def verify_offline(
-    path: str | os.PathLike[str], *, key: str | os.PathLike[str], since: str | os.PathLike[str] | None = None
+    path: Given, *, key: Given, since: Given | None = None, witnesses: Given | Iterable[Given] = ()
 ) -> Verified:
     """Check a report's folder, a proof's folder or a certificate's file.
 
-    `key` is a .vkey file, or its text. `since` is a checkpoint's file, or an earlier bundle.
+    `key` is a .vkey file, or its text. `since` is a checkpoint's file, or an earlier bundle. `witnesses`
+    are keys like `key`, each of which must have cosigned the bundle's checkpoint.
     """
-    target, keys = as_path(path, "path"), trusted_keys(key)
+    target, keys = as_path(path, "path"), trusted_keys(key, VerifierKey)
+    named = [witnesses] if isinstance(witnesses, str | os.PathLike) else witnesses
+    required = [each for given in named for each in trusted_keys(given, WitnessKey)]
     if not target.exists():
         raise InvalidInput(f"there is no {target}")
     earlier = None if since is None else _earlier_checkpoint(as_path(since, "since"))
     if target.is_dir() and not (target / PROOF).exists():
-        return _report(target, keys, earlier)
+        return _report(target, keys, earlier, required)
     if target.is_dir() and (target / STATEMENT).exists():
         raise IntegrityError(f"{PROOF} is not part of this report")
-    if earlier is not None:
-        raise InvalidInput("only a bundle can be compared with an earlier checkpoint")
+    if earlier is not None or required:
+        raise InvalidInput("only a bundle can be compared with an earlier checkpoint, or with a witness")
     return _proof(target, keys) if target.is_dir() else _certificate(target, keys)
 
 
@@ -105,15 +111,21 @@ def _require_exactly(folder: Path, expected: Collection[str]) -> None:
         raise IntegrityError(f"{shown(missing[0])} is missing from the report")
 
 
-def _report(folder: Path, keys: Sequence[VerifierKey], earlier: tuple[str, Checkpoint] | None) -> Verified:
+def _report(
+    folder: Path,
+    keys: Sequence[VerifierKey],
+    earlier: tuple[str, Checkpoint] | None,
+    witnesses: Sequence[WitnessKey],
+) -> Verified:
     note = _exact(folder / STATEMENT, _MAX_STATEMENT).decode(errors="surrogateescape")
     statement = Statement.open(note, keys)
     signed = "The statement is signed by the given key."
     if statement.key not in map(str, keys):
         signed = f"The statement is signed by a key to which the given one handed over: {statement.key}"
     if statement.kind == "bundle":
-        return _bundle(folder, statement, keys, earlier, signed)
-    if earlier is not None:
+        cosigned = [_check_cosigned(statement, witness) for witness in witnesses]
+        return _bundle(folder, statement, keys, earlier, signed, cosigned)
+    if earlier is not None or witnesses:
         raise InvalidInput("a summary holds no log to compare with a checkpoint; ask for the full bundle")
     _require_exactly(folder, {STATEMENT, *statement.files})
     for name, digest in statement.files.items():
@@ -129,6 +141,18 @@ def _report(folder: Path, keys: Sequence[VerifierKey], earlier: tuple[str, Check
             "A summary discloses no events, so its counts cannot be recomputed. The full bundle's can.",
         ),
     )
+
+
+def _check_cosigned(statement: Statement, witness: WitnessKey) -> str:
+    """An earlier cosignature would not do, since a fork has those of the history that it left."""
+    name = shown(witness.name)
+    try:
+        time = cosignature(statement.checkpoint, witness).time
+    except IntegrityError as error:
+        said = [each.problem for each in statement.witnesses if each.key == str(witness)]
+        why = f". The store says: {WITNESS_PROBLEMS[said[0]]}" if said and said[0] else ""
+        raise IntegrityError(f"the witness {name} did not cosign this checkpoint: {error}{why}") from None
+    return f"The witness {name} cosigned the checkpoint on {moment(time)} UTC."
 
 
 def _matches(path: Path, pieces: Iterable[str]) -> bool:
@@ -168,7 +192,7 @@ def _check_growth(
             f"the earlier checkpoint has {earlier.size:,} events and this bundle only {size:,}: either the "
             f"bundle is the older of the two, or history was cut{restored}"
         )
-    if replay.earlier_root != earlier.root:
+    if replay.roots.get(earlier.size) != earlier.root:
         raise IntegrityError(
             f"history was rewritten: the first {earlier.size:,} events are not those that the earlier "
             f"checkpoint signs{restored}"
@@ -182,8 +206,9 @@ def _bundle(
     keys: Sequence[VerifierKey],
     earlier: tuple[str, Checkpoint] | None,
     signed: str,
+    cosigned: Sequence[str],
 ) -> Verified:
-    _require_exactly(folder, BUNDLE_FILES)
+    _require_exactly(folder, bundle_files(statement.layout))
     with tallying(statement) as tally:
         replay = Replay(statement, tally, earlier[1].size if earlier else None)
         try:
@@ -210,7 +235,7 @@ def _bundle(
             f"The facts of {counted(figures.expired_events, 'event')} of the period expired, as the log "
             "records. The figures leave them out."
         )
-    if not earlier:
+    if not (earlier or cosigned):
         warnings.append(
             "No earlier checkpoint was given, so a log rewritten by the key's holder would not show."
         )
@@ -229,6 +254,7 @@ def _bundle(
             f"The period has {counted(figures.events, 'event')}. None is missing, and their facts match.",
             "The page, the figures and every table follow from those facts, and there is no other file.",
             *growth,
+            *cosigned,
         ),
         warnings=tuple(warnings),
     )

@@ -5,10 +5,13 @@ import json
 import os
 import re
 from pathlib import Path
+from typing import TypeVar
 
 from attestmem.audit.folder import as_path
 from attestmem.ledger.errors import AttestmemError, IntegrityError, InvalidInput
 from attestmem.ledger.proofs.notes import VerifierKey
+
+K = TypeVar("K", bound=VerifierKey)
 
 MAX_SAVED = 2**20
 _KEY = re.compile(r"""(?<![^\s"'=])[^\s+"'=]{1,256}\+[0-9a-f]{8}\+[A-Za-z0-9+/]{44}""")
@@ -43,13 +46,13 @@ def saved_note(path: Path, what: str, field: str) -> str:
     return note
 
 
-def trusted_keys(given: str | os.PathLike[str]) -> list[VerifierKey]:
+def trusted_keys(given: str | os.PathLike[str], kind: type[K]) -> list[K]:
     """The keys in a file, or the key that `given` itself spells. Lines that begin with # are passed over."""
     if isinstance(given, str) and _KEY.fullmatch(given.strip()):
-        return [VerifierKey.parse(given)]
+        return [kind.parse(given)]
     path = as_path(given, "key")
     lines = saved_text(path, "key", InvalidInput).splitlines()
     found = [key for line in lines if not line.lstrip().startswith("#") for key in _KEY.findall(line)]
     if not found:
-        raise InvalidInput(f"{path} holds no verifier key, which is one line of the form NAME+ID+KEY")
-    return [VerifierKey.parse(key) for key in found]
+        raise InvalidInput(f"{path} holds no {kind.noun}, which is one line of the form NAME+ID+KEY")
+    return [kind.parse(key) for key in found]

@@ -10,6 +10,8 @@ from attestmem.ledger.proofs.notes import VerifierKey, decode, encode, open_note
 
 _NUMBER = r"(0|[1-9][0-9]{0,18})"
 _PROOF_HEADER = "c2sp.org/tlog-proof@v1"
+# Nothing signs this optional line, so it is passed over.
+_EXTRA = r"(?:extra [A-Za-z0-9+/]*={0,2}\n)?"
 _HANDOVER_HEADER = "attestmem key handover v1\n"
 
 
@@ -41,7 +43,7 @@ def format_proof(index: int, hashes: Sequence[bytes], checkpoint_note: str) -> s
 
 def verify_proof(leaf: bytes, proof: str, keys: Iterable[VerifierKey]) -> tuple[int, Checkpoint]:
     """The position of `leaf`, and the signed checkpoint under which `proof` places it."""
-    match = re.match(rf"{re.escape(_PROOF_HEADER)}\nindex {_NUMBER}\n((?:\S+\n)*)\n", proof)
+    match = re.match(rf"{re.escape(_PROOF_HEADER)}\n{_EXTRA}index {_NUMBER}\n((?:\S+\n)*)\n", proof)
     if match is None:
         raise IntegrityError("this is not a tlog-proof")
     index, checkpoint = int(match[1]), Checkpoint.open(proof[match.end() :], keys)

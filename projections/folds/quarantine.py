@@ -12,7 +12,7 @@ from attestmem.projections.fold import Projection
 from attestmem.projections.folds.access import in_force
 from attestmem.projections.folds.tables import records, versions
 
-PROJECTION = Projection("quarantine", layout=1)
+PROJECTION = Projection("quarantine", layout=2)
 
 quarantine = Table(
     "quarantine",
@@ -20,6 +20,7 @@ quarantine = Table(
     # The position of the event that wrote the version.
     Column("written", Number, primary_key=True),
     Column("began", Number, primary_key=True),
+    Column("began_at", Number, nullable=False),
     Column("ended", Number, nullable=False, default=END),
 )
 
@@ -55,7 +56,8 @@ def _named(event: VersionsQuarantined | QuarantineLifted) -> Select[int]:
 @PROJECTION.on(VersionsQuarantined)
 def _quarantined(connection: Connection, entry: Entry[VersionsQuarantined]) -> None:
     for position in connection.scalars(_named(entry.event)).all():
-        connection.execute(quarantine.insert(), {"written": position, "began": entry.position})
+        row = {"written": position, "began": entry.position, "began_at": entry.time}
+        connection.execute(quarantine.insert(), row)
 
 
 @PROJECTION.on(QuarantineLifted)

@@ -1,5 +1,6 @@
 """The part of the index that a sight opens: partitions, segments, and the points to leave out."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from sqlalchemy import ColumnElement, and_, func, select
@@ -8,9 +9,9 @@ from attestmem.ledger.clock import SECOND
 from attestmem.ledger.log import END
 from attestmem.ledger.storage.database import AnyRow, chunks
 from attestmem.ledger.storage.prepared import Prepared, among
-from attestmem.projections.folds import placement
+from attestmem.projections.folds import placement, quarantine
 from attestmem.projections.folds.placement import Partition
-from attestmem.projections.folds.records import by_ids
+from attestmem.projections.folds.records import by_ids, linked_to
 from attestmem.projections.folds.tables import RecordRow, partitions, records, segments, versions
 from attestmem.projections.index.points import point_ids
 from attestmem.projections.session import Reading
@@ -64,15 +65,33 @@ def unreadable(reading: Reading, sight: Sight, subject: str | None = None) -> li
     conditions = overdue(limits, sight.now) if limits.policy.version else []
     if limits.erasing:
         conditions.append(records.c.erasure.is_not(None))
+    if subject and limits.cascades:
+        conditions.append(records.c.sources != "")  # Their sources may be another subject's.
     rows = by_ids(reading.connection, list(sight.left_out))
     for condition in conditions:
         query = select(records).where(condition, *([records.c.subject == subject] if subject else []))
         rows.update((row.id, RecordRow._make(row)) for row in reading.connection.execute(query))
+    new = {} if subject else rows
+    while new := {row.id: row for row in linked_to(reading.connection, new) if row.id not in rows}:
+        rows.update(new)
     return [
         row
         for row in rows.values()
         if row.created < sight.until and sight.opens(row.subject, row.scope) and not sight.admits(row)
     ]
+
+
+def _unseen_versions(reading: Reading, sight: Sight, subject: str | None) -> Iterable[AnyRow]:
+    """Those of unreadable records, and those in quarantine, each once."""
+    ids = [row.created for row in unreadable(reading, sight, subject)]
+    conditions = [versions.c.created.in_(chunk) for chunk in chunks(ids)]
+    if sight.limits.quarantined.versions:
+        conditions.append(versions.c.position.in_(quarantine.positions_at(sight.at)))
+    found: dict[int, AnyRow] = {}
+    for condition in conditions:
+        theirs = select(versions).where(condition, versions.c.position < sight.until)
+        found.update((version.position, version) for version in reading.connection.execute(theirs))
+    return found.values()
 
 
 def _segments(reading: Reading, subjects: list[str] | None) -> list[AnyRow]:
@@ -113,10 +132,8 @@ def select_visible(reading: Reading, sight: Sight, subject: str | None) -> Selec
             part.until = sight.until
     if sight.until != END:
         size = sum(_size_before(reading, part) for part in slices.values())
-    for chunk in chunks([row.created for row in unreadable(reading, sight, subject)]):
-        theirs = select(versions).where(versions.c.created.in_(chunk), versions.c.position < sight.until)
-        for version in reading.connection.execute(theirs):
-            if (home := slices.get(version.partition)) and home.has(version.segment):
-                home.excluded.update(point_ids(version.position, version.passages))
-                size -= version.passages
+    for version in _unseen_versions(reading, sight, subject):
+        if (home := slices.get(version.partition)) and home.has(version.segment):
+            home.excluded.update(point_ids(version.position, version.passages))
+            size -= version.passages
     return Selection(list(slices.values()) if size > 0 else [], max(size, 0))

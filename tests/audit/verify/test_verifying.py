@@ -8,8 +8,8 @@ import pytest
 
 from attestmem import IntegrityError, InvalidInput, Memory
 from attestmem.audit.report import disclosure, issue
-from attestmem.audit.report.bundle import BUNDLE_FILES
-from attestmem.audit.report.statement import Statement
+from attestmem.audit.report.bundle import bundle_files
+from attestmem.audit.report.statement import LAYOUT, Statement
 from attestmem.audit.verify.offline import verify_offline
 from attestmem.ledger.proofs.notes import Signer
 from attestmem.retention.expiry.policy import Policy
@@ -47,10 +47,10 @@ def position_of(folder, kind):
 def test_a_bundle_verifies_and_gives_the_figures_of_its_report(clinic, bundle):
     verified = verify_offline(bundle, key=clinic.key)
     assert (verified.kind, verified.figures) == ("bundle", clinic.report.figures)
-    assert {path.name for path in bundle.iterdir()} == BUNDLE_FILES
+    assert {path.name for path in bundle.iterdir()} == bundle_files(LAYOUT)
 
 
-@pytest.mark.parametrize("name", sorted(BUNDLE_FILES))
+@pytest.mark.parametrize("name", sorted(bundle_files(LAYOUT)))
 def test_changing_or_removing_any_file_fails(small, tmp_path, name):
     path = shutil.copytree(small.folder, tmp_path / "copy") / name
     data, chance = path.read_bytes(), random.Random(name)

@@ -1,0 +1,44 @@
+"""The calls of `Memory` that keep doubtful versions out of reads."""
+
+from collections.abc import Sequence
+
+from attestmem.api.operation import Facet, operation
+from attestmem.projections.arguments import Name, Note
+from attestmem.projections.pages import Limit, Page, everything
+from attestmem.projections.sight import acting
+from attestmem.records import quarantine
+from attestmem.records.quarantine import QuarantinedVersion, VersionId
+
+
+class QuarantiningCalls(Facet):
+    @operation("quarantine", repeatable=True)
+    def quarantine(self, written: Sequence[VersionId], reason: Note | None = None) -> int:
+        """Keep these versions out of every read, without erasing them. What they replaced is current again.
+
+        `written` is that of an `Exposure`, or any records. The owner's `history`, and a person's own access
+        package, still have them. Gives the number that were not in quarantine before. Raises `NotFound`, and
+        changes nothing, if one never existed. For privacy officers.
+        """
+        with self._store.writing() as writing:
+            sight = acting(writing, self._principal, "privacy_officer")
+            return quarantine.place(writing, sight, written, reason)
+
+    @operation("unquarantine", repeatable=True)
+    def unquarantine(self, written: Sequence[VersionId]) -> int:
+        """Let these versions be read again. Gives the number that were in quarantine.
+
+        Raises `NotFound`, and changes nothing, if one never existed. For privacy officers.
+        """
+        with self._store.writing() as writing:
+            return quarantine.lift(writing, acting(writing, self._principal, "privacy_officer"), written)
+
+    @operation("quarantined", repeatable=True, view=True)
+    def quarantined_page(self, *, cursor: Name | None = None, limit: Limit = 200) -> Page[QuarantinedVersion]:
+        """One page of the versions in quarantine, in order of writing. For privacy officers."""
+        self._require("privacy_officer")
+        with self._store.reading() as reading:
+            return quarantine.listed(reading, cursor, limit)
+
+    def quarantined(self) -> list[QuarantinedVersion]:
+        """Every version in quarantine, with the reason. For privacy officers."""
+        return everything(self.quarantined_page)
