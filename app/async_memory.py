@@ -27,6 +27,9 @@ class AsyncAudit(AsyncFacet, of=Audit):
     report = awaited(Audit.report)
     proof = awaited(Audit.proof)
     write_proof = awaited(Audit.write_proof)
+    exposure = awaited(Audit.exposure)
+    register = awaited(Audit.register)
+    set_register = awaited(Audit.set_register)
 
 
 class AsyncRetention(AsyncFacet, of=Retention):

@@ -10,6 +10,7 @@ from attestmem.audit.report.issue import LogPage, Proof
 from attestmem.audit.report.summary import Summary
 from attestmem.audit.trail.entry import AuditEntry, Returned
 from attestmem.audit.trail.explanation import Explanation
+from attestmem.audit.trail.exposure import Exposure, Touched, Touches, Written
 from attestmem.audit.trail.filters import AuditPage
 from attestmem.audit.verify.offline import Verified, verify_offline
 from attestmem.ledger.errors import (
@@ -41,7 +42,7 @@ from attestmem.projections.arguments import Draft, ImportRow
 from attestmem.projections.folds.tokens import IssuedToken, Token
 from attestmem.projections.lineage import Record
 from attestmem.projections.pages import Page
-from attestmem.projections.register import Controller, Processing
+from attestmem.projections.register import Controller, Processing, Register, RegisterVersion
 from attestmem.recall.brief import Brief
 from attestmem.recall.calibration.parameters import Combiner, Counts
 from attestmem.recall.fitting.evaluation import Evaluation
@@ -124,6 +125,7 @@ __all__ = [
     "Evidence",
     "Explanation",
     "Export",
+    "Exposure",
     "FactAddress",
     "FactRule",
     "FactRules",
@@ -166,7 +168,9 @@ __all__ = [
     "Recipient",
     "Record",
     "RecordPage",
+    "Register",
     "RegisterCounts",
+    "RegisterVersion",
     "Registration",
     "Related",
     "Report",
@@ -187,12 +191,15 @@ __all__ = [
     "Sweep",
     "Token",
     "TombstoneAges",
+    "Touched",
+    "Touches",
     "TrustBasis",
     "Unavailable",
     "Verification",
     "Verified",
     "VerifierKeys",
     "VersionConflict",
+    "Written",
     "read_policy",
     "restore",
     "verify_offline",
