@@ -10,7 +10,7 @@ from attestmem.ledger.clock import system_clock
 from attestmem.models.inference import Models
 from attestmem.runtime.lifetime import Runtime
 
-_ABOUT_RECALL = ("embedder", "reranker", "reader", "threads", "profile")
+_ABOUT_RECALL = ("languages", "embedder", "reranker", "reader", "threads", "profile")
 
 
 @contextmanager
