@@ -2,7 +2,7 @@
 
 import hashlib
 import unicodedata
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
 from typing import Any, NamedTuple
 
@@ -74,6 +74,11 @@ def lines(value: object, name: str = "") -> Iterator[str]:
             yield text
         else:
             yield f"The {name} is {text}." if len(text.split()) <= _PHRASE_WORDS else f"{name}: {text}"
+
+
+def joined(parts: Iterable[str]) -> str:
+    """Sentences as a paragraph, and anything else on a line of its own."""
+    return "".join(part + (" " if part.endswith(".") else "\n") for part in parts if part.strip())[:-1]
 
 
 def unpacked(record: Record) -> Stored | None:

@@ -153,7 +153,7 @@ class AttestmemStore(BaseStore):
         if op.index is not False:
             paths = self._fields if op.index is None else op.index
             lines = items.lines(value) if paths is None else _at_paths(value, paths)
-            if text := "\n".join(filter(str.strip, lines)):
+            if text := items.joined(lines):
                 row["text"] = text
         if self._assumed and _may_name_no_person(op.namespace):
             self._assumed = False

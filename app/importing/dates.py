@@ -5,9 +5,11 @@ As in `values`, a message says what is wrong with the value and leaves the row t
 
 import re
 import unicodedata
+from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
 from datetime import UTC, date, datetime, time, timedelta, timezone, tzinfo
+from functools import lru_cache, partial
 from typing import Any
 from zoneinfo import ZoneInfo
 
@@ -37,15 +39,15 @@ class _Words(parser.parserinfo):
 
     def __init__(self) -> None:
         super().__init__()
-        self._names = [("mrz", 3)] + [
-            (name.lower(), month)
-            for language in ("en", "de", "fr", "es")
-            for month, name in get_month_names(locale=language).items()
-        ]
+        months = defaultdict(set, mrz={3})
+        for language in ("en", "de", "fr", "es"):
+            for month, name in get_month_names(locale=language).items():
+                for length in range(3, len(name) + 1):
+                    months[name[:length].lower()].add(month)
+        self._beginnings = {start: min(found) for start, found in months.items() if len(found) == 1}
 
     def month(self, name: str) -> int | None:
-        months = {month for known, month in self._names if known.startswith(name.lower())}
-        return months.pop() if len(months) == 1 and len(name) >= 3 else None
+        return self._beginnings.get(name.lower())
 
     def plain(self, word: re.Match[str]) -> str:
         """After a time, dateutil would take a filler or the end of A.M. for a zone."""
@@ -83,6 +85,8 @@ class DateColumn:
         self._stated = order
         self._zone = zone
         self._words = _Words()
+        # A column repeats its dates, and each row is read several times.
+        self._parsed = lru_cache(4096)(self._parse)
 
     def read(self, value: Any) -> datetime:
         """The instant, in UTC."""
@@ -90,7 +94,7 @@ class DateColumn:
             raise InvalidInput(_NOT_A_DATE)
         spelling = " ".join(unicodedata.normalize("NFKC", str(value)).replace("−", "-").split())
         try:
-            moment = self._parse(spelling)
+            moment = self._parsed(spelling)
             return (moment if moment.tzinfo else self._place(moment)).astimezone(UTC)
         except InvalidInput:
             raise
@@ -114,16 +118,12 @@ class DateColumn:
             spelling = f"{self._day(numbers.groups())} {spelling.replace(numbers[0], ' ', 1)}"
         elif not any(map(self._words.month, _WORD.findall(spelling))) or re.search(r" \d+\.\d", spelling):
             raise InvalidInput(_NOT_A_DATE)
-        # It also takes any part that is missing from the default, so two defaults must give one result.
-        one, other = (
-            parser.parse(
-                spelling, self._words, default=default, tzinfos=_zone, yearfirst=self._stated == "ymd"
-            )
-            for default in (datetime.combine(day, time()) for day in (date.min, date.max))
-        )
-        if one != other:
+        parse = partial(parser.parse, spelling, self._words, tzinfos=_zone, yearfirst=self._stated == "ymd")
+        moment = parse(default=datetime.combine(date.min, time()))
+        # It also takes any part that is missing from the default, so another default must change nothing.
+        if not numbers and moment != parse(default=datetime.combine(date.max, time())):
             raise InvalidInput(_NOT_A_DATE)
-        return one
+        return moment
 
     def _packed(self, digits: str) -> datetime | None:
         """A date and a time with nothing between their numbers, as in 2024032514."""

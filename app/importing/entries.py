@@ -89,6 +89,8 @@ class Entries:
             if suffix not in _NOTE_SUFFIXES:
                 self.warnings["format"] = "The file has no header, so it was read as notes (--format notes)."
             return True
+        if not stated and suffix in _NOTE_SUFFIXES and not self._columns.has_main(header.cells):
+            return not is_tabular(self._file.head)
         if stated or not header.doubtful:
             return False
         notes = suffix in _NOTE_SUFFIXES or _is_prose(header)

@@ -17,7 +17,7 @@ def statements(number: int, row: object) -> Iterator[Row]:
     match row:
         case {"name": name, "observations": list(observations), **rest}:
             for text in filter(lambda each: str(each).strip(), observations):
-                yield {"text": text, "subject": name, "entity_type": rest.get("entityType")}
+                yield {"text": text, "subject": name, "entity": name, "entity_type": rest.get("entityType")}
         case {"from": str(start), "to": str(end), "relationType": str(kind)}:
             yield {"text": f"{start} {kind.replace('_', ' ')} {end}", "subject": start, "mentions": [end]}
         case {"entities": list(entities), "relations": list(relations)}:

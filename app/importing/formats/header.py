@@ -49,10 +49,15 @@ def find_header(head: str, columns: Columns, delimiter: str | None) -> Header:
     if delimiter == _NO_DELIMITER:
         doubtful = any(lines[:-1]) or not columns.has_main(cells)
     else:
-        punctuated = delimiter in ",;" and not re.search(rf"{delimiter}(?! )", lines[-1])
+        punctuated = delimiter in ",;" and _is_punctuation(delimiter, lines[-1])
         known = sum(columns.match(cell) is not None for cell in cells)
         doubtful = punctuated and not (known > 1 and 2 * known > len(cells))
     return Header(delimiter, number, cells, lines, doubtful and not stated)
+
+
+def _is_punctuation(mark: str, line: str) -> bool:
+    """Whether a space follows it each time, except inside a number and at the end."""
+    return f"{mark} " in line and not re.search(rf"(?<!\d){mark}\S|{mark}[^\s\d]", line)
 
 
 def is_tabular(head: str) -> bool:

@@ -22,7 +22,7 @@ _LINE_END = re.compile(r"\r\n?|\n")
 _SPARE_COMMA = re.compile(r",\s*[\]}]\Z")
 _SURROGATE_ESCAPE = re.compile(r"\\u[dD][89a-fA-F]")
 _PREAMBLE = re.compile(r"(?:[\s\ufeff\x1e]|(?://|#|```)[^\r\n]*+)*+")
-_OPENING = re.compile(r"""\{|\[\s*(?:[\[\]{"]|//|\Z|-?[\d.]+\s*,|null|true|false)""")
+_OPENING = re.compile(r"""\{|\[\s*(?:[{"]|[\[\]](?! ?[^\W\d])|//|\Z|-?[\d.]+\s*,|null|true|false)""")
 
 
 class _Refused(Exception):

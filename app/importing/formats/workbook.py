@@ -12,6 +12,7 @@ from attestmem.ledger.errors import InvalidInput
 
 SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 MAX_UNPACKED_BYTES = 256 * MIB
+MAX_CELLS = 20_000_000
 
 
 def sheets(source: Source, named: str | None) -> dict[str, str]:
@@ -31,7 +32,7 @@ def sheets(source: Source, named: str | None) -> dict[str, str]:
             raise InvalidInput(f"--sheet names none of the workbook's {len(book.sheet_names)} sheets.")
         found = {name: book.get_sheet_by_name(name) for name in (shown if named is None else [named])}
         return {name: _as_csv(sheet) for name, sheet in found.items() if sheet.height}
-    except (CalamineError, zipfile.BadZipFile):
+    except (CalamineError, zipfile.BadZipFile, NotImplementedError, UnicodeError):
         raise InvalidInput(
             "The file is a damaged or password-protected spreadsheet, another Office document, or a zip "
             "archive. Save it as CSV, or unpack it."
@@ -46,6 +47,9 @@ def _unpacked_size(source: Source) -> int:
 
 
 def _as_csv(sheet: CalamineSheet) -> str:
+    last_row, last_column = sheet.end or (0, 0)
+    if (last_row + 1) * (last_column + 1) > MAX_CELLS:
+        raise InvalidInput(f"A sheet spans more than {MAX_CELLS:,} cells. Save it as CSV.")
     rows = sheet.to_python(skip_empty_area=False)
     # A cell that is merged down several rows, such as a subject, belongs to each of them.
     for (top, column), (bottom, _) in sheet.merged_cell_ranges or ():

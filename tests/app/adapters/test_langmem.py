@@ -108,6 +108,15 @@ def test_a_message_finds_the_memory_that_it_makes_out_of_date(open_memory, real_
         assert text in [item.value["content"]["content"] for item in found], said
 
 
+def test_a_question_is_answered_from_an_item_s_current_value(open_memory, real_models):
+    store = AttestmemStore(open_memory(models=real_models), subject_at=1)
+    store.put(USER, "profile", {"content": {"name": "Ivo", "age": 41}})
+    for text in ("User is allergic to peanuts.", "User lives in Graz."):
+        store.put(USER, "note", {"content": text})
+    assert [item.key for item in store.search(USER, query="What is the user's name?")] == ["profile"]
+    assert [item.key for item in store.search(USER, query="Where does the user live?")] == ["note"]
+
+
 def test_a_long_message_is_searched_in_either_mode(memory):
     AttestmemStore.for_langmem(memory).put(USER, "k", {"content": "favourite food ramen"})
     for related in (False, True):

@@ -107,7 +107,15 @@ def test_a_name_is_read_as_it_prints(read, name):
 
 
 @pytest.mark.parametrize("name", ["notes.txt", "notes.md", "notes.csv", "notes"])
-@pytest.mark.parametrize("notes", [PROSE, PROSE[1:], ["Likes tea.", "Prefers phone, text, email", "A, B, C"]])
+@pytest.mark.parametrize(
+    "notes",
+    [
+        PROSE,
+        PROSE[1:],
+        ["Owes 1,200 EUR, text, then call", "a, b, c"],
+        ["Likes tea.", "Prefers phone, text, email", "A, B, C"],
+    ],
+)
 def test_prose_that_holds_a_column_s_name_is_read_whole(read, name, notes):
     seen = read("\n".join(notes), name, subject="p1")
     assert seen["text"] == notes
@@ -137,7 +145,7 @@ def test_markdown_notes_keep_what_gives_each_its_meaning(read):
         "---\nsubject: p1\n---\n# Visit\n\nShe came in with her daughter, and asked that we speak only to\n"
         "Dr Novak.\n\n## Allergies\n- penicillin\n- Nuts cause a rash.\n\n"
         "Does not take:\n\n1. aspirin\n   - any dose\n\n"
-        "| Drug | Dose |\n|---|---|\n| Insulin | 12 |\n\n> 5 mg is too much\n\n## No stairs\n",
+        "| Source | Dose |\n|---|---|\n| Insulin | 12 |\n\n> 5 mg is too much\n\n## No stairs\n",
         "notes.md",
     )
     assert seen["text"] == [
@@ -145,18 +153,16 @@ def test_markdown_notes_keep_what_gives_each_its_meaning(read):
         "Allergies: penicillin",
         "Nuts cause a rash.",
         "Does not take: 1. aspirin\nany dose",
-        "Drug: Insulin; Dose: 12",
+        "Source: Insulin; Dose: 12",
         "> 5 mg is too much",
         "No stairs",
     ]
     assert (set(seen["subject"]), seen["metadata"][2], seen.said) == ({"p1"}, {"section": "Allergies"}, "")
 
 
-def test_notes_that_open_like_json_are_notes(read):
-    assert read("[2024-03-25] Rang back\n[1] See file", "a.txt", subject="p1")["text"] == [
-        "[2024-03-25] Rang back",
-        "[1] See file",
-    ]
+@pytest.mark.parametrize("note", ["[2024-03-25] Rang back", "[1] See file", "[[Anna]] rang", "[ ] Ring back"])
+def test_a_note_that_opens_like_json_is_a_note(read, note):
+    assert read(note, "a.txt", subject="p1")["text"] == [note]
 
 
 def test_an_assumed_encoding_is_named(read):
@@ -279,6 +285,9 @@ def test_a_workbook_that_cannot_be_read_one_way_is_refused(read, tmp_path, monke
     ]:
         with pytest.raises(InvalidInput, match=cause):
             read(content, **options)
+    monkeypatch.setattr(workbook, "MAX_CELLS", 3)
+    with pytest.raises(InvalidInput, match="more than 3 cells"):
+        read(data, sheet="A")
     monkeypatch.setattr(workbook, "MAX_UNPACKED_BYTES", 1000)
     with pytest.raises(InvalidInput, match="unpacked"):
         read(data, sheet="A")
