@@ -172,6 +172,7 @@ class TestOverTime:
             assert texts(reader) == {"Claim for water damage", "Leak claimed"}
             with pytest.raises(NotFound):
                 reader.get(digest.id)
+            assert reader.recall("Where is the leak?", subject="house").cause == "nothing_stored"
         assert memory.retention.sweep().records == 4
 
     def test_a_registered_person_without_records_stays_for_the_age_of_the_identity_scope(self, memory, clock):
