@@ -83,7 +83,8 @@ def _lines(first: int, paragraph: str) -> Iterator[Note]:
     lines = [line.strip() for line in paragraph.split("\n")]
     start = 0
     for place, (line, following) in enumerate(pairwise([*lines, ""]), 1):
-        runs_on = following[:1].islower() or len(line) >= _WRAPPED or line.endswith((":", ","))
+        continued = following[:1].islower() and not lines[start][:1].islower()
+        runs_on = continued or len(line) >= _WRAPPED or line.endswith((":", ","))
         if not following or SENTENCE_END.search(line) or not runs_on:
             yield first + start, " ".join(lines[start:place])
             start = place

@@ -112,7 +112,7 @@ def test_a_name_is_read_as_it_prints(read, name):
     [
         PROSE,
         PROSE[1:],
-        ["Owes 1,200 EUR, text, then call", "a, b, c"],
+        ["owes 1,200 EUR, text, then call her", "a, b, c"],
         ["Likes tea.", "Prefers phone, text, email", "A, B, C"],
     ],
 )
