@@ -9,7 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field, SecretStr
 from attestmem.api.operation import Facet, operation
 from attestmem.audit.folder import as_path
 from attestmem.ledger import signing
-from attestmem.ledger.custody.master_key import new_master_key, parse_master_key
+from attestmem.ledger.custody.master_key import is_held_elsewhere, new_master_key, parse_master_key
 from attestmem.ledger.errors import InvalidInput, MasterKeyError, StoreError
 from attestmem.ledger.events.log import BackupStarted, MasterKeyRotated, SigningKeyRotated
 from attestmem.ledger.files import durable
@@ -37,7 +37,7 @@ class MasterKeyRotation(BaseModel):
     model_config = ConfigDict(frozen=True)
 
     file: str | None
-    """The store's own file, which now holds the new key. None where the key is supplied from outside."""
+    """The store's own file, which now holds the new key or its address. None if it comes from outside."""
 
 
 class Maintenance(Facet):
@@ -89,7 +89,12 @@ class Maintenance(Facet):
 
     @operation("maintenance.rotate_master_key", local=True)
     def rotate_master_key(self, new_key: SecretStr | None = None) -> MasterKeyRotation:
-        """Wrap the vault with another master key. A store that keeps its own can make one."""
+        """Wrap the vault with another master key, or with the one at a transit key's URL or a pkcs11: URI.
+
+        A store that keeps its own key in a file can make one. Gives that file, which now holds the new key or
+        its address. Raises `MasterKeyError` or `ServiceUnavailable` if a key's holder refuses or fails. For
+        owners, on the machine that holds the store.
+        """
         from attestmem.runtime import assembly
 
         self._require()
@@ -98,6 +103,8 @@ class Maintenance(Facet):
         file = assembly.master_key_path(config) if own_file else None
         if new_key is None and file is None:
             raise InvalidInput("this store's master key is supplied from outside, so the new one must be too")
+        if new_key is None and is_held_elsewhere(assembly.master_key(config)):
+            raise InvalidInput("this store's master key is held elsewhere, so the new one must be named")
         text = new_master_key() if new_key is None else new_key.get_secret_value().strip()
         try:
             new = parse_master_key(text)

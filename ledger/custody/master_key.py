@@ -37,6 +37,10 @@ def new_master_key() -> str:
     return base64.b64encode(os.urandom(KEY_SIZE)).decode()
 
 
+def is_held_elsewhere(key: MasterKey) -> bool:
+    return not isinstance(key, _InMemory)
+
+
 def parse_master_key(text: str) -> MasterKey:
     """From the key itself, or from the address of one that never leaves its holder."""
     text = text.removeprefix("\ufeff").strip()

@@ -97,6 +97,9 @@ def rotate_master(
         Path | None,
         typer.Option(metavar="FILE", help=f"32 bytes in base64 or hex. Or set {NEW_KEY_VARIABLE}."),
     ] = None,
+    to: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="A Vault transit key's URL, or a pkcs11: URI.")
+    ] = None,
     store: StoreOption = None,
     as_json: JsonOption = False,
 ) -> None:
@@ -105,13 +108,15 @@ def rotate_master(
 
     from attestmem.audit.verify.saved import saved_text
 
-    given = (
+    if to is not None and (new_key_file or ":" not in to):
+        raise InvalidInput("--to takes a key's address alone. A key itself goes in --new-key-file")
+    given = to or (
         saved_text(new_key_file, "key", InvalidInput) if new_key_file else os.environ.get(NEW_KEY_VARIABLE)
     )
     with opened(store, embedded=True) as memory:
         done = memory.maintenance.rotate_master_key(None if given is None else SecretStr(given))
     where = (
-        f"The new master key is in {done.file}. Keep a copy of it elsewhere."
+        f"The {'address of the ' if to else ''}new master key is in {done.file}. Keep a copy of it elsewhere."
         if done.file
         else "Only the new master key opens the store now. Supply it in place of the old one."
     )
