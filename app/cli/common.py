@@ -1,6 +1,7 @@
 """The options and the output that all commands share."""
 
 import json
+import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,8 +11,11 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from rich.console import Console
 
+from attestmem.ledger.errors import InvalidInput
+
 if TYPE_CHECKING:
     from attestmem.memory import Memory
+    from attestmem.tenants.host import Tenants
 
 DEFAULT_STORE = Path("attestmem-store")
 
@@ -31,6 +35,12 @@ StoreOption = Annotated[
         parser=_folder,
         envvar="ATTESTMEM_STORE",
         help=f"The store. Default: ./{DEFAULT_STORE}",
+    ),
+]
+ServedTenantsOption = Annotated[
+    str | None,
+    typer.Option(
+        "--tenants", metavar="DIR", envvar="ATTESTMEM_TENANTS", help="Serve every store in this folder."
     ),
 ]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON.")]
@@ -84,3 +94,12 @@ def opened(
     # In a new store no one but the owner may do anything, so the path is more likely a mistake.
     with reached(store, DEFAULT_STORE, create=create and other is None, embedded=embedded) as memory:
         yield memory if other is None else memory.acting_as(other)
+
+
+def hosted(tenants: str, store: Path | None) -> "Tenants":
+    """The tenants in a folder. They come before ATTESTMEM_STORE, which the container's image sets."""
+    from attestmem.tenants.host import Tenants
+
+    if store is not None and store != Path(os.environ.get("ATTESTMEM_STORE", "")):
+        raise InvalidInput("give either --store or --tenants (or ATTESTMEM_TENANTS)")
+    return Tenants(tenants)

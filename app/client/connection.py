@@ -18,7 +18,7 @@ from attestmem import telemetry
 from attestmem.api.operation import Operation
 from attestmem.client import protocol
 from attestmem.client.exchange import Exchange, problem_in
-from attestmem.ledger.errors import InvalidInput, StoreError
+from attestmem.ledger.errors import InvalidInput, ServiceUnavailable, StoreError
 from attestmem.projections.arguments import describe
 from attestmem.projections.caller import Caller
 
@@ -142,18 +142,32 @@ class Client(_Connection):
         except httpx.RequestError as error:
             return error
 
+    def _ask_who(self) -> httpx.Response | httpx.RequestError:
+        timeout = {"timeout": httpx.Timeout(_CONNECT_SECONDS).as_dict()}
+        url = self._base + protocol.WHOAMI
+        return self._send(httpx.Request("GET", url, headers=self._headers, extensions=timeout))
+
+    @property
+    def relays_tokens(self) -> bool:
+        """Whether another's token reaches the server. A transport may put its own credential in its place."""
+        return self._options.transport is None
+
+    def whoami(self) -> str | None:
+        """The token's principal, or None if the token is not in force."""
+        if isinstance(reply := self._ask_who(), httpx.Response):
+            if reply.status_code == 401:
+                return None
+            with suppress(ValueError, LookupError, TypeError):
+                return str(reply.json()["principal"])
+        raise ServiceUnavailable("the server did not say whose token it is")
+
     def acting_as(self, principal: str) -> "Client":
         """The server checks each call. It is asked once here too, so that `Denied` comes early."""
         bound = self._bound(principal)
-        if not self._is_owner:
-            timeout = {"timeout": httpx.Timeout(_CONNECT_SECONDS).as_dict()}
-            asking = httpx.Request(
-                "GET", self._base + protocol.WHOAMI, headers=bound._headers, extensions=timeout
-            )
-            if isinstance(reply := self._send(asking), httpx.Response):
-                self._is_owner = reply.status_code == 200
-                if reply.status_code in (401, 403) and (problem := problem_in(reply)):
-                    raise protocol.error_from(problem)
+        if not self._is_owner and isinstance(reply := bound._ask_who(), httpx.Response):
+            self._is_owner = reply.status_code == 200
+            if reply.status_code in (401, 403) and (problem := problem_in(reply)):
+                raise protocol.error_from(problem)
         return bound
 
     def close(self) -> None:

@@ -1,7 +1,7 @@
 """The socket in a store's folder, through which commands reach the server that holds the store.
 
 It is no port, so after a crash no other user's program can take its place. Its credential is stored nowhere:
-it is derived from the master key and from a number that the server draws at each start.
+it is derived from the store's keys and from a number that the server draws at each start.
 """
 
 import os
@@ -9,12 +9,9 @@ import socket
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING
 
+from attestmem.ledger.files.vault import Vault
 from attestmem.runtime.lock import LOCKS, SOCKET
-
-if TYPE_CHECKING:
-    from attestmem.config.store import Config
 
 _LONGEST_ADDRESS = 100
 
@@ -59,10 +56,13 @@ def listening(folder: Path) -> Iterator[socket.socket]:
         path.unlink(missing_ok=True)
 
 
-def credential(folder: Path, nonce: str, config: "Config | None" = None) -> str:
+def credential_of(vault: Vault, nonce: str) -> str:
+    return vault.tag("local service", nonce).hex()
+
+
+def credential(folder: Path, nonce: str) -> str:
     from attestmem.config.store import load_config
-    from attestmem.ledger.files.vault import Vault
     from attestmem.runtime.assembly import master_key
 
-    config = config or load_config(folder)
-    return Vault(config.keys_dir, master_key(config)).tag("local service", nonce).hex()
+    config = load_config(folder)
+    return credential_of(Vault(config.keys_dir, master_key(config)), nonce)

@@ -35,6 +35,7 @@ class ServiceSettings(BaseSettings):
     body_seconds: float = Field(default=30, gt=0)
     # Longer than clients and load balancers keep an idle connection, so that none is closed under a request.
     idle_seconds: int = Field(default=75, ge=1)
+    max_connections: int = Field(default=4_096, ge=1)
     rate_per_second: float = Field(default=1_000, gt=0)
     rate_burst: int | None = Field(default=None, ge=1)
 
@@ -51,6 +52,11 @@ class ServiceSettings(BaseSettings):
     oidc_keys: str | None = Field(default=None, min_length=1)
     oidc_claim: str = "sub"
     oidc_prefix: str = ""
+    oidc_tenant_claim: str | None = Field(default=None, min_length=1)
+
+    max_open_tenants: int = Field(default=64, ge=1)
+    tenant_idle_seconds: float = Field(default=300, gt=0)
+    tenant_upkeep_seconds: float = Field(default=900, gt=0)
 
     @model_validator(mode="after")
     def _complete(self) -> Self:
@@ -58,6 +64,8 @@ class ServiceSettings(BaseSettings):
             raise ValueError("tls_key and tls_client_ca need tls_cert")
         if len({each is None for each in (self.oidc_issuer, self.oidc_audience, self.oidc_keys)}) > 1:
             raise ValueError("oidc_issuer, oidc_audience and oidc_keys must be set together")
+        if self.oidc_tenant_claim and not self.oidc_keys:
+            raise ValueError("oidc_tenant_claim needs oidc_issuer, oidc_audience and oidc_keys")
         if self.oidc_keys and "://" in self.oidc_keys:
             url = urlsplit(self.oidc_keys)
             if url.scheme != "https" and not (url.scheme == "http" and is_loopback(url.hostname or "")):

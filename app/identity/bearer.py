@@ -1,5 +1,6 @@
 """Whose bearer token this is."""
 
+import re
 from contextlib import suppress
 from functools import lru_cache
 from typing import TYPE_CHECKING
@@ -13,11 +14,13 @@ from attestmem.runtime.lifetime import Runtime
 if TYPE_CHECKING:
     from attestmem.identity.oidc import Verifier
 
-MAX_BEARER = 16_384
+_BEARER = re.compile(r"[!-~]{1,16384}")
 
 
 @lru_cache(maxsize=8)
-def _provider(settings: ServiceSettings, source: str) -> "Verifier":
+def provider(settings: ServiceSettings) -> "Verifier | None":
+    if (source := settings.oidc_keys) is None:
+        return None
     from attestmem.identity.oidc import KeySet, Verifier
 
     verifier = Verifier(settings, KeySet(source))
@@ -33,8 +36,7 @@ class Authenticator:
 
     def __init__(self, runtime: Runtime, settings: ServiceSettings | None = None) -> None:
         settings = settings or load_settings(runtime.folder, runtime.config.service)
-        self._store = runtime.store
-        self._provider = _provider(settings, settings.oidc_keys) if settings.oidc_keys else None
+        self._store, self._tenant, self._provider = runtime.store, runtime.folder.name, provider(settings)
 
     def principal(self, bearer: str) -> str | None:
         """None for a token that is not in force. It may block, or raise `ServiceUnavailable`."""
@@ -46,8 +48,8 @@ class Authenticator:
             if principal is None:
                 note_refusal(self._store, bearer)
             return principal
-        return self._provider.principal(bearer) if self._provider else None
+        return self._provider.principal(bearer, self._tenant) if self._provider else None
 
 
 def is_well_formed(bearer: str) -> bool:
-    return len(bearer) <= MAX_BEARER and bearer.isascii()
+    return _BEARER.fullmatch(bearer) is not None

@@ -30,6 +30,13 @@ _LEEWAY_SECONDS = 30
 _FRESH_SECONDS = 300
 _USABLE_SECONDS = 3_600
 _SECONDS_BETWEEN_FETCHES = 5
+_QUIET_SECONDS = 60
+_REASONS: dict[type[Exception], str] = {
+    jwt.InvalidAudienceError: "its aud does not name oidc_audience. In Keycloak, add an audience mapper",
+    jwt.InvalidIssuerError: "its iss is not oidc_issuer",
+    jwt.ExpiredSignatureError: "it has expired",
+    jwt.ImmatureSignatureError: "it is not valid yet, so check the clocks",
+}
 _PRINCIPAL: TypeAdapter[str] = TypeAdapter(Principal)
 
 Key = tuple[jwt.PyJWK, tuple[str, ...]]
@@ -95,18 +102,54 @@ class KeySet:
         self._tried = self._now()
 
 
+def _is_access_token(header: dict[str, Any], claims: dict[str, Any]) -> bool:
+    """A provider signs ID and logout tokens with the same key, and their audience is a client's id."""
+    declared = str(header.get("typ", "")).lower()
+    if declared.endswith("+jwt"):  # RFC 8725, 3.11. RFC 9068 names access tokens at+jwt.
+        return declared.endswith("at+jwt")
+    stated = str(claims.get("typ", claims.get("token_use", "jwt"))).lower()  # Keycloak's, and Cognito's.
+    if stated != "jwt":
+        return stated in ("bearer", "access", "at+jwt")
+    # OpenID Connect Core, 2 and 3.3.2.11, and Back-Channel Logout, 2.4.
+    return not claims.keys() & {"nonce", "at_hash", "c_hash", "events"}
+
+
 class Verifier:
+    """Why a token is refused goes to the log, each reason at most once a minute, and never to the caller."""
+
     def __init__(self, settings: ServiceSettings, keys: KeySet) -> None:
         self._settings, self.keys = settings, keys
+        self._quiet_until: dict[str, float] = {}
 
-    def principal(self, bearer: str) -> str | None:
+    def tenant(self, bearer: str) -> str | None:
+        claims = self._claims(bearer)
+        if claims is not None and isinstance(name := claims.get(self._settings.oidc_tenant_claim or ""), str):
+            return name
+        if claims is not None:
+            self._refuse("the claim of oidc_tenant_claim is missing, or is not text")
+        return None
+
+    def principal(self, bearer: str, tenant: str) -> str | None:
+        settings = self._settings
+        if (claims := self._claims(bearer)) is None:
+            return None
+        if settings.oidc_tenant_claim is not None and claims.get(settings.oidc_tenant_claim) != tenant:
+            self._refuse("the claim of oidc_tenant_claim does not name this store")
+            return None
+        if isinstance(name := claims.get(settings.oidc_claim), str) and name.strip():
+            with suppress(ValidationError):
+                return _PRINCIPAL.validate_python(settings.oidc_prefix + name)  # It refuses "owner".
+        self._refuse("the claim of oidc_claim is missing, or cannot name a principal")
+        return None
+
+    def _claims(self, bearer: str) -> dict[str, Any] | None:
         try:
             header = jwt.get_unverified_header(bearer)
         except (jwt.PyJWTError, ValueError, RecursionError):
             return None
+        reason = "no key of oidc_keys signed it"
         for key, algorithms in self.keys.named(header.get("kid")):
-            # A key of another curve, or a time that is no number, raises something other than PyJWT's own.
-            with suppress(jwt.PyJWTError, ValueError, TypeError, OverflowError):
+            try:
                 claims = jwt.decode(
                     bearer,
                     key.key,
@@ -116,13 +159,21 @@ class Verifier:
                     leeway=_LEEWAY_SECONDS,
                     options={"require": ["exp", "iss", "aud"]},
                 )
-                return self._named(claims.get(self._settings.oidc_claim))
+            except jwt.MissingRequiredClaimError as error:
+                reason = (
+                    _REASONS[jwt.InvalidAudienceError] if error.claim == "aud" else f"it has no {error.claim}"
+                )
+            # A key of another curve, or a time that is no number, raises something other than PyJWT's own.
+            except (jwt.PyJWTError, ValueError, TypeError, OverflowError) as error:
+                reason = _REASONS.get(type(error), reason)
+            else:
+                if _is_access_token(header, claims):
+                    return claims
+                reason = "it is an ID or logout token, and not an access token"
+        self._refuse(reason)
         return None
 
-    def _named(self, claim: object) -> str | None:
-        if not isinstance(claim, str) or not claim.strip():
-            return None
-        try:
-            return _PRINCIPAL.validate_python(self._settings.oidc_prefix + claim)  # It refuses "owner".
-        except ValidationError:
-            return None
+    def _refuse(self, reason: str) -> None:
+        if (now := time.monotonic()) >= self._quiet_until.get(reason, -math.inf):
+            self._quiet_until[reason] = now + _QUIET_SECONDS
+            logger.warning("A token of the identity provider was refused: %s.", reason)

@@ -4,11 +4,12 @@ import asyncio
 import contextvars
 import math
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import TypeVar
 
+from attestmem.config.service import ServiceSettings
 from attestmem.service import problems
 
 T = TypeVar("T")
@@ -23,9 +24,9 @@ class RateLimit:
         self, per_second: float, burst: int | None, now: Callable[[], float] = time.monotonic
     ) -> None:
         self._rate, self._burst, self._now = per_second, burst or math.ceil(2 * per_second), now
-        self._buckets: dict[str, tuple[float, float]] = {}
+        self._buckets: dict[Hashable, tuple[float, float]] = {}
 
-    def take(self, principal: str) -> None:
+    def take(self, principal: Hashable) -> None:
         now = self._now()
         level, then = self._buckets.pop(principal, (self._burst, now))
         level = min(self._burst, level + (now - then) * self._rate)
@@ -41,18 +42,19 @@ class Lane:
 
     def __init__(self, name: str, workers: int, waiting: int, wait_seconds: float) -> None:
         self._pool = ThreadPoolExecutor(workers, f"attestmem-{name}")
-        self._room, self._wait_seconds = workers + waiting, wait_seconds
+        self._places, self._wait_seconds = workers + waiting, wait_seconds
+        self.taken = 0
 
     @contextmanager
     def place(self) -> Iterator[None]:
         """Taken before the body is read, so that the lanes bound the memory in use as well."""
-        if self._room <= 0:
+        if self.taken >= self._places:
             raise problems.overloaded()
-        self._room -= 1
+        self.taken += 1
         try:
             yield
         finally:
-            self._room += 1
+            self.taken -= 1
 
     async def run(self, work: Callable[[], T]) -> T:
         job = self._pool.submit(contextvars.copy_context().run, work)
@@ -69,3 +71,42 @@ class Lane:
 
     def close(self) -> None:
         self._pool.shutdown(cancel_futures=True)
+
+
+def token_lane(settings: ServiceSettings) -> Lane:
+    return Lane("token", 2, max(settings.max_waiting, 256), settings.wait_seconds)
+
+
+class Lanes:
+    """Each tenant has lanes of its own, so one that is busy or stuck takes no other's threads or places."""
+
+    def __init__(self, settings: ServiceSettings) -> None:
+        self._settings = settings
+        self._by_tenant: dict[str, dict[str, Lane]] = {}
+
+    def of(self, tenant: str, kind: str) -> Lane:
+        """Take a place in it before the next `await`, or it may be closed as unused."""
+        if tenant not in self._by_tenant:
+            settings = self._settings
+            if len(self._by_tenant) >= settings.max_open_tenants:
+                self._close_unused()
+            waiting, seconds = settings.max_waiting, settings.wait_seconds
+            self._by_tenant[tenant] = {
+                "read": Lane("read", settings.read_workers, waiting, seconds),
+                "write": Lane("write", settings.write_workers, waiting, seconds),
+                "long": Lane("long", settings.long_workers, waiting // 4, seconds),
+                "token": token_lane(settings),
+            }
+        return self._by_tenant[tenant][kind]
+
+    def _close_unused(self) -> None:
+        for tenant, lanes in list(self._by_tenant.items()):
+            if not any(lane.taken for lane in lanes.values()):
+                for lane in self._by_tenant.pop(tenant).values():
+                    lane.close()
+
+    def close(self) -> None:
+        """Wait for the calls that have begun."""
+        for lanes in self._by_tenant.values():
+            for lane in lanes.values():
+                lane.close()

@@ -4,7 +4,8 @@ import asyncio
 import hashlib
 import logging
 import traceback
-from collections.abc import Callable
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from functools import partial
 from urllib.parse import unquote
 
@@ -16,16 +17,19 @@ from attestmem import telemetry
 from attestmem.api.operation import Facet, Operation
 from attestmem.client import protocol
 from attestmem.config.service import ServiceSettings
-from attestmem.ledger.errors import AttestmemError, InvalidInput, ServiceUnavailable
+from attestmem.ledger.errors import AttestmemError, Denied, InvalidInput, ServiceUnavailable
 from attestmem.memory import Memory
 from attestmem.recall.results import Unavailable
+from attestmem.runtime.lifetime import Runtime
 from attestmem.service import problems
-from attestmem.service.admission import Lane, RateLimit
+from attestmem.service.admission import Lanes, RateLimit, token_lane
 from attestmem.service.arguments import read_arguments
+from attestmem.service.identification import Entrance
 
 logger = logging.getLogger("attestmem.service.calls")
 
 _MOST_REMEMBERED = 10_000
+_NAME_SERVER_PATHS = {"maintenance.backup"}
 _JSON = "application/json"
 
 
@@ -34,62 +38,83 @@ class _TokensDown(ServiceUnavailable):
 
 
 class Calls:
-    """`identify` gives a bearer token's principal. It may block, so it runs in a lane."""
+    """The entrance may block, so it is asked in a lane.
 
-    def __init__(
-        self, memory: Memory, settings: ServiceSettings, identify: Callable[[str], str | None]
-    ) -> None:
-        self._runtime, self._settings, self._identify = memory._runtime, settings, identify
+    A `trusted` caller could open the store itself. No other is told where the server keeps its files, and
+    no tenant may name a place there.
+    """
+
+    def __init__(self, entrance: Entrance, settings: ServiceSettings, *, trusted: bool = False) -> None:
+        self._entrance, self._settings, self._trusted = entrance, settings, trusted
         self._rate = RateLimit(settings.rate_per_second, settings.rate_burst)
-        waiting, seconds = settings.max_waiting, settings.wait_seconds
-        self._lanes = {
-            "read": Lane("read", settings.read_workers, waiting, seconds),
-            "write": Lane("write", settings.write_workers, waiting, seconds),
-            "long": Lane("long", settings.long_workers, waiting // 4, seconds),
-            "token": Lane("token", 2, max(waiting, 256), seconds),
-        }
-        self._seen: dict[bytes, str] = {}
-        """The principals of tokens that were good last time. This admits a request; it authorises nothing."""
+        self._strangers, self._lanes = token_lane(settings), Lanes(settings)
+        self._seen: dict[bytes, tuple[str, str]] = {}
+        """The tenant and principal of tokens that were good last time. This admits; it authorises nothing."""
 
     async def operate(self, operation: Operation, request: Request) -> Response:
         pace, settings = protocol.pace_of(operation.name), self._settings
         limit = settings.max_batch_bytes if pace == "long" else settings.max_body_bytes
+        tenant = None
         try:
-            bearer = await self._admit(request)
+            bearer = _bearer(request)
+            tenant = await self._tenant(bearer)
+            await self._admit(tenant, bearer)
+            if tenant and operation.name in _NAME_SERVER_PATHS and not self._trusted:
+                raise Denied("a tenant cannot name a folder on the server; ask whoever runs it")
             declared = request.headers.get("content-length", "")
             if declared.isdecimal() and int(declared) > limit:
                 raise problems.too_large(limit)
-            with (lane := self._lanes[pace]).place():
+            with (lane := self._lanes.of(tenant, pace)).place():
                 body = await self._body(request, limit)
                 return await lane.run(partial(self._run, operation, request, bearer, body, limit))
         except (Exception, asyncio.CancelledError) as error:
-            if isinstance(error, _TokensDown) and operation.name == "recall":
-                self._runtime.store.outages.note()
+            if isinstance(error, _TokensDown) and operation.name == "recall" and tenant is not None:
+                self._entrance.note_outage(tenant)
             return _refusal(error).response(of_recall=operation.name == "recall")
 
     async def whoami(self, request: Request) -> Response:
+        def principal() -> str:
+            with self._signed_in(bearer) as front:
+                return _as_stated(front, request)._principal
+
         try:
-            bearer = await self._admit(request)
-            with (lane := self._lanes["token"]).place():
-                front = await lane.run(partial(self._front, request, bearer))
-            return Response(to_json({"principal": front._principal}), 200, problems.HEADERS, _JSON)
+            bearer = _bearer(request)
+            tenant = await self._tenant(bearer)
+            await self._admit(tenant, bearer)
+            with (lane := self._lanes.of(tenant, "token")).place():
+                return Response(
+                    to_json({"principal": await lane.run(principal)}), 200, problems.HEADERS, _JSON
+                )
         except Exception as error:
             return _refusal(error).response()
 
-    async def _admit(self, request: Request) -> str:
-        """A stranger's request costs one lookup, and its body is never read."""
-        scheme, _, bearer = request.headers.get("authorization", "").partition(" ")
-        if scheme.lower() != "bearer" or not (bearer := bearer.strip()):
+    async def _tenant(self, bearer: str) -> str:
+        def look_up() -> str | None:
+            with _checking():
+                return self._entrance.tenant_of(bearer)
+
+        if known := self._seen.get(_digest(bearer)):
+            return known[0]
+        with self._strangers.place():
+            tenant = await self._strangers.run(look_up)
+        if tenant is None:
             raise problems.unauthenticated()
-        principal = self._seen.get(digest := _digest(bearer))
-        if principal is None:
-            with (lane := self._lanes["token"]).place():
-                principal = await lane.run(partial(self._principal, bearer))
+        return tenant
+
+    async def _admit(self, tenant: str, bearer: str) -> None:
+        """A stranger's request costs one lookup, and its body is never read."""
+
+        def principal() -> str:
+            with self._signed_in(bearer) as front:
+                return front._principal
+
+        if (caller := self._seen.get(digest := _digest(bearer))) is None:
+            with (lane := self._lanes.of(tenant, "token")).place():
+                caller = (tenant, await lane.run(principal))
             if len(self._seen) >= _MOST_REMEMBERED:
                 self._seen.clear()
-            self._seen[digest] = principal
-        self._rate.take(principal)
-        return bearer
+            self._seen[digest] = caller
+        self._rate.take(caller)
 
     async def _body(self, request: Request, limit: int) -> bytes:
         body = bytearray()
@@ -105,35 +130,31 @@ class Calls:
             raise InvalidInput("the request's body was cut short") from None
         return bytes(body)
 
-    def _principal(self, bearer: str) -> str:
-        try:
-            principal = self._identify(bearer)
-        except ServiceUnavailable as error:
-            # The cause may name the database's host, and the caller may be anyone.
-            logger.warning("A token could not be checked: %s", error)
-            raise _TokensDown("tokens cannot be checked now; the server's log says why") from None
-        if principal is None:
-            self._seen.pop(_digest(bearer), None)
-            raise problems.unauthenticated()
-        return principal
-
-    def _front(self, request: Request, bearer: str) -> Memory:
-        front = Memory(self._runtime, self._principal(bearer))
-        for name in request.headers.getlist(protocol.ACTING_AS):
-            if not name.isascii():
-                raise InvalidInput("the header Attestmem-Acting-As must be percent-encoded")
-            front = front.acting_as(unquote(name, errors="surrogateescape"))
-        return front
+    @contextmanager
+    def _signed_in(self, bearer: str) -> Iterator[Memory]:
+        with ExitStack() as held:
+            with _checking():
+                front = held.enter_context(self._entrance.sign_in(bearer))
+            if front is None:
+                self._seen.pop(_digest(bearer), None)
+                raise problems.unauthenticated()
+            try:
+                yield front
+            except AttestmemError as error:
+                if not self._trusted:
+                    error.args = (_without_folders(str(error), front._runtime),)
+                raise
 
     def _run(self, operation: Operation, request: Request, bearer: str, body: bytes, limit: int) -> Response:
         # The token is checked here, after all waiting, so that a revocation holds for a queued call too.
-        facet: Facet = self._front(request, bearer)
-        for step in operation.name.split(".")[:-1]:
-            facet = getattr(facet, step)
-        if request.scope["query_string"]:
-            raise InvalidInput("arguments go in the JSON body, never in the URL")
-        with telemetry.continued(request.headers):
-            result = operation.run(facet, read_arguments(operation, body, limit))
+        with self._signed_in(bearer) as front:
+            facet: Facet = _as_stated(front, request)
+            for step in operation.name.split(".")[:-1]:
+                facet = getattr(facet, step)
+            if request.scope["query_string"]:
+                raise InvalidInput("arguments go in the JSON body, never in the URL")
+            with telemetry.continued(request.headers):
+                result = operation.run(facet, read_arguments(operation, body, limit))
         status, headers = 200, problems.HEADERS
         if isinstance(result, Unavailable):
             status, headers = 503, {**headers, "retry-after": "1"} if result.retryable else headers
@@ -141,8 +162,50 @@ class Calls:
 
     def close(self) -> None:
         """Wait for the calls that have begun."""
-        for lane in self._lanes.values():
-            lane.close()
+        self._strangers.close()
+        self._lanes.close()
+
+
+def _bearer(request: Request) -> str:
+    scheme, _, bearer = request.headers.get("authorization", "").partition(" ")
+    if scheme.lower() != "bearer" or not (bearer := bearer.strip()):
+        raise problems.unauthenticated()
+    return bearer
+
+
+@contextmanager
+def _checking() -> Iterator[None]:
+    try:
+        yield
+    except AttestmemError as error:
+        # The cause may name the database's host or a file, and the caller may be anyone.
+        logger.warning("A token could not be checked: %s", error)
+        raise _TokensDown("tokens cannot be checked now; the server's log says why") from None
+
+
+def _as_stated(front: Memory, request: Request) -> Memory:
+    """Apply the headers that name a principal to act as, an end user or a purpose."""
+
+    def stated(header: str) -> list[str]:
+        values = request.headers.getlist(header)
+        if not all(value.isascii() for value in values):
+            raise InvalidInput(f"the header {header.title()} must be percent-encoded")
+        return [unquote(value, errors="surrogateescape") for value in values]
+
+    for name in stated(protocol.ACTING_AS):
+        front = front.acting_as(name)
+    for user in stated(protocol.USER):
+        front = front.acting_for(user=user)
+    for purpose in stated(protocol.PURPOSE):
+        front = front.acting_for(purpose=purpose)
+    return front
+
+
+def _without_folders(message: str, runtime: Runtime) -> str:
+    """An error may name a file of the store, but not where the server keeps it."""
+    for name in ("keys_dir", "anchor_dir", "index_dir"):
+        message = message.replace(str(getattr(runtime.config, name)), f"<{name}>")
+    return message.replace(str(runtime.folder), "<store>")
 
 
 def _digest(bearer: str) -> bytes:

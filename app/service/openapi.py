@@ -27,12 +27,12 @@ _REFUSALS = {
     "429": "The principal is over its rate limit. The call did not begin; see Retry-After.",
     "503": "The server is busy, or a model or the database failed; see Retry-After.",
 }
-_ACTING_AS = {
-    "name": protocol.ACTING_AS.title(),
-    "in": "header",
-    "description": "With an owner's token, the principal to act as, percent-encoded.",
-    "schema": {"type": "string"},
+_HEADERS = {
+    "ActingAs": (protocol.ACTING_AS, "With an owner's token, the principal to act as"),
+    "User": (protocol.USER, "The end user for whom the call is made. It is logged, and grants nothing"),
+    "Purpose": (protocol.PURPOSE, "Why the call is made. It is logged, and grants nothing"),
 }
+_PARAMETERS = [{"$ref": f"#/components/parameters/{key}"} for key in _HEADERS]
 
 
 class _Schemas(GenerateJsonSchema):
@@ -49,6 +49,11 @@ def _refusals(*statuses: str) -> dict[str, Any]:
     return {status: {"$ref": f"#/components/responses/{status}"} for status in statuses}
 
 
+def _header(name: str, meaning: str) -> dict[str, Any]:
+    description = f"{meaning}. Percent-encoded."
+    return {"name": name.title(), "in": "header", "description": description, "schema": {"type": "string"}}
+
+
 def _one_field(name: str) -> dict[str, Any]:
     return {"type": "object", "properties": {name: {"type": "string"}}, "required": [name]}
 
@@ -62,7 +67,7 @@ def _path(operation: Operation, arguments: dict[str, Any], result: dict[str, Any
         "summary": operation.name,
         "description": description,
         "x-repeatable": operation.repeatable,
-        "parameters": [{"$ref": "#/components/parameters/ActingAs"}],
+        "parameters": _PARAMETERS,
         "requestBody": {"required": required, "content": {_JSON: {"schema": arguments}}},
         "responses": {"200": _reply("The result.", result), **_refusals(*_REFUSALS)},
     }
@@ -107,7 +112,7 @@ def document(operations: Sequence[Operation]) -> dict[str, Any]:
         "operationId": "whoami",
         "tags": ["service"],
         "summary": "The principal that the token acts as",
-        "parameters": [{"$ref": "#/components/parameters/ActingAs"}],
+        "parameters": _PARAMETERS,
         "responses": {
             "200": _reply("The principal.", _one_field("principal")),
             **_refusals("401", "403", "422", "429", "503"),
@@ -126,7 +131,7 @@ def document(operations: Sequence[Operation]) -> dict[str, Any]:
         "components": {
             "schemas": shared["$defs"],
             "responses": refusals,
-            "parameters": {"ActingAs": _ACTING_AS},
+            "parameters": {key: _header(*each) for key, each in _HEADERS.items()},
             "securitySchemes": {"bearer": {"type": "http", "scheme": "bearer"}},
         },
     }

@@ -1,15 +1,15 @@
 """Running the service: its sockets, its threads, and an orderly end."""
 
-import hmac
 import logging
-import os
 import secrets
 import socket
 import ssl
 import sys
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from functools import partial
+from pathlib import Path
 from typing import Any
 
 import uvicorn
@@ -17,12 +17,13 @@ import uvicorn
 from attestmem.client import local_socket
 from attestmem.config.service import ServiceSettings, is_loopback, load_settings
 from attestmem.ledger.errors import AttestmemError, InvalidInput, ServiceUnavailable
-from attestmem.ledger.events.log import OWNER
 from attestmem.memory import Memory
 from attestmem.service.calls import Calls
 from attestmem.service.connections import Connection
-from attestmem.service.identification import identifier
+from attestmem.service.identification import Entrance, OneStore, identifier, owner_with
+from attestmem.service.listener import BACKLOG, Listener, listen
 from attestmem.service.routes import application
+from attestmem.tenants.host import Tenants
 
 logger = logging.getLogger("attestmem.service.server")
 
@@ -31,14 +32,15 @@ _UNLIMITED = {"max_body_bytes": sys.maxsize, "max_batch_bytes": sys.maxsize, "ra
 
 
 class Service:
-    """Serves an open store from threads of its own, for as long as its `with` block lasts.
+    """Serves an open store, or tenants, from threads of its own, for as long as its `with` block lasts.
 
-    Without `listen` it opens no port, and serves only the commands that are run on the store.
+    Without `listen` it opens no port, and serves only the commands that are run on the stores.
     """
 
-    def __init__(self, memory: Memory, *, listen: bool = True, **overrides: Any) -> None:
-        self._memory, self._runtime, self._listens = memory, memory._runtime, listen
-        self.settings = load_settings(self._runtime.folder, self._runtime.config.service, **overrides)
+    def __init__(self, stores: Memory | Tenants, *, listen: bool = True, **overrides: Any) -> None:
+        self._stores, self._listens = stores, listen
+        self._host = host = stores if isinstance(stores, Tenants) else stores._runtime
+        self.settings = load_settings(host.folder, host.config.service, **overrides)
         self.url = ""
         self.ready = threading.Event()
         """Set once the models are loaded."""
@@ -50,8 +52,11 @@ class Service:
         with ExitStack() as running:
             if self._listens:
                 self._serve_port(running)
-            self._serve_commands(running)
-            running.enter_context(self._memory.retention.schedule())
+            if isinstance(stores := self._stores, Tenants):
+                self._serve_commands(running, stores.commands.folder, stores.commands)
+            else:
+                self._serve_own_commands(running, stores)
+                running.enter_context(stores.retention.schedule())
             threading.Thread(target=self._load_models, name="attestmem-models", daemon=True).start()
             self._running = running.pop_all()
         return self
@@ -64,48 +69,47 @@ class Service:
         self._running.close()
 
     def _serve_port(self, running: ExitStack) -> None:
-        settings = self.settings
-        identify, tls = identifier(self._memory, settings), _tls(settings)
-        listener = running.enter_context(_listen(settings.host, settings.port))
+        settings, stores = self.settings, self._stores
+        entrance = stores if isinstance(stores, Tenants) else OneStore(stores, identifier(stores, settings))
+        tls = _tls(settings)
+        bound = listen(settings.host, settings.port)
+        listener = running.enter_context(Listener(bound, settings.max_connections))
         host = f"[{settings.host}]" if ":" in settings.host else settings.host
         self.url = f"{'https' if tls else 'http'}://{host}:{listener.getsockname()[1]}"
         if not tls and not is_loopback(settings.host):
             logger.warning("Serving beyond this machine without TLS: put a proxy with TLS in front.")
-        running.enter_context(self._serving(listener, settings, identify, tls))
+        running.enter_context(self._serving(listener, Calls(entrance, settings), tls))
 
-    def _serve_commands(self, running: ExitStack) -> None:
-        runtime, nonce = self._runtime, secrets.token_hex(16)
+    def _serve_own_commands(self, running: ExitStack, memory: Memory) -> None:
+        runtime, nonce = memory._runtime, secrets.token_hex(16)
         if runtime.lock is None or local_socket.is_served(runtime.folder):
             return
-
-        def identify(bearer: str) -> str | None:
-            expected = local_socket.credential(runtime.folder, nonce, runtime.config)
-            return OWNER if hmac.compare_digest(bearer.encode(), expected.encode()) else None
-
         runtime.lock.announce(nonce=nonce)
         running.callback(runtime.lock.announce)
+        credential = local_socket.credential_of(runtime.store.ledger.vault, nonce)
+        self._serve_commands(running, runtime.folder, OneStore(memory, owner_with(credential)))
+
+    def _serve_commands(self, running: ExitStack, folder: Path, entrance: Entrance) -> None:
+        if local_socket.is_served(folder):
+            return
         try:
-            listener = running.enter_context(local_socket.listening(runtime.folder))
+            listener = running.enter_context(local_socket.listening(folder))
         except OSError as error:
             logger.warning("Commands on this store will need ATTESTMEM_URL, as it has no socket: %s", error)
             return
         # Whoever could open the store gets what they would get from it, with no limit on size or rate.
         settings = self.settings.model_copy(update={**_UNLIMITED, "rate_burst": None})
-        running.enter_context(self._serving(listener, settings, identify, {}))
+        running.enter_context(self._serving(listener, Calls(entrance, settings, trusted=True), {}))
 
     @contextmanager
-    def _serving(
-        self,
-        listener: socket.socket,
-        settings: ServiceSettings,
-        identify: Callable[[str], str | None],
-        tls: dict[str, Any],
-    ) -> Iterator[None]:
-        calls = Calls(self._memory, settings, identify)
+    def _serving(self, listener: socket.socket, calls: Calls, tls: dict[str, Any]) -> Iterator[None]:
+        settings = self.settings
+        connection: Any = partial(Connection, listener)
         config = uvicorn.Config(
             application(calls, self._check_ready, log_access=settings.access_log),
             lifespan="off",
-            http=Connection,
+            http=connection,
+            backlog=BACKLOG,
             ws="none",
             log_config=None,
             access_log=False,
@@ -141,11 +145,11 @@ class Service:
 
     def _load_models(self) -> None:
         """Without models the server still erases and audits, and a recall is `unavailable`."""
-        config = self._runtime.config
+        config = self._host.config
         while not self.ended.is_set():
             try:
                 for profile in {config.profile, *config.tasks.values()}:
-                    self._runtime.models.load(profile)
+                    self._host.models.load(profile)
             except (AttestmemError, OSError) as error:
                 logger.warning("Could not load the models, and will try again: %s", error)
                 self.ended.wait(_RELOAD_SECONDS)
@@ -156,25 +160,14 @@ class Service:
     def _check_ready(self) -> None:
         if not self.ready.is_set():
             raise ServiceUnavailable("the models are not loaded yet")
+        if isinstance(self._stores, Tenants):
+            return  # One tenant's outage must not take the server from the others.
         try:
-            with self._runtime.store.reading():
+            with self._stores._store.reading():
                 pass
         except AttestmemError:
             # The cause may name the database's host, and a probe needs no token.
             raise ServiceUnavailable("the ledger cannot be used") from None
-
-
-def _listen(host: str, port: int) -> socket.socket:
-    family = socket.AF_INET6 if ":" in host else socket.AF_INET
-    try:
-        listener = socket.create_server((host, port), family=family, backlog=2048)
-    except (OSError, TypeError) as error:
-        number = getattr(error, "errno", None) or 0
-        cause = os.strerror(number) if number > 0 else "there is no such address"
-        raise ServiceUnavailable(f"cannot listen on {host} port {port}: {cause}") from None
-    # Connections inherit this. Without it, a reply's body waits 40 ms for its headers to be acknowledged.
-    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    return listener
 
 
 def _tls(settings: ServiceSettings) -> dict[str, Any]:

@@ -44,7 +44,7 @@ def grant(connection: Connection, role: str, disposable: Iterable[str]) -> None:
     """Give `role` what a node needs, in the caller's transaction, unless it could alter the log anyway.
 
     A replay drops and makes the `disposable` tables, so the role must own them. Those that it does not
-    own are dropped here, and it makes them anew when it opens the store.
+    own are handed to it where that is allowed. Otherwise they are dropped, and it makes them anew.
     """
     quoted = connection.scalar(_ROLE, {"role": role}) if role.isprintable() else None
     if quoted is None:
@@ -64,8 +64,9 @@ def grant(connection: Connection, role: str, disposable: Iterable[str]) -> None:
     # A GRANT by a role that may not give it is only a warning.
     if not connection.scalar(may_create, {"role": role}):
         raise InvalidInput(f"the role {owner!r} does not own the schema {schema}, so it cannot grant its use")
+    may_give = connection.scalar(text("SELECT pg_has_role(CAST(:role AS name), 'USAGE')"), {"role": role})
     for table in connection.scalars(_OTHERS_TABLES, {"names": list(disposable), "role": role}).all():
-        _run(connection, f"DROP TABLE {table}")
+        _run(connection, f"ALTER TABLE {table} OWNER TO {quoted}" if may_give else f"DROP TABLE {table}")
 
 
 def share(connection: Connection, role: str, table: str) -> None:

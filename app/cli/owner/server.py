@@ -3,16 +3,29 @@
 import gc
 import json
 import logging
+import resource
 import signal
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
-from attestmem.cli.common import AsOption, JsonOption, StoreOption, check, emit, one_line, opened, stderr
+from attestmem.cli.common import (
+    AsOption,
+    JsonOption,
+    ServedTenantsOption,
+    StoreOption,
+    check,
+    emit,
+    hosted,
+    one_line,
+    opened,
+    stderr,
+)
+from attestmem.cli.owner import tenants as tenant_commands
 from attestmem.ledger.errors import ServiceUnavailable
 
 _PANEL = "Service"
@@ -42,6 +55,13 @@ def _stop_signals() -> Iterator[list[int]]:
             signal.signal(number, handler)
 
 
+def _allow_many_files() -> None:
+    """The usual soft limit of 1,024 is there for programs that call select()."""
+    _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+    with suppress(ValueError, OSError):
+        resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
+
+
 def serve(
     port: Annotated[
         int | None, typer.Option(min=0, max=65_535, help="Default: 8470. With 0, any free port.")
@@ -56,6 +76,7 @@ def serve(
         typer.Option(metavar="FILE", help="Also require client certificates from this authority."),
     ] = None,
     store: StoreOption = None,
+    tenants: ServedTenantsOption = None,
     as_json: Annotated[bool, typer.Option("--json", help="Also print the URL as JSON.")] = False,
 ) -> None:
     """Serve the store over HTTP, and run its retention schedule. Every call needs a token."""
@@ -63,10 +84,11 @@ def serve(
 
     files = {"tls_cert": tls_cert, "tls_key": tls_key, "tls_client_ca": tls_client_ca}
     given: dict[str, Any] = {name: path and path.absolute() for name, path in files.items()}
+    _allow_many_files()
     with (
         _stop_signals() as signals,
-        opened(store, create=True, embedded=True) as memory,
-        Service(memory, host=host, port=port, **given) as service,
+        opened(store, create=True, embedded=True) if tenants is None else hosted(tenants, store) as stores,
+        Service(stores, host=host, port=port, **given) as service,
     ):
         _log_as_a_server()
         gc.freeze()  # Else each full collection walks every imported module, and stalls all calls.
@@ -135,3 +157,4 @@ def register(app: typer.Typer) -> None:
     token.command("list")(list_)
     token.command("revoke")(revoke)
     app.add_typer(token, name="token", rich_help_panel=_PANEL)
+    tenant_commands.register(app)

@@ -30,10 +30,12 @@ def key_set(*algorithms):
     return json.dumps({"keys": [*keys, shared, {"kty": "RSA", "kid": "broken"}]})
 
 
-def signed(algorithm="ES256", key=None, kid=None, **changes):
+def signed(algorithm="ES256", key=None, kid=None, header=None, **changes):
     claims = {"iss": ISSUER, "aud": ["memory", "other"], "sub": "bot", "exp": time.time() + 600, **changes}
     present = {name: value for name, value in claims.items() if value is not None}
-    return jwt.encode(present, key or KEYS.get(algorithm), algorithm, {"kid": kid or algorithm})
+    return jwt.encode(
+        present, key or KEYS.get(algorithm), algorithm, {"kid": kid or algorithm, **(header or {})}
+    )
 
 
 @pytest.fixture
@@ -76,10 +78,34 @@ def test_the_providers_tokens_work_beside_the_stores_own(store, table, token):
         {"algorithm": "HS256", "key": SECRET},
         {"algorithm": "HS256", "key": SECRET, "kid": "RS256"},
         {"algorithm": "none", "kid": "ES256"},
+        # ID and logout tokens, as the standards and the providers' manuals mark them.
+        {"nonce": "n-0S6"},
+        {"at_hash": "77QmUPtjPfzWtF2AnpK9RQ"},
+        {"typ": "ID"},
+        {"token_use": "id"},
+        {"typ": "Logout"},
+        {"events": {"http://schemas.openid.net/event/backchannel-logout": {}}},
+        {"header": {"typ": "logout+jwt"}},
     ],
 )
 def test_a_token_that_fails_any_check_is_nobodys(whose, changes):
     assert (whose(signed()), whose(signed(**changes))) == ("bot", None)
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [{"header": {"typ": "application/at+JWT"}}, {"typ": "Bearer", "nonce": "n"}, {"token_use": "access"}],
+)
+def test_an_access_token_is_accepted_however_its_provider_marks_it(whose, changes):
+    assert whose(signed(**changes)) == "bot"
+
+
+def test_why_a_token_is_refused_is_logged_once_and_without_the_token(whose, caplog):
+    for changes in 2 * [{"aud": "account"}, {"exp": 1_000}, {"typ": "ID"}, {"sub": None}]:
+        assert whose(signed(**{"sub": "odalys", **changes})) is None
+    causes = ("audience mapper", "expired", "ID or logout", "oidc_claim")
+    assert [caplog.text.count(cause) for cause in causes] == [1] * 4
+    assert "odalys" not in caplog.text and "eyJ" not in caplog.text
 
 
 def test_the_claim_and_its_prefix_can_be_chosen_but_never_make_the_owner(whose):

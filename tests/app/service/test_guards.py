@@ -4,7 +4,7 @@ import json
 import logging
 import socket
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 
 import httpx
 import pytest
@@ -124,6 +124,38 @@ def test_a_caller_that_stalls_is_cut_off(store, token):
             assert connection.recv(12) == b"HTTP/1.1 408"
         with begun(url, "POST /v1/recall HTTP/1.1\r\nHost:") as connection:
             assert connection.recv(12) == b""
+
+
+def test_at_the_limit_of_connections_idle_strangers_go_first_and_no_call_is_cut(store, token, stall):
+    recall = stall("recall")
+    with served(store, max_connections=3) as url, http_client(url, token) as http, ExitStack() as held:
+
+        def calling():
+            body = json.dumps(QUERY)
+            count = len(recall.begun)
+            connection = held.enter_context(begun(url, head(token, f"Content-Length: {len(body)}") + body))
+            until(lambda: len(recall.begun) > count)
+            return connection
+
+        stream = http.get("/v1/whoami").extensions["network_stream"]
+        calls = [calling()]
+        strangers = [held.enter_context(begun(url, "")) for _ in range(5)]
+        assert [each.recv(1) for each in strangers[:4]] == [b""] * 4
+        assert http.get("/v1/whoami").extensions["network_stream"] is stream
+        calls += [calling(), calling()]
+        assert held.enter_context(begun(url, "")).recv(1) == b""
+        recall.release.set()
+        assert [each.recv(12) for each in calls] == [b"HTTP/1.1 200"] * 3
+
+
+def test_an_error_does_not_say_where_the_server_keeps_its_files(store, http, monkeypatch):
+    def fail():
+        raise OSError(24, "Too many open files", f"{store._runtime.folder}/keys/slots/00000000")
+
+    monkeypatch.setattr(store._store.ledger.vault, "create_key", fail)
+    reply = http.post("/v1/remember", json={"text": "x", "subject": "s"})
+    assert (reply.status_code, "Too many open files" in reply.text) == (503, True)
+    assert str(store._runtime.folder.parent) not in reply.text
 
 
 def test_what_is_not_http_is_a_problem(url):

@@ -7,7 +7,7 @@ import signal
 import socket
 import subprocess
 import sys
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import httpx
@@ -23,9 +23,9 @@ MANUAL = Path(__file__).parents[3] / "docs" / "service.md"
 
 
 @contextmanager
-def serving(folder):
+def serving(folder, launcher=()):
     log = folder.with_name("serve.log")
-    command = [sys.executable, "-m", "attestmem", "serve", "--port", "0", "--store", folder]
+    command = [*launcher, sys.executable, "-m", "attestmem", "serve", "--port", "0", "--store", folder]
     with log.open("w") as errors, subprocess.Popen(command, stderr=errors, cwd=folder.parent) as process:
         try:
             until(lambda: "Serving on" in log.read_text() or process.poll() is not None)
@@ -156,6 +156,20 @@ def test_sigterm_finishes_the_call_in_flight_and_a_crash_leaves_the_store_usable
     assert not (folder / "locks" / local_socket.SOCKET).exists()
     with Memory.open(folder) as memory:
         assert [each.text for each in memory.records()] == ["In flight"] and memory.verify().ok
+
+
+def test_more_idle_connections_than_the_process_may_have_files_are_shed(folder, monkeypatch):
+    monkeypatch.setenv("ATTESTMEM_PROFILE", "fast")
+    token = run("token", "create", "owner", "--store", folder).out.strip()
+    limited = ("sh", "-c", 'ulimit -n 256 && exec "$@"', "sh")
+    with serving(folder, limited) as process, ExitStack() as held:
+        for _ in range(300):
+            held.enter_context(socket.create_connection(("127.0.0.1", httpx.URL(process.url).port)))
+        with Memory.connect(process.url, token=token, retries=0, timeout=120) as memory:
+            memory.remember("Refunded the April invoice", subject="s")
+            assert memory.recall("Refunded the April invoice", leads=True).outcome != "unavailable"
+            assert memory.erase(subject="s").records_erased == 1
+    assert process.log.read_text().count("surplus") == 1 and process.log.stat().st_size < 2_000
 
 
 def test_without_a_port_commands_still_reach_the_holder(memory, folder):
