@@ -8,8 +8,10 @@ if TYPE_CHECKING:
 else:
     # The public names are imported on first use, so that the command line and the verifier start quickly.
 
+    _FUNCTIONS = ("read_policy", "read_register", "restore", "verify_offline")
+
     def __getattr__(name):
-        if name in ("__all__", "read_policy", "restore", "verify_offline") or name[:1].isupper():
+        if name == "__all__" or name in _FUNCTIONS or name[:1].isupper():
             public = import_module("attestmem.public")
             if name == "__all__" or name in public.__all__:
                 return getattr(public, name)

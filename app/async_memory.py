@@ -135,6 +135,10 @@ class AsyncMemory(AsyncFacet, of=Memory):
     override = awaited(Memory.override)
     related = awaited(Memory.related)
     set_facts = awaited(Memory.set_facts)
+    quarantine = awaited(Memory.quarantine)
+    quarantined = awaited(Memory.quarantined)
+    quarantined_page = awaited(Memory.quarantined_page)
+    unquarantine = awaited(Memory.unquarantine)
 
     @classmethod
     def connect(cls, url: str, *, token: str, **options: Any) -> Self:

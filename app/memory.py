@@ -15,6 +15,7 @@ from attestmem.api.maintenance import Maintenance
 from attestmem.api.operation import operation
 from attestmem.api.people import People
 from attestmem.api.privacy import Privacy
+from attestmem.api.quarantine import QuarantiningCalls
 from attestmem.api.reads import ReadingCalls
 from attestmem.api.recall import RecallingCalls
 from attestmem.api.retention import Retention
@@ -52,6 +53,7 @@ class Memory(
     RecallingCalls,
     FactCalls,
     GoverningCalls,
+    QuarantiningCalls,
     ErasingCalls,
     StoreCalls,
     CalibratingCalls,

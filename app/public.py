@@ -1,5 +1,6 @@
 """The names that `attestmem` offers."""
 
+from attestmem.api.audit import read_register
 from attestmem.api.calibration import CalibrationVersion
 from attestmem.api.maintenance import MasterKeyRotation, VerifierKeys
 from attestmem.api.retention import read_policy
@@ -66,6 +67,7 @@ from attestmem.records.grants import ALL, All, Grant, RoleHolder
 from attestmem.records.people.matches import PersonMatch
 from attestmem.records.people.register import Person, RegisterCounts, Registration
 from attestmem.records.plan import ImportCounts
+from attestmem.records.quarantine import QuarantinedVersion, VersionId
 from attestmem.records.read import RecordPage
 from attestmem.records.related import Related
 from attestmem.retention.backup.backup import Backup
@@ -163,6 +165,7 @@ __all__ = [
     "PrivacyRequest",
     "Processing",
     "Proof",
+    "QuarantinedVersion",
     "QueryAges",
     "Rebuilt",
     "Recipient",
@@ -199,8 +202,10 @@ __all__ = [
     "Verified",
     "VerifierKeys",
     "VersionConflict",
+    "VersionId",
     "Written",
     "read_policy",
+    "read_register",
     "restore",
     "verify_offline",
 ]

@@ -5,16 +5,17 @@ import logging
 import os
 import tomllib
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 from urllib.parse import urlsplit
 
-from pydantic import Field, SecretStr, ValidationError, field_validator
+from pydantic import Field, SecretStr, ValidationError, field_validator, model_validator
 from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDict, SettingsError
 
+from attestmem.audit.witness.settings import WitnessAddress
 from attestmem.ledger.envelope import FORMAT, require_known_format
 from attestmem.ledger.errors import InvalidInput, StoreError
 from attestmem.ledger.storage.database import postgres_url
-from attestmem.models.pins import DEFAULT_EMBEDDER, DEFAULT_READER, DEFAULT_RERANKER
+from attestmem.models.pins import DEFAULT_EMBEDDER, DEFAULT_READER, DEFAULT_RERANKER, MULTILINGUAL
 from attestmem.projections.arguments import describe
 from attestmem.recall.calibration.parameters import Profile
 
@@ -43,6 +44,7 @@ class Config(BaseSettings):
     master_key: SecretStr | None = None
     master_key_file: Path | None = None
 
+    languages: Literal["english", "multilingual"] = "english"
     embedder: str = DEFAULT_EMBEDDER
     reranker: str = DEFAULT_RERANKER
     reader: str = DEFAULT_READER
@@ -58,7 +60,13 @@ class Config(BaseSettings):
     lock_wait_seconds: float = Field(default=5, ge=0)
     max_idle_days: float = Field(default=400, ge=1, le=100_000)
     open_partitions: int = Field(default=48, ge=1)
+    witnesses: tuple[WitnessAddress, ...] = ()
     service: dict[str, Any] = Field(default_factory=dict)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _models_for_languages(cls, given: dict[str, Any]) -> dict[str, Any]:
+        return {**MULTILINGUAL, **given} if given.get("languages") == "multilingual" else given
 
     @field_validator("qdrant_url")
     @classmethod
