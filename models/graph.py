@@ -91,20 +91,14 @@ class _Graph:
 
     def layer(self, states: str, number: int, *, first_only: bool) -> str:
         at = f"encoder.layer.{number}"
-        parts = [self._dense(states, f"{at}.attention.self.{part}") for part in ("query", "key", "value")]
+        parts = self._widen(states, [f"{at}.attention.self.{part}" for part in ("query", "key", "value")])
         mixed = self._attend(parts, at)
         if first_only:
             mixed, states = self.first(mixed), self.first(states)
         attended = self._dense(mixed, f"{at}.attention.output.dense")
         states = self._normalise(self.node("Add", attended, states), f"{at}.attention.output.LayerNorm")
-        wide = self.node("Gelu", self._dense(states, f"{at}.intermediate.dense"), domain="com.microsoft")
-        # A few tokens have activations a hundred times the rest, which would leave the others no precision.
-        peak = self.node(
-            "Add", self.node("ReduceMax", wide, axes=[-1]), self._constant(np.array([0.5], np.float32))
-        )
-        narrow = self._dense(self.node("Div", wide, peak), f"{at}.output.dense", bias=False)
-        shift = self._constant(self._weight(f"{at}.output.dense.bias"))
-        restored = self.node("Add", self.node("Mul", narrow, peak), shift)
+        wide = self.node("Gelu", *self._widen(states, [f"{at}.intermediate.dense"]), domain="com.microsoft")
+        (restored,) = self._dense_by_token(wide, wide, [f"{at}.output.dense"])
         return self._normalise(self.node("Add", restored, states), f"{at}.output.LayerNorm")
 
     def first(self, states: str) -> str:
@@ -138,6 +132,19 @@ class _Graph:
 
     def _attend(self, parts: list[str], at: str) -> str:
         return self.node("MultiHeadAttention", *parts, domain="com.microsoft", num_heads=self._heads)
+
+    def _widen(self, states: str, names: list[str]) -> list[str]:
+        """The layers that take a normalised state."""
+        return [self._dense(states, name) for name in names]
+
+    def _dense_by_token(self, states: str, sizes: str, names: list[str]) -> list[str]:
+        """Scales each token by itself, as a few are far larger and would leave the others no precision."""
+        floor = self._constant(np.array([0.5], np.float32))
+        peak = self.node("Add", self.node("ReduceMax", sizes, axes=[-1]), floor)
+        level = self.node("Div", states, peak)
+        products = (self.node("Mul", self._dense(level, name, bias=False), peak) for name in names)
+        shifts = (self._constant(self._weight(f"{name}.bias")) for name in names)
+        return [self.node("Add", product, shift) for product, shift in zip(products, shifts, strict=True)]
 
     def _dense(self, states: str, name: str, *, bias: bool = True) -> str:
         weight = self._weight(f"{name}.weight").T
@@ -191,6 +198,9 @@ class _RelativeGraph(_Graph):
         bias = self.node("Add", to_place, self._flip(from_place))
         settings = {"domain": "com.microsoft", "num_heads": self._heads, "scale": self._scale}
         return self.node("MultiHeadAttention", *parts, "", "", bias, **settings)
+
+    def _widen(self, states: str, names: list[str]) -> list[str]:
+        return self._dense_by_token(states, self.node("Abs", states), names)
 
     def _against_distances(self, tokens: str, name: str, rows: str) -> str:
         projected = self._distances @ self._weight(f"{name}.weight").T + self._weight(f"{name}.bias")
