@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from importlib.metadata import version
 from typing import Any
 
@@ -52,15 +53,17 @@ def _withhold_values_from_sdk_logs() -> None:
 class MemoryServer(MCPServer[Any]):
     """Serves `memory` under its own grants. A function in its place gives the `Memory` of each call.
 
-    It checks arguments and reports failures itself, since the SDK's messages repeat the rejected values.
+    That function may give a context manager, and `threads` the limiter that the call runs under.
+    The server checks arguments and reports failures itself, since the SDK's messages repeat values.
     """
 
     def __init__(
         self,
-        memory: Memory | Callable[[], Memory],
+        memory: Memory | Callable[[], Memory | AbstractContextManager[Memory]],
         *,
         read_only: bool = False,
         profile: Profile | None = None,
+        threads: Callable[[], anyio.CapacityLimiter | None] = lambda: None,
         **sdk_options: Any,
     ) -> None:
         super().__init__(
@@ -70,7 +73,7 @@ class MemoryServer(MCPServer[Any]):
             log_level=None,
             **sdk_options,
         )
-        self._memory, self._profile = memory, profile
+        self._memory, self._profile, self._threads = memory, profile, threads
         self._offered = {tool.name: tool for tool in TOOLS if not (read_only and tool.writes)}
         # The SDK's spans hold exception messages, and whatever a client sends as a name or an id.
         others = [each for each in self.middleware if "OpenTelemetry" not in type(each).__name__]
@@ -117,7 +120,8 @@ class MemoryServer(MCPServer[Any]):
             return _failure(
                 "InvalidInput", f"there is no such tool. The tools are {', '.join(self._offered)}"
             )
-        return await anyio.to_thread.run_sync(self._call, self._offered[name], arguments)
+        tool = self._offered[name]
+        return await anyio.to_thread.run_sync(self._call, tool, arguments, limiter=self._threads())
 
     def _call(self, tool: AgentTool, arguments: dict[str, Any]) -> CallToolResult:
         given = tidied(arguments, tool.input_schema)
@@ -128,7 +132,8 @@ class MemoryServer(MCPServer[Any]):
         try:
             memory = self._memory if isinstance(self._memory, Memory) else self._memory()
             configured = {"profile": self._profile} if tool.name == "recall" else {}
-            return _success(tool.call(memory, given | configured))
+            with nullcontext(memory) if isinstance(memory, Memory) else memory as acting:
+                return _success(tool.call(acting, given | configured))
         except AttestmemError as error:
             return _failure(type(error).__name__, str(error))
         except Exception as error:

@@ -1,7 +1,9 @@
 """The MCP server over streamable HTTP. Each request acts as the principal of its own bearer token."""
 
 import logging
-from collections.abc import Callable, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
 from urllib.parse import quote, urlsplit
 
@@ -27,17 +29,53 @@ logger = logging.getLogger("attestmem.adapters.mcp_http")
 
 MAX_BODY_BYTES = 2 * 2**20
 
+_THREADS = 8
 _METADATA = "/.well-known/oauth-protected-resource"
 _LOOPBACK = [f"{name}{port}" for name in ("127.0.0.1", "localhost", "[::1]") for port in ("", ":*")]
 
 
-@dataclass(frozen=True)
-class _Verifier:
-    identify: Callable[[str], str | None]
+SignIn = Callable[[str], AbstractContextManager[Memory | None]]
+"""Gives the `Memory` of a token's principal for one block, or None if the token is not in force."""
+
+
+class _Callers:
+    """Each tenant has threads of its own, so that a store which is stuck holds up no other."""
+
+    def __init__(self, sign_in: SignIn, tenant_of: Callable[[str], str | None]) -> None:
+        self._sign_in, self._tenant_of = sign_in, tenant_of
+        self._threads: dict[str, anyio.CapacityLimiter] = defaultdict(lambda: anyio.CapacityLimiter(_THREADS))
 
     async def verify_token(self, token: str) -> AccessToken | None:
-        principal = await anyio.to_thread.run_sync(self.identify, token)
-        return None if principal is None else AccessToken(token=token, client_id=principal, scopes=[])
+        def in_force() -> bool:
+            with self._sign_in(token) as memory:
+                return memory is not None
+
+        tenant = await anyio.to_thread.run_sync(self._tenant_of, token)
+        if tenant is None or not await anyio.to_thread.run_sync(in_force, limiter=self._threads[tenant]):
+            return None
+        return AccessToken(token=token, client_id=tenant, scopes=[])
+
+    def threads(self) -> anyio.CapacityLimiter | None:
+        token = get_access_token()
+        return self._threads[token.client_id] if token else None
+
+    @contextmanager
+    def memory(self) -> Iterator[Memory]:
+        token = get_access_token()
+        with self._sign_in(token.token) if token else nullcontext() as memory:
+            if memory is None:
+                raise Denied("this needs a bearer token that is in force")
+            yield memory
+
+
+def _signing_in(owner: Memory, identify: Callable[[str], str | None]) -> SignIn:
+    def sign_in(token: str) -> AbstractContextManager[Memory | None]:
+        principal = identify(token)
+        return nullcontext(
+            None if principal is None else owner if principal == OWNER else owner.acting_as(principal)
+        )
+
+    return sign_in
 
 
 @dataclass(frozen=True)
@@ -108,9 +146,10 @@ def _security(host: str, public_url: str | None, origins: Sequence[str]) -> Tran
 
 
 def application(
-    memory: Memory,
-    identify: Callable[[str], str | None],
+    memory: Memory | SignIn,
+    identify: Callable[[str], str | None] | None = None,
     *,
+    tenant_of: Callable[[str], str | None] = lambda token: "",
     host: str = "127.0.0.1",
     read_only: bool = False,
     profile: Profile | None = None,
@@ -118,24 +157,25 @@ def application(
     origins: Sequence[str] = (),
     issuer: str | None = None,
 ) -> ASGIApp:
-    """`memory` is the owner's, and `identify` gives a token's principal. The endpoint is /mcp.
+    """The endpoint is /mcp. `memory` signs a token in, or is the owner's with `identify` for its principal.
 
     `public_url` is that endpoint as clients reach it through a proxy, `origins` are the web pages that may
     call it, and `issuer` is the OIDC provider that gives out tokens.
     """
-
-    def callers() -> Memory:
-        if (token := get_access_token()) is None:
-            raise Denied("this needs a bearer token")
-        if memory._local:
-            return memory._bearing(token.client_id, token.token)
-        # The local socket takes the owner's credential alone, so the principal is named beside it.
-        return memory if token.client_id == OWNER else memory.acting_as(token.client_id)
-
+    if isinstance(memory, Memory):
+        if identify is None:
+            raise InvalidInput("with a Memory, identify must give each token's principal")
+        memory = _signing_in(memory, identify)
+    callers = _Callers(memory, tenant_of)
     # The SDK insists on an issuer, but tells it to no one while there is no resource URL.
     auth = AuthSettings(issuer_url=AnyHttpUrl("http://localhost"), resource_server_url=None)
     server = MemoryServer(
-        callers, read_only=read_only, profile=profile, auth=auth, token_verifier=_Verifier(identify)
+        callers.memory,
+        read_only=read_only,
+        profile=profile,
+        threads=callers.threads,
+        auth=auth,
+        token_verifier=callers,
     )
     # With no sessions, nothing outlasts a revoked token or passes from one caller to another.
     app = server.streamable_http_app(

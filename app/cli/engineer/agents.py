@@ -3,25 +3,35 @@
 import logging
 import os
 import signal
-import socket
 import sys
 import threading
 from concurrent.futures import Future
 from contextlib import ExitStack, suppress
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from attestmem.cli.common import DEFAULT_STORE, StoreOption, check, opened, stderr
+from attestmem.cli.common import (
+    DEFAULT_STORE,
+    ServedTenantsOption,
+    StoreOption,
+    check,
+    hosted,
+    opened,
+    stderr,
+)
 from attestmem.ledger.errors import Denied, InvalidInput, ServiceUnavailable
 
 if TYPE_CHECKING:
+    from attestmem.adapters.mcp_http import SignIn
     from attestmem.memory import Memory
 
 logger = logging.getLogger("attestmem.cli.agents")
 
 DEFAULT_HOST, DEFAULT_PORT = "127.0.0.1", 8471
+_MOST_CONNECTIONS = 4096
 _WHO = (
     "say whose grants the agent has: --as PRINCIPAL or ATTESTMEM_PRINCIPAL, or else ATTESTMEM_URL of a "
     'running server with that principal\'s ATTESTMEM_TOKEN. For everything, give "--as owner"'
@@ -64,22 +74,23 @@ def _serve_stdio(memory: "Memory", options: dict[str, Any]) -> None:
     ended.result()
 
 
-def _serve_http(memory: "Memory", host: str, port: int, options: dict[str, Any]) -> None:
+def _serve_http(sign_in: "SignIn", host: str, port: int, options: dict[str, Any]) -> None:
     import uvicorn
 
     from attestmem.adapters.mcp_http import application
     from attestmem.config.service import is_loopback
-    from attestmem.service.identification import identifier
+    from attestmem.service.connections import Connection
+    from attestmem.service.listener import Listener, listen
 
-    app = application(memory, identifier(memory), host=host, **options)
-    family, shown = (socket.AF_INET6, f"[{host}]") if ":" in host else (socket.AF_INET, host)
-    with socket.create_server((host, port), family=family) as listener:
-        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    app, shown = application(sign_in, host=host, **options), f"[{host}]" if ":" in host else host
+    with Listener(listen(host, port), _MOST_CONNECTIONS) as listener:
+        connection: Any = partial(Connection, listener)
         if not is_loopback(host):
             logger.warning("Serving beyond this machine without TLS: put a proxy with TLS in front.")
         stderr.print(f"Serving MCP on http://{shown}:{listener.getsockname()[1]}/mcp", soft_wrap=True)
         config = uvicorn.Config(
             app,
+            http=connection,
             ws="none",
             log_config=None,
             access_log=False,
@@ -116,15 +127,19 @@ def mcp(
     ] = False,
     profile: Annotated[str | None, typer.Option(metavar="careful|strict|fast", help="How to judge.")] = None,
     store: StoreOption = None,
+    tenants: ServedTenantsOption = None,
 ) -> None:
     """Give an agent memory over the Model Context Protocol, on standard input and output or over HTTP."""
     from attestmem.ledger.events.log import OWNER
+    from attestmem.service.identification import sign_in_to
     from attestmem.service.server import Service
 
     if http and principal is not None:
         raise InvalidInput("with --http each token says who calls, so leave out --as and ATTESTMEM_PRINCIPAL")
     if not http and (host is not None or port is not None or public_url or allow_origin):
         raise InvalidInput("--host, --port, --public-url and --allow-origin need --http")
+    if not http and tenants and tenants != os.environ.get("ATTESTMEM_TENANTS"):
+        raise InvalidInput("--tenants needs --http, where each token says whose store it is for")
     if not http and principal is None and not os.environ.get("ATTESTMEM_URL"):
         raise InvalidInput(_WHO)
     if host is not None and not host.strip():
@@ -134,6 +149,13 @@ def mcp(
     with suppress(KeyboardInterrupt), ExitStack() as running:
         # So that the store is closed and telemetry is sent, as after an interrupt.
         running.callback(signal.signal, signal.SIGTERM, signal.signal(signal.SIGTERM, lambda *_: sys.exit(0)))
+        host, port = host or DEFAULT_HOST, DEFAULT_PORT if port is None else port
+        served = {**options, "public_url": public_url, "origins": allow_origin or ()}
+        if http and tenants:
+            stores = running.enter_context(hosted(tenants, store))
+            running.enter_context(Service(stores, listen=False))
+            served |= {"tenant_of": stores.tenant_of, "issuer": _issuer(stores.folder)}
+            return _serve_http(stores.sign_in, host, port, served)
         memory = running.enter_context(opened(store))
         if not http and principal is None and _may_be_the_owner(memory):
             raise InvalidInput(_WHO)
@@ -142,8 +164,7 @@ def mcp(
             # An agent may hold the store for days, and a revocation or an erasure must not wait for it.
             running.enter_context(Service(memory, listen=False))
         if http:
-            options |= {"public_url": public_url, "origins": allow_origin or (), "issuer": _issuer(store)}
-            _serve_http(memory, host or DEFAULT_HOST, DEFAULT_PORT if port is None else port, options)
+            _serve_http(sign_in_to(memory), host, port, {**served, "issuer": _issuer(store)})
         else:
             _serve_stdio(agent, options)
 

@@ -271,3 +271,16 @@ def test_over_http_each_token_has_its_own_grants_while_a_server_holds_the_store(
 
         stocked.tokens.revoke(bot.id)
         assert [status(each) for each in (None, "wrong", bot.token, analyst.token)] == [401, 401, 401, 200]
+
+
+def test_over_http_each_tenant_s_token_reaches_its_own_store(tmp_path):
+    root = tmp_path / "tenants"
+    north, south = (
+        commands.run("tenant", "create", name, "--tenants", root).out.strip() for name in ("north", "south")
+    )
+    with started("--tenants", root, "--http", "--port", 0) as process:
+        url = process.stderr.readline().split()[-1]
+        with connected(over_http(url, north)) as first, connected(over_http(url, south)) as second:
+            assert not first("remember", text=REFUND, subject="acme").is_error
+            assert [outcome(each) for each in (first, second)] == ["found", "no_match"]
+        assert httpx.post(url, headers={"authorization": "Bearer wrong"}, trust_env=False).status_code == 401
