@@ -1,7 +1,7 @@
 """The events that the anchor keeps for a restore to repeat, as lines that can be checked alone."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from hashlib import sha256
 from typing import Any
@@ -13,6 +13,7 @@ from attestmem.ledger.errors import IntegrityError
 from attestmem.ledger.events import EVENT_TYPES
 from attestmem.ledger.events.log import KeysRetired
 from attestmem.ledger.files.anchor import Anchor
+from attestmem.ledger.files.vault import Vault
 from attestmem.ledger.log import FACTS, Entry, Ledger, OpenedEvent
 from attestmem.ledger.storage.schema import bodies
 
@@ -31,8 +32,8 @@ class Journaled:
 def _kept(event: OpenedEvent) -> bool:
     if event.envelope.type != KeysRetired.__name__:
         return True
-    # The first kind is frequent and needs no explaining. The second binds only the history that logged it.
-    return json.loads(event.facts)["reason"] not in ("causes_attributed", "restored")
+    # The first kind is frequent and needs no explaining. The others bind only the history that logged them.
+    return json.loads(event.facts)["reason"] not in ("causes_attributed", "restored", "lost")
 
 
 def lines(ledger: Ledger, connection: Connection, start: int, end: int) -> list[Line]:
@@ -46,6 +47,11 @@ def lines(ledger: Ledger, connection: Connection, start: int, end: int) -> list[
             line["parts"] = {row.name: row.sealed.hex() for row in connection.execute(parts)}
         found.append(line)
     return found
+
+
+def read(anchor: Anchor, vault: Vault) -> Iterator[Journaled]:
+    """The anchor's journal. Only once all of it is read is it known to be whole."""
+    return map(parse, anchor.journal(anchor.marks(vault)))
 
 
 def parse(line: Line) -> Journaled:

@@ -6,7 +6,7 @@ that refers to them, and a checkpoint is signed only over what is committed.
 
 import json
 import os
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from hashlib import sha256
@@ -15,12 +15,13 @@ from typing import Any, Generic, TypeVar
 from sqlalchemy import Connection, Engine, and_, bindparam, delete, insert, select
 
 from attestmem.ledger import tree
-from attestmem.ledger.clock import DAY, Clock, to_micros
+from attestmem.ledger.clock import DAY
 from attestmem.ledger.envelope import NO_PREVIOUS, SALT_SIZE, Envelope, canonical, commit_to
-from attestmem.ledger.errors import IntegrityError
+from attestmem.ledger.errors import IntegrityError, KeyMissing
 from attestmem.ledger.events import EVENT_TYPES, Event
 from attestmem.ledger.events.base import Via
 from attestmem.ledger.events.reads import CauseAttributed, OutagesCounted
+from attestmem.ledger.events.upkeep import TimeConfirmed
 from attestmem.ledger.files.anchor import Anchor
 from attestmem.ledger.files.vault import STORE_KEY, Vault
 from attestmem.ledger.proofs.merkle import leaf_hash
@@ -28,6 +29,7 @@ from attestmem.ledger.sealing import seal, unseal
 from attestmem.ledger.storage.database import AnyRow, Database, chunks
 from attestmem.ledger.storage.prepared import Prepared, among
 from attestmem.ledger.storage.schema import bodies, events
+from attestmem.ledger.timekeeper import TOLERANCE, Timekeeper
 
 E = TypeVar("E", bound=Event, covariant=True)
 
@@ -37,7 +39,7 @@ _HEAD = Prepared(
     select(events.c.position, events.c.time, events.c.hash).order_by(events.c.position.desc()).limit(1)
 )
 _EVENTS = (
-    select(events.c.position, events.c.envelope, events.c.hash, bodies.c.slot, bodies.c.sealed)
+    select(events, bodies.c.slot, bodies.c.sealed)
     .outerjoin(bodies, and_(bodies.c.position == events.c.position, bodies.c.name == FACTS))
     .where(events.c.position >= bindparam("start"), events.c.position < bindparam("end"))
     .order_by(events.c.position)
@@ -56,10 +58,26 @@ _PARTS = Prepared(
         bodies.c.name == bindparam("name"), among(bodies.c.position, "positions")
     )
 )
+_SEALED_UNDER = Prepared(
+    select(bodies.c.position, bodies.c.name).where(bodies.c.slot == bindparam("slot")).limit(1)
+)
 _INSERT_EVENT, _INSERT_BODY = Prepared(insert(events)), Prepared(insert(bodies))
 
 END = 2**62
 """A position past every log's end."""
+
+
+def key_missing(name: str, position: int) -> KeyMissing:
+    return KeyMissing(
+        f"the key to the {name} of event {position} is missing from the vault or damaged, and no erasure "
+        "explains it. Run `attestmem repair`",
+        position,
+    )
+
+
+def altered(what: str, position: int) -> IntegrityError:
+    """For damage to the log itself, which only a backup mends."""
+    return IntegrityError(f"{what}. The ledger is damaged: run `attestmem restore BACKUP`", position)
 
 
 @dataclass(frozen=True, slots=True)
@@ -106,21 +124,17 @@ class OpenedEvent:
 
 
 class Ledger:
-    def __init__(self, engine: Engine, vault: Vault, anchor: Anchor, clock: Clock) -> None:
-        self.vault, self.anchor, self.clock = vault, anchor, clock
-        self.database = Database(engine, before_commit=self._sync_files)
+    def __init__(self, engine: Engine, vault: Vault, anchor: Anchor, time: Timekeeper) -> None:
+        self.vault, self.anchor, self.time, self.now = vault, anchor, time, time.now
+        self.database = Database(engine, before_commit=vault.sync)
         self.reading = self.database.reading
         self._context = vault.tag("store")[:16].hex().encode()
         self._audit_slot = (-1, STORE_KEY)
         self.committed = 0
         """At least this many events are durable."""
-
-    def _sync_files(self) -> None:
-        self.vault.sync()
-        self.anchor.tombstones.files.sync()
-
-    def now(self) -> int:
-        return to_micros(self.clock())
+        self.on_commit: Callable[[int], None] = lambda size: None
+        self.given_up: Collection[int] = ()
+        """Slots whose keys a restore or a repair is about to log as gone."""
 
     @contextmanager
     def writing(
@@ -131,21 +145,35 @@ class Ledger:
             yield transaction
             transaction.flush()
         self.committed = transaction.size
+        self.on_commit(transaction.size)
 
     def part_context(self, position: int, name: str) -> bytes:
         return b"%s %d %s" % (self._context, position, name.encode())
+
+    def follow_time(self, connection: Connection, logged: int) -> None:
+        """Time has reached that of the last event, unless an owner has said that its date runs ahead."""
+        if logged > self.time.believed + TOLERANCE:
+            confirmed = self.latest(connection, TimeConfirmed)
+            if confirmed and confirmed.event.time + TOLERANCE < logged < confirmed.time + TOLERANCE:
+                logged = confirmed.event.time
+        self.time.follow(logged)
 
     def audit_slot(self, time: int) -> int:
         """The key for the facts of this day, made at first use. The caller holds the append lock."""
         day = time // DAY
         if self._audit_slot[0] != day or self.vault.key(self._audit_slot[1]) is None:
-            address = self.vault.tag("audit day", str(day))
-            live = [slot for slot in self.vault.directory.find(address) if self.vault.key(slot)]
-            if not live:
-                live = [self.vault.create_key()]
-                self.vault.directory.add(address, live[0])
-            self._audit_slot = (day, live[0])
+            kinds = (name for name, kind in EVENT_TYPES.items() if kind.expires)
+            with self.reading() as connection:
+                last = max(_LATEST.scalar(connection, type=name, end=END) or 0 for name in kinds)
+                row = _ENTRIES.first(connection, start=last, end=last + 1)
+            usable = last and row.time // DAY == day and row.slot is not None and self.vault.key(row.slot)
+            self._audit_slot = (day, row.slot if usable else self.vault.create_key())
         return self._audit_slot[1]
+
+    def require_destroyed(self, connection: Connection, slot: int) -> None:
+        """For a key that the vault does not give. What it sealed is deleted before a key is destroyed."""
+        if slot not in self.given_up and (body := _SEALED_UNDER.first(connection, slot=slot)):
+            raise key_missing(body.name, body.position)
 
     def size(self, connection: Connection) -> int:
         head = _HEAD.first(connection)
@@ -175,7 +203,10 @@ class Ledger:
         while True:
             rows = statement.rows(connection, start=start, end=end, **chosen)
             keys = self.vault.keys(row.slot for row in rows if row.slot is not None)
-            yield from (self._open(row, keys.get(row.slot)) for row in rows)
+            for row in rows:
+                if row.slot is not None and keys[row.slot] is None:
+                    self.require_destroyed(connection, row.slot)
+                yield self._open(row, keys.get(row.slot))
             if len(rows) < _PAGE:
                 return
             start = rows[-1].position + 1
@@ -184,18 +215,20 @@ class Ledger:
     def _open(row: AnyRow, key: bytes | None) -> OpenedEvent:
         position, leaf = row.position, row.envelope
         if not isinstance(leaf, bytes) or leaf_hash(leaf) != row.hash:
-            raise IntegrityError(f"event {position} does not match its hash", position)
+            raise altered(f"event {position} does not match its hash", position)
         envelope = Envelope.decode(leaf, position)
         kind = EVENT_TYPES.get(envelope.type)
         if kind is None:
-            raise IntegrityError(f"event {position} has an unknown type", position)
+            raise altered(f"event {position} has an unknown type", position)
+        if (row.time, row.type) != (envelope.time, envelope.type):
+            raise altered(f"the row of event {position} does not match its envelope", position)
         if key is None:
             if not kind.expires:
-                raise IntegrityError(f"the facts of event {position} are missing", position)
+                raise altered(f"the facts of event {position} are missing", position)
             return OpenedEvent(leaf, envelope, b"", b"")
         opened = unseal(key, row.sealed, leaf)
         if opened is None:
-            raise IntegrityError(f"event {position} does not match its sealed facts", position)
+            raise altered(f"event {position} does not match its sealed facts", position)
         return OpenedEvent(leaf, envelope, opened[:SALT_SIZE], opened[SALT_SIZE:].rstrip(b" "))
 
     def entries(
@@ -224,8 +257,10 @@ class Ledger:
                 if key := keys[slot]:
                     data = unseal(key, sealed, self.part_context(position, name))
                     if data is None:
-                        raise IntegrityError(f"the {name} of event {position} was altered", position)
+                        raise altered(f"the {name} of event {position} was altered", position)
                     opened[position] = data
+                else:
+                    self.require_destroyed(connection, slot)
         return opened
 
     def text(self, connection: Connection, position: int, name: str = "note") -> str | None:
@@ -244,6 +279,7 @@ class Transaction:
         self.size: int = head.position + 1 if head else 0
         self.start = self.size
         self.time: int = head.time if head else 0
+        ledger.follow_time(connection, self.time)
         self._previous: str = head.hash.hex() if head else NO_PREVIOUS
         self._events: list[dict[str, Any]] = []
         self._bodies: list[dict[str, Any]] = []
@@ -255,7 +291,7 @@ class Transaction:
     def append(self, event: Event, **parts: Part | None) -> Entry[Event]:
         ledger, position = self.ledger, self.size
         # Time never repeats or runs backwards in the log, so that a time names a position.
-        time = max(ledger.now(), self.time + 1)
+        time = max(ledger.time.date(), self.time + 1)
         slots, hashes = {}, {}
         for name, part in parts.items():
             if part is not None:
@@ -290,7 +326,7 @@ class Transaction:
     def _seal(self, position: int, name: str, slot: int, data: bytes, context: bytes) -> bytes:
         key = self._keys.get(slot) or self.ledger.vault.key(slot)
         if key is None:
-            raise IntegrityError(f"the key in slot {slot} is missing from the vault")
+            raise KeyMissing(f"the key in slot {slot} is missing from the vault. Run `attestmem repair`")
         self._keys[slot], sealed = key, seal(key, data, context)
         self._bodies.append({"position": position, "name": name, "slot": slot, "sealed": sealed})
         return sealed

@@ -1,12 +1,13 @@
 """The log's signing keys and origins, and the checkpoints signed with them."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
 from sqlalchemy import Connection
 
 from attestmem.ledger import journal, tree
-from attestmem.ledger.errors import IntegrityError, InvalidInput, StaleLog
+from attestmem.ledger.errors import IntegrityError, InvalidInput, KeyMissing, StaleLog
 from attestmem.ledger.events.log import (
     SIGNING_EVENTS,
     KeysRetired,
@@ -14,6 +15,7 @@ from attestmem.ledger.events.log import (
     LogRestored,
     SigningKeyRotated,
 )
+from attestmem.ledger.files.anchor import Marks
 from attestmem.ledger.log import Ledger, Transaction
 from attestmem.ledger.proofs import merkle
 from attestmem.ledger.proofs.checkpoints import Checkpoint, format_proof, handover_text
@@ -41,8 +43,9 @@ class SigningIdentity:
 def signer_in(ledger: Ledger, slot: int, name: str) -> Signer:
     seed = ledger.vault.key(slot)
     if seed is None:
-        raise IntegrityError(
-            "the signing key is missing from the vault; these are not this ledger's current keys"
+        raise KeyMissing(
+            "the signing key is missing from the vault or damaged. Put back the current keys, or run "
+            "`attestmem repair`"
         )
     return Signer(name, seed)
 
@@ -109,24 +112,13 @@ def claimed(note: str) -> Checkpoint:
     return Checkpoint.parse(note.partition("\n\n")[0] + "\n")
 
 
-def anchored(ledger: Ledger, connection: Connection) -> Checkpoint | None:
-    """The anchor's checkpoint, after checking that the log extends it."""
-    note = ledger.anchor.checkpoint()
-    if note is None:
-        return None
+def _extended(ledger: Ledger, connection: Connection, note: str) -> Checkpoint:
+    """The checkpoint in a note of the anchor, after checking that the log extends it."""
     # An old log lacks the key that signed a newer checkpoint, so sizes are compared first.
     seen, size = claimed(note), ledger.size(connection)
-    if size < seen.size:
-        raise StaleLog(
-            f"the log ends before position {size}, but its anchor has seen {seen.size} events: it was "
-            f"truncated, or an old copy was put back. {_WAY_OUT}",
-            size,
-        )
+    _require_size(size, seen.size)
     events = history(ledger, connection)
-    if (
-        seen.origin not in {event.origin for event in events}
-        and ledger.anchor.marks().store == ledger.vault.id
-    ):
+    if seen.origin not in {event.origin for event in events} and ledger.anchor.store() == ledger.vault.id:
         raise StaleLog(f"the log is from before a restore that its anchor has seen. {_WAY_OUT}", size)
     try:
         checkpoint = Checkpoint.open(note, keys_of(events))
@@ -139,14 +131,55 @@ def anchored(ledger: Ledger, connection: Connection) -> Checkpoint | None:
     return checkpoint
 
 
-def advance_anchor(ledger: Ledger) -> str:
-    """Bring the anchor up to the end of the log, and give its checkpoint."""
-    with ledger.anchor.lock(), ledger.reading() as connection:
+def _require_size(size: int, seen: int) -> None:
+    if size < seen:
+        raise StaleLog(
+            f"the log ends before position {size}, but its anchor has seen {seen} events: it was "
+            f"truncated, or an old copy was put back. {_WAY_OUT}",
+            size,
+        )
+
+
+def is_own(ledger: Ledger, connection: Connection, note: str | None) -> bool:
+    """Whether this is a checkpoint that one of the log's keys signed."""
+    keys = keys_of(history(ledger, connection))
+    try:
+        Checkpoint.open(note or "", keys)
+    except IntegrityError:
+        return False
+    return True
+
+
+def anchored(ledger: Ledger, connection: Connection) -> Checkpoint | None:
+    """The checkpoint up to which the anchor has journaled, after checking that the log has all that it saw.
+
+    The marks and the checkpoint's own file each hold it, so one stands in where the other is damaged.
+    """
+    anchor, marked = ledger.anchor, None
+    progress, note = anchor.progress(ledger.vault), anchor.checkpoint()
+    with suppress(IntegrityError):
+        marked = anchor.marks(ledger.vault).checkpoint
+    if (trusted := marked or note) is None:
+        return None
+    checkpoint = _extended(ledger, connection, trusted)
+    if note and note != trusted and is_own(ledger, connection, note):
+        _extended(ledger, connection, note)
+    _require_size(ledger.size(connection), progress)
+    return checkpoint
+
+
+def advance_anchor(ledger: Ledger, *, afresh: bool = False) -> str:
+    """Bring the anchor up to the end of the log, and give its checkpoint. `afresh` rewrites the journal."""
+    anchor, vault = ledger.anchor, ledger.vault
+    with anchor.lock(), ledger.reading() as connection:
         previous, size = anchored(ledger, connection), ledger.size(connection)
         note = sign_checkpoint(ledger, connection, size)
-        if previous is None or previous.size < size:
-            lines = journal.lines(ledger, connection, previous.size if previous else 0, size)
-            ledger.anchor.advance(note, lines, ledger.vault.id, ledger.vault.size())
+        start = 0 if afresh or previous is None else previous.size
+        if start < size:
+            before = Marks() if afresh else anchor.marks(vault)
+            anchor.advance(
+                vault, before, note, journal.lines(ledger, connection, start, size), ledger.time.believed
+            )
         return note
 
 

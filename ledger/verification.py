@@ -8,13 +8,13 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict
 from sqlalchemy import Connection, func, select
 
-from attestmem.ledger import journal, signing, tree
+from attestmem.ledger import signing, tree
 from attestmem.ledger.envelope import NO_PREVIOUS, commit_to
-from attestmem.ledger.errors import IntegrityError, KeyMissing
+from attestmem.ledger.errors import IntegrityError
 from attestmem.ledger.events.erasure import ErasureCertified, KeysDestroyed
 from attestmem.ledger.events.log import KeysRetired, LogRestored
 from attestmem.ledger.events.reads import CauseAttributed
-from attestmem.ledger.log import FACTS, Entry, Ledger, OpenedEvent
+from attestmem.ledger.log import FACTS, Entry, Ledger, OpenedEvent, altered, key_missing
 from attestmem.ledger.proofs.merkle import Frontier, leaf_hash
 from attestmem.ledger.storage.database import AnyRow
 from attestmem.ledger.storage.schema import bodies, events
@@ -35,6 +35,10 @@ class Verification(BaseModel):
     erased_bodies: int
     restores: tuple[int, ...]
     """The positions at which a backup was put back, and history after it lost."""
+    partitions_checked: int = 0
+    """Those of the index that were compared with the log. An index that is down is passed over."""
+    partitions_remade: int = 0
+    """Those that differed from the log, and were built anew."""
 
 
 class _Bits:
@@ -95,10 +99,10 @@ def _check_bodies(
     envelope, position = event.envelope, event.envelope.position
     if entry is None:
         if not excuses.covers(envelope.time, position, FACTS):
-            raise IntegrityError(f"the facts of event {position} are missing, and did not expire", position)
+            raise altered(f"the facts of event {position} are missing, and did not expire", position)
         return 1
     if commit_to(event.salt, event.facts) != envelope.facts:
-        raise IntegrityError(f"the facts of event {position} do not match its envelope", position)
+        raise altered(f"the facts of event {position} do not match its envelope", position)
     gone = 0
     for name, digest in envelope.parts.items():
         body, slot = stored.get(name), entry.slots[name]
@@ -107,13 +111,14 @@ def _check_bodies(
             or not isinstance(body.sealed, bytes)
             or sha256(body.sealed).hexdigest() != digest
         ):
-            raise IntegrityError(f"the {name} of event {position} was altered", position)
+            raise altered(f"the {name} of event {position} was altered", position)
         if body is None or ledger.vault.key(slot) is None:
             if not excuses.covers(envelope.time, position, name, slot):
-                unexplained = f"the {name} of event {position} is missing, and no erasure explains it"
                 if body is None:
-                    raise IntegrityError(unexplained, position)
-                raise KeyMissing(f"the key to {unexplained}", position)
+                    raise altered(
+                        f"the {name} of event {position} is missing, and no erasure explains it", position
+                    )
+                raise key_missing(name, position)
             gone += 1
     return gone
 
@@ -127,7 +132,7 @@ def _with_bodies(
         wanted = select(bodies).where(bodies.c.position.between(start, end - 1), bodies.c.name != FACTS)
         for body in connection.execute(wanted).all():
             stored.setdefault(body.position, {})[body.name] = body
-        columns = select(events.c.position, events.c.time, events.c.type)
+        columns = select(events.c.position)
         rows = {
             row.position: row
             for row in connection.execute(columns.where(events.c.position.between(start, end)))
@@ -135,7 +140,7 @@ def _with_bodies(
         disclosed = ledger.opened_events(connection, start, end)
         for position in range(start, end):
             if position not in rows:
-                raise IntegrityError(f"event {position} is missing", position)
+                raise altered(f"event {position} is missing", position)
             for event in islice(disclosed, 1):
                 yield event, rows[position], stored.get(position, {})
 
@@ -148,13 +153,11 @@ def check_events(ledger: Ledger, connection: Connection, size: int) -> tuple[int
     for event, row, stored in _with_bodies(ledger, connection, size):
         envelope, position = event.envelope, row.position
         if envelope.previous != previous or envelope.time <= time:
-            raise IntegrityError(f"event {position} does not follow from the one before it", position)
-        if (row.time, row.type) != (envelope.time, envelope.type):
-            raise IntegrityError(f"the row of event {position} does not match its envelope", position)
+            raise altered(f"event {position} does not follow from the one before it", position)
         completed = frontier.add(leaf_hash(event.leaf))
         for level in range(tree.LOWEST_STORED_LEVEL, len(completed)):
             if tree.node(connection, level, position >> level) != completed[level]:
-                raise IntegrityError(f"the stored tree does not match the events up to {position}", position)
+                raise altered(f"the stored tree does not match the events up to {position}", position)
         entry = event.entry()
         gone += _check_bodies(ledger, event, entry, stored, excuses)
         match entry and entry.event:
@@ -165,26 +168,38 @@ def check_events(ledger: Ledger, connection: Connection, size: int) -> tuple[int
             case ErasureCertified(erasure=erasure) if erasure in surviving:
                 raise IntegrityError(
                     f"a key that event {position} certifies as destroyed is back. To destroy it again, run "
-                    "`attestmem restore --keys DIR` with the store's own keys",
+                    "`attestmem repair`, or `attestmem restore --keys DIR` with the store's own keys",
                     position,
                 )
         previous, time = completed[0].hex(), envelope.time
     return gone, tuple(restores)
 
 
-def verify(ledger: Ledger) -> Verification:
+def check_log(ledger: Ledger) -> tuple[int, int, tuple[int, ...]]:
+    """Gives the log's size, the count of erased bodies and the positions of restores."""
     with ledger.reading() as connection:
         # Bodies are read first: one that is committed later has its event by the time the size is read.
         last_body = connection.scalar(select(func.max(bodies.c.position))) or 0
         size = ledger.size(connection)
         gone, restores = check_events(ledger, connection, size)
-        if signing.anchored(ledger, connection) is None:
-            raise IntegrityError("the anchor's checkpoint is missing, so a truncation would not show")
+        signing.anchored(ledger, connection)
         if last_body >= size:
-            raise IntegrityError(f"event {size} is missing from the end of the log", size)
+            raise altered(f"event {size} is missing from the end of the log", size)
+    return size, gone, restores
+
+
+def first_damage(ledger: Ledger) -> IntegrityError | None:
+    try:
+        check_log(ledger)
+    except IntegrityError as error:
+        return error
+    return None
+
+
+def attest(ledger: Ledger, size: int, gone: int, restores: tuple[int, ...]) -> Verification:
+    """The report of a check that passed, with a fresh checkpoint."""
+    with ledger.reading() as connection:
         own = signing.identity(ledger, connection)
-    for line in ledger.anchor.journal():
-        journal.parse(line)
     return Verification(
         events=size,
         origin=own.origin,

@@ -7,8 +7,12 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict, Field, JsonValue
+from sqlalchemy import Column, select
 
+from attestmem.ledger.log import altered
+from attestmem.ledger.storage.database import chunks
 from attestmem.projections.arguments import Time
+from attestmem.projections.folds.tables import records, versions
 from attestmem.projections.session import Reading
 
 
@@ -62,12 +66,27 @@ class Vectors:
         )
 
 
+def _parts(reading: Reading, name: str, positions: Sequence[int], at: Column[int]) -> dict[int, bytes]:
+    """`at` is the column of `versions` that the positions come from."""
+    parts = reading.ledger.parts(reading.connection, name, positions)
+    for chunk in chunks([position for position in positions if position not in parts]):
+        live = (
+            select(at)
+            .join(records, records.c.created == versions.c.created)
+            .where(records.c.erasure.is_(None))
+        )
+        lost = live.where(at.in_(chunk), records.c.slot.not_in(reading.ledger.given_up)).limit(1)
+        if (position := reading.connection.scalar(lost)) is not None:
+            raise altered(f"the {name} of event {position} is missing, and no erasure explains it", position)
+    return parts
+
+
 def contents(reading: Reading, positions: Sequence[int]) -> dict[int, Sealed]:
     """By position, without those that are erased."""
-    parts = reading.ledger.parts(reading.connection, "content", positions)
+    parts = _parts(reading, "content", positions, versions.c.position)
     return {position: Sealed.model_validate_json(data) for position, data in parts.items()}
 
 
 def vectors(reading: Reading, positions: Sequence[int]) -> dict[int, Vectors]:
-    parts = reading.ledger.parts(reading.connection, "vectors", positions)
+    parts = _parts(reading, "vectors", positions, versions.c.vectors)
     return {position: Vectors.decode(data) for position, data in parts.items()}

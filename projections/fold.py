@@ -4,13 +4,28 @@ They are folded in the commit that appends the events. One that is behind catche
 is missing or has another layout, all are dropped and replayed, so they need no migrations.
 """
 
-from collections.abc import Callable, Sequence
+import sqlite3
+from collections.abc import Callable, Iterator, Sequence
+from itertools import zip_longest
 from typing import Any, TypeVar
 
-from sqlalchemy import Column, Connection, Index, Integer, MetaData, Table, Text, bindparam, inspect, select
+from sqlalchemy import (
+    Column,
+    Connection,
+    Index,
+    Integer,
+    MetaData,
+    NullPool,
+    Table,
+    Text,
+    bindparam,
+    create_engine,
+    inspect,
+    select,
+)
 
 from attestmem.ledger.events import Event
-from attestmem.ledger.log import Entry, Ledger
+from attestmem.ledger.log import Entry, Ledger, altered
 from attestmem.ledger.storage.prepared import Prepared
 from attestmem.ledger.storage.schema import Number
 
@@ -29,6 +44,8 @@ positions = Table(
 _ADVANCE = Prepared(positions.update().values(position=bindparam("size")))
 _NEW_EPOCH = Prepared(positions.update().values(epoch=bindparam("token")))
 _EPOCH = Prepared(select(positions.c.epoch).limit(1))
+# A database with an empty name lies in a temporary file, which goes with its connection.
+_SCRATCH = create_engine("sqlite://", creator=lambda: sqlite3.connect(""), poolclass=NullPool)
 
 
 class Projection:
@@ -88,6 +105,39 @@ def _reached(projections: Sequence[Projection], connection: Connection) -> dict[
     return {row.name: row.position for row in rows}
 
 
+def _every(ledger: Ledger, connection: Connection, start: int, end: int) -> Iterator[Entry[Event]]:
+    """Like `Ledger.entries`, but a gap in the log raises."""
+    for position, opened in zip_longest(range(start, end), ledger.opened_events(connection, start, end)):
+        if opened is None or opened.envelope.position != position:
+            raise altered(f"event {position} is missing", position)
+        if entry := opened.entry():
+            yield entry
+
+
+def _digests(projections: Sequence[Projection], connection: Connection) -> dict[str, int]:
+    """By table, a number that depends on its rows but not on their order."""
+    return {
+        name: sum(
+            hash(repr(tuple(row)))
+            for row in connection.execute(select(table).execution_options(yield_per=1000))
+        )
+        for projection in projections
+        for name, table in projection.metadata.tables.items()
+    }
+
+
+def differing(projections: Sequence[Projection], ledger: Ledger) -> set[str]:
+    """The tables that do not hold what a replay gives. It replays into a temporary file."""
+    with ledger.database.snapshot() as connection:
+        size, held = ledger.size(connection), _digests(projections, connection)
+    with _SCRATCH.connect() as scratch, ledger.reading() as connection:
+        for metadata in (_own, *(projection.metadata for projection in projections)):
+            metadata.create_all(scratch, checkfirst=False)
+        for entry in _every(ledger, connection, 0, size):
+            fold(projections, scratch, entry)
+        return {name for name, digest in _digests(projections, scratch).items() if digest != held[name]}
+
+
 def catch_up(projections: Sequence[Projection], ledger: Ledger, *, afresh: bool = False) -> int:
     """Bring every projection to the end of the log, in one commit. Gives the number of events replayed."""
     with ledger.database.writing() as connection:
@@ -109,8 +159,7 @@ def catch_up(projections: Sequence[Projection], ledger: Ledger, *, afresh: bool 
             reached = {projection.name: 0 for projection in projections}
         start = min(reached.values())
         if start < size:
-            entry: Entry[Event]
-            for entry in ledger.entries(connection, start, size):
+            for entry in _every(ledger, connection, start, size):
                 fold(
                     [each for each in projections if reached[each.name] <= entry.position], connection, entry
                 )

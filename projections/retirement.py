@@ -2,10 +2,13 @@
 
 from collections.abc import Collection, Sequence
 
-from attestmem.ledger import signing
+from sqlalchemy import Connection, select
+
+from attestmem.ledger import signing, volumes
 from attestmem.ledger.events.log import KeysRetired, RetirementReason
-from attestmem.ledger.log import END
+from attestmem.ledger.log import END, Ledger
 from attestmem.ledger.storage.database import MOST_PER_COMMIT
+from attestmem.ledger.storage.schema import events
 from attestmem.projections.session import Writing
 from attestmem.projections.store import Store
 
@@ -24,9 +27,21 @@ def retire(
 def destroy(store: Store, slots: Collection[int]) -> None:
     """The anchor learns of it first, or a restore would find these keys missing for no reason."""
     ledger = store.ledger
-    if any(map(ledger.vault.key, slots)):
+    if not slots:
+        return
+    if any(any(wrapped) for _, wrapped in ledger.vault.stored(slots)):
         signing.advance_anchor(ledger)
+    with volumes.writing_to(ledger.vault.folder):
+        ledger.vault.directory.forget(slots)
     ledger.vault.destroy(slots)
+
+
+def pending(ledger: Ledger, connection: Connection) -> int:
+    """The position before which every retired key has been overwritten."""
+    positions = select(events.c.position).where(events.c.type == KeysRetired.__name__)
+    return min(
+        connection.scalars(positions.order_by(events.c.position.desc()).limit(_MOST_UNDONE)), default=END
+    )
 
 
 def finish(store: Store, since: int | None = None) -> int:
@@ -34,17 +49,10 @@ def finish(store: Store, since: int | None = None) -> int:
     ledger = store.ledger
     with ledger.reading() as connection:
         size = ledger.size(connection)
-        if since is None:
-            since = END
-            for _ in range(_MOST_UNDONE):
-                if (earlier := ledger.latest(connection, KeysRetired, since)) is None:
-                    break
-                since = earlier.position
+        since = pending(ledger, connection) if since is None else since
         retired = [entry.event for entry in ledger.entries(connection, since, size, [KeysRetired])]
-    for event in retired:
-        # A restore does without the keys of requests, so these need no checkpoint.
-        if event.reason == "causes_attributed":
-            ledger.vault.destroy(event.slots)
-        else:
-            destroy(store, event.slots)
+    # A restore does without the keys of requests, so these need no checkpoint.
+    requests = {slot for event in retired if event.reason == "causes_attributed" for slot in event.slots}
+    ledger.vault.destroy(requests)
+    destroy(store, {slot for event in retired for slot in event.slots} - requests)
     return size

@@ -48,6 +48,10 @@ class Writing(Reading):
     def __init__(self, transaction: Transaction, cache: EpochCache) -> None:
         super().__init__(transaction.ledger, transaction.connection, cache)
         self.transaction = transaction
+        self.tombstones: list[bytes] = []
+        """Entries that are written out as the work ends."""
+        self.afterwards: list[Callable[[], object]] = []
+        """What to do once the commit is durable, and the anchor has it."""
 
     def append(self, event: Event, **parts: Part | None) -> Entry[Event]:
         """Log an event, and fold it into the projections. Its parts are readable after `flush`."""

@@ -11,7 +11,7 @@ from sqlalchemy import exists, select
 
 from attestmem.ledger.events.base import Via
 from attestmem.ledger.log import Entry
-from attestmem.ledger.storage.database import AnyRow, chunks
+from attestmem.ledger.storage.database import AnyRow
 from attestmem.projections.caller import Caller
 from attestmem.projections.folds import names, tokens
 from attestmem.projections.folds.stated import stated_about, subjects_of
@@ -64,11 +64,3 @@ def slots_of(reading: Reading, subject: str | None, names_subject: Callable[[str
     theirs = select(stated_about.c.handle).where(stated_about.c.subject == subject, ~shared)
     alone = set(reading.connection.scalars(theirs))
     return [row.slot for row, text in every(reading) if row.handle in alone or names_subject(text)]
-
-
-def forget(writing: Writing, slots: Sequence[int]) -> None:
-    """Wipe the directory entries of those whose keys are among these, and are about to be destroyed."""
-    for chunk in chunks(slots):
-        rows = writing.connection.execute(_KNOWN.where(names.names.c.slot.in_(chunk))).all()
-        for row, text in _with_texts(writing, rows):
-            writing.vault.directory.remove(writing.vault.tag(row.kind, text))

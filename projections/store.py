@@ -2,11 +2,14 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from copy import copy
 from functools import partial
 
-from attestmem.ledger import signing
+from attestmem.ledger import signing, verification, volumes
+from attestmem.ledger.errors import IntegrityError, KeyMissing
 from attestmem.ledger.log import Ledger
-from attestmem.projections import caller, fold, stated
+from attestmem.projections import caller, fold, stated, tombstones
+from attestmem.projections.folds import directory
 from attestmem.projections.folds.catalogue import PROJECTIONS
 from attestmem.projections.index.indexer import Indexer
 from attestmem.projections.index.protocol import Index
@@ -15,30 +18,58 @@ from attestmem.projections.session import EpochCache, Reading, Writing
 
 
 class Store:
-    def __init__(self, ledger: Ledger, open_index: Callable[[], Index]) -> None:
+    """With `suspect`, the database may have changed while it was closed, so the projections are replayed."""
+
+    def __init__(self, ledger: Ledger, open_index: Callable[[], Index], *, suspect: bool = False) -> None:
         self.ledger = ledger
         self._cache = EpochCache()
-        fold.catch_up(PROJECTIONS, ledger)
+        self.suspect = suspect
+        self.damage: IntegrityError | None = None
+        """What kept a suspect log from being replayed. Every piece of work raises it."""
+        self._load()
         self.index = open_index()
         self.indexer = Indexer(self.index, self.reading)
-        self.outages = Outages(ledger.now, self.writing)
+        self.outages = Outages(ledger.time.date, self.writing)
         self.withdrawals = 0
         """Grows whenever this process takes access away, so that an iterator can drop what it holds."""
 
+    def _load(self) -> None:
+        if self.suspect:
+            try:
+                self.replay()
+            except KeyMissing:
+                pass  # The damage is in the vault, and a repair needs the tables as they are.
+            except IntegrityError as error:
+                self.damage = verification.first_damage(self.ledger) or error
+                return
+        fold.catch_up(PROJECTIONS, self.ledger)
+        with self.ledger.database.writing() as connection:
+            directory.load(self.ledger, connection)
+
     @contextmanager
     def reading(self) -> Iterator[Reading]:
+        if self.damage:
+            raise copy(self.damage)
         with self.ledger.reading() as connection:
             yield Reading(self.ledger, connection, self._cache)
 
     @contextmanager
-    def writing(self) -> Iterator[Writing]:
-        """All that the block appends is committed together, or not at all. It must not be nested."""
+    def writing(self, *, any_time: bool = False) -> Iterator[Writing]:
+        """All that the block appends is committed together, or not at all. It must not be nested.
+
+        While the clock is in doubt it raises `ClockError`, but for work that may be done at `any_time`.
+        """
+        if self.damage:
+            raise copy(self.damage)
         call = caller.CURRENT.get()
         with self.ledger.writing(partial(fold.fold, PROJECTIONS)) as transaction:
             writing = Writing(transaction, self._cache)
+            if not any_time:
+                self.ledger.time.require_believed()
             if call is not None:
                 transaction.via = call.via or stated.via_of(writing, call.caller)
             yield writing
+            tombstones.write_out(writing)
             if transaction.size > transaction.start:
                 fold.advance(transaction.connection, transaction.size)
         if call is not None:
@@ -47,7 +78,16 @@ class Store:
         if transaction.journaled:
             self.withdrawals += 1
             signing.advance_anchor(self.ledger)
+        for step in writing.afterwards:
+            with volumes.writing_to(self.ledger.anchor.folder):
+                step()
+
+    def mend_directory(self) -> None:
+        with self.ledger.database.writing() as connection:
+            directory.mend(self.ledger, connection)
 
     def replay(self) -> int:
         """Make the projections' tables anew from the log. Gives the number of events."""
-        return fold.catch_up(PROJECTIONS, self.ledger, afresh=True)
+        events = fold.catch_up(PROJECTIONS, self.ledger, afresh=True)
+        self._cache, self.suspect = EpochCache(), False
+        return events

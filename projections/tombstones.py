@@ -5,15 +5,22 @@ a record back. They live in the anchor, so no backup keeps them and no restore l
 """
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from typing import TypeVar
+
+import numpy as np
 
 from attestmem.ledger.clock import SECOND
+from attestmem.ledger.errors import IntegrityError
+from attestmem.ledger.events.upkeep import TombstonesRecorded
+from attestmem.ledger.files.tags import ENTRY_SIZE, TagTable, entry_of, values_in
 from attestmem.projections import settings
 from attestmem.projections.content import Sealed
 from attestmem.projections.index.terms import fold, is_unspaced
 from attestmem.projections.session import Reading, Writing
 
 Address = tuple[str, ...]
+T = TypeVar("T")
 
 _MOST_WORDS = 5
 _MOST_UNSPACED = 12
@@ -70,32 +77,89 @@ def of_record(record_id: str, record: Sealed) -> Iterator[Address]:
         yield ("key", record.subject, spoken(record.key))
 
 
+def _tag(reading: Reading, address: Address) -> bytes:
+    return reading.vault.tag("tombstone", *address)
+
+
+def recorded(reading: Reading) -> TombstonesRecorded | None:
+    entry = reading.ledger.latest(reading.connection, TombstonesRecorded)
+    return entry.event if entry else None
+
+
+def _from_files(reading: Reading, read: Callable[[TombstonesRecorded], T]) -> T | None:
+    """None where no tombstone was ever left."""
+    state = reading.cached("tombstones", lambda: recorded(reading))
+    while state is not None:
+        try:
+            return read(state)
+        except IntegrityError:
+            # A sweep may have replaced the file since this piece of work began.
+            if state == (state := recorded(reading)):
+                raise
+    return None
+
+
+def _times(reading: Reading, addresses: Iterable[Address]) -> list[int]:
+    written = _from_files(reading, reading.ledger.anchor.tombstones.table)
+    tables = [written] if written else []
+    if isinstance(reading, Writing) and reading.tombstones:
+        tables.append(unwritten := TagTable())
+        for entry in reading.tombstones:
+            unwritten.add(entry)
+    tags = [_tag(reading, each) for each in addresses] if tables else []
+    return [time for table in tables for tag in tags for time in table.find(tag)]
+
+
 def leave(writing: Writing, addresses: Iterable[Address]) -> None:
-    tags = [writing.vault.tag("tombstone", *address) for address in set(addresses)]
-    writing.ledger.anchor.tombstones.add_all(tags, writing.transaction.time)
+    writing.tombstones += [entry_of(_tag(writing, each), writing.transaction.time) for each in set(addresses)]
 
 
 def stands(reading: Reading, addresses: Iterable[Address], *, at: int | None = None) -> bool:
     """Whether one of the addresses has a tombstone that has not expired, now or at the time `at`."""
-    times = reading.ledger.anchor.tombstones.find_any(
-        reading.vault.tag("tombstone", *each) for each in addresses
-    )
     oldest = (at or reading.now) - settings.policy(reading).tombstone_age * SECOND
-    return any(oldest < time and (at is None or time < at) for time in times)
+    return any(oldest < time and (at is None or time < at) for time in _times(reading, addresses))
 
 
 def mark_erasure(writing: Writing, name: str, time: int) -> None:
     """Note the log time at which an erasure of this name started."""
-    writing.ledger.anchor.tombstones.add(writing.vault.tag("tombstone", "erasure of", name), time)
+    writing.tombstones.append(entry_of(_tag(writing, ("erasure of", name)), time))
 
 
 def erasure_times(reading: Reading, name: str) -> list[int]:
-    return reading.ledger.anchor.tombstones.find(reading.vault.tag("tombstone", "erasure of", name))
+    return _times(reading, [("erasure of", name)])
+
+
+def entries(reading: Reading) -> bytes:
+    """All of them, read from the disk and checked against the log."""
+    return _from_files(reading, reading.ledger.anchor.tombstones.read) or b""
+
+
+def replace_all(writing: Writing, kept: bytes) -> None:
+    files = writing.ledger.anchor.tombstones
+    writing.append(state := files.write_anew(kept))
+    writing.afterwards.append(lambda: files.remove_others(state))
+
+
+def salvage(writing: Writing, state: TombstonesRecorded | None) -> None:
+    """Make whatever the files hold count from now on."""
+    replace_all(writing, b"".join(writing.ledger.anchor.tombstones.unchecked(state)))
+
+
+def write_out(writing: Writing) -> None:
+    """Put those that this work has left on the disk, and log that they count."""
+    if writing.tombstones:
+        added, writing.tombstones = b"".join(writing.tombstones), []
+        if state := recorded(writing):
+            writing.append(writing.ledger.anchor.tombstones.append(state, added))
+        else:
+            replace_all(writing, added)
 
 
 def wipe(reading: Reading, oldest: int, *, dry_run: bool) -> int:
     """Remove those left up to the time `oldest`, and count them. All but a dry run need a `Writing`."""
-    kept = reading.ledger.anchor.tombstones
-    wiped = kept.remove_where(lambda time: time <= oldest, dry_run=dry_run)
-    kept.files.sync()
-    return wiped
+    data = entries(reading)
+    due = values_in(data) <= oldest
+    if due.any() and not dry_run:
+        assert isinstance(reading, Writing)
+        replace_all(reading, np.frombuffer(data, f"V{ENTRY_SIZE}")[~due].tobytes())
+    return int(due.sum())

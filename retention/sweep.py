@@ -31,7 +31,7 @@ class Sweep(BaseModel):
     policy: int
     records: int = 0
     held: int = 0
-    """Records that would have gone but for a legal hold."""
+    """Records that would have gone but for a legal hold or a restriction."""
     queries: int = 0
     tombstones: int = 0
     audit_days: int = 0
@@ -99,6 +99,7 @@ def sweep(store: Store, eraser: Eraser, drain: Callable[[], object], principal: 
                 return Sweep(outcome="busy", policy=settings.policy(reading).version)
         retirement.finish(store)
         with store.reading() as reading:
+            store.ledger.time.require_believed(destroying=True)
             wiping = due.wipe_tombstones(reading, dry_run=True)
         if wiping:
             drain()  # A pending cause may depend on one of them.

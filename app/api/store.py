@@ -2,15 +2,29 @@
 
 from collections.abc import Callable
 from contextlib import suppress
+from datetime import datetime
+from pathlib import Path
+from typing import Annotated
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field
 
 from attestmem.api.operation import Facet, operation
-from attestmem.ledger import verification
+from attestmem.config.languages import keep_languages
+from attestmem.config.store import CONFIG_FILE
+from attestmem.ledger.clock import from_micros, to_micros
+from attestmem.ledger.errors import InvalidInput
+from attestmem.ledger.events.upkeep import TimeConfirmed
+from attestmem.ledger.timekeeper import TOLERANCE
 from attestmem.ledger.verification import Verification
-from attestmem.projections.folds import placement
+from attestmem.projections.arguments import Time
+from attestmem.projections.folds import names, placement
 from attestmem.projections.index.protocol import Moved
 from attestmem.recall import reembed
+from attestmem.retention.backup.backup import locate
+from attestmem.retention.repair import examination
+from attestmem.retention.repair.damage import Repair
+
+_Folder = Annotated[str, Field(min_length=1, max_length=4096, pattern=r"^[^\x00]+$")]
 
 
 class Rebuilt(BaseModel):
@@ -24,22 +38,63 @@ class Rebuilt(BaseModel):
 class StoreCalls(Facet):
     @operation("verify", repeatable=True)
     def verify(self) -> Verification:
-        """Check the whole log. `IntegrityError` names the first bad position.
+        """Check the whole log, and against it the keys, the anchor, the tombstones, the tables and the index.
 
-        Gives the log's size and what was checked. For auditors and privacy officers.
+        Gives the log's size and what was checked. `IntegrityError` names the first bad position, or the
+        damaged part, and the remedy. An index that differs is built anew. For auditors and privacy officers.
         """
         self._require("auditor", "privacy_officer")
-        return verification.verify(self._store.ledger)
+        return examination.verify(self._store)
+
+    @operation("repair", repeatable=True)
+    def repair(
+        self, *, apply: bool = False, key_backup: _Folder | None = None, accept_loss: bool = False
+    ) -> Repair:
+        """Find damage to what lies outside the log, and say what mending it would do. With `apply`, do so.
+
+        Missing keys are taken from `key_backup`, an absolute path on the store's machine. Giving
+        up keys or tombstones that cannot be put back needs `accept_loss`, or raises `InvalidInput`. What was
+        done is logged. Raises `IntegrityError` where only a restore helps. For owners.
+        """
+        self._require()
+        backup = None
+        if key_backup is not None:
+            if not Path(key_backup).is_absolute() or (found := locate(Path(key_backup), "keys")) is None:
+                raise InvalidInput("the key backup must be the absolute path of a backup of keys")
+            backup = self._store.ledger.vault.copy_in(found)
+        store, eraser = self._store, self._runtime.eraser
+        return examination.repair(
+            store, eraser, self._principal, backup, apply=apply, accept_loss=accept_loss
+        )
+
+    @operation("confirm_time", repeatable=True)
+    def confirm_time(self, now: Time) -> datetime:
+        """Confirm that the store's clock is right, after a `ClockError`. Gives the clock's time.
+
+        `now` is the time as the caller knows it. Raises `InvalidInput` if the clock is more than a day from
+        that. From then on, whatever is due by the clock expires. It is logged. For owners.
+        """
+        self._require()
+        time = self._store.ledger.time
+        reading = time.read()
+        if abs(reading - to_micros(now)) > TOLERANCE + TOLERANCE // 12:  # A date anywhere is within 26 hours.
+            raise InvalidInput(f"the store's clock says {from_micros(reading):%Y-%m-%d}. Set it right first")
+        time.confirm(reading)
+        with self._store.writing(any_time=True) as writing:
+            writing.append(TimeConfirmed(by=names.principal(writing, self._principal), time=reading))
+        time.confirm(reading)  # Again, as the commit took in the log's last date, which may be wrong.
+        return from_micros(reading)
 
     @operation("rebuild", repeatable=True)
     def rebuild(self) -> Rebuilt:
-        """Replay every projection and the index from the log. No model is loaded.
+        """Remake every projection, the directory of names and the index from the log. No model is loaded.
 
         Gives the numbers of events, partitions and passages. For owners.
         """
         self._require()
         store = self._store
         events = store.replay()
+        store.mend_directory()
         store.index.clear()
         with store.reading() as reading:
             partitions = [each for each in placement.all_partitions(reading.connection) if each.points]
@@ -56,11 +111,13 @@ class StoreCalls(Facet):
         """Embed every record anew with the configured embedder. Gives the number of versions.
 
         `progress` is called with the numbers done and in all. It can be stopped and run again. For owners, on
-        the machine that holds the store.
+        the machine that holds the store. After a change of `languages` this converts the store, and keeps the
+        setting.
         """
         by, runtime = self._require().principal, self._runtime
         runtime.eraser.finish()
         done = reembed.reembed(self._store, runtime.models, by, progress or (lambda done, total: None))
         with self._store.reading() as reading:
             self._store.index.retire(reading)
+        keep_languages(runtime.folder / CONFIG_FILE, runtime.config.languages)
         return done

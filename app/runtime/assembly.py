@@ -7,9 +7,10 @@ from pathlib import Path
 from filelock import FileLock
 from sqlalchemy import Connection, func, select
 
+from attestmem.config.languages import keep_languages
 from attestmem.config.store import CONFIG_FILE, NEW_CONFIG, Config
 from attestmem.ledger import migrations
-from attestmem.ledger.clock import Clock
+from attestmem.ledger.clock import DAY, Clock
 from attestmem.ledger.custody.master_key import MasterKey, new_master_key, parse_master_key
 from attestmem.ledger.errors import MasterKeyError, StoreError
 from attestmem.ledger.files import durable
@@ -18,6 +19,7 @@ from attestmem.ledger.files.vault import Vault
 from attestmem.ledger.log import Ledger
 from attestmem.ledger.storage.database import postgres_engine, sqlite_engine, turn_to_open
 from attestmem.ledger.storage.schema import bodies, events
+from attestmem.ledger.timekeeper import Timekeeper
 from attestmem.projections.index import home
 from attestmem.projections.index.edge import EdgeIndex
 from attestmem.projections.index.protocol import Index
@@ -96,6 +98,10 @@ def guard_shared_keys(ledger: Ledger) -> None:
         ledger.database.on_lock = check
 
 
+def timekeeper(config: Config, clock: Clock) -> Timekeeper:
+    return Timekeeper(clock, round(config.max_idle_days * DAY))
+
+
 def open_ledger(folder: Path, config: Config, clock: Clock) -> Ledger:
     """The ledger, not yet checked or migrated. Keys are made only for a store that has no history."""
     anchor, file = Anchor(config.anchor_dir), folder / LEDGER_FILE
@@ -107,17 +113,20 @@ def open_ledger(folder: Path, config: Config, clock: Clock) -> Ledger:
         _create_vault(config)
     vault = Vault(config.keys_dir, master_key(config))
     if config.database_url is not None:
-        return Ledger(postgres_engine(config.database_url.get_secret_value()), vault, anchor, clock)
+        return Ledger(
+            postgres_engine(config.database_url.get_secret_value()), vault, anchor, timekeeper(config, clock)
+        )
     if not file.exists():
-        if anchor.checkpoint() is not None or any(vault.directory.files.folder.iterdir()):
+        if anchor.checkpoint() is not None or any(vault.directory.files.folder.glob("*")):
             raise StoreError(f"{file} is missing; put it back, or run `attestmem restore`")
         file.touch(mode=0o600)
-    return Ledger(sqlite_engine(file), vault, anchor, clock)
+    return Ledger(sqlite_engine(file), vault, anchor, timekeeper(config, clock))
 
 
-def write_config(folder: Path) -> None:
+def write_config(folder: Path, config: Config) -> None:
     if not (folder / CONFIG_FILE).exists():
         durable.replace(folder / CONFIG_FILE, NEW_CONFIG.encode())
+        keep_languages(folder / CONFIG_FILE, config.languages)
 
 
 def open_index(folder: Path, config: Config, ledger: Ledger) -> Index:

@@ -10,16 +10,20 @@ from pathlib import Path
 from typing import Any
 
 from attestmem.audit.attribution import Attributor
-from attestmem.config.store import load_config
-from attestmem.ledger import opening, signing
+from attestmem.audit.witness.client import Witnesses
+from attestmem.config.store import Config, load_config
+from attestmem.ledger import opening, signing, volumes
 from attestmem.ledger.clock import Clock
 from attestmem.ledger.errors import AttestmemError, InvalidInput, StoreError
+from attestmem.ledger.files import durable
 from attestmem.ledger.files.vault import Vault
+from attestmem.ledger.log import Ledger
+from attestmem.ledger.storage.database import damaged
 from attestmem.models.inference import Models
 from attestmem.projections import retirement
 from attestmem.projections.store import Store
 from attestmem.retention.erasure.eraser import Eraser
-from attestmem.runtime import assembly, site
+from attestmem.runtime import assembly, checksum, claims, site, upgrade
 from attestmem.runtime.lock import StoreLock
 
 logger = logging.getLogger("attestmem.runtime")
@@ -32,59 +36,106 @@ _RESUME_SECONDS = 10.0
 Job = tuple[str, Callable[[], object], float]
 
 
+def models_for(config: Config) -> Models:
+    return Models(config.embedder, config.reranker, config.reader, config.threads)
+
+
 class Runtime:
     def __init__(
-        self, folder: Path, *, create: bool, clock: Clock, models: Models | None, settings: dict[str, Any]
+        self,
+        folder: Path,
+        *,
+        create: bool,
+        clock: Clock,
+        models: Models | None,
+        settings: dict[str, Any],
+        mending: bool = False,
+        guest: bool = False,
     ) -> None:
+        """With `mending`, it opens a store whose keys end too early, for a repair.
+
+        A `guest` is a worker of the server that holds the store's lock. It opens after it, and closes before.
+        """
+        durable.require_posix()
         self.folder = folder = folder.expanduser().absolute()
         self.config = config = load_config(folder, settings)
+        self.shared = guest or config.database_url is not None
+        """Other processes have the store open too."""
         joining = config.database_url is not None and Vault.exists(config.keys_dir)
         if not (create or joining or assembly.is_store(folder)):
             raise InvalidInput(f"there is no store at {folder}. Name one with --store or ATTESTMEM_STORE")
-        self.models = models or Models(config.embedder, config.reranker, config.reader, config.threads)
+        self.models = models or models_for(config)
         self._stopping = threading.Event()
         self._closing = threading.Lock()
-        self._dropped = ("", 0.0)
+        self._dropped, self._looked = ("", 0.0), time.monotonic()
         try:
-            self._resources = self._open(clock)
+            self._resources = self._open(clock, mending)
         except OSError as error:
-            raise StoreError(f"the store cannot be opened: {error}") from None
+            raise volumes.shortage(error, folder) or StoreError(
+                f"the store cannot be opened: {error}"
+            ) from None
         self._upkeep = _keep_doing("attestmem-upkeep", self._jobs(), self._stopping)
         atexit.register(self.close)
 
-    def _open(self, clock: Clock) -> ExitStack:
+    def _open(self, clock: Clock, mending: bool) -> ExitStack:
         folder, config = self.folder, self.config
         with ExitStack() as resources:
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-            self.lock = None if config.database_url else StoreLock(folder, config.lock_wait_seconds)
+            self.lock = None if self.shared else StoreLock(folder, config.lock_wait_seconds)
             if self.lock:
                 resources.callback(self.lock.release)
             site.settle(folder, config)
-            with assembly.opening_alone(config):
-                ledger = assembly.open_ledger(folder, config, clock)
-                resources.callback(ledger.database.close)
-                opening.prepare(ledger)
-                assembly.write_config(folder)
-            assembly.guard_shared_keys(ledger)
+            suspect = self.lock is not None and checksum.is_suspect(folder)
+            once_closed = resources.enter_context(ExitStack())
+            ledger = self._open_ledger(resources, clock, suspect=suspect, mending=mending)
             if self.lock:
                 self.lock.announce()
-            self.store = Store(ledger, lambda: assembly.open_index(folder, config, ledger))
-            resources.callback(self.store.indexer.close)
-            self.attributor = Attributor(self.store, self.models)
-            self.eraser = Eraser(self.store, lambda: self.attributor.drain(force=True))
-            with self.store.reading() as reading:
-                self.store.index.drop_untrusted(reading)
+            self.store = store = Store(
+                ledger, lambda: assembly.open_index(folder, config, ledger), suspect=suspect
+            )
+            resources.callback(store.indexer.close)
+            self.witnesses = Witnesses(ledger, config.witnesses)
+            resources.callback(self.witnesses.close)
+            self.attributor = Attributor(store, self.models)
+            self.eraser = Eraser(store, lambda: self.attributor.drain(force=True))
+            self._retired: int | None = None
+            if store.damage:
+                return resources.pop_all()
+            if self.lock and not store.suspect:
+                checksum.forget(folder)
+            if self.lock:
+                once_closed.callback(lambda: None if store.suspect else checksum.note(folder))
+            if not ledger.database.shared:
+                ledger.on_commit = resources.enter_context(ledger.anchor.noting_progress(ledger.vault)).note
+            upgrade.upgrade(store)
+            with store.reading() as reading:
+                store.index.drop_untrusted(reading)
                 self._dropped = (reading.epoch, time.monotonic())
             # In a thread of its own, since another process's erasure waits for it while this one may be
             # waiting for that erasure.
             done = threading.Event()
-            tick = _TICK if config.database_url else _TIDY_SECONDS
-            job = ("drop old partitions", self._drop_old_partitions, tick)
+            job = ("drop old partitions", self._tidy, _TICK)
             resources.callback(_keep_doing("attestmem-index", [job], done).join)
             resources.callback(done.set)
-            self._retired = retirement.finish(self.store)
+            _attempt("overwrite retired keys", self._finish_retirements)
             _attempt("finish an erasure", self.eraser.finish)
             return resources.pop_all()
+
+    def _open_ledger(self, resources: ExitStack, clock: Clock, *, suspect: bool, mending: bool) -> Ledger:
+        folder, config = self.folder, self.config
+        with assembly.opening_alone(config):
+            ledger = assembly.open_ledger(folder, config, clock)
+            resources.callback(ledger.database.close)
+            if suspect and not ledger.database.is_whole():
+                raise damaged(folder / assembly.LEDGER_FILE)
+            opening.migrate(ledger)
+            notes = claims.due(folder, ledger)
+            opening.prepare(ledger, mending=mending)
+            for path, note in notes.items():
+                durable.replace(path, note)
+            assembly.write_config(folder, config)
+        assembly.guard_shared_keys(ledger)
+        return ledger
 
     def _jobs(self) -> list[Job]:
         config = self.config
@@ -92,13 +143,12 @@ class Runtime:
             ("attribute causes", self._attribute, config.attribution_seconds),
             (
                 "sign a checkpoint",
-                lambda: signing.advance_anchor(self.store.ledger),
+                lambda: self.witnesses.submit(signing.advance_anchor(self.store.ledger)),
                 config.checkpoint_seconds,
             ),
         ]
-        if config.database_url or config.qdrant_url:
-            # The process that began it may have died, or a server been down.
-            jobs.append(("finish an erasure", self.eraser.finish, _RESUME_SECONDS))
+        # The process that began it may have died, a server been down, or a disk been full.
+        jobs.append(("finish an erasure", self.eraser.finish, _RESUME_SECONDS))
         return jobs
 
     def catch_up(self) -> None:
@@ -106,19 +156,25 @@ class Runtime:
         for what, job, _ in self._jobs():
             _attempt(what, job)
 
+    def _tidy(self) -> None:
+        if self.shared or time.monotonic() - self._looked > _TIDY_SECONDS:
+            self._looked = time.monotonic()
+            self._drop_old_partitions()
+
     def _drop_old_partitions(self) -> None:
         with self.store.reading() as reading:
             epoch, when = self._dropped
             # A search that began before the epoch changed can still make an old partition after it.
-            if reading.epoch != epoch or (
-                self.config.database_url and time.monotonic() - when > _TIDY_SECONDS
-            ):
+            if reading.epoch != epoch or (self.shared and time.monotonic() - when > _TIDY_SECONDS):
                 self.store.index.retire(reading)
                 self._dropped = (reading.epoch, time.monotonic())
 
     def _attribute(self) -> None:
         self.store.outages.log()
         self.attributor.drain()
+        self._finish_retirements()
+
+    def _finish_retirements(self) -> None:
         self._retired = retirement.finish(self.store, self._retired)
 
     def close(self) -> None:

@@ -9,15 +9,16 @@ from pydantic import BaseModel, ConfigDict
 
 from attestmem.audit.folder import as_path
 from attestmem.config.store import Config, load_config
-from attestmem.ledger import signing
+from attestmem.ledger import signing, volumes
 from attestmem.ledger.clock import Clock, system_clock
 from attestmem.ledger.errors import AttestmemError, InvalidInput, StoreError, StoreLocked
 from attestmem.ledger.events.log import LogRestored
+from attestmem.ledger.files import durable
 from attestmem.models.inference import Models
 from attestmem.retention.backup import installation, stage
 from attestmem.retention.backup.backup import locate
 from attestmem.retention.backup.installation import Site
-from attestmem.runtime import assembly
+from attestmem.runtime import assembly, claims
 from attestmem.runtime.lifetime import Runtime
 from attestmem.runtime.lock import LOCKS, StoreLock, holder
 from attestmem.runtime.site import locked, restoring_alone, site_of
@@ -71,6 +72,7 @@ def _put_in_place(site: Site, config: Config, order: stage.Order, clock: Clock) 
         for claim in (folder / LOCKS).glob("index-*"):
             refusal = "another process has the store open. Stop every node before a restore"
             held.enter_context(locked(claim, config.lock_wait_seconds, refusal))
+        claims.require_free(folder, [site.keys, site.anchor.folder])
         held.enter_context(restoring_alone(site, config))
         if installation.settle(site) and order.ledger is None and order.keys is None:
             return
@@ -83,9 +85,10 @@ def _put_in_place(site: Site, config: Config, order: stage.Order, clock: Clock) 
         site.anchor.installing.unlink(missing_ok=True)
         try:
             installation.discard(site)
-            stage.stage(site, order, master_key, clock)
+            stage.stage(site, order, master_key, assembly.timekeeper(config, clock))
+            claims.release([site.keys, site.anchor.folder])
             installation.decide(site)
-            assembly.write_config(folder)
+            assembly.write_config(folder, config)
         finally:
             installation.settle(site)
 
@@ -106,9 +109,13 @@ def restore(
     With no `backup`, the ledger in place is adopted. The keys are those in `keys`, else those in the
     backup, else the store's own. `replace` allows writes that the backup lacks to be lost.
     """
+    durable.require_posix()
     folder = _path("path", path)
     config = load_config(folder, settings)
-    site, order = site_of(folder, config), stage.Order(*_halves(backup, keys), replace=replace)
+    site, order = (
+        site_of(folder, config),
+        stage.Order(*_halves(backup, keys), replace=replace, without_anchor=without_anchor),
+    )
     if backup is None and not assembly.is_store(folder):
         raise InvalidInput(f"there is no store at {folder}. Name one with --store, or name a backup")
     if site.anchor.checkpoint() is None and not without_anchor and not site.anchor.installing.exists():
@@ -119,7 +126,7 @@ def restore(
     try:
         _put_in_place(site, config, order, clock)
     except OSError as error:
-        raise StoreError(f"the restore failed: {error}") from None
+        raise volumes.shortage(error, folder) or StoreError(f"the restore failed: {error}") from None
     try:
         runtime = Runtime(folder, create=False, clock=clock, models=models, settings=settings)
     except AttestmemError as error:

@@ -17,6 +17,7 @@ RetirementReason = Literal[
     "request_closed",
     "signing_key_rotated",
     "restored",
+    "lost",
 ]
 
 

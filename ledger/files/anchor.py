@@ -1,54 +1,75 @@
 """What must not go back in time when a backup is put back: kept out of backups, perhaps on another volume.
 
 It holds the latest signed checkpoint, a journal of the events that take something away (erasures,
-revocations, holds), and the tombstones of what was erased.
+revocations, holds), and the tombstones of what was erased. The marks, which are authenticated, say what the
+journal holds and repeat the checkpoint. They are written after the journal and before the checkpoint.
 """
 
 import json
 import os
+import threading
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager, suppress
+from hashlib import sha256
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from filelock import FileLock, Timeout
 
+from attestmem.ledger import volumes
 from attestmem.ledger.errors import IntegrityError, ServiceUnavailable
 from attestmem.ledger.files import durable
-from attestmem.ledger.files.directory import Directory
+from attestmem.ledger.files.tombstone_files import TombstoneFiles
+from attestmem.ledger.files.vault import Vault
 
 LOCK_SECONDS = 30.0
 
-_CHECKPOINT, _JOURNAL, _MARKS = "checkpoint", "journal.jsonl", "marks.json"
+_CHECKPOINT, _JOURNAL, _MARKS, _PROGRESS = "checkpoint", "journal.jsonl", "marks.json", "progress"
+_FORMAT_1_MARKS = {"store", "slots", "journal"}
 
 
 class Marks(NamedTuple):
-    """Whose anchor this is, how many key slots were handed out, and how many bytes the journal has."""
-
     store: str = ""
     slots: int = 0
+    """How many key slots were handed out."""
     journal: int = 0
+    """How many bytes the journal has."""
+    digest: str = ""
+    checkpoint: str | None = None
+    """The journal is complete up to here. Marks of format 1 have neither this nor a digest."""
+    time: int = 0
+
+
+def _chained(digest: str, line: bytes) -> str:
+    return sha256(digest.encode() + line).hexdigest()
+
+
+def _tag(vault: Vault, what: str, value: object) -> str:
+    return vault.tag(what, json.dumps(value)).hex()
 
 
 class Anchor:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        self.tombstones = Directory(folder / "tombstones", buckets=16)
+        self.tombstones = TombstoneFiles(folder / "tombstones")
         self.installing = folder / "installing"
         """Exists from the moment a restore is decided until all of it is in place."""
 
     def create(self) -> None:
-        for path in (self.folder, self.tombstones.files.folder):
-            path.mkdir(mode=0o700, parents=True, exist_ok=True)
+        if not self.tombstones.folder.exists():
+            for path in (self.folder, self.tombstones.folder):
+                path.mkdir(mode=0o700, parents=True, exist_ok=True)
+                durable.sync(path.parent)
 
     @contextmanager
     def lock(self) -> Iterator[None]:
-        try:
-            held = FileLock(self.folder / "lock").acquire(timeout=LOCK_SECONDS)
-        except Timeout:
-            raise ServiceUnavailable("another process holds the anchor's lock, and has stalled") from None
-        with held:
-            yield
+        with volumes.writing_to(self.folder):
+            try:
+                held = FileLock(self.folder / "lock").acquire(timeout=LOCK_SECONDS)
+            except Timeout:
+                raise ServiceUnavailable("another process holds the anchor's lock, and has stalled") from None
+            with held:
+                yield
 
     def erasing(self) -> FileLock:
         """Held by whoever takes erasures through their steps."""
@@ -64,65 +85,113 @@ class Anchor:
     def damaged() -> IntegrityError:
         return IntegrityError(
             "the anchor's journal is damaged, so a restore could bring back what was erased or revoked. "
-            f"Delete the anchor's files {_CHECKPOINT}, {_JOURNAL} and {_MARKS}, and run "
-            "`attestmem restore --without-anchor`, which writes the journal anew from the ledger"
+            "Run `attestmem repair`, which writes it anew from the ledger. If the ledger is lost too, delete "
+            f"the anchor's files {_CHECKPOINT}, {_JOURNAL} and {_MARKS}, and run "
+            "`attestmem restore --without-anchor`"
         )
 
-    def marks(self) -> Marks:
+    def store(self) -> str:
+        """Whose anchor this claims to be. Empty if it does not say."""
+        with suppress(ValueError, TypeError, KeyError):
+            return str(json.loads(durable.read(self.folder / _MARKS))["store"])
+        return ""
+
+    def marks(self, vault: Vault) -> Marks:
+        begun = self.checkpoint() is not None
         try:
-            store, slots, journal = Marks(**json.loads((self.folder / _MARKS).read_bytes()))
-            return Marks(str(store), int(slots), int(journal))
+            fields = json.loads((self.folder / _MARKS).read_bytes())
+            if fields.keys() == _FORMAT_1_MARKS:
+                return Marks(str(fields["store"]), int(fields["slots"]), int(fields["journal"]))
+            tag, marks = fields.pop("tag"), Marks(**fields)
+            if tag == _tag(vault, "marks", marks):
+                return marks
         except FileNotFoundError:
-            return Marks()
-        except (ValueError, TypeError):
-            raise self.damaged() from None
+            if not begun:
+                return Marks()
+        except (ValueError, TypeError, KeyError, AttributeError):
+            pass
+        raise self.damaged()
 
     def advance(
-        self, checkpoint: str, lines: Sequence[dict[str, Any]], store: str = "", slots: int = 0
+        self, vault: Vault, before: Marks, checkpoint: str, lines: Sequence[dict[str, Any]], time: int
     ) -> None:
-        """Journal the events since the last checkpoint, then replace it. The caller holds the lock."""
-        before = self.marks()
-        length = before.journal
-        if lines:
-            data = b"".join(json.dumps(line).encode() + b"\n" for line in lines)
-            with os.fdopen(durable.open_private(self.folder / _JOURNAL), "r+b") as file:
-                self._drop_torn_line(file.fileno())
-                # A journal that has lost lines stays shorter than its mark, however much is added.
-                length = max(length, file.seek(0, os.SEEK_END)) + len(data)
-                file.write(data)
-                file.flush()
-                os.fsync(file.fileno())
-        if (marks := Marks(store or before.store, max(slots, before.slots), length)) != before:
-            durable.replace(self.folder / _MARKS, json.dumps(marks._asdict()).encode())
+        """Journal the events since the marks `before`, and replace the checkpoint. It needs the lock."""
+        length, digest = before.journal, before.digest
+        if before.store and before.checkpoint is None:
+            whole = [line for line in durable.read(self.folder / _JOURNAL).splitlines(True) if line[-1] == 10]
+            # A journal that has lost lines stays shorter than its mark, however much is added.
+            length = max(length, sum(map(len, whole)))
+            for line in whole:
+                digest = _chained(digest, line)
+        added = [json.dumps(line).encode() + b"\n" for line in lines]
+        if added or not length:
+            with durable.opened(self.folder / _JOURNAL) as descriptor:
+                os.ftruncate(descriptor, length)
+                durable.put(descriptor, b"".join(added), length)
+                durable.flush(descriptor)
+            if not length:
+                durable.sync(self.folder)
+        for line in added:
+            length, digest = length + len(line), _chained(digest, line)
+        marks = Marks(vault.id, max(vault.size(), before.slots), length, digest, checkpoint, time)
+        fields = {**marks._asdict(), "tag": _tag(vault, "marks", marks)}
+        durable.replace(self.folder / _MARKS, json.dumps(fields).encode())
         durable.replace(self.folder / _CHECKPOINT, checkpoint.encode())
 
     def take_over(self, other: "Anchor") -> None:
         """Take another's journal and checkpoint in place of these. The tombstones stay."""
+        (self.folder / _PROGRESS).unlink(missing_ok=True)
         for name in (_JOURNAL, _MARKS, _CHECKPOINT):
             durable.replace(self.folder / name, (other.folder / name).read_bytes())
 
-    @staticmethod
-    def _drop_torn_line(descriptor: int) -> None:
-        end = os.fstat(descriptor).st_size
-        while end:
-            start = max(0, end - 4096)
-            end = start + os.pread(descriptor, end - start, start).rfind(b"\n") + 1
-            if end > start:
-                break
-        os.ftruncate(descriptor, end)
-
-    def journal(self) -> Iterator[dict[str, Any]]:
-        """The journal's lines in order. A crash before the checkpoint was replaced can repeat some."""
-        path, unread = self.folder / _JOURNAL, self.marks().journal
-        if path.exists():
-            with path.open("rb") as file:
-                for line in file:
-                    if not line.endswith(b"\n"):
-                        break
-                    unread -= len(line)
-                    try:
-                        yield json.loads(line)
-                    except (ValueError, RecursionError):
+    def journal(self, marks: Marks) -> Iterator[dict[str, Any]]:
+        """The journal's lines in order, which can repeat. Damage may show only after the last."""
+        path, unread, digest = self.folder / _JOURNAL, marks.journal, ""
+        with suppress(FileNotFoundError), path.open("rb") as file:
+            for line in file:
+                if marked := unread > 0:
+                    unread, digest = unread - len(line), _chained(digest, line)
+                try:
+                    yield json.loads(line)
+                except (ValueError, RecursionError):
+                    # Past the mark, a crash may have left anything.
+                    if marked:
                         raise self.damaged() from None
-        if unread > 0:
+        if unread > 0 or (marks.checkpoint is not None and digest != marks.digest):
             raise self.damaged()
+
+    def progress(self, vault: Vault) -> int:
+        """The log has had at least this many events, by the note that `Progress` keeps."""
+        size, _, tag = durable.read(self.folder / _PROGRESS).decode(errors="replace").partition(" ")
+        return int(size) if tag == _tag(vault, "progress", size) else 0
+
+    @contextmanager
+    def noting_progress(self, vault: Vault) -> Iterator["Progress"]:
+        with closing(Progress(self.folder / _PROGRESS, vault)) as progress:
+            yield progress
+
+
+class Progress:
+    """The log's size, noted after each commit, so that the loss of events since the last checkpoint shows.
+
+    It is never flushed: a note that is old, or damaged, only proves less.
+    """
+
+    def __init__(self, path: Path, vault: Vault) -> None:
+        self._path, self._vault, self._size = path, vault, 0
+        self._lock = threading.Lock()
+        self._descriptor: int | None = None
+        with suppress(OSError):
+            self._descriptor = os.open(path, os.O_WRONLY | os.O_CREAT, 0o600)
+
+    def note(self, size: int) -> None:
+        with self._lock, suppress(OSError):
+            if size > self._size and self._descriptor is not None:
+                self._size, text = size, f"{size:020d}"
+                os.pwrite(self._descriptor, f"{text} {_tag(self._vault, 'progress', text)}".encode(), 0)
+
+    def close(self) -> None:
+        with self._lock:
+            descriptor, self._descriptor = self._descriptor, None
+        if descriptor is not None:
+            os.close(descriptor)

@@ -1,73 +1,73 @@
-"""A table from keyed tags to numbers, in files from which an entry can be wiped."""
+"""From the tag of a name to the slot of its key, in files from which an entry can be wiped.
 
-from collections.abc import Callable, Iterable
+The files only spare a process the unsealing of every name when it starts. Each entry is authenticated, the
+log says which slots must have one, and lookups are answered from memory, so damage here changes no answer.
+"""
+
+from collections.abc import Collection, Iterator
+from hashlib import blake2b
 from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
 
 from attestmem.ledger.files.durable import SlotFiles
+from attestmem.ledger.files.tags import ENTRY_SIZE, TagTable, entry_of, split, value_of, values_in
 
-_TAG_SIZE = 24
-_ENTRY_SIZE = 32
+_TAG_SIZE = 16
+_FILES = [f"{number:02x}" for number in range(64)]
+
+
+class Stored(NamedTuple):
+    file: str
+    place: int
+    entry: bytes
+    slot: int | None
+    """None if the entry is damaged."""
 
 
 class Directory:
-    """A tag may have several values. Writers hold the log's append lock."""
+    """Whoever adds to the files holds the log's append lock."""
 
-    def __init__(self, folder: Path, buckets: int) -> None:
-        self.files = SlotFiles(folder, _ENTRY_SIZE)
-        self._buckets = buckets
+    def __init__(self, folder: Path, key: bytes) -> None:
+        self.files = SlotFiles(folder, ENTRY_SIZE)
+        self._key = key
+        self._table = TagTable()
+        self.find = self._table.find
+        self.last_slot = -1
+        """`find` knows every name up to this slot."""
 
-    def _bucket(self, tag: bytes) -> str:
-        return f"{tag[0] % self._buckets:02x}"
+    def _entry(self, tag: bytes, slot: int) -> bytes:
+        tag = tag[:_TAG_SIZE]
+        return entry_of(tag + blake2b(tag + slot.to_bytes(8), key=self._key, digest_size=8).digest(), slot)
 
-    @staticmethod
-    def _matches(data: bytes, tag: bytes) -> list[tuple[int, int]]:
-        found, at = [], data.find(tag[:_TAG_SIZE])
-        while at >= 0:
-            found.append((at // _ENTRY_SIZE, int.from_bytes(data[at + _TAG_SIZE : at + _ENTRY_SIZE])))
-            at = data.find(tag[:_TAG_SIZE], at + _ENTRY_SIZE)
-        return found
+    def stored(self) -> Iterator[Stored]:
+        for name in _FILES:
+            for place, entry in enumerate(split(self.files.read(name))):
+                if any(entry):
+                    slot = value_of(entry)
+                    yield Stored(name, place, entry, slot if entry == self._entry(entry, slot) else None)
 
-    def find(self, tag: bytes) -> list[int]:
-        """The tag's values, oldest first."""
-        return [value for _, value in self._matches(self.files.read(self._bucket(tag)), tag)]
+    def take(self, stored: Stored) -> None:
+        self._table.add(stored.entry)
 
-    def find_any(self, tags: Iterable[bytes]) -> list[int]:
-        """The values of all these tags, reading each file once."""
-        loaded: dict[str, bytes] = {}
-        values: list[int] = []
-        for tag in tags:
-            bucket = self._bucket(tag)
-            if bucket not in loaded:
-                loaded[bucket] = self.files.read(bucket)
-            values.extend(value for _, value in self._matches(loaded[bucket], tag))
-        return values
+    def learn(self, tag: bytes, slot: int) -> None:
+        """Know a name without writing it down."""
+        if slot not in self.find(tag):
+            self._table.add(self._entry(tag, slot))
 
-    def add(self, tag: bytes, value: int) -> None:
-        self.add_all([tag], value)
+    def add(self, tag: bytes, slot: int) -> None:
+        self.files.append(_FILES[tag[0] % len(_FILES)], None, self._entry(tag, slot))
+        self.learn(tag, slot)
 
-    def add_all(self, tags: Iterable[bytes], value: int) -> None:
-        entries: dict[str, list[bytes]] = {}
-        for tag in tags:
-            entries.setdefault(self._bucket(tag), []).append(tag[:_TAG_SIZE] + value.to_bytes(8))
-        for bucket, added in entries.items():
-            self.files.append(bucket, None, b"".join(added))
+    def wipe(self, stored: Stored) -> None:
+        self.files.write(stored.file, stored.place)
 
-    def remove(self, tag: bytes, keep: int | None = None) -> None:
-        """Wipe the tag's entries, but for the one with the value `keep`."""
-        bucket = self._bucket(tag)
-        for index, value in self._matches(self.files.read(bucket), tag):
-            if value != keep:
-                self.files.write(bucket, index)
-
-    def remove_where(self, due: Callable[[int], bool], *, dry_run: bool = False) -> int:
-        """Wipe every entry whose value is due, and count them."""
-        removed = 0
-        for bucket in (f"{number:02x}" for number in range(self._buckets)):
-            data = self.files.read(bucket)
-            for at in range(0, len(data), _ENTRY_SIZE):
-                entry = data[at : at + _ENTRY_SIZE]
-                if any(entry) and due(int.from_bytes(entry[_TAG_SIZE:])):
-                    removed += 1
-                    if not dry_run:
-                        self.files.write(bucket, at // _ENTRY_SIZE)
-        return removed
+    def forget(self, slots: Collection[int]) -> None:
+        """Wipe the entries of these keys, which are destroyed. It is durable after `files.sync`."""
+        files = [(name, data) for name in _FILES if (data := self.files.read(name))]
+        gone = np.array([slot for slot in slots if slot > 0], np.int64)
+        for name, data in files:
+            for place in np.flatnonzero(np.isin(values_in(data), gone)).tolist():
+                self._table.remove(data[place * ENTRY_SIZE : (place + 1) * ENTRY_SIZE])
+                self.files.write(name, place)

@@ -10,6 +10,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from copy import copy
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeAlias, TypeVar
@@ -17,7 +18,8 @@ from typing import Any, TypeAlias, TypeVar
 from sqlalchemy import URL, Connection, Engine, Row, create_engine, event, make_url
 from sqlalchemy.exc import ArgumentError, DBAPIError
 
-from attestmem.ledger.errors import ServiceUnavailable, StoreError
+from attestmem.ledger import volumes
+from attestmem.ledger.errors import AttestmemError, IntegrityError, ServiceUnavailable, StoreError
 
 MOST_PER_COMMIT = 64
 _APPEND_LOCK = """
@@ -51,7 +53,13 @@ def sqlite_engine(path: Path) -> Engine:
     @event.listens_for(engine, "connect")
     def configure(connection: sqlite3.Connection, _: object) -> None:
         # The default of secure_delete differs between builds of SQLite.
-        for pragma in ("secure_delete=ON", "journal_mode=WAL", "synchronous=FULL", "temp_store=MEMORY"):
+        for pragma in (
+            "secure_delete=ON",
+            "journal_mode=WAL",
+            "synchronous=FULL",
+            "temp_store=MEMORY",
+            "fullfsync=ON",
+        ):
             connection.execute(f"PRAGMA {pragma}")
 
     return engine
@@ -81,8 +89,19 @@ def postgres_engine(url: str) -> Engine:
         raise StoreError("the hosts and ports in database_url do not match up") from None
 
 
-def _outage(error: DBAPIError | OSError) -> ServiceUnavailable:
+def damaged(file: object) -> IntegrityError:
+    return IntegrityError(
+        f"{file} is damaged. `attestmem restore` saves the log from it if that is whole; if not, run "
+        "`attestmem restore BACKUP`"
+    )
+
+
+def _outage(error: DBAPIError | OSError, engine: Engine) -> AttestmemError:
     original = error.orig if isinstance(error, DBAPIError) else error
+    if full := volumes.shortage(original, Path(engine.url.database or "")):
+        return full
+    if getattr(original, "sqlite_errorcode", 0) & 0xFF in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
+        return damaged(engine.url.database)
     cause = str(original).partition("\n")[0]
     if getattr(original, "sqlstate", None) in _NOT_SET_UP:
         cause += ". Run `attestmem migrate --grant-to ROLE` as the role that owns the schema"
@@ -103,7 +122,7 @@ def turn_to_open(engine: Engine) -> Iterator[Connection]:
                     if not connection.invalidated:
                         connection.exec_driver_sql("ROLLBACK")
     except DBAPIError as error:
-        raise _outage(error) from None
+        raise _outage(error, engine) from None
 
 
 @dataclass
@@ -112,7 +131,7 @@ class _Commit:
     writers: int = 0
     done: threading.Event = field(default_factory=threading.Event)
     durable: bool = False
-    failure: str = "the ledger cannot be used: a shared commit was given up"
+    failure: AttestmemError | None = None
 
 
 class Database:
@@ -122,7 +141,7 @@ class Database:
         self.on_lock: Callable[[Connection], None] = lambda _: None
         """Runs each time the append lock is taken, and may refuse the commit by raising."""
         self._before_commit = before_commit
-        self._turned_away: tuple[float, str] = (0.0, "")
+        self._turned_away: tuple[float, AttestmemError] = (0.0, AttestmemError())
         self._lock = threading.Lock()
         self._queue: set[int] = set()
         self._holder: int | None = None
@@ -141,7 +160,7 @@ class Database:
             with self._connect() as connection:
                 yield connection
         except DBAPIError as error:
-            raise _outage(error) from None
+            raise _outage(error, self.engine) from None
 
     @contextmanager
     def writing(self) -> Iterator[Connection]:
@@ -169,7 +188,7 @@ class Database:
                 raise
             commit.writers += 1
         except (DBAPIError, OSError) as error:
-            raise _outage(error) from None
+            raise _outage(error, self.engine) from None
         finally:
             try:
                 if self._open and not (self._queue and 0 < self._open.writers < MOST_PER_COMMIT):
@@ -179,7 +198,9 @@ class Database:
                 self._lock.release()
         commit.done.wait()
         if not commit.durable:
-            raise ServiceUnavailable(commit.failure)
+            raise copy(commit.failure) or ServiceUnavailable(
+                "the ledger cannot be used: a shared commit was given up"
+            )
 
     def _join(self, arrived: float) -> _Commit:
         if self._open is not None:
@@ -187,7 +208,7 @@ class Database:
             return self._open
         # Threads that queued behind a failed wait share its failure, or the last would wait for them all.
         if arrived < self._turned_away[0]:
-            raise ServiceUnavailable(self._turned_away[1])
+            raise copy(self._turned_away[1])
         try:
             self._open = commit = _Commit(self._connect())
             if self.shared:
@@ -201,7 +222,7 @@ class Database:
             else:
                 commit.connection.exec_driver_sql("BEGIN IMMEDIATE")
         except DBAPIError as error:
-            self._turned_away = (time.monotonic(), str(_outage(error)))
+            self._turned_away = (time.monotonic(), _outage(error, self.engine))
             raise
         self.on_lock(commit.connection)
         return commit
@@ -226,7 +247,7 @@ class Database:
                 commit.connection.exec_driver_sql("COMMIT")
                 commit.durable = True
         except (DBAPIError, OSError) as error:
-            commit.failure = str(_outage(error))
+            commit.failure = _outage(error, self.engine)
         finally:
             commit.done.set()
             if not commit.durable and not commit.connection.invalidated:
@@ -235,6 +256,26 @@ class Database:
                 except DBAPIError:
                     commit.connection.invalidate()
             commit.connection.close()
+
+    def is_whole(self) -> bool:
+        """Whether SQLite finds its file sound. A server checks its own pages."""
+        try:
+            with self.reading() as connection:
+                return self.shared or connection.exec_driver_sql("PRAGMA integrity_check(1)").scalar() == "ok"
+        except IntegrityError:
+            return False
+
+    @contextmanager
+    def snapshot(self) -> Iterator[Connection]:
+        """A connection on which every statement sees the database as the first one did."""
+        with self.reading() as connection:
+            connection.exec_driver_sql(
+                "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY" if self.shared else "BEGIN"
+            )
+            try:
+                yield connection
+            finally:
+                connection.exec_driver_sql("ROLLBACK")
 
     def close(self) -> None:
         self._closed = True

@@ -4,15 +4,18 @@ The way from a name to its handle is an entry in the vault's directory, and the 
 the name's own key. Erasing a subject destroys both.
 """
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
-from sqlalchemy import Column, Connection, Table, Text, bindparam, select
+from sqlalchemy import Column, Connection, Table, Text, and_, bindparam, or_, select
 
 from attestmem.ledger import sealing
-from attestmem.ledger.events.log import OWNER, NameKind, NameRegistered
-from attestmem.ledger.log import Entry, Part
+from attestmem.ledger.events.erasure import KeysDestroyed
+from attestmem.ledger.events.log import OWNER, KeysRetired, NameKind, NameRegistered
+from attestmem.ledger.log import Entry, Ledger, Part, altered
+from attestmem.ledger.storage.database import AnyRow
 from attestmem.ledger.storage.prepared import Prepared
-from attestmem.ledger.storage.schema import Number
+from attestmem.ledger.storage.schema import Number, bodies
 from attestmem.projections.fold import Projection
 from attestmem.projections.session import Reading, Writing
 
@@ -31,10 +34,11 @@ names = Table(
 UNKNOWN = "0" * 32
 """Stands in for the handle of a name that has none, so that the same queries run and match nothing."""
 
-_BY_SLOT = Prepared(
-    select(names.c.handle, names.c.erasure, names.c.position).where(names.c.slot == bindparam("slot"))
-)
-_BY_HANDLE = Prepared(select(names).where(names.c.handle == bindparam("handle")))
+sealed_name = and_(bodies.c.position == names.c.position, bodies.c.name == "name")
+"""Joins a name to its body, which is deleted in the commit that gives up its key."""
+_ROWS = select(names, bodies.c.position.label("body")).outerjoin(bodies, sealed_name)
+_BY_SLOT = Prepared(_ROWS.where(or_(names.c.slot == bindparam("slot"), names.c.slot > bindparam("last"))))
+_BY_HANDLE = Prepared(_ROWS.where(names.c.handle == bindparam("handle")))
 _INSERT = Prepared(names.insert())
 _NO_NAME_SLOT = 0  # It holds the first signing key.
 
@@ -58,15 +62,58 @@ class Known:
         return None if text is None else Part(self.slot, text.encode())
 
 
+def learn(ledger: Ledger, connection: Connection, rows: Sequence[AnyRow]) -> dict[int, bytes]:
+    """Make these names known to the directory from the log itself. Gives their tags, by slot."""
+    written = ledger.parts(connection, "name", [row.position for row in rows])
+    tags = {
+        row.slot: ledger.vault.tag(row.kind, written[row.position].decode())
+        for row in rows
+        if row.position in written
+    }
+    for slot, tag in tags.items():
+        ledger.vault.directory.learn(tag, slot)
+    return tags
+
+
+def _rows_for(reading: Reading, tag: bytes) -> Iterator[tuple[int, AnyRow | None]]:
+    """Each slot that the name has had, newest first, with its row."""
+    directory = reading.vault.directory
+    last = directory.last_slot
+    # An unknown name costs the same reads as a known one, so that time does not tell them apart.
+    for slot in sorted(directory.find(tag), reverse=True) or [_NO_NAME_SLOT]:
+        rows = _BY_SLOT.rows(reading.connection, slot=slot, last=last)
+        # Other processes have registered these.
+        if new := [row for row in rows if row.slot > last]:
+            learn(reading.ledger, reading.connection, new)
+            directory.last_slot = max(directory.last_slot, *(row.slot for row in new))
+            yield from _rows_for(reading, tag)
+            return
+        yield slot, rows[0] if rows else None
+
+
+def _key(reading: Reading, slot: int, row: AnyRow | None) -> bytes | None:
+    """The key of a name that is in use. None where its write was undone, or it is erased or dropped."""
+    ledger, connection, key = reading.ledger, reading.connection, reading.vault.key(slot)
+    if row is None or row.erasure is not None:
+        return None
+    if key is None:
+        ledger.require_destroyed(connection, slot)
+    elif row.body is None:
+        kinds: list[type[KeysDestroyed | KeysRetired]] = [KeysDestroyed, KeysRetired]
+        given_up = ledger.entries(connection, row.position, types=kinds)
+        if not any(slot in entry.event.slots for entry in given_up):
+            raise altered(f"the name of event {row.position} is missing", row.position)
+        return None
+    return key
+
+
 def find(reading: Reading, kind: NameKind, name: str) -> Known | None:
     address = ("name", kind, name)
     known: Known | None = reading.memo.get(address) or reading.shared.get(address)
     if known or address in reading.memo:
         return known
-    # An unknown name costs the same reads as a known one, so that time does not tell them apart.
-    for slot in reversed(reading.vault.directory.find(reading.vault.tag(kind, name)) or [_NO_NAME_SLOT]):
-        row, key = _BY_SLOT.first(reading.connection, slot=slot), reading.vault.key(slot)
-        if row and key and row.erasure is None:
+    for slot, row in _rows_for(reading, reading.vault.tag(kind, name)):
+        if (key := _key(reading, slot, row)) and row:
             # A name that an unfinished commit registered may yet be undone.
             settled = not isinstance(reading, Writing) or row.position < reading.ledger.committed
             lasting = kind in ("principal", "scope") and settled
@@ -90,6 +137,7 @@ def register(writing: Writing, kind: NameKind, name: str) -> Known:
         return known
     slot, new_handle = writing.vault.create_key(), sealing.new_id()
     writing.vault.directory.add(writing.vault.tag(kind, name), slot)
+    writing.vault.directory.last_slot = slot
     writing.append(NameRegistered(kind=kind, handle=new_handle, slot=slot), name=Part(slot, name.encode()))
     writing.memo["name", kind, name] = known = Known(new_handle, slot, writing.vault.key(slot) or b"")
     return known
@@ -101,9 +149,11 @@ def principal(writing: Writing, name: str) -> str:
 
 
 def by_handle(reading: Reading, wanted: str) -> Known | None:
+    if isinstance(reading, Writing):
+        reading.flush()
     row = _BY_HANDLE.first(reading.connection, handle=wanted)
-    key = row and row.erasure is None and reading.vault.key(row.slot)
-    return Known(wanted, row.slot, key) if row and key else None
+    key = row and _key(reading, row.slot, row)
+    return Known(wanted, row.slot, key) if key else None
 
 
 def reveal(reading: Reading, wanted: str) -> str | None:
@@ -123,14 +173,3 @@ def reveal(reading: Reading, wanted: str) -> str | None:
 
 def principal_name(reading: Reading, wanted: str) -> str:
     return reading.cached(("principal name", wanted), lambda: reveal(reading, wanted) or wanted)
-
-
-def forget(writing: Writing, name: str, kind: NameKind = "subject") -> None:
-    """Wipe a name's directory entries, also those of writes that were undone, unless it is known anew."""
-    known = find(writing, kind, name)
-    writing.vault.directory.remove(writing.vault.tag(kind, name), keep=known.slot if known else None)
-
-
-def drop(writing: Writing, subject: str) -> None:
-    """Wipe the directory entries of a subject whose key this commit retires."""
-    writing.vault.directory.remove(writing.vault.tag("subject", subject))

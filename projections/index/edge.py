@@ -10,7 +10,7 @@ import threading
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
@@ -19,10 +19,11 @@ import numpy as np
 from filelock import FileLock, Timeout
 from numpy.typing import NDArray
 
+from attestmem.ledger import volumes
 from attestmem.ledger.errors import AttestmemError, ErasureIncomplete, ServiceUnavailable
 from attestmem.projections.folds import placement
 from attestmem.projections.folds.placement import Partition
-from attestmem.projections.index.edge_shard import Shard, marked_position, remove_folder
+from attestmem.projections.index.edge_shard import Shard, marked_position, panics_as_errors, remove_folder
 from attestmem.projections.index.protocol import Moved, require_current
 from attestmem.projections.index.selection import Slice
 from attestmem.projections.session import Reading
@@ -63,6 +64,20 @@ def _try_claim(locks: Path, copy: str) -> "BaseFileLock | None":
     return claim
 
 
+@contextmanager
+def _engine_errors(root: Path) -> Iterator[None]:
+    try:
+        with panics_as_errors():
+            yield
+    except (AttestmemError, Moved):
+        raise
+    except Exception as error:
+        if full := volumes.shortage(error, root):
+            raise full from None
+        volumes.require_room(root, 1 << 20)
+        raise ServiceUnavailable(f"the index failed: {str(error).partition(chr(10))[0]}") from error
+
+
 def remove_index(root: Path, locks: Path) -> bool:
     """Remove every copy, unless a process is using one."""
     with ExitStack() as claims:
@@ -96,34 +111,32 @@ class EdgeIndex:
             return self._locks[number]
 
     def _use(self, reading: Reading, partition: Partition, work: Callable[[Shard], T]) -> T:
-        try:
-            with self._lock(partition.id):
-                shard = self._shard(reading, partition)
-                try:
-                    if shard.catch_up(reading, partition.latest):
-                        require_current(reading, partition)
-                    result = work(shard)
-                except BaseException:
-                    self._open.pop(partition.id).close(keep=False)
-                    raise
-        except (AttestmemError, Moved):
-            raise
-        except Exception as error:  # The engine raises plain Exception.
-            raise ServiceUnavailable(f"the index failed: {str(error).partition(chr(10))[0]}") from error
+        with _engine_errors(self._root), self._lock(partition.id):
+            shard = self._shard(reading, partition)
+            try:
+                if shard.catch_up(reading, partition.latest):
+                    require_current(reading, partition)
+                result = work(shard)
+            except BaseException:
+                self._open.pop(partition.id).close(keep=False)
+                raise
         self._evict()
         return result
 
     def _shard(self, reading: Reading, partition: Partition) -> Shard:
         shard = self._open.get(partition.id)
-        if shard is None or shard.generation != partition.generation or not shard.folder.exists():
+        if shard is None or shard.generation != partition.generation or not shard.is_intact(reading):
             require_current(reading, partition)
             if shard is not None:
                 self._open.pop(partition.id).close(keep=False)
             ready = self._prepared.get(partition.id)
-            if ready and ready.generation == partition.generation and ready.folder.exists():
-                shard = self._prepared.pop(partition.id)
-            else:
-                shard = Shard(reading, self._copy / _name(partition), partition)
+            shard = None
+            if ready and ready.generation == partition.generation:
+                if self._prepared.pop(partition.id).is_intact(reading):
+                    shard = ready
+                else:
+                    ready.close(keep=False)
+            shard = shard or Shard(reading, self._copy / _name(partition), partition)
         # A dict keeps the order of insertion, which makes its first key the least recently used.
         self._open.pop(partition.id, None)
         self._open[partition.id] = shard
@@ -168,13 +181,14 @@ class EdgeIndex:
         with self._lock(successor.id):
             if earlier := self._prepared.pop(successor.id, None):
                 earlier.close(keep=False)
-        shard = Shard(reading, self._copy / _name(successor), successor)
-        try:
-            shard.catch_up(reading, successor.latest)
-            shard.flush()
-        except BaseException:
-            shard.close(keep=False)
-            raise
+        with _engine_errors(self._root):
+            shard = Shard(reading, self._copy / _name(successor), successor)
+            try:
+                shard.catch_up(reading, successor.latest)
+                shard.flush()
+            except BaseException:
+                shard.close(keep=False)
+                raise
         if successor.id in self._searched or len(self._prepared) < _MOST_UNSEARCHED:
             self._prepared[successor.id] = shard
         else:

@@ -1,41 +1,63 @@
 """One generation of one partition, as a folder of Qdrant's embedded engine.
 
-The engine runs without its write-ahead log, so a folder is only trusted if it has a mark. The mark is
-removed before the first change and written again after a flush; a folder without one is built anew.
+The engine runs without its write-ahead log and checks nothing, so a folder is only trusted if it has a mark
+with its checksum. The mark is removed before the first change and written again once the engine is closed; a
+folder without one is built anew.
 """
 
 import json
 import shutil
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import qdrant_edge as edge
 from numpy.typing import NDArray
 
+from attestmem.ledger import volumes
 from attestmem.ledger.files import durable
 from attestmem.ledger.log import END
 from attestmem.projections.folds.placement import Partition
+from attestmem.projections.index.edge_folder import MARK, Watch, checksum
 from attestmem.projections.index.marks import mark_at, trusted_position
 from attestmem.projections.index.points import Point, read_points
 from attestmem.projections.index.selection import Slice
 from attestmem.projections.session import Reading
 
-_MARK = "position.json"
+_ROOM = 8 << 20
+"""An empty folder takes about 3 MB."""
+# The engine writes as it closes, and this file gives it the room to.
+_RESERVE, _RESERVE_SIZE = "reserve", 256 << 10
 _FEW = 3
 
 
+def _mark(folder: Path) -> dict[str, Any]:
+    with suppress(OSError, ValueError, TypeError):
+        return dict(json.loads((folder / MARK).read_bytes()))
+    return {}
+
+
 def marked_position(reading: Reading, folder: Path) -> int | None:
-    """The position that the folder has reached, if it can be trusted."""
-    with suppress(OSError, ValueError):
-        return trusted_position(reading, json.loads((folder / _MARK).read_bytes()))
-    return None
+    """The position that the folder has reached, if it is of this history."""
+    return trusted_position(reading, _mark(folder).get("log", {}))
+
+
+@contextmanager
+def panics_as_errors() -> Iterator[None]:
+    """The engine raises plain `Exception`, and for a panic a `BaseException` that cannot be imported."""
+    try:
+        yield
+    except BaseException as error:
+        if type(error).__module__ == "pyo3_runtime":
+            raise RuntimeError("the engine panicked") from None
+        raise
 
 
 def remove_folder(folder: Path) -> None:
     with suppress(FileNotFoundError):
-        (folder / _MARK).unlink(missing_ok=True)
+        (folder / MARK).unlink(missing_ok=True)
         shutil.rmtree(folder)
 
 
@@ -61,37 +83,65 @@ class Shard:
     def __init__(self, reading: Reading, folder: Path, partition: Partition) -> None:
         self.folder, self.generation, self._number = folder, partition.generation, partition.id
         self._engine: edge.EdgeShard | None = None
-        self._unflushed: dict[str, object] | None = None
+        self._watch: Watch | None = None
+        self._mark: dict[str, object] | None = None
+        self._changed = self._unflushed = False
         self._position, self._points = -1, 0
+        volumes.require_room(folder, _ROOM)
         if (position := marked_position(reading, folder)) is not None:
-            with suppress(Exception):  # The engine raises plain Exception for a damaged folder.
-                engine = edge.EdgeShard.load(str(folder))
-                self._engine, self._position, self._points = (
-                    engine,
-                    position,
-                    engine.count(edge.CountRequest()),
-                )
+            with suppress(Exception), panics_as_errors():
+                self._load(position)
         if self._engine is None:
             remove_folder(folder)
             # The folder exists before any vector is read, so an erasure elsewhere cannot miss this copy.
             folder.mkdir(mode=0o700, parents=True)
 
+    def _load(self, position: int) -> None:
+        mark = _mark(self.folder)
+        if mark["checksum"] == checksum(self.folder):
+            engine = edge.EdgeShard.load(str(self.folder))
+            if engine.count(edge.CountRequest()) != mark["points"]:
+                engine.close()
+                return
+            self._position, self._points, self._mark = position, mark["points"], mark["log"]
+            self._started(engine)
+
+    def _started(self, engine: edge.EdgeShard) -> None:
+        self._engine, self._watch = engine, Watch(self.folder)
+        self._watch.written = True
+        (self.folder / _RESERVE).write_bytes(bytes(_RESERVE_SIZE))
+
+    def is_intact(self, reading: Reading) -> bool:
+        """Looked at once in each piece of work."""
+        if self._watch is None or self._watch in reading.memo:
+            return self.folder.exists()
+        reading.memo[self._watch] = True
+        return self._watch.is_intact()
+
+    def _writing(self, size: int = 0) -> None:
+        volumes.require_room(self.folder, _ROOM + size)
+        if self._watch is not None:
+            self._watch.written = True
+
     def catch_up(self, reading: Reading, latest: int) -> bool:
         """Whether it had to read from the log."""
         if self._position >= latest:
             return False
-        if self._unflushed is None and self._engine is not None:
-            (self.folder / _MARK).unlink(missing_ok=True)
+        if not self._changed and self._engine is not None:
+            (self.folder / MARK).unlink(missing_ok=True)
             durable.sync(self.folder)
+        self._changed = self._unflushed = True
         for batch in read_points(reading, self._number, self._position):
             self._add(batch)
             self._position = batch[-1].position
         self._position = max(self._position, latest)
-        self._unflushed = mark_at(reading, self._position)
+        self._mark = mark_at(reading, self._position)
         return True
 
     def _add(self, batch: Sequence[Point]) -> None:
-        if self._engine is None:
+        self._writing(sum(2 * point.dense.nbytes for point in batch))
+        engine = self._engine
+        if engine is None:
             cold = edge.Memory.Cold
             config = edge.EdgeConfig(
                 vectors={"dense": edge.EdgeVectorParams(len(batch[0].dense), edge.Distance.Dot, memory=cold)},
@@ -100,10 +150,9 @@ class Shard:
                 max_search_threads=1,
                 wal_enabled=False,
             )
-            self._engine = edge.EdgeShard.create(str(self.folder), config)
-            self._engine.update(
-                edge.UpdateOperation.create_field_index("segment", edge.PayloadSchemaType.Integer)
-            )
+            engine = edge.EdgeShard.create(str(self.folder), config)
+            engine.update(edge.UpdateOperation.create_field_index("segment", edge.PayloadSchemaType.Integer))
+            self._started(engine)
         points = [
             edge.Point(
                 point.id,
@@ -115,7 +164,7 @@ class Shard:
             )
             for point in batch
         ]
-        self._engine.update(edge.UpdateOperation.upsert_points(points))
+        engine.update(edge.UpdateOperation.upsert_points(points))
         self._points += len(points)
 
     def _search(self, query: edge.Query, limit: int, where: edge.Filter | None) -> list[tuple[int, float]]:
@@ -135,20 +184,24 @@ class Shard:
         return [dict(self._search(query, self._points, where)) for query in queries]
 
     def flush(self) -> None:
-        if self._engine is not None and self._unflushed is not None:
+        if self._engine is not None and self._unflushed:
+            self._writing()
             self._engine.flush()
-            durable.replace(self.folder / _MARK, json.dumps(self._unflushed).encode())
-            self._unflushed = None
+            self._unflushed = False
 
     def close(self, *, keep: bool) -> None:
-        try:
-            if keep:
-                self.flush()
-        except Exception:  # Whatever failed, the log has the points.
-            keep = False
         engine, self._engine = self._engine, None
-        if engine is not None:
-            with suppress(Exception):
+        if engine is not None and self._watch is not None:
+            keep = keep and self._watch.is_intact() and volumes.has_room(self.folder, _ROOM)
+            self._watch.regrow()
+            # Whatever fails, the log has the points.
+            with suppress(Exception), panics_as_errors():
+                (self.folder / _RESERVE).unlink(missing_ok=True)
+                if keep:
+                    engine.flush()
                 engine.close()
-        if not keep or engine is None:
-            remove_folder(self.folder)
+                if keep:
+                    mark = {"log": self._mark, "points": self._points, "checksum": checksum(self.folder)}
+                    (self.folder / MARK).write_text(json.dumps(mark))
+                    return
+        remove_folder(self.folder)

@@ -9,11 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 from sqlalchemy import bindparam, select
 
-from attestmem.ledger.errors import IntegrityError
 from attestmem.ledger.files.vault import Vault
 from attestmem.ledger.storage.prepared import Prepared
 from attestmem.projections import content
-from attestmem.projections.folds.tables import records, versions
+from attestmem.projections.folds.tables import versions
 from attestmem.projections.index import terms
 from attestmem.projections.session import Reading
 
@@ -24,11 +23,6 @@ _VERSIONS = Prepared(
     .where(versions.c.partition == bindparam("partition"), versions.c.position > bindparam("after"))
     .order_by(versions.c.position)
     .limit(_PAGE)
-)
-_LIVE = (
-    select(versions.c.position)
-    .join(records, records.c.created == versions.c.created)
-    .where(versions.c.position == bindparam("position"), records.c.erasure.is_(None))
 )
 
 
@@ -70,10 +64,6 @@ def read_points(reading: Reading, partition: int, after: int = -1) -> Iterator[l
         for position, segment, vectors_at in rows:
             record, vectors = written.get(position), embedded.get(vectors_at)
             if record is None or vectors is None:
-                if reading.connection.scalar(_LIVE, {"position": position}) is not None:
-                    raise IntegrityError(
-                        f"a body of event {position} is missing; run `attestmem verify`", position
-                    )
                 continue
             for point, (start, end), dense in zip(
                 point_ids(position, len(vectors.spans)), vectors.spans, vectors.rows, strict=True

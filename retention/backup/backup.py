@@ -3,20 +3,23 @@
 import hashlib
 import shutil
 from collections.abc import Iterable, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from datetime import datetime
 from pathlib import Path
 from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
-from attestmem.ledger import signing
+from attestmem.ledger import journal, signing, volumes
 from attestmem.ledger.clock import from_micros
 from attestmem.ledger.envelope import FORMAT, require_known_format
 from attestmem.ledger.errors import IntegrityError, InvalidInput, StoreError
+from attestmem.ledger.events.upkeep import TombstonesRecorded
 from attestmem.ledger.files import durable
 from attestmem.ledger.files.vault import Vault
 from attestmem.ledger.log import Ledger
+from attestmem.ledger.storage.database import sqlite_engine
+from attestmem.ledger.verification import check_events
 from attestmem.retention.backup import copies
 
 LEDGER, KEYS, MANIFEST, LEDGER_FILE = "ledger", "keys", "backup.json", "ledger.db"
@@ -97,9 +100,20 @@ def destinations(out: Path, keys_out: Path | None, own: Iterable[Path]) -> tuple
     return ledger, keys
 
 
+def _require_anchor(ledger: Ledger) -> None:
+    """A restore needs the journal and the tombstones as much as the backup."""
+    with ledger.database.writing() as connection:
+        recorded = ledger.latest(connection, TombstonesRecorded)
+        ledger.anchor.tombstones.read(recorded.event if recorded else None)
+    with ledger.anchor.lock():
+        for _ in journal.read(ledger.anchor, ledger.vault):
+            pass
+
+
 def write(ledger: Ledger, folders: Sequence[Path]) -> Backup:
     """Writers wait while the keys are copied, and go on while the log is."""
     ledger_out, keys_out = folders
+    _require_anchor(ledger)
     try:
         with ExitStack() as undo:
             ledger_out.mkdir(mode=0o700, parents=True)
@@ -120,22 +134,23 @@ def write(ledger: Ledger, folders: Sequence[Path]) -> Backup:
                 durable.sync(folder.parent)
             undo.pop_all()
     except OSError as error:
-        raise StoreError(f"the backup cannot be written: {error}") from None
+        raise volumes.shortage(error, ledger_out) or StoreError(
+            f"the backup cannot be written: {error}"
+        ) from None
     return Backup(ledger=str(ledger_out), keys=str(keys_out), events=size, made_at=made_at, checkpoint=note)
 
 
 def _copy(ledger: Ledger, file: Path, keys_out: Path) -> tuple[int, str]:
-    database = ledger.database
-    with ledger.reading() as snapshot, ExitStack() as ending:
+    with ledger.database.snapshot() as snapshot:
         # A key is overwritten only after the commit that says so, and no commit falls inside this block.
         # So the copy has every key that the snapshot needs.
-        with database.writing():
-            snapshot.exec_driver_sql(
-                "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY" if database.shared else "BEGIN"
-            )
-            ending.callback(snapshot.exec_driver_sql, "ROLLBACK")
+        with ledger.database.writing():
             size = ledger.size(snapshot)
             note = signing.sign_checkpoint(ledger, snapshot, size)
             copies.copy_keys(ledger.vault.folder, keys_out)
         copies.save_log(snapshot, file)
+    # What a restore would refuse is refused now, while there is still time to mend the store.
+    copy = Ledger(sqlite_engine(file), ledger.vault.copy_in(keys_out), ledger.anchor, ledger.time)
+    with closing(copy.database), copy.reading() as connection:
+        check_events(copy, connection, size)
     return size, note

@@ -1,6 +1,5 @@
 """Copying a log between databases, and keys between folders."""
 
-import os
 import shutil
 from collections.abc import Iterable
 from pathlib import Path
@@ -40,15 +39,6 @@ def save_log(source: Connection, path: Path) -> None:
         database.close()
 
 
-def overwrite(path: Path, data: bytes) -> None:
-    """Write in place, with zeros over the rest, so that no freed block keeps what was there."""
-    path.parent.mkdir(mode=0o700, exist_ok=True)
-    with os.fdopen(durable.open_private(path), "r+b") as file:
-        file.write(data.ljust(os.fstat(file.fileno()).st_size, b"\0"))
-        file.flush()
-        os.fsync(file.fileno())
-
-
 def copy_keys(source: Path, target: Path) -> None:
     """Make the vault in `target` the same as that in `source`. It can be repeated after a crash."""
     for folder in (target, target / "slots", target / "directory"):
@@ -56,9 +46,9 @@ def copy_keys(source: Path, target: Path) -> None:
     names = {path.relative_to(source) for path in Vault.stored_files(source)[:-1]}
     for path in Vault.stored_files(target)[:-1]:
         if path.relative_to(target) not in names:
-            overwrite(path, b"")
+            durable.overwrite(path)
     for name in sorted(names):
-        overwrite(target / name, (source / name).read_bytes())
+        durable.overwrite(target / name, (source / name).read_bytes())
     durable.sync(target / "slots")
     durable.sync(target / "directory")
     durable.replace(target / ROOT_FILE, (source / ROOT_FILE).read_bytes())
@@ -69,5 +59,5 @@ def shred(key_folders: Iterable[Path]) -> None:
     for folder in key_folders:
         if folder.exists():
             for path in filter(Path.exists, Vault.stored_files(folder)):
-                overwrite(path, b"")
+                durable.overwrite(path)
             shutil.rmtree(folder)

@@ -20,7 +20,8 @@ from attestmem.ledger.events.erasure import (
     KeysDestroyed,
     RecordsWithdrawn,
 )
-from attestmem.ledger.events.log import OWNER, KeysRetired, LogRestored, SigningKeyRotated
+from attestmem.ledger.events.log import OWNER, KeysRetired, LogRestored, RetirementReason, SigningKeyRotated
+from attestmem.ledger.events.upkeep import TombstonesRecorded
 from attestmem.ledger.journal import Journaled
 from attestmem.ledger.log import Part
 from attestmem.ledger.proofs.checkpoints import follow_handover
@@ -36,7 +37,7 @@ from attestmem.projections.session import Writing
 from attestmem.retention.backup.stock import Stock, ids_in
 from attestmem.retention.erasure import request
 
-_ABOUT_KEYS = (KeysDestroyed, KeysRetired, LogRestored, SigningKeyRotated)
+_NOT_REPEATED = (KeysDestroyed, KeysRetired, LogRestored, SigningKeyRotated, TombstonesRecorded)
 
 
 @dataclass
@@ -52,7 +53,7 @@ def plan(writing: Writing, pending: Sequence[Journaled], stock: Stock) -> Replay
         event = each.entry.event
         ids, subject = set(ids_in(event)), getattr(event, "subject", None)
         stranger = subject is not None and subject not in known
-        if isinstance(event, _ABOUT_KEYS):
+        if isinstance(event, _NOT_REPEATED):
             continue
         if isinstance(event, ErasureRequested):
             if event.erasure in known:
@@ -147,7 +148,7 @@ def _begin_erasure(writing: Writing, subject: str | None) -> str:
     return erasure
 
 
-def _erase_namesakes(writing: Writing, pending: Sequence[Journaled]) -> None:
+def erase_namesakes(writing: Writing, pending: Sequence[Journaled]) -> None:
     """Subjects that were erased after an earlier restore, under another handle or under none."""
     entries = [each.entry for each in pending]
     started = {each.time for each in entries if isinstance(each.event, ErasureRequested | ErasureResumed)}
@@ -160,8 +161,8 @@ def _erase_namesakes(writing: Writing, pending: Sequence[Journaled]) -> None:
                 request.request_erasure(writing, OWNER, subject=name)
 
 
-def complete(writing: Writing, pending: Sequence[Journaled], stock: Stock) -> None:
-    """Erase what the journal's erasures reach in this log but did not name, and account for lost keys."""
+def account_for(writing: Writing, stock: Stock, reason: RetirementReason) -> None:
+    """Erase what the erasures under way reach but do not name, and what the keys that are gone sealed."""
     connection = writing.connection
     unclaimed = select(names.names.c.handle).filter_by(kind="subject", erasure=None)
     for chunk in chunks(sorted(stock.gone)):
@@ -177,6 +178,26 @@ def complete(writing: Writing, pending: Sequence[Journaled], stock: Stock) -> No
         own = connection.execute(requested.filter_by(id=_begin_erasure(writing, None))).one()
         request.extend(writing, OWNER, own, lost)
     writing.flush()
-    _erase_namesakes(writing, pending)
     if stock.gone:
-        retirement.retire(writing, "restored", sorted(stock.gone), stock.facts_before)
+        retirement.retire(writing, reason, sorted(stock.gone), stock.facts_before)
+
+
+def adopt_tombstones(writing: Writing, lines: Sequence[Journaled], *, salvage: bool) -> None:
+    """The tombstones outlive a restore, so the log must say of them what the journal last did."""
+    own = tombstones.recorded(writing)
+    states = [own, *(each.entry.event for each in lines if isinstance(each.entry.event, TombstonesRecorded))]
+    latest, files = states[-1], writing.ledger.anchor.tombstones
+    try:
+        files.read(latest)
+    except IntegrityError:
+        if not salvage:
+            raise IntegrityError(
+                f"the tombstones in {files.folder} are damaged, so a late retry could store an erased record "
+                "again. Put back the current ones, or add --without-anchor to go on with those that are left"
+            ) from None
+        tombstones.salvage(writing, latest)
+        return
+    if latest is None and files.has_format_1():
+        tombstones.salvage(writing, None)
+    elif latest is not None and latest != own:
+        writing.append(latest)

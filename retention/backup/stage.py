@@ -10,9 +10,11 @@ from pathlib import Path
 from sqlalchemy import Connection, func, select
 
 from attestmem.ledger import journal, migrations, signing, tree
-from attestmem.ledger.clock import Clock
+from attestmem.ledger.clock import format_micros
 from attestmem.ledger.custody.master_key import MasterKey
 from attestmem.ledger.errors import (
+    ClockError,
+    DiskFull,
     IntegrityError,
     InvalidInput,
     KeyMissing,
@@ -22,16 +24,19 @@ from attestmem.ledger.errors import (
 )
 from attestmem.ledger.events.log import LogRestored, SigningKeyRotated
 from attestmem.ledger.events.records import MemoryCorrected, MemoryWritten
+from attestmem.ledger.events.upkeep import TombstonesRecorded
 from attestmem.ledger.files import durable
-from attestmem.ledger.files.anchor import Anchor
+from attestmem.ledger.files.anchor import Anchor, Marks
 from attestmem.ledger.files.vault import ROOT_FILE, Vault
 from attestmem.ledger.journal import Journaled
 from attestmem.ledger.log import Ledger
 from attestmem.ledger.proofs.checkpoints import Checkpoint
 from attestmem.ledger.storage.database import Database, sqlite_engine
 from attestmem.ledger.storage.schema import REVISION, events
+from attestmem.ledger.timekeeper import Timekeeper
 from attestmem.ledger.verification import check_events
-from attestmem.projections import fold
+from attestmem.projections import fold, tombstones
+from attestmem.projections.folds import directory
 from attestmem.projections.folds.catalogue import PROJECTIONS
 from attestmem.projections.session import EpochCache, Writing
 from attestmem.retention.backup import backup, copies, replay
@@ -47,6 +52,7 @@ class Order:
     ledger: Path | None
     keys: Path | None
     replace: bool
+    without_anchor: bool
 
 
 @dataclass
@@ -74,7 +80,7 @@ def _own_vault(site: Site, order: Order, master_key: MasterKey) -> Vault | None:
         return Vault(site.keys, master_key)
     except MasterKeyError:
         # With nothing to show whose keys these are, they may be all that another store has.
-        if order.keys is None or not (order.replace or site.anchor.marks().store):
+        if order.keys is None or not (order.replace or site.anchor.store()):
             raise
         return None
 
@@ -82,7 +88,7 @@ def _own_vault(site: Site, order: Order, master_key: MasterKey) -> Vault | None:
 def _stage_keys(
     site: Site, order: Order, master_key: MasterKey, own: Vault | None, store: str | None
 ) -> Vault:
-    stores = {store, site.anchor.marks().store, own and own.id}
+    stores = {store, site.anchor.store(), own and own.id}
     if order.keys and (order.keys / backup.MANIFEST).exists():
         stores.add(backup.checked(order.keys, "keys").store)
     elif order.keys:
@@ -112,10 +118,10 @@ def _stage_log(site: Site, order: Order) -> None:
             with closing(Database(engine)) as database, database.reading() as connection:
                 if migrations.current_revision(connection) is not None:
                     return copies.save_log(connection, file)
-    except ServiceUnavailable as error:
-        raise ServiceUnavailable(
-            f"{error}. If it is damaged, name a backup: `attestmem restore BACKUP`"
-        ) from None
+    except DiskFull:
+        raise
+    except (ServiceUnavailable, IntegrityError) as error:
+        raise type(error)(f"{error}. If it is damaged, name a backup: `attestmem restore BACKUP`") from None
     raise InvalidInput("there is no ledger here to adopt. Name a backup: `attestmem restore BACKUP`")
 
 
@@ -130,7 +136,7 @@ def _present(site: Site, order: Order, staged: Ledger, copy: Connection) -> _Pre
     present = _Present()
     if (engine := site.engine()) is None:
         return present
-    ledger = Ledger(engine, staged.vault, site.anchor, staged.clock)
+    ledger = Ledger(engine, staged.vault, site.anchor, staged.time)
     with closing(ledger.database), ExitStack() as reading:
         # A server that is down would fail the restore after the point of no return.
         if site.server:
@@ -156,7 +162,9 @@ def _present(site: Site, order: Order, staged: Ledger, copy: Connection) -> _Pre
             connection.scalar(select(func.count()).where(writes, events.c.position >= low)) or 0
         )
         present.lines = journal.lines(ledger, connection, checkpoint.size if checkpoint else 0, size)
-        present.current = checkpoint is not None
+        present.current = (
+            checkpoint is not None and site.anchor.checkpoint() is not None and ledger.database.is_whole()
+        )
     return present
 
 
@@ -184,10 +192,9 @@ def _sort_keys(ledger: Ledger, own: Vault | None, stock: Stock, signer: int, use
     vault = ledger.vault
     size = vault.skip_past(max([used, own.size() if own else 0, signer, *stock.needed]))
     if own and own.key(signer):
-        vault.take(signer, own)
+        vault.put_back(signer, own.wrapped(signer))
     kept = (stock.needed - stock.gone) | {signer}
     vault.destroy([slot for slot in vault.occupied() if slot not in kept])
-    vault.directory.remove_where(lambda slot: slot not in kept)
     return size
 
 
@@ -195,6 +202,8 @@ def _sort_keys(ledger: Ledger, own: Vault | None, stock: Stock, signer: int, use
 def _checking() -> Iterator[None]:
     try:
         yield
+    except DiskFull:
+        raise
     except (IntegrityError, ServiceUnavailable) as error:
         hint = ". Use the key backup that was made with this ledger" if isinstance(error, KeyMissing) else ""
         raise IntegrityError(
@@ -202,19 +211,19 @@ def _checking() -> Iterator[None]:
         ) from None
 
 
-def stage(site: Site, order: Order, master_key: MasterKey, clock: Clock) -> None:
+def stage(site: Site, order: Order, master_key: MasterKey, time: Timekeeper) -> None:
     anchor = site.anchor
-    abandoned = anchor.checkpoint()
     manifest = backup.checked(order.ledger, "ledger") if order.ledger else None
     own = _own_vault(site, order, master_key)
-    lines = [journal.parse(line) for line in anchor.journal()]
     site.stage.mkdir(mode=0o700)
     _stage_log(site, order)
     vault = _stage_keys(site, order, master_key, own, manifest.store if manifest else None)
+    marks, lines = anchor.marks(vault), list(journal.read(anchor, vault))
+    _require_time(time, marks)
     staged_anchor = Anchor(site.stage / "anchor")
     staged_anchor.create()
     staged_anchor.tombstones = anchor.tombstones
-    ledger = Ledger(sqlite_engine(site.stage / LEDGER_FILE), vault, staged_anchor, clock)
+    ledger = Ledger(sqlite_engine(site.stage / LEDGER_FILE), vault, staged_anchor, time)
     with closing(ledger.database):
         with _checking(), ledger.database.writing() as connection:
             if migrations.current_revision(connection) != REVISION:
@@ -223,9 +232,40 @@ def stage(site: Site, order: Order, master_key: MasterKey, clock: Clock) -> None
                 _require_signed(ledger, connection, manifest)
         with ledger.reading() as connection:
             present = _present(site, order, ledger, connection)
+            abandoned = _last_checkpoint(ledger, connection, anchor, marks, present)
         _require_wanted(order, present)
         with _checking():
-            _replay(site, ledger, own, [*lines, *map(journal.parse, present.lines)], abandoned)
+            _replay(order, ledger, own, [*lines, *map(journal.parse, present.lines)], abandoned, marks.slots)
+
+
+def _require_time(time: Timekeeper, marks: Marks) -> None:
+    """A backup may be of any age, so the clock is held against the anchor, and else believed."""
+    reading = time.read()
+    if marks.time and reading - marks.time > time.longest_gap:
+        raise ClockError(
+            f"the clock says {format_micros(reading)[:10]}, but the store was last used on "
+            f"{format_micros(marks.time)[:10]}. Set the clock right or, if it is right, raise max_idle_days "
+            "for the restore"
+        )
+    time.confirm(reading)
+
+
+def _last_checkpoint(
+    ledger: Ledger, connection: Connection, anchor: Anchor, marks: Marks, present: _Present
+) -> str | None:
+    """The last that the anchor saw, if the journal reaches it."""
+    note, marked = anchor.checkpoint(), marks.checkpoint
+    if (
+        note
+        and marked
+        and note != marked
+        and not present.current
+        and signing.is_own(ledger, connection, note)
+    ):
+        seen, journaled = signing.claimed(note), signing.claimed(marked)
+        if seen.origin != journaled.origin or seen.size > journaled.size:
+            raise anchor.damaged()
+    return note and (marked or note)
 
 
 def _require_wanted(order: Order, present: _Present) -> None:
@@ -242,7 +282,12 @@ def _require_wanted(order: Order, present: _Present) -> None:
 
 
 def _replay(
-    site: Site, ledger: Ledger, own: Vault | None, lines: Sequence[Journaled], abandoned: str | None
+    order: Order,
+    ledger: Ledger,
+    own: Vault | None,
+    lines: Sequence[Journaled],
+    abandoned: str | None,
+    used: int,
 ) -> None:
     with ledger.reading() as connection:
         size = ledger.size(connection)
@@ -257,7 +302,8 @@ def _replay(
             *signing.history(ledger, connection),
             *(each for each in signers if isinstance(each, SigningKeyRotated | LogRestored)),
         ][-1]
-    slots_used = _sort_keys(ledger, own, stock, latest.slot, site.anchor.marks().slots)
+    slots_used = _sort_keys(ledger, own, stock, latest.slot, used)
+    ledger.given_up = stock.gone
     fold.catch_up(PROJECTIONS, ledger, afresh=True)
     with ledger.writing(partial(fold.fold, PROJECTIONS)) as transaction:
         writing = Writing(transaction, EpochCache())
@@ -265,12 +311,19 @@ def _replay(
         replay.begin_origin(writing, pending, plan, abandoned, slots_used)
         position = transaction.size - 1
         replay.repeat(writing, plan)
-        replay.complete(writing, pending, stock)
+        replay.adopt_tombstones(writing, lines, salvage=order.without_anchor)
+        replay.account_for(writing, stock, "restored")
+        replay.erase_namesakes(writing, pending)
+        tombstones.write_out(writing)
         fold.advance(transaction.connection, transaction.size)
+        writing.flush()
+        directory.mend(ledger, transaction.connection)
     with ledger.reading() as connection:
         end = ledger.size(connection)
         check_events(ledger, connection, end)
         # The repeats stay out of the journal, which has their originals.
         kept = [*(each.line for each in lines), *journal.lines(ledger, connection, position, position + 1)]
+        if (recorded := ledger.latest(connection, TombstonesRecorded)) and recorded.position > position:
+            kept += journal.lines(ledger, connection, recorded.position, recorded.position + 1)
         note = signing.sign_checkpoint(ledger, connection, end)
-    ledger.anchor.advance(note, kept, ledger.vault.id, ledger.vault.size())
+    ledger.anchor.advance(ledger.vault, Marks(), note, kept, ledger.time.believed)

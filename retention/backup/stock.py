@@ -60,8 +60,15 @@ def take_stock(ledger: Ledger, connection: Connection, journal: Sequence[Journal
             stock.gone.update(stock.needed.intersection(event.slots))
     missing, size = stock.needed.difference(vault.occupied()), vault.size()
     stock.gone.update(slot for slot in missing if slot < size and (blind or slot in excused))
-    for chunk in chunks(sorted(stock.gone)):
-        sealed = select(func.max(events.c.time)).join(bodies, bodies.c.position == events.c.position)
-        if latest := connection.scalar(sealed.where(bodies.c.slot.in_(chunk), bodies.c.name == FACTS)):
-            stock.facts_before = max(stock.facts_before or 0, (latest // DAY + 1) * DAY)
+    stock.facts_before = facts_lost_before(connection, stock.gone)
     return stock
+
+
+def facts_lost_before(connection: Connection, gone: set[int]) -> int | None:
+    """The midnight after the last day whose facts these keys sealed, if they sealed any."""
+    sealed = select(func.max(events.c.time)).join(bodies, bodies.c.position == events.c.position)
+    found = (
+        connection.scalar(sealed.where(bodies.c.slot.in_(chunk), bodies.c.name == FACTS))
+        for chunk in chunks(sorted(gone))
+    )
+    return max(((latest // DAY + 1) * DAY for latest in found if latest), default=None)

@@ -3,14 +3,15 @@
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import TypeVar
 
 from filelock import Timeout
 from sqlalchemy import func, select
 
-from attestmem.ledger import signing, tree
+from attestmem.ledger import signing, tree, volumes
 from attestmem.ledger.clock import from_micros
-from attestmem.ledger.errors import AttestmemError, ErasureIncomplete, NotFound
+from attestmem.ledger.errors import AttestmemError, DiskFull, ErasureIncomplete, NotFound
 from attestmem.ledger.events.erasure import (
     ErasureCertified,
     ErasureVerified,
@@ -28,6 +29,7 @@ from attestmem.projections.folds.tables import records, versions
 from attestmem.projections.index.points import read_points
 from attestmem.projections.session import Reading
 from attestmem.projections.store import Store
+from attestmem.retention.erasure import account, request
 from attestmem.retention.erasure.certificate import CHECKED, CHECKED_AFTER_RESTORE, LIMITS, Certificate
 from attestmem.retention.erasure.keys import Probes, destroy_keys, flush_partitions, logged
 from attestmem.retention.erasure.scan import PROBE_SIZE, scan
@@ -47,6 +49,15 @@ def certificate_of(reading: Reading, erasure: str) -> Certificate:
     if entry is None:
         raise NotFound("there is no such certificate")
     return Certificate.read(entry.event.certificate)
+
+
+@contextmanager
+def _incomplete_if_files_fail() -> Iterator[None]:
+    try:
+        yield
+    except (DiskFull, OSError) as error:
+        cause = volumes.shortage(error, Path()) or error
+        raise ErasureIncomplete(f"the records are unreadable, but a file failed: {cause}") from None
 
 
 class Eraser:
@@ -91,32 +102,49 @@ class Eraser:
         with self._threads, self._turn():
             unfinished = self._under_way()
             if unfinished:
-                self._before_destroying()
+                with _incomplete_if_files_fail():
+                    self._before_destroying()
             failure: AttestmemError | None = None
             for erasure in unfinished:
                 try:
                     # A later erasure may have left records to an earlier one, so it is not certified first.
-                    self._advance(erasure, certify=failure is None)
+                    with _incomplete_if_files_fail():
+                        self._advance(erasure, certify=failure is None)
                 except AttestmemError as error:
                     failure = failure or error
-                except OSError as error:
-                    failure = failure or ErasureIncomplete(
-                        f"the records are unreadable, but a file failed: {error}"
-                    )
             if failure:
                 raise failure
         return len(unfinished)
 
     def _advance(self, erasure_id: str, *, certify: bool) -> None:
+        """The steps of an erasure whose records are withdrawn. After a crash it goes on from its state."""
         with self._store.reading() as reading:
             erasure = reading.connection.execute(select(erasures).filter_by(id=erasure_id)).one()
+        # 1. Check against the log that no record was left out.
+        if erasure.state == "requested":
+            self._require_complete(erasure)
         if erasure.state in ("requested", "keys_destroyed"):
+            # 2. Show that a scan finds the keys and the vectors. Then destroy the keys, and what they sealed.
             destroy_keys(self._store, erasure)
+            # 3. Build each partition that held the vectors afresh, without them.
             self._rebuild(erasure)
+        # 4. Remove the old partitions, and show that the same scan now finds nothing.
         if erasure.state != "verified":
             self._verify(erasure)
+        # 5. If as many records went as the log says had to, sign the certificate.
         if certify:
             self._certify(erasure)
+
+    def _require_complete(self, erasure: AnyRow) -> None:
+        with self._store.reading() as reading:
+            if account.is_complete(reading, erasure):
+                return
+        # Tables that have been mended since the request may show more.
+        with self._store.writing() as writing:
+            request.extend(writing, erasure.by, erasure)
+            writing.flush()
+            if not account.is_complete(writing, erasure):
+                raise account.unaccounted()
 
     def _rebuild(self, erasure: AnyRow) -> None:
         theirs = versions.c.created.in_(select(records.c.created).where(records.c.erasure == erasure.id))
@@ -154,7 +182,7 @@ class Eraser:
             )
             flush_partitions(store, reading, homes)
             slots = [slot for step in steps for slot in step.event.slots]
-            reading.vault.destroy(slots)  # Again, or a key that an earlier scan found would stay for ever.
+            retirement.destroy(store, slots)  # Again, or a key that a scan once found would stay for ever.
             keys = scan(reading.vault.files(slots), {key for each in probes for key in each.keys})
             vectors = scan(
                 index.contents(reading, sorted(homes)), {v for each in probes for v in each.vectors}
@@ -182,6 +210,8 @@ class Eraser:
                 _step(reading, erasure, PartitionsRebuilt),
                 _step(reading, erasure, ErasureVerified),
             )
+            if rebuilt.records != len(account.withdrawn(reading, erasure)):
+                raise account.unaccounted()
             size = ledger.size(reading.connection)
             root = tree.root(reading.connection, size)
             restored = ledger.latest(reading.connection, LogRestored)

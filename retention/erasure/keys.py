@@ -18,7 +18,7 @@ from attestmem.projections.index.protocol import Moved
 from attestmem.projections.session import Reading
 from attestmem.projections.store import Store
 from attestmem.records.people.register import identities
-from attestmem.retention.erasure.request import rows_of
+from attestmem.retention.erasure.extent import rows_of
 from attestmem.retention.erasure.scan import PROBE_SIZE, scan
 
 # Each batch costs a scan of its partitions, and is one event and one list of parameters.
@@ -125,8 +125,7 @@ def destroy_keys(store: Store, erasure: AnyRow) -> None:
             select(names.names).where(names.names.c.handle.in_(names_taken(erasure.id)))
         ).all()
         written = reading.ledger.parts(reading.connection, "name", [row.position for row in own])
-        called = [(row.kind, written[row.position].decode()) for row in own if row.position in written]
-        labels = {name for _, name in called}
+        labels = {name.decode() for name in written.values()}
         for identity in identities(reading, [row.handle for row in own]).values():
             labels.update(identity.names, identity.identifiers)
         spoken = set(filter(None, map(tombstones.spoken, labels)))
@@ -151,9 +150,6 @@ def destroy_keys(store: Store, erasure: AnyRow) -> None:
     for chunk in list(chunks(remaining, _BATCH)) or ([] if earlier else [[]]):
         probes = _controlled_probes(store, chunk, [rows[slot] for slot in chunk if slot in rows])
         with store.writing() as writing:
-            stated.forget(writing, chunk)
-            for kind, name in called:
-                names.forget(writing, name, kind)
             probe_slot = vault.create_key() if probe_slot is None else probe_slot
             event = KeysDestroyed(
                 erasure=erasure.id,
@@ -164,4 +160,4 @@ def destroy_keys(store: Store, erasure: AnyRow) -> None:
             )
             writing.append(event, probes=Part(probe_slot, probes.model_dump_json().encode()))
             writing.transaction.drop_bodies(chunk)
-        vault.destroy(chunk)
+        retirement.destroy(store, chunk)

@@ -23,8 +23,7 @@ from attestmem.projections.folds.tokens import tokens
 from attestmem.projections.session import Reading, Writing
 from attestmem.projections.sight import limits
 from attestmem.records.people import register
-from attestmem.retention.erasure.extent import covered, own_principals
-from attestmem.retention.erasure.extent import rows_of as rows_of
+from attestmem.retention.erasure.extent import covered, own_principals, rows_of
 
 
 @dataclass(frozen=True, slots=True)

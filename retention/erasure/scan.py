@@ -1,18 +1,16 @@
 """Looking for byte strings in files, at any alignment, in one pass however many there are."""
 
-import errno
-import os
-from collections.abc import Collection, Iterable, Iterator
-from contextlib import suppress
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
 
+from attestmem.ledger.files import sparse
+
 PROBE_SIZE = 32
 
 _WORD = 8
-_BLOCK = 1 << 22
 _TABLE_BITS = 20
 _MIXER = np.uint64(0x9E3779B97F4A7C15)
 
@@ -29,24 +27,6 @@ def _buckets(data: bytes) -> "np.typing.NDArray[np.uint64]":
     return np.asarray((words * _MIXER) >> np.uint64(64 - _TABLE_BITS))
 
 
-def _blocks(path: Path) -> Iterator[bytes]:
-    """The file's data in overlapping blocks. Holes, which are most of an index's files, are passed over."""
-    with suppress(FileNotFoundError), path.open("rb", buffering=0) as file:
-        descriptor, at = file.fileno(), 0
-        size = os.fstat(descriptor).st_size
-        while at < size:
-            try:
-                start = os.lseek(descriptor, at, os.SEEK_DATA)
-                end = os.lseek(descriptor, start, os.SEEK_HOLE)
-            except OSError as error:
-                if error.errno == errno.ENXIO:
-                    return
-                start, end = at, size
-            at = min(end, start + _BLOCK)
-            start = max(0, start - PROBE_SIZE)
-            yield os.pread(descriptor, at - start + PROBE_SIZE, start)
-
-
 def scan(sources: Iterable[Path | bytes], probes: Collection[bytes]) -> Findings:
     """Wherever a probe lies it covers a whole aligned word, so aligned words are all that is looked up."""
     by_word: dict[bytes, list[tuple[bytes, int]]] = {}
@@ -58,7 +38,9 @@ def scan(sources: Iterable[Path | bytes], probes: Collection[bytes]) -> Findings
     findings, zero = Findings(), bytes(_WORD)
     for source in sources:
         findings.files += 1
-        for block in [source] if isinstance(source, bytes) else _blocks(source):
+        for _, block in (
+            [(0, source)] if isinstance(source, bytes) else sparse.blocks(source, overlap=PROBE_SIZE)
+        ):
             findings.size += len(block)
             hits = table[_buckets(block)]
             if zero not in by_word:

@@ -11,7 +11,6 @@ from attestmem.ledger.storage.database import AnyRow
 from attestmem.projections import retirement, settings, tombstones
 from attestmem.projections.folds.access import grants, holds, in_force, restrictions
 from attestmem.projections.folds.erasures import erased_names, erasures
-from attestmem.projections.folds.names import drop as drop_name
 from attestmem.projections.folds.names import handle, names, reveal
 from attestmem.projections.folds.people import registrations, subject_links
 from attestmem.projections.folds.reads import disclosures, kept_queries
@@ -73,9 +72,6 @@ def expired(reading: Reading) -> list[AnyRow]:
 
 def drop(writing: Writing, reason: RetirementReason, rows: Sequence[AnyRow]) -> list[int]:
     """Gives the slots to destroy after the commit."""
-    for row in rows:
-        if (name := reveal(writing, row.handle)) is not None:
-            drop_name(writing, name)
     slots = [row.slot for row in rows]
     if slots:
         retirement.retire(writing, reason, slots)

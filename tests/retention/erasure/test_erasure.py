@@ -21,9 +21,12 @@ from attestmem import (
     InvalidInput,
     NotFound,
 )
+from attestmem.ledger import signing
 from attestmem.projections.folds import placement
 from attestmem.projections.folds.erasures import erasures
 from attestmem.projections.index.edge import EdgeIndex
+from attestmem.projections.index.edge_folder import MARK, checksum
+from attestmem.projections.index.marks import mark_at
 from attestmem.projections.sight import acting
 from attestmem.records import grants, receipts
 from attestmem.retention.erasure import keys as destruction
@@ -303,6 +306,8 @@ def test_a_soft_delete_fails_the_scan_and_a_rebuild_is_the_way_out(filled, folde
         shard.flush()
         assert shard.count(edge.CountRequest()) == 1
         shard.close()
+        mark = {"log": mark_at(reading, successor.latest), "points": 1, "checksum": checksum(new)}
+        (new / MARK).write_text(json.dumps(mark))
 
     with monkeypatch.context() as patch:
         patch.setattr(EdgeIndex, "prepare", soft_delete)
@@ -387,7 +392,7 @@ def test_the_work_of_an_erasure_does_not_grow_with_the_store(memory, monkeypatch
     def cost(name):
         memory.remember_many({"text": f"Note {n}", "subject": name, "ref": f"r{n}"} for n in range(20))
         memory.grant("nurse", subject=name)
-        memory.verify()
+        signing.advance_anchor(memory._store.ledger)
         engine = memory._store.ledger.database.engine
 
         def counting(connection: sqlite3.Connection, *_):

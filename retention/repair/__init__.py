@@ -1,0 +1,1 @@
+"""Finding damage to what lies outside the log, and mending it from the log."""
