@@ -139,6 +139,8 @@ class AsyncMemory(AsyncFacet, of=Memory):
     quarantined = awaited(Memory.quarantined)
     quarantined_page = awaited(Memory.quarantined_page)
     unquarantine = awaited(Memory.unquarantine)
+    confirm_time = awaited(Memory.confirm_time)
+    repair = awaited(Memory.repair)
 
     @classmethod
     def connect(cls, url: str, *, token: str, **options: Any) -> Self:

@@ -89,6 +89,7 @@ from attestmem.retention.privacy.package import (
 )
 from attestmem.retention.privacy.requests import PrivacyRequest, RequestStep
 from attestmem.retention.privacy.review import MentionToReview, Review
+from attestmem.retention.repair.damage import Damage, Repair
 from attestmem.retention.sweep import Sweep
 from attestmem.runtime.restoration import Restored, restore
 
@@ -115,6 +116,7 @@ __all__ = [
     "Contested",
     "Controller",
     "Counts",
+    "Damage",
     "Denied",
     "Disclosure",
     "DiskFull",
@@ -176,6 +178,7 @@ __all__ = [
     "RegisterVersion",
     "Registration",
     "Related",
+    "Repair",
     "Report",
     "RequestStep",
     "Restored",

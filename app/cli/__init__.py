@@ -10,7 +10,7 @@ import typer
 from attestmem.cli.common import printable
 from attestmem.cli.engineer import agents, demo, quality, records
 from attestmem.cli.officer import audit, erasure
-from attestmem.cli.owner import access, database, maintenance, rebuild, server
+from attestmem.cli.owner import access, database, maintenance, rebuild, repair, server
 from attestmem.ledger.errors import AttestmemError, InvalidInput
 
 app = typer.Typer(
@@ -29,6 +29,7 @@ for _module in (
     audit,
     quality,
     rebuild,
+    repair,
     maintenance,
     server,
     database,
