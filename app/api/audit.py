@@ -23,7 +23,6 @@ from attestmem.audit.trail.explanation import Explanation, explain
 from attestmem.audit.trail.exposure import Exposure, exposure
 from attestmem.audit.trail.filters import AuditPage, Filter, matching_page
 from attestmem.audit.verify.offline import LEAF, PROOF
-from attestmem.audit.witness.client import Witnesses
 from attestmem.ledger import signing
 from attestmem.ledger.clock import to_micros
 from attestmem.ledger.errors import IntegrityError, InvalidInput, NotFound
@@ -194,7 +193,7 @@ class Audit(Facet):
     def statement(self, *, since: Time | None = None, until: Until | None = None) -> str:
         """The signed note that heads a bundle for this period. `report` writes the whole bundle."""
         draft = self._draft("report", since, until)
-        checkpoint, witnesses = Witnesses(self._store.ledger, ()).cosigned_checkpoint()
+        checkpoint, witnesses = self._runtime.witnesses.cosigned_checkpoint()
         with self._store.reading() as reading:
             rest = {
                 "checkpoint": checkpoint,

@@ -16,6 +16,7 @@ from attestmem.ledger.events.log import SigningKeyRotated
 from attestmem.ledger.events.reads import CauseAttributed
 from attestmem.ledger.events.settings import CalibrationSet
 from attestmem.ledger.log import OpenedEvent
+from attestmem.ledger.storage.database import chunks
 from attestmem.models.files import names_by_digest
 from attestmem.models.inference import Models
 from attestmem.projections import register, stated, tombstones
@@ -24,6 +25,7 @@ from attestmem.projections.folds.reads import reads
 from attestmem.projections.session import Reading
 from attestmem.recall.calibration.parameters import PROFILES, Profile, default_calibration
 from attestmem.recall.calibration.profiles import calibration_in_force
+from attestmem.records.people.register import identities
 
 _MOST_STATED = 20_000
 _PAGE_EVENTS = 5_000
@@ -77,14 +79,20 @@ def principal_names(reading: Reading) -> dict[str, str]:
     return found
 
 
+def _what_subjects_are_called(reading: Reading) -> Iterator[str]:
+    subjects = select(names.names.c.handle, names.names.c.position).filter_by(kind="subject")
+    for chunk in chunks(reading.connection.execute(subjects).all()):
+        known = reading.ledger.parts(reading.connection, "name", [row.position for row in chunk])
+        yield from map(bytes.decode, known.values())
+        for identity in identities(reading, [row.handle for row in chunk]).values():
+            yield from (*identity.names, *identity.identifiers)
+
+
 def stated_texts(reading: Reading, until: datetime) -> dict[str, str]:
     """The latest end users and purposes before a time, by handle. One that names a subject is left out."""
     end = reading.ledger.size_at(reading.connection, to_micros(until))
     texts = [(row.handle, text) for row, text in stated.every(reading) if row.position < end][-_MOST_STATED:]
-    subjects = select(names.names.c.position).filter_by(kind="subject")
-    positions = reading.connection.scalars(subjects).all() if texts else []
-    known = reading.ledger.parts(reading.connection, "name", positions).values()
-    spoken = {tombstones.spoken(name.decode()) for name in known}
+    spoken = set(map(tombstones.spoken, _what_subjects_are_called(reading))) if texts else set()
 
     def names_subject(text: str) -> bool:
         said = tombstones.phrases(text) | {tombstones.spoken(text)}

@@ -122,10 +122,10 @@ def quarantine(
     with opened(store, principal) as memory:
         if any((versions, token, by, since, until, reason)):
             chosen = _chosen(memory, versions, token=token, principal=by, since=since, until=until)
-            count = memory.quarantine(chosen, reason=reason)  # type: ignore[attr-defined, unused-ignore]
+            count = memory.quarantine(chosen, reason=reason)
             emit({"quarantined": count}, as_json, f"Put {counted(count, 'version')} in quarantine.")
         else:
-            listed = memory.quarantined()  # type: ignore[attr-defined, unused-ignore]
+            listed = memory.quarantined()
             rows = [f"{e.id}:{e.version}  {moment(e.since)}  {one_line(e.reason or '')}" for e in listed]
             emit(listed, as_json, "\n".join(rows) or "Nothing is in quarantine.")
 
@@ -143,5 +143,5 @@ def unquarantine(
     """Let versions in quarantine be read again."""
     with opened(store, principal) as memory:
         chosen = _chosen(memory, versions, token=token, principal=by, since=since, until=until)
-        count = memory.unquarantine(chosen)  # type: ignore[attr-defined, unused-ignore]
+        count = memory.unquarantine(chosen)
     emit({"unquarantined": count}, as_json, f"Let {counted(count, 'version')} out of quarantine.")

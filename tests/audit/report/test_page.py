@@ -9,8 +9,8 @@ from attestmem import ALL
 from attestmem.audit.wording import ABSTENTIONS
 
 SECTIONS = [
-    *("outcomes", "abstentions", "failures", "accuracy", "emergency", "grants", "erasures", "holds"),
-    *("retention", "requests", "chain", "evidence", "card"),
+    *("outcomes", "abstentions", "failures", "accuracy", "oversight", "emergency", "grants", "tokens"),
+    *("erasures", "holds", "retention", "requests", "processing", "chain", "witnesses", "evidence", "card"),
 ]
 OVERFLOW = "document.documentElement.scrollWidth - document.documentElement.clientWidth"
 A4_TEXT_WIDTH = 695

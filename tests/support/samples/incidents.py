@@ -16,5 +16,8 @@ def registered(scene):
 SAMPLES |= {
     "audit.exposure": lambda scene: {"principal": PRINCIPAL},
     "audit.set_register": lambda scene: {"document": REGISTER},
+    "quarantine": lambda scene: {"written": [scene.record]},
+    "unquarantine": lambda scene: {"written": [scene.record]},
+    "quarantined": in_quarantine,
     "audit.register": registered,
 }
