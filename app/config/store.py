@@ -59,7 +59,7 @@ class Config(BaseSettings):
     attribution_seconds: float = Field(default=5, gt=0, le=86_400)
     lock_wait_seconds: float = Field(default=5, ge=0)
     max_idle_days: float = Field(default=400, ge=1, le=100_000)
-    open_partitions: int = Field(default=48, ge=1)
+    open_partitions: int = Field(default=512, ge=1)
     witnesses: tuple[WitnessAddress, ...] = ()
     service: dict[str, Any] = Field(default_factory=dict)
 
