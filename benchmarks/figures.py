@@ -31,9 +31,7 @@ class Figure:
         return (self.at_least or 0) <= self.ratio <= (math.inf if self.at_most is None else self.at_most)
 
     def row(self) -> str:
-        bound = (
-            f"≥ {self.at_least:g}" if self.at_least else "" if self.at_most is None else f"≤ {self.at_most:g}"
-        )
+        sign, bound = ("≥", self.at_least) if self.at_least else ("≤", self.at_most)
         compared = (
             (f"{self.against}: {_number(self.base)}", f"{self.ratio:.2f}") if self.against else ("", "")
         )
@@ -42,7 +40,7 @@ class Figure:
             self.what,
             f"{value} {self.unit}".strip(),
             *compared,
-            bound + ("" if self.met else " (missed)"),
+            "" if bound is None else f"{sign} {bound:.4g}" + ("" if self.met else " (missed)"),
         )
         return f"| {' | '.join(cells)} |"
 

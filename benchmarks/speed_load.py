@@ -1,14 +1,18 @@
 """32 HTTP clients on a real server process, for a minute without erasures and a minute with them."""
 
+import os
 import re
 import statistics
 import subprocess
 import sys
+import tempfile
 import threading
 import time
 from collections import Counter
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import dataclass
 from itertools import count, cycle
 from pathlib import Path
 
@@ -19,16 +23,21 @@ from workload import RandomVectors, fill, questions, records
 from attestmem import Memory
 
 CLIENTS, SECONDS, PER_SUBJECT = 32, 60, 100
-# The clients use the first half of the subjects, and the second half is erased.
 SIZE = 20_000
 
 
-class _Load:
-    def __init__(self, url: str, token: str) -> None:
+class Load:
+    """The clients use the first half of the subjects, and the second half is erased."""
+
+    def __init__(self, url: str, token: str, size: int) -> None:
         self._url, self._headers = f"{url}/v1/", {"Authorization": f"Bearer {token}"}
         self.replies: Counter[str] = Counter()
         self.written: list[str] = []
-        self.erased = 0
+        self.certificates: list[float] = []
+        """How long each erasure took."""
+        self._asked = questions(size // 2, PER_SUBJECT, 1_000)
+        self._doomed = list(range(size // PER_SUBJECT // 2, size // PER_SUBJECT))
+        self._until, self._erasing = 0.0, False
         self._counting = threading.Lock()
 
     def _post(self, client: httpx.Client, path: str, body: dict[str, object]) -> httpx.Response | None:
@@ -46,15 +55,15 @@ class _Load:
 
     def _client(self) -> httpx.Client:
         return httpx.Client(
-            base_url=self._url, headers=self._headers, timeout=60, trust_env=False, verify=False
+            base_url=self._url, headers=self._headers, timeout=300, trust_env=False, verify=False
         )
 
-    def _work(self, asked: list[tuple[str, str]], until: float) -> list[float]:
+    def _work(self, asked: list[tuple[str, str]]) -> list[float]:
         """Four recalls to each write."""
         times = []
         with self._client() as client:
             for turn, (query, subject) in zip(count(), cycle(asked)):
-                if (start := time.perf_counter()) > until:
+                if (start := time.perf_counter()) > self._until and not self._erasing:
                     break
                 if turn % 5:
                     reply = self._post(
@@ -62,46 +71,79 @@ class _Load:
                     )
                 elif reply := self._post(client, "remember", {"text": f"Asked: {query}", "subject": subject}):
                     self.written.append(reply.json()["id"])
-                if reply:
+                if reply and time.perf_counter() <= self._until:
                     times.append(time.perf_counter() - start)
         return times
 
-    def _erase(self, until: float) -> None:
-        with self._client() as client:
-            for number in range(SIZE // PER_SUBJECT // 2, SIZE // PER_SUBJECT):
-                if time.perf_counter() < until:
-                    self.erased += bool(self._post(client, "erase", {"subject": f"s{number}"}))
+    def _erase(self, length: float) -> None:
+        """It begins once the load has lasted a while, and the load goes on until its last certificate."""
+        try:
+            time.sleep(length / 4)
+            with self._client() as client:
+                while self._doomed and (start := time.perf_counter()) < self._until:
+                    if self._post(client, "erase", {"subject": f"s{self._doomed.pop(0)}"}):
+                        self.certificates.append(time.perf_counter() - start)
+        finally:
+            self._erasing = False
 
     def run(self, length: float, *, erasing: bool) -> list[float]:
-        asked, until = questions(SIZE // 2, PER_SUBJECT, 1_000), time.perf_counter() + length
+        """The time of each call that succeeded within `length` seconds."""
+        self._until, self._erasing = time.perf_counter() + length, erasing
         with ThreadPoolExecutor(CLIENTS + 1) as pool:
-            erasures = pool.submit(self._erase, until if erasing else 0)
-            work = [pool.submit(self._work, asked[number::CLIENTS], until) for number in range(CLIENTS)]
-        erasures.result()
-        return [each for done in work for each in done.result()]
+            erasures = [pool.submit(self._erase, length)] if erasing else []
+            work = [pool.submit(self._work, self._asked[number::CLIENTS]) for number in range(CLIENTS)]
+        return [each for done in (*erasures, *work) for each in done.result() or ()]
 
 
-def _url(log: Path, server: subprocess.Popen[bytes]) -> str:
-    while not (found := re.search(r"Serving on (\S+)", log.read_text())):
-        if server.poll() is not None:
-            raise SystemExit(log.read_text())
-        time.sleep(0.1)
-    return found[1]
+@dataclass(frozen=True)
+class Server:
+    url: str
+    pid: int
+
+    def _cpu(self) -> float:
+        children = (file.read_text() for file in Path(f"/proc/{self.pid}/task").glob("*/children"))
+        with_workers = [self.pid, *" ".join(children).split()]
+        fields = (Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split() for pid in with_workers)
+        return sum(int(each[11]) + int(each[12]) for each in fields) / os.sysconf("SC_CLK_TCK")
+
+    def cpu_once_idle(self) -> float:
+        """Its seconds of CPU so far, once it has finished what it does in the background."""
+        before = -1.0
+        while (spent := self._cpu()) - before > 0.1:
+            before = spent
+            time.sleep(1.5)
+        return spent
+
+
+@contextmanager
+def serving(python: str, *options: object) -> Iterator[Server]:
+    """With causes worked out every second, so that little of that work is left when a load ends."""
+    command = [python, "-P", "-m", "attestmem", "serve", "--port", "0", *map(str, options)]
+    variables = {**os.environ, "ATTESTMEM_ATTRIBUTION_SECONDS": "1"}
+    with (
+        tempfile.NamedTemporaryFile() as log,
+        subprocess.Popen(command, stderr=log, stdout=log, env=variables) as process,
+    ):
+        try:
+            while not (found := re.search(r"Serving on (\S+)", said := Path(log.name).read_text())):
+                if process.poll() is not None:
+                    raise SystemExit(said)
+                time.sleep(0.1)
+            (server := Server(found[1], process.pid)).cpu_once_idle()
+            yield server
+        finally:
+            process.terminate()
 
 
 def measure(scratch: Path) -> Iterator[Figure]:
-    folder, log = scratch / "served", scratch / "server.log"
+    folder = scratch / "served"
     with Memory.open(folder, models=RandomVectors()) as memory:
         fill(memory, records(SIZE, PER_SUBJECT))
         token = memory.tokens.create("owner").token
-    command = [sys.executable, "-m", "attestmem", "serve", "--port", "0", "--store", str(folder)]
-    with log.open("wb") as output, subprocess.Popen(command, stderr=output, stdout=output) as server:
-        try:
-            load = _Load(_url(log, server), token)
-            load.run(5, erasing=False)
-            calm, erasing = load.run(SECONDS, erasing=False), load.run(SECONDS, erasing=True)
-        finally:
-            server.terminate()
+    with serving(sys.executable, "--store", folder) as server:
+        load = Load(server.url, token, SIZE)
+        load.run(5, erasing=False)
+        calm, erasing = load.run(SECONDS, erasing=False), load.run(SECONDS, erasing=True)
     with Memory.open(folder) as memory:
         memory.verify()
         lost = set(load.written) - {record.id for record in memory.records()}
@@ -114,7 +156,7 @@ def measure(scratch: Path) -> Iterator[Figure]:
         "none",
         len(calm) / SECONDS,
     )
-    yield Figure("Subjects erased meanwhile", "", load.erased)
+    yield Figure("Subjects erased meanwhile", "", len(load.certificates))
     yield Figure("Calls turned away with a stated 429 or 503", "", load.replies["turned away"])
     yield Figure("Other errors", "", load.replies["error"], at_most=0)
     yield Figure("Acknowledged writes lost", "", len(lost), at_most=0)

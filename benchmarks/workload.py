@@ -13,8 +13,7 @@ from typing import Any
 import numpy as np
 
 from attestmem import Memory
-from attestmem.models.inference import Models
-from attestmem.projections.arguments import ImportRow
+from attestmem.recall.models import Models  # Earlier releases, which run this file too, have this path.
 
 LOCOMO = Path(__file__).resolve().parents[2] / "shared" / "data" / "locomo"
 
@@ -66,9 +65,9 @@ class RandomVectors(Models):
 
 
 def fill(memory: Memory, rows: Iterable[Row]) -> None:
-    batch: list[ImportRow] = []
+    batch: list[Any] = []
     for row in rows:
-        batch.append(ImportRow(len(batch), "", row))
+        batch.append({"number": len(batch), "origin": "", "fields": row})
         if len(batch) == 500:
             memory.import_rows(batch)
             batch = []

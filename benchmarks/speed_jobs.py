@@ -1,0 +1,44 @@
+"""One job on one store, under this release's Python or an earlier one's. It prints its result as JSON."""
+
+import json
+import sys
+from pathlib import Path
+
+from workload import RandomVectors, fill, median_ms, questions, records, seconds
+
+from attestmem import Memory
+
+
+def filled(folder: Path, size: int, per_subject: int, real: bool = False) -> str:
+    """Gives an owner's token."""
+    with Memory.open(folder, models=None if real else RandomVectors()) as memory:
+        fill(memory, records(size, per_subject))
+        return memory.tokens.create("owner").token
+
+
+def recall_of_all(folder: Path, size: int, per_subject: int) -> float:
+    """In a smaller store, the same share of the partitions may stay open as at a million records."""
+    with Memory.open(folder) as memory:
+        share = max(1, round(memory._runtime.config.open_partitions * size / 1_000_000))
+    with Memory.open(folder, open_partitions=share) as memory:
+        times = [
+            seconds(memory.recall, query, profile="fast") for query, _ in questions(size, per_subject, 6)
+        ]
+    return median_ms(times[1:])
+
+
+def careful(folder: Path, size: int, per_subject: int, turn: int) -> list[float]:
+    """One turn's share of the questions. The first of them loads the models."""
+    with Memory.open(folder) as memory:
+        asked = questions(size, per_subject, 160)[21 * turn : 21 * turn + 21]
+        return [seconds(memory.recall, query, subject=subject) for query, subject in asked][1:]
+
+
+def erasure(folder: Path) -> float:
+    with Memory.open(folder, models=RandomVectors()) as memory:
+        return seconds(memory.erase, subject="s0")
+
+
+if __name__ == "__main__":
+    job = {each.__name__: each for each in (filled, recall_of_all, careful, erasure)}[sys.argv[1]]
+    print(json.dumps(job(Path(sys.argv[2]), *map(json.loads, sys.argv[3:]))))
