@@ -23,15 +23,24 @@ _READS = {
     "history_page",
     "records",
     "fact",
+    "brief",
+    "related",
+    "people.get",
+    "people.find",
     "check_citations",
     "resolve",
     "tokens.identify",
 }
 _WRITES = {
-    *("remember", "correct", "support", "challenge", "reverify"),
+    *("remember", "correct", "support", "challenge", "reverify", "set_facts", "override"),
     *("grant", "grant_emergency", "revoke", "assign_role", "remove_role"),
-    *("tokens.create", "tokens.revoke", "retention.hold"),
+    *("tokens.create", "tokens.revoke", "retention.hold", "quarantine", "unquarantine"),
+    *("people.register", "people.link", "people.unlink"),
 }
+ERASURES = frozenset(
+    {"erase", "erase_fact", "delete_facts", "privacy.fulfil", "retention.release", "retention.sweep"}
+)
+"""The operations that may take an erasure through its steps, for which reads make way."""
 
 _STATUSES: dict[type[AttestmemError], int] = {
     errors.InvalidInput: 422,

@@ -29,6 +29,7 @@ class ServiceSettings(BaseSettings):
     tls_cert: Path | None = None
     tls_key: Path | None = None
     tls_client_ca: Path | None = None
+    workers: int = Field(default=1, ge=0, le=256)
 
     max_body_bytes: int = Field(default=2 * MIB, ge=1)
     max_batch_bytes: int = Field(default=16 * MIB, ge=1)

@@ -4,11 +4,13 @@ import asyncio
 import contextvars
 import math
 import time
+from collections import Counter
 from collections.abc import Callable, Hashable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import TypeVar
 
+from attestmem.client import protocol
 from attestmem.config.service import ServiceSettings
 from attestmem.service import problems
 
@@ -83,6 +85,17 @@ class Lanes:
     def __init__(self, settings: ServiceSettings) -> None:
         self._settings = settings
         self._by_tenant: dict[str, dict[str, Lane]] = {}
+        self._erasing: Counter[str] = Counter()
+
+    async def run(self, tenant: str, operation: str, work: Callable[[], T]) -> T:
+        """While a tenant erases, its reads go one at a time: each thread takes a turn at the interpreter."""
+        pace, erases = protocol.pace_of(operation), operation in protocol.ERASURES
+        lane = self.of(tenant, "narrow" if pace == "read" and self._erasing[tenant] else pace)
+        self._erasing[tenant] += erases
+        try:
+            return await lane.run(work)
+        finally:
+            self._erasing[tenant] -= erases
 
     def of(self, tenant: str, kind: str) -> Lane:
         """Take a place in it before the next `await`, or it may be closed as unused."""
@@ -96,6 +109,7 @@ class Lanes:
                 "write": Lane("write", settings.write_workers, waiting, seconds),
                 "long": Lane("long", settings.long_workers, waiting // 4, seconds),
                 "token": token_lane(settings),
+                "narrow": Lane("read", 1, 0, seconds),
             }
         return self._by_tenant[tenant][kind]
 

@@ -64,9 +64,10 @@ class Calls:
             declared = request.headers.get("content-length", "")
             if declared.isdecimal() and int(declared) > limit:
                 raise problems.too_large(limit)
-            with (lane := self._lanes.of(tenant, pace)).place():
+            with self._lanes.of(tenant, pace).place():
                 body = await self._body(request, limit)
-                return await lane.run(partial(self._run, operation, request, bearer, body, limit))
+                work = partial(self._run, operation, request, bearer, body, limit)
+                return await self._lanes.run(tenant, operation.name, work)
         except (Exception, asyncio.CancelledError) as error:
             if isinstance(error, _TokensDown) and operation.name == "recall" and tenant is not None:
                 self._entrance.note_outage(tenant)

@@ -34,13 +34,14 @@ class Listener(socket.socket):
         super().__init__(fileno=bound.detach())
         allowed, _ = resource.getrlimit(resource.RLIMIT_NOFILE)
         self._most = most if allowed == resource.RLIM_INFINITY else min(most, allowed // 2)
-        self._quiet_until, self._yielding = 0.0, False
+        self._quiet_until, self._has_accepted = 0.0, False
         self.peers: dict[int, Peer] = {}
 
     def accept(self) -> tuple[socket.socket, Any]:
-        # The loop accepts until it is told to wait, and frees a shed connection's descriptor only then.
-        if self._yielding:
-            self._yielding = False
+        # The loop accepts until it is told to wait. One at a time, it frees a shed connection's descriptor
+        # before the next, and leaves other processes their share.
+        if self._has_accepted:
+            self._has_accepted = False
             raise BlockingIOError
         connection, address = super().accept()
         if len(self.peers) >= self._most:
@@ -49,6 +50,7 @@ class Listener(socket.socket):
             connection.close()
             raise BlockingIOError
         self.peers[connection.fileno()] = Peer(connection)
+        self._has_accepted = True
         return connection, address
 
     def _shed_one(self) -> bool:
@@ -58,7 +60,6 @@ class Listener(socket.socket):
             logger.warning("At the limit of %d connections, so surplus ones are closed.", self._most)
         idle = [(peer.has_called, peer.idle_since, n) for n, peer in self.peers.items() if peer.idle_since]
         if idle:
-            self._yielding = True
             with suppress(OSError):
                 self.peers.pop(min(idle)[2]).socket.shutdown(socket.SHUT_RDWR)
         return bool(idle)

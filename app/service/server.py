@@ -23,6 +23,7 @@ from attestmem.service.connections import Connection
 from attestmem.service.identification import Entrance, OneStore, identifier, owner_with
 from attestmem.service.listener import BACKLOG, Listener, listen
 from attestmem.service.routes import application
+from attestmem.service.workers import cores, workers
 from attestmem.tenants.host import Tenants
 
 logger = logging.getLogger("attestmem.service.server")
@@ -34,13 +35,24 @@ _UNLIMITED = {"max_body_bytes": sys.maxsize, "max_batch_bytes": sys.maxsize, "ra
 class Service:
     """Serves an open store, or tenants, from threads of its own, for as long as its `with` block lasts.
 
-    Without `listen` it opens no port, and serves only the commands that are run on the stores.
+    Without `listen` it opens no port, and serves only the commands that are run on the stores. A worker
+    serves its server's `inherited` socket, and nothing else.
     """
 
-    def __init__(self, stores: Memory | Tenants, *, listen: bool = True, **overrides: Any) -> None:
-        self._stores, self._listens = stores, listen
+    def __init__(
+        self,
+        stores: Memory | Tenants,
+        *,
+        listen: bool = True,
+        inherited: socket.socket | None = None,
+        **overrides: Any,
+    ) -> None:
+        self._stores, self._listens, self._inherited = stores, listen, inherited
         self._host = host = stores if isinstance(stores, Tenants) else stores._runtime
         self.settings = load_settings(host.folder, host.config.service, **overrides)
+        self._workers = (self.settings.workers or cores()) - 1 if listen and not inherited else 0
+        if self._workers and isinstance(stores, Tenants):
+            raise InvalidInput("tenants are served by one process, so workers must be 1")
         self.url = ""
         self.ready = threading.Event()
         """Set once the models are loaded."""
@@ -50,11 +62,13 @@ class Service:
 
     def __enter__(self) -> "Service":
         with ExitStack() as running:
+            if self._inherited:
+                self._try_to_load_models()  # So that it takes no call which a ready process could.
             if self._listens:
                 self._serve_port(running)
             if isinstance(stores := self._stores, Tenants):
                 self._serve_commands(running, stores.commands.folder, stores.commands)
-            else:
+            elif not self._inherited:
                 self._serve_own_commands(running, stores)
                 running.enter_context(stores.retention.schedule())
             threading.Thread(target=self._load_models, name="attestmem-models", daemon=True).start()
@@ -72,13 +86,16 @@ class Service:
         settings, stores = self.settings, self._stores
         entrance = stores if isinstance(stores, Tenants) else OneStore(stores, identifier(stores, settings))
         tls = _tls(settings)
-        bound = listen(settings.host, settings.port)
+        bound = self._inherited or listen(settings.host, settings.port)
         listener = running.enter_context(Listener(bound, settings.max_connections))
         host = f"[{settings.host}]" if ":" in settings.host else settings.host
         self.url = f"{'https' if tls else 'http'}://{host}:{listener.getsockname()[1]}"
         if not tls and not is_loopback(settings.host):
             logger.warning("Serving beyond this machine without TLS: put a proxy with TLS in front.")
         running.enter_context(self._serving(listener, Calls(entrance, settings), tls))
+        if self._workers and isinstance(stores, Memory):
+            stores._runtime.shared = True
+            running.enter_context(workers(self._workers, self._host.folder, settings, listener, self.ended))
 
     def _serve_own_commands(self, running: ExitStack, memory: Memory) -> None:
         runtime, nonce = memory._runtime, secrets.token_hex(16)
@@ -145,17 +162,20 @@ class Service:
 
     def _load_models(self) -> None:
         """Without models the server still erases and audits, and a recall is `unavailable`."""
-        config = self._host.config
-        while not self.ended.is_set():
-            try:
-                for profile in {config.profile, *config.tasks.values()}:
-                    self._host.models.load(profile)
-            except (AttestmemError, OSError) as error:
-                logger.warning("Could not load the models, and will try again: %s", error)
-                self.ended.wait(_RELOAD_SECONDS)
-            else:
-                self.ready.set()
+        while not self.ready.is_set() and not self._try_to_load_models():
+            if self.ended.wait(_RELOAD_SECONDS):
                 return
+
+    def _try_to_load_models(self) -> bool:
+        config = self._host.config
+        try:
+            for profile in {config.profile, *config.tasks.values()}:
+                self._host.models.load(profile)
+        except (AttestmemError, OSError) as error:
+            logger.warning("Could not load the models, and will try again: %s", error)
+            return False
+        self.ready.set()
+        return True
 
     def _check_ready(self) -> None:
         if not self.ready.is_set():

@@ -16,11 +16,13 @@ from attestmem.identity.bearer import Authenticator, is_well_formed, provider
 from attestmem.ledger.clock import Clock, system_clock
 from attestmem.ledger.durations import seconds
 from attestmem.ledger.errors import AttestmemError, InvalidInput, ServiceUnavailable, StoreError
-from attestmem.ledger.files.anchor import Anchor
+from attestmem.ledger.files.vault import Vault
 from attestmem.memory import Memory
 from attestmem.models.inference import Models
 from attestmem.projections.folds import tokens
 from attestmem.retention.expiry import policy_versions
+from attestmem.runtime.assembly import LEDGER_FILE
+from attestmem.runtime.lifetime import models_for
 from attestmem.tenants.commands import Commands
 from attestmem.tenants.folder import SERVER, TenantFolder, tenant_config
 from attestmem.tenants.routing import Route, Router
@@ -56,8 +58,7 @@ class Tenants:
             raise InvalidInput(
                 "with tenants, oidc_tenant_claim must name the claim that says whose a token is"
             )
-        config = self.config
-        self.models = models or Models(config.embedder, config.reranker, config.reader, config.threads)
+        self.models = models or models_for(self.config)
         self._provider, self._router = provider(settings), Router(listing)
         self.commands = Commands(listing.own(SERVER), self._tenant)
         self._tenants: dict[str, Tenant] = {}
@@ -122,8 +123,9 @@ class Tenants:
         if self._stopping.is_set():
             raise ServiceUnavailable("the server is stopping")
         # Without this, a store that is half copied in would be taken for a new one.
-        if Anchor(tenant_config(folder).anchor_dir).checkpoint() is None:
-            raise StoreError("its anchor is missing")
+        config = tenant_config(folder)
+        if not (Vault.exists(config.keys_dir) and (config.database_url or (folder / LEDGER_FILE).exists())):
+            raise StoreError("its keys or its ledger are missing")
         options: dict[str, Any] = {"models": self.models, "service": dict(self._settings)}
         with (
             Memory.open(folder, create=False, clock=self._clock, **options) as memory,

@@ -66,6 +66,11 @@ def free_port():
         return listener.getsockname()[1]
 
 
+def is_listening(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
 def until(condition, seconds=60):
     deadline = time.monotonic() + seconds
     while not (value := condition()):

@@ -1,13 +1,6 @@
 """The commands that serve a store, and those for its tokens."""
 
-import gc
 import json
-import logging
-import resource
-import signal
-import time
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -26,40 +19,8 @@ from attestmem.cli.common import (
     stderr,
 )
 from attestmem.cli.owner import tenants as tenant_commands
-from attestmem.ledger.errors import ServiceUnavailable
 
 _PANEL = "Service"
-
-
-def _log_as_a_server() -> None:
-    stamped = logging.Formatter("%(asctime)s %(levelname)s %(message)s", "%Y-%m-%dT%H:%M:%SZ")
-    stamped.converter = time.gmtime
-    for handler in logging.getLogger().handlers:
-        handler.setFormatter(stamped)
-    logging.getLogger("attestmem").setLevel(logging.INFO)
-
-
-@contextmanager
-def _stop_signals() -> Iterator[list[int]]:
-    signals: list[int] = []
-
-    def note(number: int, _: object) -> None:
-        signals.append(number)
-        signal.signal(number, signal.SIG_DFL)  # A second one ends the process at once.
-
-    former = {number: signal.signal(number, note) for number in (signal.SIGTERM, signal.SIGINT)}
-    try:
-        yield signals
-    finally:
-        for number, handler in former.items():
-            signal.signal(number, handler)
-
-
-def _allow_many_files() -> None:
-    """The usual soft limit of 1,024 is there for programs that call select()."""
-    _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
-    with suppress(ValueError, OSError):
-        resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
 
 
 def serve(
@@ -75,29 +36,31 @@ def serve(
         Path | None,
         typer.Option(metavar="FILE", help="Also require client certificates from this authority."),
     ] = None,
+    workers: Annotated[
+        int | None,
+        typer.Option(min=0, help="Processes, each with its own models. Default: 1. With 0, one a core."),
+    ] = None,
     store: StoreOption = None,
     tenants: ServedTenantsOption = None,
     as_json: Annotated[bool, typer.Option("--json", help="Also print the URL as JSON.")] = False,
 ) -> None:
     """Serve the store over HTTP, and run its retention schedule. Every call needs a token."""
+    from attestmem.service import process
     from attestmem.service.server import Service
 
     files = {"tls_cert": tls_cert, "tls_key": tls_key, "tls_client_ca": tls_client_ca}
     given: dict[str, Any] = {name: path and path.absolute() for name, path in files.items()}
-    _allow_many_files()
+    process.allow_many_files()
     with (
-        _stop_signals() as signals,
+        process.stop_signals() as signals,
         opened(store, create=True, embedded=True) if tenants is None else hosted(tenants, store) as stores,
-        Service(stores, host=host, port=port, **given) as service,
+        Service(stores, host=host, port=port, workers=workers, **given) as service,
     ):
-        _log_as_a_server()
-        gc.freeze()  # Else each full collection walks every imported module, and stalls all calls.
+        process.log_as_a_server()
         stderr.print(f"Serving on {service.url}", soft_wrap=True)
         if as_json:
             print(json.dumps({"url": service.url}), flush=True)
-        while not signals:
-            if service.ended.wait(0.1):
-                raise ServiceUnavailable("the server has stopped listening")
+        process.serve_until(signals, service)
         stderr.print("Stopping, once the calls under way are done.")
 
 

@@ -287,6 +287,23 @@ def test_long_calls_are_bounded_and_leave_room_for_recalls_and_revocations(store
         ] * 4
 
 
+def test_reads_go_one_at_a_time_while_an_erasure_runs_and_only_then(store, token, stall):
+    erase, recall = stall("erase"), stall("recall")
+    with served(store) as url, http_client(url, token) as http, ThreadPoolExecutor(8) as pool:
+        calls = [pool.submit(http.post, "/v1/erase", json={"subject": "nobody"})]
+        until(lambda: erase.begun)
+        calls += [pool.submit(http.post, "/v1/recall", json=QUERY) for _ in range(3)]
+        until(lambda: recall.begun)
+        assert http.post("/v1/remember", json={"text": "Not held up", "subject": "s"}).is_success
+        erase.release.set()
+        calls[0].result()
+        narrow = len(recall.begun)
+        calls += [pool.submit(http.post, "/v1/recall", json=QUERY) for _ in range(3)]
+        until(lambda: len(recall.begun) >= 4)
+        recall.release.set()
+        assert (narrow, {each.result().status_code for each in calls}) == (1, {200})
+
+
 def test_a_recall_that_waits_too_long_is_unavailable_and_never_runs(store, token, stall):
     recall = stall("recall")
     with (

@@ -7,6 +7,7 @@ import signal
 import socket
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
@@ -17,7 +18,7 @@ from attestmem import Memory
 from attestmem.client import local_socket
 from attestmem.service.server import Service
 from support.commands import run
-from support.serving import http_client, until
+from support.serving import http_client, is_listening, until
 
 MANUAL = Path(__file__).parents[3] / "docs" / "service.md"
 
@@ -170,6 +171,41 @@ def test_more_idle_connections_than_the_process_may_have_files_are_shed(folder, 
             assert memory.recall("Refunded the April invoice", leads=True).outcome != "unavailable"
             assert memory.erase(subject="s").records_erased == 1
     assert process.log.read_text().count("surplus") == 1 and process.log.stat().st_size < 2_000
+
+
+def test_workers_share_the_log_and_its_erasures_and_end_with_the_server(folder, monkeypatch):
+    monkeypatch.setenv("ATTESTMEM_PROFILE", "fast")
+    monkeypatch.setenv("ATTESTMEM_SERVICE__WORKERS", "2")
+    token, text = run("token", "create", "owner", "--store", folder).out.strip(), "Refunded the April invoice"
+
+    def worker(number):
+        return int(until(lambda: re.findall(r"as process (\d+)", server.log.read_text())[number:], 300)[0])
+
+    def connected_while_stopped(other):
+        os.kill(other, signal.SIGSTOP)
+        try:
+            memory = held.enter_context(Memory.connect(server.url, token=token, retries=0, timeout=120))
+            memory.maintenance.verifier_keys()
+            return memory
+        finally:
+            os.kill(other, signal.SIGCONT)
+
+    with serving(folder) as server, ExitStack() as held:
+        one, other = connected_while_stopped(worker(0)), connected_while_stopped(server.pid)
+        with ThreadPoolExecutor() as pool:
+            list(pool.map(lambda each: [each.remember(text, subject=s) for s in "ab" * 5], (one, other)))
+        for each in (one, other):
+            assert text in each.recall(text, subject="a", leads=True).model_dump_json()
+        assert len(list((folder / "index").iterdir())) == 2
+        assert other.erase(subject="a").records_erased == one.erase(subject="b").records_erased == 10
+        assert [each.recall(text).cause for each in (one, other)] == ["nothing_stored"] * 2
+        os.kill(worker(0), signal.SIGKILL)
+        assert one.verify().ok
+        worker(1)
+        server.kill()
+        until(lambda: not is_listening(httpx.URL(server.url).port))
+    with Memory.open(folder) as memory:
+        assert memory.verify().ok
 
 
 def test_without_a_port_commands_still_reach_the_holder(memory, folder):

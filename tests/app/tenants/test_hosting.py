@@ -108,6 +108,14 @@ def test_a_store_that_is_moved_in_keeps_its_tokens_and_a_copy_of_it_is_served_to
         until(lambda: not answers(moved))
 
 
+def test_a_store_that_is_half_copied_in_is_not_taken_for_a_new_one(root, caplog):
+    (root / "north").mkdir(parents=True)
+    (root / "north" / "config.toml").touch()
+    with hosting(root):
+        until(lambda: "its keys or its ledger are missing" in caplog.text)
+    assert {path.name for path in (root / "north").iterdir()} == {"config.toml", "locks"}
+
+
 def test_a_store_closes_when_idle_or_surplus_but_never_under_a_call(root, tokens, stall):
     verify = stall("verify")
     with (
@@ -163,7 +171,7 @@ def test_a_busy_tenant_takes_no_thread_place_or_rate_from_another(root, tokens, 
         assert (turned_away, others, running.result()[0]) == ([503, 429], [], 200)
 
 
-@pytest.mark.parametrize("file", ["keys/root.key", "anchor/checkpoint", "config.toml", "ledger.db"])
+@pytest.mark.parametrize("file", ["keys/root.key", "config.toml", "ledger.db"])
 def test_a_damaged_tenant_stops_no_other_and_is_served_again_once_mended(root, tokens, file, caplog):
     path = root / "north" / file
     with hosting(root) as server, server.connect(tokens["south"]) as south:

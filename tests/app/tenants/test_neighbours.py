@@ -4,7 +4,9 @@ import shutil
 from contextlib import contextmanager
 
 import pytest
+from starlette.testclient import TestClient
 
+from attestmem.adapters.mcp_http import application
 from support import probes
 from support.probes import Transcript
 from support.serving import http_client
@@ -21,6 +23,22 @@ def over_http(server, token):
             reply = raw.post(f"/v1/{name.removesuffix('_page')}", json=arguments)
             sent, body = {key: value for key, value in reply.headers.items() if key != "date"}, reply.json()
             return {**(body if isinstance(body, dict) else {}), "http": [reply.status_code, sent, reply.text]}
+
+        yield call
+
+
+@contextmanager
+def over_mcp(server, token):
+    app = application(server.sign_in, tenant_of=server.tenant_of)
+    headers = {"authorization": f"Bearer {token}", "accept": "application/json, text/event-stream"}
+    with TestClient(app, "http://127.0.0.1:1", headers=headers) as raw:
+
+        def call(name, **arguments):
+            asked = {"name": name.replace("records_page", "list_records"), "arguments": arguments}
+            reply = raw.post(
+                "/mcp", json={"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": asked}
+            )
+            return {**reply.json()["result"].get("structuredContent", {}), "mcp": reply.text}
 
         yield call
 
@@ -51,7 +69,7 @@ def transcript(folder, interface, *, alone):
     return ask.lines()
 
 
-@pytest.mark.parametrize("interface", [over_http])
+@pytest.mark.parametrize("interface", [over_http, over_mcp])
 def test_a_neighbour_changes_nothing_that_a_caller_is_told(tmp_path, interface):
     alone, beside = (transcript(tmp_path / str(each), interface, alone=each) for each in (True, False))
     assert alone == beside

@@ -2,7 +2,6 @@
 
 import os
 import shutil
-import socket
 import subprocess
 import uuid
 from contextlib import contextmanager
@@ -14,7 +13,7 @@ from attestmem import StoreError
 from attestmem.ledger.storage import postgres
 from attestmem.ledger.storage.database import Database, postgres_engine
 from support.databases import changed, connected, database_settings
-from support.serving import free_port, until
+from support.serving import free_port, is_listening, until
 
 TEXT = "Refunded the April invoice"
 
@@ -37,14 +36,9 @@ def pooled(url, folder, mode="session", size=20):
         f"pool_mode = {mode}\ndefault_pool_size = {size}\n"
     )
     user = ["--user", "postgres"] if os.getuid() == 0 else []
-
-    def listens():
-        with socket.socket() as probe:
-            return probe.connect_ex(("127.0.0.1", port)) == 0
-
     with subprocess.Popen([program, "--quiet", *user, folder / "pgbouncer.ini"]) as process:
         try:
-            until(listens, 20)
+            until(lambda: is_listening(port), 20)
             yield changed(url, port=port)
         finally:
             process.kill()
