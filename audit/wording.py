@@ -35,6 +35,7 @@ BASES = {
     "hidden_record_answers": "The query was run again over all records, and a hidden one answered it.",
     "hidden_record_named": "The request named a record or a subject with records hidden from the caller.",
     "hidden_records_unjudged": "Hidden records existed, but a model failed before it could judge them.",
+    "objection_or_restriction": "A record answers, but its subject objected to or restricted that use.",
     "subject_tombstone": "The subject that the request named has a tombstone.",
     "record_tombstone": "The record that the request named was erased or had expired.",
     "key_tombstone": "Words of the query match the fact key of an erased record of this subject.",

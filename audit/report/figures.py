@@ -9,7 +9,7 @@ from pydantic import BaseModel, ConfigDict
 from attestmem.audit.report import first_layout
 from attestmem.audit.report.tables import QUERIES
 from attestmem.audit.report.tally import Tally
-from attestmem.audit.wording import ABSTENTIONS, BASES, CAUSES, RESOLUTIONS
+from attestmem.audit.wording import ABSTENTIONS, CAUSES, RESOLUTIONS
 from attestmem.ledger.clock import DAY, SECOND, from_micros
 from attestmem.ledger.events.reads import Outcome
 
@@ -90,8 +90,9 @@ class Figures(BaseModel):
 
 
 def _grouped(tally: Tally, column: str, source: str, keys: Iterable[str]) -> dict[str, int]:
-    found = {row[0]: row[1] for row in tally.rows(f"select {column}, count(*) from {source} group by 1")}
-    return {key: found.get(key, 0) for key in keys}
+    """Counts for each of `keys`, then for any other value that occurs."""
+    found = tally.rows(f"select {column}, count(*) from {source} group by 1 order by 1")
+    return dict.fromkeys(keys, 0) | {row[0]: row[1] for row in found if row[0] is not None}
 
 
 def _timeline(tally: Tally) -> tuple[int, tuple[Interval, ...]]:
@@ -153,14 +154,13 @@ def count(tally: Tally) -> Figures:
         f"reads where {ABSTAINED}",
         [*RESOLUTIONS, "not_reported"],
     )
-    operations = [row[0] for row in tally.rows("select distinct operation from reads order by 1")]
     return Figures(
         reads=sum(outcomes.values()),
-        operations=_grouped(tally, "operation", "reads", (*first_layout.OPERATIONS, *operations)),
+        operations=_grouped(tally, "operation", "reads", first_layout.OPERATIONS),
         outcomes=outcomes,
         abstentions=sum(resolutions.values()),
         causes=_grouped(tally, "cause", "reads", CAUSES),
-        bases=_grouped(tally, "basis", "reads", BASES),
+        bases=_grouped(tally, "basis", "reads", first_layout.BASES),
         possibly_erased=total("reads", "possibly_erased"),
         resolutions=resolutions,
         outages=outcomes["unavailable"],

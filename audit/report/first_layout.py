@@ -34,4 +34,9 @@ LAST_FIGURE = "timeline"
 """It has the fields of `Figures` up to this one."""
 
 OPERATIONS = ("recall", "get", "history", "list", "export")
-"""The kinds of read that the figures list even where there were none."""
+"""The kinds of read that the figures list even where there were none, and likewise the bases."""
+BASES = (
+    *("hidden_record_answers", "hidden_record_named", "hidden_records_unjudged", "subject_tombstone"),
+    *("record_tombstone", "key_tombstone", "query_word_tombstone", "all_records_erased"),
+    *("low_answerability", "low_trust", "no_visible_record", "request_lost"),
+)
