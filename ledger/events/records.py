@@ -36,6 +36,12 @@ class MemoryCorrected(Event):
     by: str
     version: int
     passages: int
+    turn: int | None = None
+    """Set if the time of occurrence was corrected."""
+    mentions: tuple[str, ...] = ()
+    """Those that this version adds. One that it drops still counts, since the earlier versions keep it."""
+    request: str | None = None
+    """The privacy request under which an officer made it."""
 
 
 class MemoryReembedded(Event):

@@ -85,7 +85,12 @@ def _corrected(connection: Connection, entry: Entry[MemoryCorrected]) -> None:
     (row,) = by_tag(connection, "id", event.record)
     if (author := _author(connection, row)) != event.by:
         _note(connection, entry, row.version, "overrule", "", author)
-    change = {"version": event.version, "position": entry.position, "passages": event.passages}
+    change: dict[str, Any] = {"version": event.version, "position": entry.position, "passages": event.passages}
+    if event.turn is not None:
+        change["turn"] = event.turn
+    if event.mentions:
+        change["mentions"] = " ".join((*row.mentions.split(), *event.mentions))
+        connection.execute(links.insert(), [{"record": row.id, "target": each} for each in event.mentions])
     connection.execute(records.update().where(records.c.created == row.created).values(change))
     placement.place(connection, entry, row.created, event.version)
 

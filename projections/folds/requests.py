@@ -1,12 +1,13 @@
-"""Privacy requests, and what sweeps have retired.
+"""Privacy requests, the exclusions that they bring about, and what sweeps have retired.
 
 A request is open, extended, held, erasing, completed or refused.
 """
 
 from typing import Any
 
-from sqlalchemy import Column, Connection, Integer, Table, Text
+from sqlalchemy import Boolean, Column, Connection, Integer, Table, Text
 
+from attestmem.ledger.events.access import RestrictionLifted
 from attestmem.ledger.events.log import KeysRetired
 from attestmem.ledger.events.requests import (
     RequestActedOn,
@@ -16,12 +17,13 @@ from attestmem.ledger.events.requests import (
     RequestExtended,
     RequestReceived,
     RequestRefused,
+    SubjectExcluded,
 )
-from attestmem.ledger.log import Entry
+from attestmem.ledger.log import END, Entry
 from attestmem.ledger.storage.schema import Number
 from attestmem.projections.fold import Projection
 
-PROJECTION = Projection("requests", layout=4)
+PROJECTION = Projection("requests", layout=5)
 
 UNANSWERED = ("open", "extended")
 WAITING = ("held", "erasing")
@@ -57,6 +59,19 @@ deferred_records = Table(
     PROJECTION.metadata,
     Column("request", Text, primary_key=True),
     Column("record", Text, primary_key=True),
+)
+exclusions = Table(
+    "exclusions",
+    PROJECTION.metadata,
+    Column("began", Number, primary_key=True, autoincrement=False),
+    Column("ended", Number, nullable=False, default=END, index=True),
+    Column("id", Text, nullable=False, index=True),
+    Column("subject", Text, nullable=False, index=True),
+    Column("objection", Boolean, nullable=False),
+    Column("scope", Text),
+    Column("by_purpose", Boolean, nullable=False),
+    # Ids, with spaces between.
+    Column("records", Text, nullable=False),
 )
 dropped_names = Table(
     "dropped_names", PROJECTION.metadata, Column("slot", Number, primary_key=True, autoincrement=False)
@@ -111,6 +126,20 @@ def _completed(connection: Connection, entry: Entry[RequestCompleted]) -> None:
 def _refused(connection: Connection, entry: Entry[RequestRefused]) -> None:
     times = {"answered_at": entry.time, "closed_at": entry.time}
     _step(connection, entry, state="refused", refusal=entry.event.ground, **times)
+
+
+@PROJECTION.on(SubjectExcluded)
+def _excluded(connection: Connection, entry: Entry[SubjectExcluded]) -> None:
+    event = entry.event
+    row = {"began": entry.position, "id": event.restriction, "records": " ".join(event.records)}
+    terms = event.model_dump(include={"subject", "objection", "scope"})
+    connection.execute(exclusions.insert(), {**row, **terms, "by_purpose": "purpose" in entry.slots})
+
+
+@PROJECTION.on(RestrictionLifted)
+def _lifted(connection: Connection, entry: Entry[RestrictionLifted]) -> None:
+    standing = exclusions.update().filter_by(id=entry.event.restriction, ended=END)
+    connection.execute(standing.values(ended=entry.position))
 
 
 @PROJECTION.on(KeysRetired)

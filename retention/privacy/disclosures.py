@@ -8,6 +8,7 @@ from sqlalchemy import select
 from attestmem.ledger.clock import from_micros
 from attestmem.ledger.events.reads import ReadKind, RecordsRead
 from attestmem.ledger.log import END
+from attestmem.projections import stated
 from attestmem.projections.folds import names
 from attestmem.projections.folds.access import grants
 from attestmem.projections.folds.reads import NAME_ONLY, disclosures
@@ -88,6 +89,8 @@ def disclosure_list(reading: Reading, subject: str, first: int = 0, last: int = 
                 if operation == "export"
                 else "Answering a privacy request"
             ]
+        user, purpose = stated.of_event(reading, entry)
+        purposes = list(dict.fromkeys([purpose, *purposes])) if purpose else purposes
         where = ", ".join(sorted(names.reveal(reading, scope) or scope for scope in scopes))
         what = f"{len(ids)} record{'' if len(ids) == 1 else 's'}{f' ({where})' if where else ''}"
         found.append(
@@ -99,7 +102,7 @@ def disclosure_list(reading: Reading, subject: str, first: int = 0, last: int = 
                 emergency=operation != "export" and any(grant.emergency for grant in used),
                 records=tuple(ids),
                 receipt=event.receipt,
-                user=entry.via and entry.via.user and names.reveal(reading, entry.via.user),
+                user=user,
             )
         )
     return found

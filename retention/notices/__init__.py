@@ -1,0 +1,1 @@
+"""Telling the systems downstream of erasures, corrections, restrictions and objections."""
