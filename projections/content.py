@@ -40,6 +40,8 @@ class Content(BaseModel):
 class Sealed(Content):
     retry: tuple[str, ...] = ()
     """How a repeat of this write is known: by a principal and its idempotency key, or by a file's row."""
+    reason: str | None = None
+    """Why this version was written, if it is a correction."""
 
     def encode(self) -> bytes:
         return self.model_dump_json(exclude_defaults=True).encode()

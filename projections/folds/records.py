@@ -85,7 +85,11 @@ def _corrected(connection: Connection, entry: Entry[MemoryCorrected]) -> None:
     (row,) = by_tag(connection, "id", event.record)
     if (author := _author(connection, row)) != event.by:
         _note(connection, entry, row.version, "overrule", "", author)
-    change: dict[str, Any] = {"version": event.version, "position": entry.position, "passages": event.passages}
+    change: dict[str, Any] = {
+        "version": event.version,
+        "position": entry.position,
+        "passages": event.passages,
+    }
     if event.turn is not None:
         change["turn"] = event.turn
     if event.mentions:

@@ -53,7 +53,9 @@ def acquaintances(reading: Reading, consumers: Sequence[str], subject: str) -> d
         reads.c.principal.in_(consumers),
     )
     written = select(versions.c.writer, records.c.id).where(
-        records.c.subject == subject, versions.c.created == records.c.created, versions.c.writer.in_(consumers)
+        records.c.subject == subject,
+        versions.c.created == records.c.created,
+        versions.c.writer.in_(consumers),
     )
     for consumer, record in connection.execute(given.union(written)):
         found[consumer].records.add(record)

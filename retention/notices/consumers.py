@@ -35,7 +35,9 @@ def _check_url(given: str) -> str:
     if url.username or url.password or url.fragment:
         raise ValueError("must have no user name, password or fragment")
     if url.scheme != "https" and not is_loopback(given):
-        raise ValueError("must begin with https:// unless it is on this machine, since a notice names a person")
+        raise ValueError(
+            "must begin with https:// unless it is on this machine, since a notice names a person"
+        )
     return str(url)
 
 

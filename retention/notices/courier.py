@@ -17,7 +17,7 @@ from attestmem.ledger.storage.database import AnyRow
 from attestmem.projections.folds.notices import OPEN, notices
 from attestmem.projections.session import Reading
 from attestmem.projections.store import Store
-from attestmem.retention.notices import closing, consumers, ledger, webhook
+from attestmem.retention.notices import closing, consumers, outbox, webhook
 
 _LONGEST_WAIT = 6 * 60 * 60
 # With so many waiting for a retry, the consumer itself is failing, and is sent no others meanwhile.
@@ -94,9 +94,13 @@ class Courier:
             for _ in range(_MOST_PER_ROUND):
                 with self._store.reading() as reading:
                     row = _next(reading, consumer.consumer, since)
-                    if row is None or self._stopping.is_set() or consumer not in consumers.registered(reading):
+                    if (
+                        row is None
+                        or self._stopping.is_set()
+                        or consumer not in consumers.registered(reading)
+                    ):
                         return
-                    opened = ledger.opened(reading, [row])
+                    opened = outbox.opened(reading, [row])
                 for notice in opened:
                     self._note(row, webhook.send(client, url, secret, notice))
 

@@ -73,7 +73,9 @@ def announce(
         for consumer, known in audience.items():
             seen = list(filter(known.sees, theirs))
             # A scope's name may say more than the consumer knows.
-            within = scope if scope and (known.covers(scope) or any(row.scope == scope for row in seen)) else None
+            within = (
+                scope if scope and (known.covers(scope) or any(row.scope == scope for row in seen)) else None
+            )
             whole = subject in subjects and (scope == within or purpose is not None)
             for chunk in list(chunks(seen, _MOST_RECORDS)) or ([[]] if whole else []):
                 refs = (written[row.created].ref for row in chunk if row.created in written)

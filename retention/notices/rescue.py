@@ -55,7 +55,8 @@ def _from_backup(ledger: Ledger, connection: Connection, lost: Sequence[NoticeIs
     logged = {
         id: entry
         for entry in (ledger.entries(connection, types=kinds) if lost else ())
-        if (id := entry.event.record if isinstance(entry.event, MemoryWritten) else entry.event.handle) in wanted
+        if (id := entry.event.record if isinstance(entry.event, MemoryWritten) else entry.event.handle)
+        in wanted
     }
     saved = []
     for event in lost:
@@ -66,7 +67,9 @@ def _from_backup(ledger: Ledger, connection: Connection, lost: Sequence[NoticeIs
     return saved
 
 
-def take(ledger: Ledger, connection: Connection, own: Vault | None, pending: Sequence[Journaled]) -> list[Saved]:
+def take(
+    ledger: Ledger, connection: Connection, own: Vault | None, pending: Sequence[Journaled]
+) -> list[Saved]:
     """The notices of the lost history that are still open, oldest first."""
     closed = {each.entry.event.notice for each in pending if isinstance(each.entry.event, NoticeClosed)}
     issued = {

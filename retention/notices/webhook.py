@@ -9,7 +9,7 @@ from typing import NamedTuple
 import httpx
 
 from attestmem.retention.notices.consumers import is_loopback
-from attestmem.retention.notices.ledger import Notice
+from attestmem.retention.notices.outbox import Notice
 
 _TIMEOUT_SECONDS = 15
 
