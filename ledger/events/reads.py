@@ -11,7 +11,6 @@ Basis = Literal[
     "hidden_record_answers",
     "hidden_record_named",
     "hidden_records_unjudged",
-    "objection_or_restriction",
     "subject_tombstone",
     "record_tombstone",
     "key_tombstone",
