@@ -4,6 +4,7 @@ from attestmem.projections.folds import (
     access,
     erasures,
     names,
+    notices,
     people,
     quarantine,
     reads,
@@ -24,4 +25,5 @@ PROJECTIONS = (
     quarantine.PROJECTION,
     stated.PROJECTION,
     people.PROJECTION,
+    notices.PROJECTION,
 )
