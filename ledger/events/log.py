@@ -15,6 +15,7 @@ RetirementReason = Literal[
     "audit_facts_expired",
     "names_expired",
     "request_closed",
+    "notice_closed",
     "signing_key_rotated",
     "restored",
     "lost",

@@ -11,6 +11,7 @@ Basis = Literal[
     "hidden_record_answers",
     "hidden_record_named",
     "hidden_records_unjudged",
+    "objection_or_restriction",
     "subject_tombstone",
     "record_tombstone",
     "key_tombstone",

@@ -20,7 +20,7 @@ def close(writing: Writing, rows: Sequence[AnyRow], *, confirmed: bool) -> list[
     for row in rows:
         writing.append(NoticeClosed(notice=row.id, confirmed=confirmed))
     if slots := [row.slot for row in rows if row.state == "open" and row.slot is not None]:
-        retirement.retire(writing, "request_closed", slots)
+        retirement.retire(writing, "notice_closed", slots)
     return slots
 
 
