@@ -54,6 +54,15 @@ class ServiceSettings(BaseSettings):
     oidc_claim: str = "sub"
     oidc_prefix: str = ""
     oidc_tenant_claim: str | None = Field(default=None, min_length=1)
+    oidc_client_id: str | None = Field(default=None, min_length=1)
+    oidc_client_secret_file: Path | None = None
+    oidc_scope: str = "openid"
+
+    console: bool = True
+    console_dir: Path | None = None
+    console_url: str | None = Field(default=None, pattern=r"^https?://[^/?#]+/console$")
+    console_idle_minutes: float = Field(default=30, gt=0)
+    console_session_minutes: float = Field(default=480, gt=0)
 
     max_open_tenants: int = Field(default=64, ge=1)
     tenant_idle_seconds: float = Field(default=300, gt=0)
@@ -67,11 +76,16 @@ class ServiceSettings(BaseSettings):
             raise ValueError("oidc_issuer, oidc_audience and oidc_keys must be set together")
         if self.oidc_tenant_claim and not self.oidc_keys:
             raise ValueError("oidc_tenant_claim needs oidc_issuer, oidc_audience and oidc_keys")
-        if self.oidc_keys and "://" in self.oidc_keys:
-            url = urlsplit(self.oidc_keys)
-            if url.scheme != "https" and not (url.scheme == "http" and is_loopback(url.hostname or "")):
-                raise ValueError("oidc_keys must be a file or an https URL")
+        if self.oidc_keys and "://" in self.oidc_keys and not _is_private(self.oidc_keys):
+            raise ValueError("oidc_keys must be a file or an https URL")
+        if self.oidc_client_id and not (self.console_url and _is_private(self.oidc_issuer or "")):
+            raise ValueError("oidc_client_id needs console_url, and an https URL in oidc_issuer")
         return self
+
+
+def _is_private(address: str) -> bool:
+    url = urlsplit(address)
+    return url.scheme == "https" or (url.scheme == "http" and is_loopback(url.hostname or ""))
 
 
 def is_loopback(host: str) -> bool:

@@ -20,11 +20,10 @@ from attestmem.config.service import ServiceSettings
 from attestmem.ledger.errors import AttestmemError, Denied, InvalidInput, ServiceUnavailable
 from attestmem.memory import Memory
 from attestmem.recall.results import Unavailable
-from attestmem.runtime.lifetime import Runtime
 from attestmem.service import problems
 from attestmem.service.admission import Lanes, RateLimit, token_lane
 from attestmem.service.arguments import read_arguments
-from attestmem.service.identification import Entrance
+from attestmem.service.identification import Entrance, discreet
 
 logger = logging.getLogger("attestmem.service.calls")
 
@@ -46,6 +45,7 @@ class Calls:
 
     def __init__(self, entrance: Entrance, settings: ServiceSettings, *, trusted: bool = False) -> None:
         self._entrance, self._settings, self._trusted = entrance, settings, trusted
+        self._sign_in = entrance.sign_in if trusted else discreet(entrance.sign_in)
         self._rate = RateLimit(settings.rate_per_second, settings.rate_burst)
         self._strangers, self._lanes = token_lane(settings), Lanes(settings)
         self._seen: dict[bytes, tuple[str, str]] = {}
@@ -135,16 +135,11 @@ class Calls:
     def _signed_in(self, bearer: str) -> Iterator[Memory]:
         with ExitStack() as held:
             with _checking():
-                front = held.enter_context(self._entrance.sign_in(bearer))
+                front = held.enter_context(self._sign_in(bearer))
             if front is None:
                 self._seen.pop(_digest(bearer), None)
                 raise problems.unauthenticated()
-            try:
-                yield front
-            except AttestmemError as error:
-                if not self._trusted:
-                    error.args = (_without_folders(str(error), front._runtime),)
-                raise
+            yield front
 
     def _run(self, operation: Operation, request: Request, bearer: str, body: bytes, limit: int) -> Response:
         # The token is checked here, after all waiting, so that a revocation holds for a queued call too.
@@ -200,13 +195,6 @@ def _as_stated(front: Memory, request: Request) -> Memory:
     for purpose in stated(protocol.PURPOSE):
         front = front.acting_for(purpose=purpose)
     return front
-
-
-def _without_folders(message: str, runtime: Runtime) -> str:
-    """An error may name a file of the store, but not where the server keeps it."""
-    for name in ("keys_dir", "anchor_dir", "index_dir"):
-        message = message.replace(str(getattr(runtime.config, name)), f"<{name}>")
-    return message.replace(str(runtime.folder), "<store>")
 
 
 def _digest(bearer: str) -> bytes:

@@ -8,6 +8,7 @@ from typing import Protocol
 from attestmem.client.connection import Client
 from attestmem.config.service import ServiceSettings
 from attestmem.identity.bearer import Authenticator, is_well_formed
+from attestmem.ledger.errors import AttestmemError
 from attestmem.ledger.events.log import OWNER
 from attestmem.memory import Memory
 from attestmem.projections.caller import Caller
@@ -75,3 +76,22 @@ def sign_in_to(memory: Memory, settings: ServiceSettings | None = None) -> SignI
         yield None if principal is None else memory if principal == OWNER else memory.acting_as(principal)
 
     return acting_as_holder
+
+
+def discreet(sign_in: SignIn) -> SignIn:
+    """An error that leaves the block may name a file of the store, but not where the server keeps it."""
+
+    @contextmanager
+    def signed_in(bearer: str) -> Iterator[Memory | None]:
+        with sign_in(bearer) as front:
+            try:
+                yield front
+            except AttestmemError as error:
+                if runtime := front and front._local:
+                    message = str(error)
+                    for name in ("keys_dir", "anchor_dir", "index_dir"):
+                        message = message.replace(str(getattr(runtime.config, name)), f"<{name}>")
+                    error.args = (message.replace(str(runtime.folder), "<store>"),)
+                raise
+
+    return signed_in
