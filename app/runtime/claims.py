@@ -11,6 +11,7 @@ from pathlib import Path
 
 from sqlalchemy import select
 
+from attestmem.ledger import signing
 from attestmem.ledger.errors import StoreError
 from attestmem.ledger.files import durable
 from attestmem.ledger.log import Ledger
@@ -79,6 +80,9 @@ def due(store: Path, ledger: Ledger) -> dict[Path, bytes]:
     for folder in (ledger.vault.folder.resolve(), ledger.anchor.folder.resolve()):
         claimant = _claimant(folder)
         on_server = claimant.startswith("PostgreSQL ")
+        if claimant != name and on_server:
+            with ledger.reading() as connection:
+                signing.anchored(ledger, connection)  # One that a restore has left behind is told so.
         if claimant != name and (on_server or _is_another_copy(Path(claimant), own, first)):
             raise _refusal(folder, claimant)
         note = json.dumps({"folder": str(folder), "ledger": name}).encode()

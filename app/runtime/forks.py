@@ -22,4 +22,5 @@ def _disown() -> None:
     opened.clear()
 
 
-os.register_at_fork(after_in_child=_disown)
+if hasattr(os, "fork"):
+    os.register_at_fork(after_in_child=_disown)

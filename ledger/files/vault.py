@@ -168,7 +168,9 @@ class Vault:
 
     def files(self, slots: Iterable[int]) -> list[Path]:
         """The only files in which these keys were ever written."""
-        return sorted({self._slots.folder / self._place(slot)[0] for slot in slots})
+        return [
+            self._slots.folder / f"{each:08d}" for each in sorted({slot // _SLOTS_PER_FILE for slot in slots})
+        ]
 
     def tag(self, *fields: str) -> bytes:
         """A tag under the store-wide key. One made from a name must never enter the ledger."""

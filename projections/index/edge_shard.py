@@ -151,8 +151,12 @@ class Shard:
                 wal_enabled=False,
             )
             engine = edge.EdgeShard.create(str(self.folder), config)
-            engine.update(edge.UpdateOperation.create_field_index("segment", edge.PayloadSchemaType.Integer))
-            self._started(engine)
+            engine.update(
+                edge.UpdateOperation.create_field_index(
+                    "segment", edge.IntegerIndexParams(lookup=True, range=False)
+                )
+            )
+            self._engine = engine
         points = [
             edge.Point(
                 point.id,
@@ -165,6 +169,8 @@ class Shard:
             for point in batch
         ]
         engine.update(edge.UpdateOperation.upsert_points(points))
+        if not self._points:  # The engine makes some of its files for the first point.
+            self._started(engine)
         self._points += len(points)
 
     def _search(self, query: edge.Query, limit: int, where: edge.Filter | None) -> list[tuple[int, float]]:
@@ -191,9 +197,10 @@ class Shard:
 
     def close(self, *, keep: bool) -> None:
         engine, self._engine = self._engine, None
-        if engine is not None and self._watch is not None:
-            keep = keep and self._watch.is_intact() and volumes.has_room(self.folder, _ROOM)
-            self._watch.regrow()
+        if engine is not None:
+            watch = self._watch or Watch(self.folder)
+            keep = keep and watch.is_intact() and volumes.has_room(self.folder, _ROOM)
+            watch.regrow()
             # Whatever fails, the log has the points.
             with suppress(Exception), panics_as_errors():
                 (self.folder / _RESERVE).unlink(missing_ok=True)

@@ -1,6 +1,7 @@
 """What an erasure has to take, counted from the log, since the tables that chose it may be damaged."""
 
 import json
+import re
 
 from sqlalchemy import and_, func, select
 
@@ -49,10 +50,10 @@ def _left_out(reading: Reading, erasure: AnyRow, handles: list[str], taken: set[
         .order_by(events.c.position.desc())
         .limit(_MOST_WRITES_READ)
     )
-    wanted, others = [handle.encode() for handle in handles], {}
+    wanted, others = re.compile("|".join(handles).encode()), {}
     for position, leaf, sealed in connection.execute(writes).all():
         opened = unseal(key, sealed, leaf) or b""
-        if any(handle in opened for handle in wanted):
+        if wanted.search(opened):
             facts = json.loads(opened[SALT_SIZE:])
             if facts["record"] not in taken and {facts["subject"], *facts["mentions"]}.intersection(handles):
                 others[facts["record"]] = position, facts["subject"] in handles

@@ -89,13 +89,19 @@ def _kept_query_slots(
 
 
 def _probes(store: Store, reading: Reading, slots: Sequence[int], rows: Sequence[RecordRow]) -> Probes:
-    theirs = select(versions).where(versions.c.created.in_([row.created for row in rows]))
+    theirs = select(versions.c.vectors, versions.c.partition).where(
+        versions.c.created.in_([row.created for row in rows])
+    )
     placed = reading.connection.execute(theirs).all()
-    embedded = content.vectors(reading, [version.vectors for version in placed])
+    embedded = content.vectors(reading, [vectors for vectors, _ in placed])
     return Probes(
-        keys={reading.vault.wrapped(slot)[:PROBE_SIZE] for slot in slots if reading.vault.key(slot)},
+        keys={
+            wrapped[:PROBE_SIZE]
+            for _, wrapped in reading.vault.stored(slots)
+            if wrapped[PROBE_SIZE:].strip(b"\0")
+        },
         vectors={store.index.encode(row)[:PROBE_SIZE] for each in embedded.values() for row in each.rows},
-        partitions={version.partition for version in placed},
+        partitions={partition for _, partition in placed},
     )
 
 

@@ -7,6 +7,7 @@ import pytest
 
 from attestmem import IntegrityError, Memory, StaleLog
 from attestmem.ledger.proofs.merkle import leaf_hash
+from support import bytescan
 from support.standin import StandInModels
 
 
@@ -135,7 +136,5 @@ def test_envelopes_name_and_link_no_one(database):
 
 
 def test_no_file_holds_plaintext(original):
-    for path in filter(lambda each: each.is_file() and each.stat().st_size < 8_000_000, original.rglob("*")):
-        assert not any(word in path.read_bytes() for word in (b"patient-", b"nurse", b"Rounds", b"Note 4")), (
-            path
-        )
+    assert max(path.stat().st_size for path in original.rglob("*")) > 8_000_000  # The index's files count.
+    assert not bytescan.found(original, {b"patient-", b"nurse", b"Rounds", b"Note 4"})

@@ -1,7 +1,7 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from attestmem.retention.erasure import scan as scanning
+from attestmem.ledger.files import sparse
 from attestmem.retention.erasure.scan import PROBE_SIZE, scan
 
 probes = st.binary(min_size=PROBE_SIZE, max_size=PROBE_SIZE)
@@ -18,7 +18,7 @@ def test_the_scan_agrees_with_a_plain_search(wanted, gaps, planted):
 
 
 def test_a_probe_is_found_across_blocks_and_beside_holes(tmp_path, monkeypatch):
-    monkeypatch.setattr(scanning, "_BLOCK", 4096)
+    monkeypatch.setattr(sparse, "_BLOCK", 4096)
     places = [4096 - 13, 3 * 4096 - 1, (1 << 20) - 31, (1 << 21) + 5]
     wanted = {place: bytes(range(n + 1, n + 1 + PROBE_SIZE)) for n, place in enumerate(places)}
     with (tmp_path / "sparse").open("wb") as file:
