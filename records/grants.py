@@ -9,7 +9,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Discriminator, Tag
 from sqlalchemy import or_, select
 
 from attestmem.ledger.clock import from_micros, to_fact
-from attestmem.ledger.errors import InvalidInput, NotFound
+from attestmem.ledger.errors import ErasureHeld, InvalidInput, NotFound
 from attestmem.ledger.events.access import (
     AccessGranted,
     AccessRevoked,
@@ -25,6 +25,8 @@ from attestmem.ledger.storage.database import AnyRow
 from attestmem.projections.arguments import Name
 from attestmem.projections.folds import names
 from attestmem.projections.folds.access import grants, in_force, roles
+from attestmem.projections.folds.people import person
+from attestmem.projections.folds.tables import records
 from attestmem.projections.pages import Page, everything, rows_after
 from attestmem.projections.session import Reading, Writing
 from attestmem.projections.sight import Sight
@@ -104,6 +106,19 @@ def grant(
     )
 
 
+def require_unerased(reading: Reading, subject: str, scope: str | All) -> None:
+    """In an emergency, a grant that silently opens nothing would pass for a person with no records."""
+    theirs = select(records.c.erasure).filter_by(subject=names.handle(reading, "subject", subject))
+    if not isinstance(scope, All):
+        theirs = theirs.filter_by(scope=names.handle(reading, "scope", scope))
+    erasures = set(reading.connection.scalars(theirs.distinct()))
+    if erasures and None not in erasures:
+        raise ErasureHeld(
+            "no grant was made, since it would open nothing: all these records wait for their erasure. While "
+            "a legal hold keeps them, the owner can read them"
+        )
+
+
 def _describe(reading: Reading, row: AnyRow) -> Grant:
     return Grant(
         id=row.id,
@@ -128,11 +143,16 @@ def revoke(writing: Writing, sight: Sight, grant_id: str) -> None:
         writing.append(AccessRevoked(by=sight.principal, grant=grant_id))
 
 
-def live_grants(reading: Reading, principal: str | None, cursor: str | None, limit: int) -> Page[Grant]:
+def live_grants(
+    reading: Reading, principal: str | None, subject: str | None, cursor: str | None, limit: int
+) -> Page[Grant]:
     unexpired = or_(grants.c.expires_at.is_(None), grants.c.expires_at > reading.now)
     wanted = select(grants).where(in_force(grants), unexpired)
     if principal is not None:
         wanted = wanted.where(grants.c.principal == names.handle(reading, "principal", principal))
+    if subject is not None:
+        subjects = person(reading, names.handle(reading, "subject", subject))
+        wanted = wanted.where(or_(grants.c.subject.in_(subjects), grants.c.subject.is_(None)))
     rows, following = rows_after(reading, wanted, grants.c.began, cursor, limit)
     return Page[Grant](items=tuple(_describe(reading, row) for row in rows), next_cursor=following)
 

@@ -1,5 +1,10 @@
 """Correcting a record, and supporting, challenging or re-verifying one."""
 
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+from attestmem.ledger.clock import to_micros
 from attestmem.ledger.errors import Denied, ErasureHeld, InvalidInput, NotFound, VersionConflict
 from attestmem.ledger.events.records import OPINIONS, MemoryCorrected, Stance
 from attestmem.ledger.log import Part
@@ -8,13 +13,33 @@ from attestmem.models.inference import Models
 from attestmem.projections import content
 from attestmem.projections.folds import names
 from attestmem.projections.folds.tables import RecordRow
-from attestmem.projections.lineage import Lineage, Record
-from attestmem.projections.session import Reading
+from attestmem.projections.lineage import TURN_UNIT, Lineage, Record, turn_offset
+from attestmem.projections.session import Reading, Writing
 from attestmem.projections.sight import Sight, acting, sight_of
 from attestmem.projections.store import Store
 from attestmem.records.read import NO_SUCH_RECORD
-from attestmem.records.receipts import log_repeat
+from attestmem.records.receipts import log_read, log_repeat
 from attestmem.records.write import source_tag
+
+
+@dataclass(frozen=True, slots=True)
+class Correction:
+    record: str
+    changes: Mapping[str, Any]
+    """The fields of the content that are replaced."""
+    reason: str | None = None
+    expected_version: int | None = None
+    idempotency_key: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Oversight:
+    """What privacy requests add to a correction."""
+
+    request_for: Callable[[Reading, RecordRow], str | None]
+    """Gives the open request, if any, under which an officer may correct the record."""
+    corrected: Callable[[Writing, RecordRow], None]
+    """Is called in the correction's commit."""
 
 
 def _writable(reading: Reading, sight: Sight, record: str) -> RecordRow:
@@ -30,8 +55,22 @@ def _writable(reading: Reading, sight: Sight, record: str) -> RecordRow:
     return row
 
 
+def _authority(
+    reading: Reading, sight: Sight, record: str, oversight: Oversight
+) -> tuple[Sight, RecordRow, str | None]:
+    """The sight through which the record is corrected, its row, and any request that allows it."""
+    if "privacy_officer" in sight.roles and not sight.is_owner:
+        wider = sight.widened()
+        row = Lineage(reading, wider).row(record)
+        if row and (request := oversight.request_for(reading, row)):
+            return wider, _writable(reading, wider, record), request
+        if not sight.may_ever("write"):
+            raise Denied("this needs a grant to write, or an open request to rectify the record")
+    return sight, _writable(reading, sight, record), None
+
+
 def _repeated(
-    reading: Reading, sight: Sight, row: RecordRow, retry: tuple[str, ...], text: str
+    reading: Reading, sight: Sight, row: RecordRow, retry: tuple[str, ...], correction: Correction
 ) -> Record | None:
     """The version that an earlier try of this correction made."""
     lineage = Lineage(reading, sight)
@@ -39,7 +78,7 @@ def _repeated(
     written = content.contents(reading, [version.position for version in history if version.version > 1])
     for at, version in enumerate(history):
         if (earlier := written.get(version.position)) and earlier.retry == retry:
-            if earlier.text != text:
+            if earlier != earlier.model_copy(update=correction.changes):
                 raise InvalidInput(
                     "this idempotency_key was used before for another correction of the record"
                 )
@@ -47,51 +86,76 @@ def _repeated(
     return None
 
 
+def _facts(writing: Writing, by: str, row: RecordRow, changes: Mapping[str, Any]) -> dict[str, Any]:
+    """The facts that say whose record changed, and how its time and its mentions did."""
+    facts: dict[str, Any] = {
+        "record": row.id,
+        "subject": row.subject,
+        "scope": row.scope,
+        "by": by,
+        "version": row.version + 1,
+    }
+    if "occurred_at" in changes and (subject := names.by_handle(writing, row.subject)):
+        facts["turn"] = to_micros(changes["occurred_at"]) // TURN_UNIT + turn_offset(subject)
+    mentioned = (names.register(writing, "subject", name).handle for name in changes.get("mentions", ()))
+    return facts | {
+        "mentions": tuple(each for each in dict.fromkeys(mentioned) if each not in row.mentions.split())
+    }
+
+
 def correct(
-    store: Store,
-    models: Models,
-    principal: str,
-    record: str,
-    text: str,
-    expected_version: int | None,
-    idempotency_key: str | None,
+    store: Store, models: Models, principal: str, correction: Correction, oversight: Oversight
 ) -> Record:
-    retry = () if idempotency_key is None else ("correction", principal, idempotency_key)
-    with store.reading() as reading:
-        sight = sight_of(reading, principal)
-        row = _writable(reading, sight, record)
-        require_same_embedder(reading, models)
-        shown = Lineage(reading, sight).latest_version(row)
-        base = content.contents(reading, [shown.position]).get(shown.position)
-    if base is None:
-        raise NotFound(NO_SUCH_RECORD)
-    corrected = base.model_copy(update={"text": text, "retry": retry})
-    (vectors,) = embed(models, [corrected])
-    with store.writing() as writing:
-        sight = acting(writing, principal)
-        row = _writable(writing, sight, record)
-        if earlier := _repeated(writing, sight, row, retry, text):
-            log_repeat(writing, sight, [earlier])
-            return earlier
-        # The row's own version may be in quarantine.
-        current = Lineage(writing, sight).latest_version(row).version
-        if expected_version not in (None, current):
-            raise VersionConflict(f"the record is at version {current}, not {expected_version}")
-        claim_embedder(writing, models, sight.principal)
-        event = MemoryCorrected(
-            record=row.id,
-            subject=row.subject,
-            scope=row.scope,
-            by=sight.principal,
-            version=row.version + 1,
-            passages=len(vectors.spans),
+    if not correction.changes:
+        raise InvalidInput("give text, metadata, mentions or occurred_at")
+    key = correction.idempotency_key
+    retry = () if key is None else ("correction", principal, key)
+    while True:
+        # 1. Apply the changes to the latest version and embed it, outside the append lock.
+        with store.reading() as reading:
+            sight, row, _ = _authority(reading, sight_of(reading, principal), correction.record, oversight)
+            require_same_embedder(reading, models)
+            shown = Lineage(reading, sight).latest_version(row)
+            base = content.contents(reading, [shown.position]).get(shown.position)
+        if base is None:
+            raise NotFound(NO_SUCH_RECORD)
+        corrected = base.model_copy(
+            update={**correction.changes, "retry": retry, "reason": correction.reason}
         )
-        parts = {"content": Part(row.slot, corrected.encode()), "vectors": Part(row.slot, vectors.encode())}
-        position = writing.append(event, **parts).position
-        writing.flush()
-        (reply,) = Lineage(writing, sight).records([row])
-    store.indexer.add([position])
-    return reply
+        (vectors,) = embed(models, [corrected])
+        with store.writing() as writing:
+            # 2. Check again. If another correction came first, start anew, or its fields would be lost.
+            own = acting(writing, principal)
+            sight, row, request = _authority(writing, own, correction.record, oversight)
+            # A request is an officer's authority to read the record, so the entry names no grant.
+            reader = replace(own, grants={}) if request else own
+            if earlier := _repeated(writing, sight, row, retry, correction):
+                log_repeat(writing, reader, [earlier])
+                return earlier
+            # The row's own version may be in quarantine.
+            current = Lineage(writing, sight).latest_version(row).version
+            if correction.expected_version not in (None, current):
+                raise VersionConflict(
+                    f"the record is at version {current}, not {correction.expected_version}"
+                )
+            if current != shown.version:
+                continue
+            # 3. Append the version, and its notices.
+            claim_embedder(writing, models, own.principal)
+            facts = _facts(writing, own.principal, row, correction.changes)
+            event = MemoryCorrected(**facts, passages=len(vectors.spans), request=request)
+            parts = {
+                "content": Part(row.slot, corrected.encode()),
+                "vectors": Part(row.slot, vectors.encode()),
+            }
+            position = writing.append(event, **parts).position
+            oversight.corrected(writing, row)
+            writing.flush()
+            (reply,) = Lineage(writing, sight).records([row._replace(turn=event.turn or row.turn)])
+            if request:
+                log_read(writing, reader, "review", [reply], subject=row.subject)
+        store.indexer.add([position])
+        return reply
 
 
 def opine(

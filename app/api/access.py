@@ -54,10 +54,13 @@ class GoverningCalls(Facet):
     ) -> Grant:
         """A short grant to read one subject. It and every read under it stand out in reports.
 
-        It ends after `minutes`, and `reason` is its purpose. For owners.
+        It ends after `minutes`, and `reason` is its purpose. It opens what a restriction or an objection has
+        closed. Raises `ErasureHeld` if it would open nothing, since all the records wait for their erasure.
+        For owners.
         """
         with self._store.writing() as writing:
             sight = acting(writing, self._principal, "owner")
+            grants.require_unerased(writing, subject, scope)
             until = from_micros(writing.now) + timedelta(minutes=minutes)
             return grants.grant(
                 writing, sight, principal, subject, scope, ["read"], until, reason, emergency=True
@@ -74,19 +77,25 @@ class GoverningCalls(Facet):
 
     @operation("grants", repeatable=True, view=True)
     def grants_page(
-        self, principal: Name | None = None, *, cursor: Name | None = None, limit: Limit = 200
+        self,
+        principal: Name | None = None,
+        *,
+        subject: Name | None = None,
+        cursor: Name | None = None,
+        limit: Limit = 200,
     ) -> Page[Grant]:
         """One page of the grants in force, oldest first.
 
-        For privacy officers.
+        With `subject`, only those that reach the person: on one of their subjects, or on all. For privacy
+        officers.
         """
         self._require("privacy_officer")
         with self._store.reading() as reading:
-            return grants.live_grants(reading, principal, cursor, limit)
+            return grants.live_grants(reading, principal, subject, cursor, limit)
 
-    def grants(self, principal: str | None = None) -> list[Grant]:
-        """All the grants in force, or those of one principal. For privacy officers."""
-        return everything(partial(self.grants_page, principal))
+    def grants(self, principal: str | None = None, *, subject: str | None = None) -> list[Grant]:
+        """All the grants that `grants_page` gives. For privacy officers."""
+        return everything(partial(self.grants_page, principal, subject=subject))
 
     @operation("assign_role", repeatable=True)
     def assign_role(self, principal: Principal, role: Role) -> None:

@@ -1,39 +1,43 @@
 """`memory.privacy`: requests from intake to answer."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import date, datetime
 from functools import partial
 from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field
 
-from attestmem.api.operation import Facet, operation
+from attestmem.api.notices import NoticeCalls
+from attestmem.api.operation import operation
 from attestmem.audit.folder import as_path
 from attestmem.ledger.clock import to_fact
+from attestmem.ledger.errors import InvalidInput
 from attestmem.ledger.events.reads import AuditRead
 from attestmem.ledger.events.requests import RefusalGround, RequestKind
 from attestmem.projections import retirement
-from attestmem.projections.arguments import Links, Name, Names, Note, Time
+from attestmem.projections.arguments import MAX_LINKS, Links, Name, Names, Note, Time
 from attestmem.projections.folds import names
 from attestmem.projections.pages import Limit, Page, everything
 from attestmem.projections.sight import acting
-from attestmem.retention.privacy import answers, export, requests, review
+from attestmem.retention.privacy import answers, export, requests, restriction, review
 from attestmem.retention.privacy.deadlines import MOST_EXTRA_MONTHS, read_day
 from attestmem.retention.privacy.disclosures import Disclosure, disclosure_page
+from attestmem.retention.privacy.languages import Language
 from attestmem.retention.privacy.mentions import Mention
-from attestmem.retention.privacy.package import Export
+from attestmem.retention.privacy.package import Export, Letter
 from attestmem.retention.privacy.requests import PrivacyRequest
 from attestmem.retention.privacy.review import Review
 
 Day = Annotated[date, BeforeValidator(read_day)]
+Reasons = Annotated[Mapping[Name, Note], Field(max_length=MAX_LINKS)]
 
 
-class Privacy(Facet):
-    """For privacy officers. A call on a request raises `NotFound` for an unknown `id`.
+class Privacy(NoticeCalls):
+    """For privacy officers, unless a call says otherwise.
 
-    One that changes a request gives it as it then stands, and raises `InvalidInput` if its kind or its state
-    does not allow the step.
+    A call on a request raises `NotFound` for an unknown `id`. One that changes a request gives it as it then
+    stands, and raises `InvalidInput` if its kind or its state does not allow the step.
     """
 
     def _described(self, id: str) -> PrivacyRequest:
@@ -42,12 +46,36 @@ class Privacy(Facet):
 
     @operation("privacy.receive")
     def receive(
-        self, kind: RequestKind, *, subject: Name, received_on: Day | None = None, note: Note | None = None
+        self,
+        kind: RequestKind,
+        *,
+        subject: Name,
+        received_on: Day | None = None,
+        note: Note | None = None,
+        scope: Name | None = None,
+        purpose: Note | None = None,
+        records: Links | None = None,
     ) -> PrivacyRequest:
-        """Log a request. It is due one calendar month after the day of receipt, by default today in UTC."""
+        """Log a request. It is due one calendar month after the day of receipt, by default today in UTC.
+
+        It is about all the person's data, or only about a `scope`, some `records` (ids) and, for an objection
+        or a restriction, the grants with a `purpose`. A withdrawal of consent is logged as an objection.
+        """
+        if records is not None and not records:
+            raise InvalidInput("records must not be empty; leave it out for a request about all of them")
         with self._store.writing() as writing:
             by = acting(writing, self._principal, "privacy_officer").principal
-            request = requests.receive(writing, by, kind, subject, received_on, note)
+            request = requests.receive(
+                writing,
+                by,
+                kind,
+                subject,
+                received_on,
+                note,
+                scope=scope,
+                purpose=purpose,
+                records=records or (),
+            )
         return self._described(request)
 
     @operation("privacy.request", repeatable=True, view=True)
@@ -142,13 +170,23 @@ class Privacy(Facet):
             review.decide(writing, sight, request, records, confirmed=False)
 
     @operation("privacy.package")
-    def package(self, id: Name, *, withhold: Names = (), release: Names = ()) -> Export:
+    def package(
+        self,
+        id: Name,
+        *,
+        withhold: Names = (),
+        release: Names = (),
+        reasons: Reasons | None = None,
+        language: Language = "en",
+    ) -> Export:
         """The data of an unanswered request's person, and the records that the officer should review.
 
-        Records in `withhold` are left out, and those in `release` go out although they derive from someone
-        else's. Other people's names and identifiers are masked.
+        Records in `withhold` are left out, and so are those in `reasons`, which says by id what the person is
+        told of why. Those in `release` go out although they derive from someone else's. Other people's names
+        and identifiers are masked. `language` is that of the package's own words.
         """
-        return export.export(self._store, self._principal, id, set(withhold), set(release))
+        choices = export.Choices({*withhold, *(reasons or ())}, set(release), reasons or {}, language)
+        return export.export(self._store, self._principal, id, choices)
 
     def export(
         self,
@@ -157,26 +195,45 @@ class Privacy(Facet):
         *,
         withhold: Sequence[str] = (),
         release: Sequence[str] = (),
+        reasons: Mapping[str, str] | None = None,
+        language: Language = "en",
     ) -> Export:
         """Write the package as package.html and package.json, on this machine. The request stays open."""
-        from attestmem.retention.privacy import package_files
+        from attestmem.retention.privacy.documents import package_files
 
         out = as_path(folder, "folder")
         package_files.check_folder(out, self.request(id).id)
-        made = self.package(id, withhold=tuple(withhold), release=tuple(release))
+        made = self.package(
+            id, withhold=tuple(withhold), release=tuple(release), reasons=reasons, language=language
+        )
         package_files.write(made.package, out)
         return made
 
-    @operation("privacy.fulfil")
-    def fulfil(self, id: Name, *, note: Note | None = None) -> PrivacyRequest:
-        """Restrict or erase; or close a request whose package or corrections have been made.
+    @operation("privacy.letter", repeatable=True, view=True)
+    def letter(self, id: Name, *, language: Language = "en", addressee: Name | None = None) -> Letter:
+        """The letter that tells the person where a request stands: received, extended, refused or answered.
 
-        The answer's `unreviewed` counts the mentions that were neither confirmed nor dismissed.
+        It greets `addressee`, or else the person's first registered name, which an erasure has taken. The
+        controller's details come from the register of processing. Nothing is stored or sent.
+        """
+        from attestmem.retention.privacy.documents import letter
+
+        self._require("privacy_officer")
+        answers.settle(self._store, self._principal)
+        with self._store.reading() as reading:
+            return letter.write(reading, id, language, addressee)
+
+    @operation("privacy.fulfil")
+    def fulfil(self, id: Name, *, note: Note | None = None, refused: Reasons | None = None) -> PrivacyRequest:
+        """Stop a use or erase; or close a request whose package or corrections have been made.
+
+        A rectification that names records closes only if each was corrected, or `refused` says by id why it
+        was not. The answer's `unreviewed` counts the mentions that were neither confirmed nor dismissed.
         """
         unreviewed = review.count_unreviewed(self._store, self._principal, id)
         with self._store.writing() as writing:
             by = acting(writing, self._principal, "privacy_officer").principal
-            spent = answers.act_on(writing, by, id, note, unreviewed)
+            spent = answers.act_on(writing, by, id, note, unreviewed, refused or {})
             erasing = requests.row_of(writing, id).kind == "erasure"
         retirement.destroy(self._store, spent)
         if erasing:
@@ -186,9 +243,9 @@ class Privacy(Facet):
 
     @operation("privacy.lift", repeatable=True, view=True)
     def lift(self, id: Name) -> PrivacyRequest:
-        """End the restriction that a request brought about."""
+        """End the restriction or the objection that a request brought about."""
         with self._store.writing() as writing:
-            answers.lift(writing, acting(writing, self._principal, "privacy_officer").principal, id)
+            restriction.lift(writing, acting(writing, self._principal, "privacy_officer").principal, id)
         self._runtime.eraser.finish()
         return self._described(id)
 

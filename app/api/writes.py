@@ -22,6 +22,7 @@ from attestmem.projections.arguments import (
 from attestmem.projections.lineage import Record
 from attestmem.records import revision, write
 from attestmem.records.plan import ImportCounts, Write
+from attestmem.retention.privacy.rectification import OVERSIGHT
 
 Version = Annotated[int, Field(strict=True, ge=1, le=2**31 - 1)]
 
@@ -104,21 +105,32 @@ class WritingCalls(Facet):
     def correct(
         self,
         id: Name,
-        text: Text,
+        text: Text | None = None,
         *,
         expected_version: Version | None = None,
         idempotency_key: Name | None = None,
+        metadata: Metadata | None = None,
+        mentions: Links | None = None,
+        occurred_at: Time | None = None,
+        reason: Note | None = None,
     ) -> Record:
         """Write a record's next version, and give it. The earlier ones stay in its history.
+
+        Each of `text`, `metadata`, `mentions` and `occurred_at` that is given replaces the old value whole,
+        and `reason` is kept with the version. Someone who is taken out of `mentions` is still in the earlier
+        versions, so their erasure still takes the record. A privacy officer needs no grant while a request
+        to rectify the record is open.
 
         Raises `VersionConflict` if the record is no longer at `expected_version`, `NotFound` if the caller
         cannot read it, `Denied` without a grant to write, and `ErasureHeld` if it waits for its erasure.
         Repeating an `idempotency_key` gives the version that it made.
         """
-        models = self._runtime.models
-        return revision.correct(
-            self._store, models, self._principal, id, text, expected_version, idempotency_key
-        )
+        given = {"text": text, "metadata": metadata, "occurred_at": occurred_at}
+        changes: dict[str, Any] = {name: value for name, value in given.items() if value is not None}
+        if mentions is not None:
+            changes["mentions"] = tuple(mentions)
+        correction = revision.Correction(id, changes, reason, expected_version, idempotency_key)
+        return revision.correct(self._store, self._runtime.models, self._principal, correction, OVERSIGHT)
 
     @operation("support", repeatable=True)
     def support(self, id: Name, *, source: Name | None = None, reason: Note | None = None) -> None:

@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from http import HTTPStatus
 
 from filelock import FileLock, Timeout
-from sqlalchemy import exists, func, select
+from sqlalchemy import exists, select
 
 from attestmem.ledger.clock import SECOND
 from attestmem.ledger.events.notices import DeliveryFailed
@@ -56,13 +56,13 @@ def _next(reading: Reading, consumer: str, since: int | None) -> AnyRow | None:
 class Courier:
     """`stopping` ends a round early."""
 
-    def __init__(self, store: Store, stopping: threading.Event) -> None:
-        self._store, self._stopping = store, stopping
+    def __init__(self, store: Store, stopping: threading.Event | None = None) -> None:
+        self._store, self._stopping = store, stopping or threading.Event()
 
     def deliver(self, *, at_once: bool = False) -> None:
         """Let old notices lapse, and send those that are due or, `at_once`, all that are open."""
         with self._store.reading() as reading:
-            if not reading.connection.scalar(select(func.count()).where(exists().where(OPEN))):
+            if not reading.connection.scalar(select(notices.c.id).where(OPEN).limit(1)):
                 return
         closing.lapse(self._store)
         with self._store.reading() as reading:

@@ -1,6 +1,7 @@
 """A subject's accounting of disclosures: date, recipient, description and purpose (HIPAA 164.528)."""
 
 from datetime import datetime
+from gettext import NullTranslations
 
 from pydantic import BaseModel, ConfigDict
 from sqlalchemy import select
@@ -15,19 +16,7 @@ from attestmem.projections.folds.reads import NAME_ONLY, disclosures
 from attestmem.projections.folds.records import by_ids
 from attestmem.projections.pages import Page, rows_after
 from attestmem.projections.session import Reading
-
-_HOW: dict[ReadKind, str] = {
-    "recall": "in answer to a question",
-    "get": "fetched by id",
-    "history": "with earlier versions",
-    "list": "in a listing",
-    "export": "in a package for a privacy request",
-    "review": "read by a privacy officer",
-    "brief": "in a brief for an agent",
-    "related": "as related to a text",
-    "repeat": "in reply to a repeated write",
-}
-_NAMED = "The name alone, among those whom a question might be about"
+from attestmem.retention.privacy.languages import ENGLISH
 
 
 class Disclosure(BaseModel):
@@ -46,6 +35,25 @@ class Disclosure(BaseModel):
     """The end user for whom the recipient said that it acted."""
 
 
+def _description(words: NullTranslations, operation: ReadKind, count: int, scopes: str) -> str:
+    _ = words.gettext
+    if not count:
+        return _("The name alone, among those whom a question might be about")
+    how = {
+        "recall": _("in answer to a question"),
+        "get": _("fetched by id"),
+        "history": _("with earlier versions"),
+        "list": _("in a listing"),
+        "export": _("in a package for a privacy request"),
+        "review": _("read by a privacy officer"),
+        "brief": _("in a brief for an agent"),
+        "related": _("as related to a text"),
+        "repeat": _("in reply to a repeated write"),
+    }[operation]
+    what = words.ngettext("%(num)s record", "%(num)s records", count) % {"num": count}
+    return f"{what} ({scopes}) {how}" if scopes else f"{what} {how}"
+
+
 def disclosure_page(
     reading: Reading, subject: str, since: int, cursor: str | None, limit: int
 ) -> Page[Disclosure]:
@@ -57,9 +65,11 @@ def disclosure_page(
     return Page[Disclosure](items=tuple(found), next_cursor=following)
 
 
-def disclosure_list(reading: Reading, subject: str, first: int = 0, last: int = END) -> list[Disclosure]:
+def disclosure_list(
+    reading: Reading, subject: str, first: int = 0, last: int = END, words: NullTranslations = ENGLISH
+) -> list[Disclosure]:
     """Those from one position to another, oldest first. `subject` is a handle."""
-    connection = reading.connection
+    connection, _ = reading.connection, words.gettext
     given: dict[int, dict[str, None]] = {}
     theirs = select(disclosures).filter_by(subject=subject).where(disclosures.c.position.between(first, last))
     for row in connection.execute(theirs.order_by("position")):
@@ -85,20 +95,19 @@ def disclosure_list(reading: Reading, subject: str, first: int = 0, last: int = 
         purposes = sorted({notes[grant.began].decode() for grant in used if grant.began in notes})
         if operation in ("export", "review"):
             purposes = [
-                "Answering the person's own request"
+                _("Answering the person's own request")
                 if operation == "export"
-                else "Answering a privacy request"
+                else _("Answering a privacy request")
             ]
         user, purpose = stated.of_event(reading, entry)
         purposes = list(dict.fromkeys([purpose, *purposes])) if purpose else purposes
         where = ", ".join(sorted(names.reveal(reading, scope) or scope for scope in scopes))
-        what = f"{len(ids)} record{'' if len(ids) == 1 else 's'}{f' ({where})' if where else ''}"
         found.append(
             Disclosure(
                 time=from_micros(entry.time),
                 recipient=names.principal_name(reading, event.by),
-                description=f"{what} {_HOW[operation]}" if ids else _NAMED,
-                purpose="; ".join(purposes) or ("None stated" if used else "The store owner's own use"),
+                description=_description(words, operation, len(ids), where),
+                purpose="; ".join(purposes) or (_("None stated") if used else _("The store owner's own use")),
                 emergency=operation != "export" and any(grant.emergency for grant in used),
                 records=tuple(ids),
                 receipt=event.receipt,

@@ -1,6 +1,8 @@
 """Putting a package together: the person's data, and no one else's."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from gettext import NullTranslations
 from typing import Any, TypeVar
 
 from pydantic import BaseModel
@@ -11,6 +13,7 @@ from attestmem.ledger.errors import InvalidInput
 from attestmem.ledger.events.requests import RequestExported
 from attestmem.ledger.storage.database import chunks
 from attestmem.projections import register
+from attestmem.projections.exclusions import exclusions_at
 from attestmem.projections.folds import names
 from attestmem.projections.folds.access import grants, in_force
 from attestmem.projections.folds.people import person
@@ -27,6 +30,7 @@ from attestmem.retention.erasure.extent import reach
 from attestmem.retention.expiry import policy_versions
 from attestmem.retention.privacy import mentions
 from attestmem.retention.privacy.disclosures import disclosure_list
+from attestmem.retention.privacy.languages import Language, translations
 from attestmem.retention.privacy.mask import Mask, registered_in
 from attestmem.retention.privacy.package import (
     AccessPackage,
@@ -37,12 +41,24 @@ from attestmem.retention.privacy.package import (
     PortableRecord,
     ReviewItem,
 )
+from attestmem.retention.privacy.requests import row_of
 from attestmem.retention.privacy.review import log_given, officer, person_of, still_open
+from attestmem.retention.privacy.terms import logged_at, sealed_reasons
 
 Shown = TypeVar("Shown", bound=BaseModel)
 
 # The free text of a record, an assessment, a disclosure and a permission.
 _MASKED = frozenset({*mentions.FIELDS, "reason", "purpose", "user"})
+
+
+@dataclass(frozen=True, slots=True)
+class Choices:
+    """The officer's, for one package. The records are given by id."""
+
+    withhold: set[str]
+    release: set[str]
+    reasons: Mapping[str, str]
+    language: Language
 
 
 def _withheld(
@@ -73,6 +89,7 @@ def _mask(
     subjects: Sequence[str],
     rows: Sequence[RecordRow],
     items: Sequence[BaseModel],
+    words: NullTranslations,
 ) -> Mask:
     """For the people whom the rows are known to concern, and the registered people whom the items name."""
     sources = by_ids(reading.connection, [source for row in rows for source in row.sources.split()]).values()
@@ -85,7 +102,7 @@ def _mask(
     texts = (text for item in items for text in texts_in(list(_free_text(item).values())))
     known = Identity(names=tuple(key for key in keys.difference(who.subjects) if key))
     named = registered_in(reading, texts, own, subjects)
-    return Mask(merged([known, named, *identities(reading, others).values()]), own)
+    return Mask(merged([known, named, *identities(reading, others).values()]), own, words)
 
 
 def _masked(item: Shown, mask: Mask) -> Shown:
@@ -118,7 +135,19 @@ def _assessments(reading: Reading, ids: Sequence[str]) -> list[Assessment]:
     ]
 
 
-def _permissions(reading: Reading, subjects: Collection[str], scopes: Collection[str]) -> list[Permission]:
+def _corrections(written: Sequence[Record]) -> list[Assessment]:
+    return [
+        Assessment(
+            record=each.id, version=each.version, time=each.recorded_at, stance="correct", reason=reason
+        )
+        for each in written
+        if (reason := dict(each).get("reason"))
+    ]
+
+
+def _permissions(reading: Reading, subjects: Sequence[str], scopes: Collection[str]) -> list[Permission]:
+    """Without the grants that an objection or a restriction of part has taken the person out of."""
+    excluded = exclusions_at(reading)
     covering = grants.c.subject.in_(subjects) | grants.c.subject.is_(None)
     wanted = select(grants).where(covering, grants.c.read, in_force(grants)).order_by(grants.c.began)
     return [
@@ -132,6 +161,12 @@ def _permissions(reading: Reading, subjects: Collection[str], scopes: Collection
         if scopes
         and (row.scope is None or row.scope in scopes)
         and (row.expires_at is None or reading.now < row.expires_at)
+        and (
+            row.emergency
+            or not all(
+                excluded.bars(subjects[0], each, row.id) for each in ([row.scope] if row.scope else scopes)
+            )
+        )
     ]
 
 
@@ -140,27 +175,32 @@ def _assemble(
     sight: Sight,
     request: str,
     subjects: Sequence[str],
-    withhold: Collection[str],
-    release: Collection[str],
+    choices: Choices,
 ) -> tuple[Export, list[Record]]:
     """The export, and the versions in it."""
     who = (describe(reading, subjects[0]) if subjects else None) or Person(subject="", subjects=())
     whole = sight.widened()
-    rows = list(filter(whole.admits, reach(reading, subjects)))
+    reached = list(filter(whole.admits, reach(reading, subjects)))
+    asked = logged_at(reading, row_of(reading, request).position)
+    rows = list(filter(asked.covers, reached))
     own = [row for row in rows if row.subject in subjects]
-    if {*withhold, *release} - {row.id for row in own}:
+    withheld = _withheld(sight, subjects, reached, choices.release)
+    withheld = {row.id: withheld[row.id] for row in rows if row.id in withheld}
+    # A reason may also be given for a record that is left out anyway.
+    chosen = {*choices.withhold.difference(withheld.keys() & choices.reasons), *choices.release}
+    if chosen - {row.id for row in own}:
         raise InvalidInput("an id to withhold or release is not that of one of this subject's records")
-    withheld = _withheld(sight, subjects, rows, release)
-    withheld.update((record, "by_officer") for record in withhold)
+    withheld.update((record, "by_officer") for record in choices.withhold & chosen)
     given = [row for row in rows if row.id not in withheld]
     written = Lineage(reading, whole).records(given, slice(None))
-    assessments = _assessments(reading, [row.id for row in given])
+    words = translations(choices.language)
+    assessments = [*_corrections(written), *_assessments(reading, [row.id for row in given])]
     disclosures = sorted(
-        (each for subject in subjects for each in disclosure_list(reading, subject)),
+        (each for subject in subjects for each in disclosure_list(reading, subject, words=words)),
         key=lambda each: each.time,
     )
     permissions = _permissions(reading, subjects, {row.scope for row in own})
-    mask = _mask(reading, who, subjects, rows, [*written, *assessments, *disclosures, *permissions])
+    mask = _mask(reading, who, subjects, reached, [*written, *assessments, *disclosures, *permissions], words)
     versions = [_portable(_masked(record, mask), record) for record in written]
     current = {version.id: version for version in versions}
     mentioning = {row.id for row in given if set(row.mentions.split()).difference(subjects)}
@@ -188,6 +228,9 @@ def _assemble(
         permissions=tuple(_masked(each, mask) for each in permissions),
         kept_for={scope: policy.ages(scope).max_age for scope in scopes},
         records_withheld=len(withheld),
+        reasons_withheld=dict(choices.reasons),
+        language=choices.language,
+        partial=asked.partial,
         queries_kept=reading.connection.scalar(queries) or 0,
         unreviewed=len(mentions.unreviewed(reading, sight, subjects)),
         controller=processing.document.controller if processing else None,
@@ -200,19 +243,20 @@ def _assemble(
     return Export(package=package, review=tuple(review)), written
 
 
-def export(
-    store: Store, principal: str, request: str, withhold: Collection[str], release: Collection[str]
-) -> Export:
+def export(store: Store, principal: str, request: str, choices: Choices) -> Export:
     """The package is made outside the append lock, and again if something in it was withdrawn meanwhile."""
     while True:
         with store.reading() as reading:
             sight, subjects = officer(reading, principal), person_of(reading, request)
-            made, written = _assemble(reading, sight, request, subjects, withhold, release)
+            made, written = _assemble(reading, sight, request, subjects, choices)
         ids = [each.id for each in made.package.records]
         with store.writing() as writing:
             sight = acting(writing, principal, "privacy_officer")
             if person_of(writing, request) == subjects and len(still_open(writing, sight, ids)) == len(ids):
                 log_given(writing, sight, "export", request, written)
                 counts = {"records": len(ids), "withheld": made.package.records_withheld}
-                writing.append(RequestExported(request=request, by=sight.principal, **counts))
+                reasons = sealed_reasons(writing, row_of(writing, request), choices.reasons)
+                writing.append(
+                    RequestExported(request=request, by=sight.principal, **counts), reasons=reasons
+                )
                 return made

@@ -1,6 +1,7 @@
 """Taking other people's names and identifiers out of a record that is handed to its subject."""
 
 from collections.abc import Collection, Iterable, Iterator
+from gettext import NullTranslations
 from typing import Any
 
 from attestmem.projections.normal_forms import normalize
@@ -8,14 +9,14 @@ from attestmem.projections.session import Reading
 from attestmem.records.people import lookup, spelling
 from attestmem.records.people.labels import Labels
 from attestmem.records.people.register import Identity, identities, merged
-
-MASK = "[another person]"
+from attestmem.retention.privacy.languages import ENGLISH
 
 
 class Mask:
     """It covers each name and identifier, and each part of a name that the person's own do not share."""
 
-    def __init__(self, others: Identity, own: Identity) -> None:
+    def __init__(self, others: Identity, own: Identity, words: NullTranslations = ENGLISH) -> None:
+        self._mark = words.gettext("[another person]")
         self._others, self._own = Labels(others), Labels(own)
         self._wordless = {name.strip() for name in others.names if not spelling.words(name)}
 
@@ -25,12 +26,12 @@ class Mask:
             # The person's own are matched too, so that another's name inside one of them is left alone.
             own, other = self._own.at(text, parts, first), self._others.at(text, parts, first)
             if other and (own is None or own.rank < other.rank):
-                pieces += [text[done : parts[first].start], MASK]
+                pieces += [text[done : parts[first].start], self._mark]
                 done, own = parts[other.last].end, other
             first = own.last + 1 if own else first + 1
         text = "".join([*pieces, text[done:]])
         for name in self._wordless:
-            text = MASK.join(piece.replace(name, MASK) for piece in text.split(MASK))
+            text = self._mark.join(piece.replace(name, self._mark) for piece in text.split(self._mark))
         return text
 
     def __call__(self, value: Any) -> Any:

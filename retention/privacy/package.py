@@ -1,4 +1,4 @@
-"""The package that answers a request for access or portability."""
+"""What a person is sent: the package that answers a request for access or portability, and a letter."""
 
 from datetime import datetime
 from typing import Literal
@@ -7,6 +7,7 @@ from pydantic import BaseModel, ConfigDict, JsonValue
 
 from attestmem.projections.register import Controller, Processing
 from attestmem.retention.privacy.disclosures import Disclosure
+from attestmem.retention.privacy.languages import Language
 
 Concern = Literal["names_masked", "derived_from_others", "about_someone_else", "erasure_held", "by_officer"]
 
@@ -37,7 +38,7 @@ class PortableRecord(_Part):
 
 
 class Assessment(_Part):
-    """Someone supported, challenged or reverified a version."""
+    """Someone supported, challenged or reverified a version, or gave a reason for correcting to it."""
 
     record: str
     version: int
@@ -80,6 +81,11 @@ class AccessPackage(_Part):
     controller: Controller | None = None
     processing: dict[str, Processing] = {}
     """By scope, what the register of processing says."""
+    reasons_withheld: dict[str, str] = {}
+    """By record, where the officer gave one."""
+    partial: bool = False
+    """The request was about part of the person's data, and the package has only that."""
+    language: Language = "en"
 
 
 class ReviewItem(_Part):
@@ -93,3 +99,15 @@ class Export(_Part):
 
     package: AccessPackage
     review: tuple[ReviewItem, ...]
+
+
+class Letter(_Part):
+    """`html` is a page to print that needs no other file, and `text` the same letter for an e-mail."""
+
+    request: str
+    language: Language
+    title: str
+    text: str
+    html: str
+    warning: str | None
+    """For the officer: what the letter lacks."""

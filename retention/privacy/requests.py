@@ -1,5 +1,6 @@
 """Privacy requests: intake, extension and refusal, and how a request is shown."""
 
+from collections.abc import Sequence
 from datetime import date, datetime, timedelta
 from typing import Any, Literal
 
@@ -11,6 +12,7 @@ from attestmem.ledger.errors import InvalidInput, NotFound
 from attestmem.ledger.events.requests import (
     RefusalGround,
     RequestActedOn,
+    RequestExported,
     RequestExtended,
     RequestKind,
     RequestReceived,
@@ -18,20 +20,27 @@ from attestmem.ledger.events.requests import (
 )
 from attestmem.ledger.log import Entry, Part
 from attestmem.ledger.sealing import new_id
-from attestmem.ledger.storage.database import AnyRow
+from attestmem.ledger.storage.database import AnyRow, chunks
 from attestmem.ledger.storage.schema import Number
 from attestmem.projections.folds import names
 from attestmem.projections.folds.access import in_force, restrictions
-from attestmem.projections.folds.requests import UNANSWERED, request_steps, requests
+from attestmem.projections.folds.notices import notices
+from attestmem.projections.folds.requests import UNANSWERED, exclusions, request_steps, requests
 from attestmem.projections.pages import Page, rows_after
 from attestmem.projections.session import Reading, Writing
-from attestmem.retention.privacy import unused_names
+from attestmem.retention.notices.outbox import Delivery, delivery
+from attestmem.retention.privacy import terms, unused_names
 from attestmem.retention.privacy.deadlines import MOST_EXTRA_MONTHS, day_of, due_on, end_of, start_of
+from attestmem.retention.privacy.terms import ReachingGrant
 
 RequestState = Literal["open", "extended", "held", "erasing", "completed", "refused"]
 
 # One number, as a cursor holds: the day of the deadline, and below it the position.
 _BY_DEADLINE = requests.c.due_at // literal(DAY, Number) * literal(2**44, Number) + requests.c.position
+_NO_MATCH = (
+    "No grant matches this request, so it stops nothing at present. A purpose must be worded as the "
+    "grants word it: compare it with the unmatched grants."
+)
 _ACTIONS = {
     "RequestReceived": "received",
     "RequestExtended": "extended",
@@ -74,10 +83,22 @@ class PrivacyRequest(BaseModel):
     notify: tuple[str, ...]
     """The principals who had received those records, and are to be told (GDPR Article 19)."""
     restricted: bool
-    """Whether the restriction that this request brought about is still in force."""
+    """Whether the restriction or objection that this request brought about is still in force."""
     refusal: RefusalGround | None
     certificate: str | None
     steps: tuple[RequestStep, ...]
+    scope: str | None = None
+    purpose: str | None = None
+    named_records: tuple[str, ...] = ()
+    """With `scope` and `purpose`, the part of the person's data that it is about, if not all."""
+    reasons: dict[str, str] = {}
+    """By record: why it was left out of the last package, or was not corrected."""
+    matched_grants: tuple[ReachingGrant, ...] = ()
+    """For an objection or a restriction: the grants in force that it stops, or will once it is fulfilled."""
+    unmatched_grants: tuple[ReachingGrant, ...] = ()
+    warning: str | None = None
+    notices: tuple[Delivery, ...] = ()
+    """What it has left for the consumers, and who has confirmed."""
 
 
 def row_of(reading: Reading, request: str) -> AnyRow:
@@ -106,8 +127,52 @@ def steps_of(reading: Reading, request: str) -> list[Entry[Any]]:
 
 
 def is_restricted(reading: Reading, row: AnyRow) -> bool:
-    standing = select(restrictions.c.id).where(restrictions.c.id == row.restriction, in_force(restrictions))
-    return row.restriction is not None and reading.connection.scalar(standing) is not None
+    if row.restriction is None or names.reveal(reading, row.subject) is None:
+        return False
+    standing = (
+        select(each.c.id).filter_by(id=row.restriction).where(in_force(each))
+        for each in (restrictions, exclusions)
+    )
+    return any(map(reading.connection.scalar, standing))
+
+
+def causes_of(steps: Sequence[Entry[Any]]) -> list[str]:
+    return [cause for step in steps if isinstance(step.event, RequestActedOn) for cause in step.event.causes]
+
+
+def _notices(reading: Reading, row: AnyRow, steps: Sequence[Entry[Any]]) -> tuple[Delivery, ...]:
+    theirs = select(notices).where(notices.c.issued_at >= row.received_at, notices.c.kind != "lifted")
+    if row.kind == "rectification":
+        theirs = theirs.where(notices.c.issued_at <= (row.answered_at or 0))
+    causes = list({*causes_of(steps), row.erasure} - {None})
+    found = (
+        each
+        for chunk in chunks(causes)
+        for each in reading.connection.execute(theirs.where(notices.c.cause.in_(chunk)))
+    )
+    return tuple(delivery(reading, each) for each in sorted(found))
+
+
+def _extent(reading: Reading, row: AnyRow, steps: Sequence[Entry[Any]], *, named: bool) -> dict[str, Any]:
+    """The fields that say what the request is about, and what it reaches. `named`: the name is not erased."""
+    asked = terms.logged_at(reading, row.position)
+    fields: dict[str, Any] = {
+        "scope": asked.scope and names.reveal(reading, asked.scope),
+        "named_records": asked.records,
+    }
+    if not named:
+        return fields
+    fields["purpose"] = asked.purpose
+    explained = [step for step in steps if isinstance(step.event, RequestExported) or "reasons" in step.slots]
+    if explained:
+        fields["reasons"] = terms.reasons_at(reading, explained[-1].position)
+    if row.kind in terms.STOPPING and (row.state in UNANSWERED or is_restricted(reading, row)):
+        fields["matched_grants"], fields["unmatched_grants"] = terms.sorted_grants(
+            reading, row.subject, asked
+        )
+        if not fields["matched_grants"] and (asked.partial or row.kind == "objection"):
+            fields["warning"] = _NO_MATCH
+    return fields
 
 
 def describe(reading: Reading, request: str) -> PrivacyRequest:
@@ -140,6 +205,8 @@ def describe(reading: Reading, request: str) -> PrivacyRequest:
             )
             for entry in entries
         ),
+        notices=_notices(reading, row, entries),
+        **_extent(reading, row, entries, named=subject is not None),
     )
 
 
@@ -165,13 +232,24 @@ def note_on(writing: Writing, row: AnyRow, text: str | None) -> Part | None:
 
 
 def receive(
-    writing: Writing, by: str, kind: RequestKind, subject: str, received: date | None, note: str | None
+    writing: Writing,
+    by: str,
+    kind: RequestKind,
+    subject: str,
+    received: date | None,
+    note: str | None,
+    *,
+    scope: str | None,
+    purpose: str | None,
+    records: Sequence[str],
 ) -> str:
     today = day_of(writing.now)
     received = received or today
     # East of Greenwich it may be tomorrow already.
     if not date(1970, 1, 1) <= received <= today + timedelta(days=1):
         raise InvalidInput("received_on must be a day from 1970 up to today")
+    # The name is registered last, since a stranger is told by the request that directly follows it.
+    asked = terms.checked(writing, kind, names.handle(writing, "subject", subject), scope, purpose, records)
     known, request = names.register(writing, "subject", subject), new_id()
     event = RequestReceived(
         request=request,
@@ -180,8 +258,10 @@ def receive(
         subject=known.handle,
         received_at=start_of(received),
         due_at=end_of(due_on(received)),
+        scope=asked.scope,
+        records=asked.records,
     )
-    writing.append(event, note=known.note(note))
+    writing.append(event, note=known.note(note), purpose=known.note(purpose))
     return request
 
 

@@ -9,6 +9,7 @@ import typer
 
 from attestmem.audit.wording import counted
 from attestmem.cli.common import AsOption, JsonOption, StoreOption, emit, one_line, opened
+from attestmem.cli.officer.notices import delivery_text
 from attestmem.cli.officer.retention import preview_text
 from attestmem.cli.prompts import confirm
 from attestmem.ledger.errors import InvalidInput
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
     from attestmem.projections.lineage import Record
     from attestmem.retention.privacy.mentions import Mention
     from attestmem.retention.privacy.requests import PrivacyRequest
+    from attestmem.retention.privacy.terms import ReachingGrant
 
 request = typer.Typer(help="Take privacy requests from intake to answer.", no_args_is_help=True)
 
@@ -24,10 +26,16 @@ RequestId = Annotated[str, typer.Argument(metavar="ID", help="The request's id."
 RecordIds = Annotated[list[str], typer.Argument(metavar="RECORD...", help="The ids of records under review.")]
 Reason = Annotated[str, typer.Option(help="Why, as the person is to be told.")]
 NoteOption = Annotated[str | None, typer.Option(help="A note for the request's history.")]
+LanguageOption = Annotated[str, typer.Option(help="en, de, fr, es, it, nl or pl.")]
 
 _COLUMNS = ("time", "recipient", "description", "purpose", "emergency", "records", "receipt", "user")
 _NO_MENTION = "No other record that seems to name the person is left to review."
-_DONE = {"rectification": "Corrected", "restriction": "Restricted", "erasure": "Erased"}
+_DONE = {
+    "rectification": "Corrected",
+    "restriction": "Restricted",
+    "erasure": "Erased",
+    "objection": "The objection covers",
+}
 _CONCERNS = {
     "names_masked": "included with other people's names masked; read it, and --withhold it if need be",
     "derived_from_others": "withheld, as it derives from someone else's records; --release includes it",
@@ -43,8 +51,28 @@ def _row(found: "PrivacyRequest") -> str:
     return f"{found.id}  {found.kind:13}  {state:9}  received {found.received_on}  due {found.due_on}  {who}"
 
 
+def _reasons(pairs: list[str] | None, option: str) -> dict[str, str]:
+    split = [pair.partition("=") for pair in pairs or ()]
+    if not all(equals for _, equals, _ in split):
+        raise InvalidInput(f"{option} takes RECORD=REASON")
+    return {record.strip(): reason for record, _, reason in split}
+
+
+def _check_out(out: Path | None) -> None:
+    if out is not None and (out.is_dir() or not out.parent.is_dir()):
+        raise InvalidInput("--out must name a file in a folder that exists")
+
+
+def _grant_text(grant: "ReachingGrant") -> str:
+    scope = "all scopes" if grant.scope is None else f"scope {one_line(grant.scope)}"
+    purpose = "no purpose" if grant.purpose is None else f"purpose: {one_line(grant.purpose)}"
+    return f"{one_line(grant.principal)}, {'all subjects, ' if grant.all_subjects else ''}{scope}, {purpose}"
+
+
 def _summary(found: "PrivacyRequest") -> str:
     lines, records = [_row(found)], counted(found.records or 0, "record")
+    terms = {"Scope": found.scope, "Purpose": found.purpose, "Records": ", ".join(found.named_records)}
+    lines += [f"{label}: {one_line(value)}" for label, value in terms.items() if value]
     if found.subject is not None and not found.known:
         lines.append("The store has nothing under this name. Names are compared exactly.")
         lines.append("To look for the person: attestmem people find NAME")
@@ -58,21 +86,33 @@ def _summary(found: "PrivacyRequest") -> str:
         lines.append(f"Ground: {found.refusal}.")
     if found.unreviewed:
         lines.append(f"Not reviewed: {counted(found.unreviewed, 'record')} that may name the person.")
-    if found.kind == "restriction" and found.records and not found.restricted:
-        lines.append("The restriction has ended.")
+    if found.kind in ("restriction", "objection") and found.records and not found.restricted:
+        lines.append(f"The {found.kind} has ended.")
+    lines += [f"  Matched: {_grant_text(grant)}" for grant in found.matched_grants]
+    lines += [f"  Not matched: {_grant_text(grant)}" for grant in found.unmatched_grants]
+    if found.warning:
+        lines.append(f"Warning: {found.warning}")
     if found.certificate:
         lines.append(f"Certificate {found.certificate}.")
     if found.notify:
         lines.append(f"Recipients to notify: {', '.join(map(one_line, found.notify))}.")
+    lines += [f"  Notice {delivery_text(each)}" for each in found.notices]
     return "\n".join(lines)
 
 
 @request.command()
 def receive(
-    kind: Annotated[str, typer.Argument(help="access, portability, rectification, restriction or erasure.")],
+    kind: Annotated[
+        str, typer.Argument(help="access, portability, rectification, restriction, objection or erasure.")
+    ],
     subject: Annotated[str, typer.Option(help="Whom the request is about.")],
     received_on: Annotated[
         str | None, typer.Option(metavar="YYYY-MM-DD", help="The day it arrived. Default: today in UTC.")
+    ] = None,
+    scope: Annotated[str | None, typer.Option(help="It is about this scope only.")] = None,
+    purpose: Annotated[str | None, typer.Option(help="It is to stop the grants with this purpose.")] = None,
+    record: Annotated[
+        list[str] | None, typer.Option(metavar="ID", help="It is about this record. Repeatable.")
     ] = None,
     note: NoteOption = None,
     store: StoreOption = None,
@@ -82,7 +122,9 @@ def receive(
     """Log a request. It is due in one calendar month."""
     terms: dict[str, Any] = {"kind": kind.lower(), "received_on": received_on}
     with opened(store, principal) as memory:
-        found = memory.privacy.receive(subject=subject, note=note, **terms)
+        found = memory.privacy.receive(
+            subject=subject, note=note, scope=scope, purpose=purpose, records=record or None, **terms
+        )
     emit(found, as_json, _summary(found))
 
 
@@ -234,13 +276,21 @@ def export(
             metavar="RECORD", help="Include this record, though it derives from others'. Repeatable."
         ),
     ] = None,
+    reason: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="RECORD=REASON", help="Leave this record out, and tell the person why. Repeatable."
+        ),
+    ] = None,
+    language: LanguageOption = "en",
     store: StoreOption = None,
     principal: AsOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Write the person's data as a page to read and as JSON. The request stays open."""
+    choices: dict[str, Any] = {"reasons": _reasons(reason, "--reason"), "language": language.lower()}
     with opened(store, principal) as memory:
-        made = memory.privacy.export(id, out, withhold=withhold or (), release=release or ())
+        made = memory.privacy.export(id, out, withhold=withhold or (), release=release or (), **choices)
     count = len(made.package.records)
     lines = [
         f"Wrote {counted(count, 'record')} to {out / 'package.html'} and {out / 'package.json'}.",
@@ -257,24 +307,62 @@ def export(
     emit(shown, as_json, "\n".join(lines))
 
 
+@request.command()
+def letter(
+    id: RequestId,
+    language: LanguageOption = "en",
+    to: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Whom it greets. Default: the registered name.")
+    ] = None,
+    out: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Write it here: a page if this ends in .html, else text."),
+    ] = None,
+    store: StoreOption = None,
+    principal: AsOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Write the letter that tells the person where their request stands."""
+    from attestmem.ledger.files import durable
+
+    _check_out(out)
+    code: Any = language.lower()
+    with opened(store, principal) as memory:
+        made = memory.privacy.letter(id, language=code, addressee=to)
+    if made.warning:
+        print(f"Warning: {made.warning}", file=sys.stderr)
+    if out is not None:
+        durable.replace(out, (made.html if out.suffix.lower() in (".html", ".htm") else made.text).encode())
+    emit(made, as_json, made.text.rstrip() if out is None else f"Wrote the letter to {out}.")
+
+
 def fulfil(
     id: RequestId,
     note: NoteOption = None,
+    refuse: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="RECORD=REASON", help="Why a record of a rectification stays as it is. Repeatable."
+        ),
+    ] = None,
     yes: Annotated[bool, typer.Option("--yes", help="Do not ask before an erasure.")] = False,
     store: StoreOption = None,
     principal: AsOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Restrict or erase; or close a request whose package or corrections have been made."""
+    """Stop a use or erase; or close a request whose package or corrections have been made."""
     with opened(store, principal) as memory:
         found = memory.privacy.request(id)
         if found.kind == "erasure" and found.answered_at is None and found.subject is not None and not yes:
-            preview = memory.retention.preview(subject=found.subject)
+            extent: dict[str, Any] = {"subject": found.subject, "scope": found.scope}
+            preview = memory.retention.preview(
+                **({"records": found.named_records} if found.named_records else extent)
+            )
             open_mentions = len(memory.privacy.search(found.subject))
             warning = [_unreviewed_text(id, open_mentions)] if open_mentions else []
             emit(preview, as_json, "\n".join([preview_text(preview), *warning]))
             confirm("Erase?", needs_yes="nothing was erased. An erasure cannot be undone, so it needs --yes")
-        found = memory.privacy.fulfil(id, note=note)
+        found = memory.privacy.fulfil(id, note=note, refused=_reasons(refuse, "--refuse"))
     emit(found, as_json, _summary(found))
 
 
@@ -286,7 +374,7 @@ request.command("fulfill", hidden=True)(fulfil)
 def lift(
     id: RequestId, store: StoreOption = None, principal: AsOption = None, as_json: JsonOption = False
 ) -> None:
-    """End the restriction that a request brought about."""
+    """End the restriction or the objection that a request brought about."""
     with opened(store, principal) as memory:
         found = memory.privacy.lift(id)
     emit(found, as_json, _summary(found))
@@ -306,8 +394,7 @@ def disclosures(
     from attestmem.audit.spreadsheet import row_writer
     from attestmem.ledger.files import durable
 
-    if out is not None and (out.is_dir() or not out.parent.is_dir()):
-        raise InvalidInput("--out must name a file in a folder that exists")
+    _check_out(out)
     with opened(store, principal) as memory:
         found = memory.privacy.disclosures(subject, since=since)
     table = io.StringIO(newline="")

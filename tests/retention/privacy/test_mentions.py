@@ -1,10 +1,12 @@
 import pytest
 
 from attestmem import Denied, InvalidInput, Memory
-from attestmem.retention.privacy import export, package_files
-from attestmem.retention.privacy.mask import MASK
+from attestmem.retention.privacy import export
+from attestmem.retention.privacy.documents import package_files
 from support.commands import run
 from support.serving import served
+
+MASK = "[another person]"
 
 
 @pytest.fixture

@@ -11,7 +11,9 @@ from attestmem.ledger.sealing import unseal
 from attestmem.ledger.storage.schema import bodies
 from attestmem.records.people.register import Identity
 from attestmem.retention.expiry.policy import Policy
-from attestmem.retention.privacy.mask import MASK, Mask
+from attestmem.retention.privacy.mask import Mask
+
+MASK = "[another person]"
 
 
 @pytest.fixture

@@ -1,45 +1,28 @@
 """A package as two files: a page to read, and JSON to import."""
 
-import json
 import os
-import re
 from collections import defaultdict
-from datetime import datetime
-from importlib.resources import files
 from pathlib import Path
-from typing import Any
-
-from jinja2 import Environment, StrictUndefined
 
 from attestmem.ledger.errors import InvalidInput
 from attestmem.ledger.files import durable
+from attestmem.retention.privacy.documents import pages
 from attestmem.retention.privacy.package import AccessPackage
 
 PAGE, DATA = "package.html", "package.json"
 
-_CONTROLS = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]")
-
-
-def _shown(value: Any) -> Any:
-    if isinstance(value, datetime):
-        return f"{value.day} {value:%b %Y, %H:%M} UTC"
-    if isinstance(value, dict | list):
-        value = json.dumps(value, ensure_ascii=False)
-    return _CONTROLS.sub("\ufffd", value) if type(value) is str else value
-
 
 def page(package: AccessPackage) -> str:
-    environment = Environment(
-        autoescape=True, undefined=StrictUndefined, finalize=_shown, trim_blocks=True, lstrip_blocks=True
-    )
     earlier, assessments = defaultdict(list), defaultdict(list)
     for version in package.earlier_versions:
         earlier[version.id].append(version)
     for assessment in package.assessments:
         assessments[assessment.record].append(assessment)
-    template = files(__package__).joinpath("package.html.jinja").read_text(encoding="utf-8")
-    return environment.from_string(template).render(
+    return pages.render(
+        "package",
+        package.language,
         package=package,
+        contacts=pages.contacts(package.controller, package.language) if package.controller else [],
         earlier=earlier,
         assessments=assessments,
         numbers={record.id: number for number, record in enumerate(package.records, 1)},
