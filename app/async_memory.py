@@ -74,6 +74,16 @@ class AsyncPrivacy(AsyncFacet, of=Privacy):
     dismiss = awaited(Privacy.dismiss)
     review = awaited(Privacy.review)
     search = awaited(Privacy.search)
+    acknowledge = awaited(Privacy.acknowledge)
+    add_consumer = awaited(Privacy.add_consumer)
+    consumers = awaited(Privacy.consumers)
+    deliveries = awaited(Privacy.deliveries)
+    deliveries_page = awaited(Privacy.deliveries_page)
+    letter = awaited(Privacy.letter)
+    notices = awaited(Privacy.notices)
+    notices_page = awaited(Privacy.notices_page)
+    remove_consumer = awaited(Privacy.remove_consumer)
+    send_notices = awaited(Privacy.send_notices)
 
 
 class AsyncMaintenance(AsyncFacet, of=Maintenance):

@@ -77,18 +77,22 @@ from attestmem.retention.erasure.recipients import Recipient
 from attestmem.retention.expiry.policy import Ages, AuditAges, Policy, QueryAges, ScopeAges, TombstoneAges
 from attestmem.retention.expiry.policy_versions import PolicyChange, PolicyVersion
 from attestmem.retention.holds import Hold
+from attestmem.retention.notices.consumers import Consumer
+from attestmem.retention.notices.outbox import Delivery, Notice
 from attestmem.retention.privacy.disclosures import Disclosure
 from attestmem.retention.privacy.mentions import Mention
 from attestmem.retention.privacy.package import (
     AccessPackage,
     Assessment,
     Export,
+    Letter,
     Permission,
     PortableRecord,
     ReviewItem,
 )
 from attestmem.retention.privacy.requests import PrivacyRequest, RequestStep
 from attestmem.retention.privacy.review import MentionToReview, Review
+from attestmem.retention.privacy.terms import ReachingGrant
 from attestmem.retention.repair.damage import Damage, Repair
 from attestmem.retention.sweep import Sweep
 from attestmem.runtime.restoration import Restored, restore
@@ -113,10 +117,12 @@ __all__ = [
     "CitationCheck",
     "ClockError",
     "Combiner",
+    "Consumer",
     "Contested",
     "Controller",
     "Counts",
     "Damage",
+    "Delivery",
     "Denied",
     "Disclosure",
     "DiskFull",
@@ -143,6 +149,7 @@ __all__ = [
     "IssuedToken",
     "KeyMissing",
     "LabelledQuestion",
+    "Letter",
     "LogPage",
     "MasterKeyError",
     "MasterKeyRotation",
@@ -155,6 +162,7 @@ __all__ = [
     "NewerFormat",
     "NoMatch",
     "NotFound",
+    "Notice",
     "Page",
     "Permission",
     "Person",
@@ -169,6 +177,7 @@ __all__ = [
     "Proof",
     "QuarantinedVersion",
     "QueryAges",
+    "ReachingGrant",
     "Rebuilt",
     "Recipient",
     "Record",

@@ -9,7 +9,7 @@ import typer
 
 from attestmem.cli.common import printable
 from attestmem.cli.engineer import agents, demo, quality, records
-from attestmem.cli.officer import audit, erasure
+from attestmem.cli.officer import audit, erasure, notices
 from attestmem.cli.owner import access, database, maintenance, rebuild, repair, server
 from attestmem.ledger.errors import AttestmemError, InvalidInput
 
@@ -26,6 +26,7 @@ for _module in (
     records,
     access,
     erasure,
+    notices,
     audit,
     quality,
     rebuild,
