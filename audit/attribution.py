@@ -22,7 +22,8 @@ from attestmem.projections.index.selection import select_visible, unreadable
 from attestmem.projections.session import Reading
 from attestmem.projections.sight import Sight, sight_at
 from attestmem.projections.store import Store
-from attestmem.recall.calibration.profiles import calibration_numbered
+from attestmem.recall.calibration.parameters import SIGNAL_SET
+from attestmem.recall.calibration.profiles import calibration_in_force, calibration_numbered
 from attestmem.recall.question import FailedQuestion, Question
 from attestmem.recall.recall import search
 
@@ -142,7 +143,13 @@ class Attributor:
     def _answers(self, case: _Case, event: RecallAnswered) -> bool:
         reading = case.reading
         require_same_embedder(reading, self._models)
-        calibration = calibration_numbered(reading, event.profile, event.calibration)  # type: ignore[arg-type]
+        calibration = calibration_in_force(reading, self._models, event.profile).calibration  # type: ignore[arg-type]
+        if (
+            event.calibration
+            and (then := calibration_numbered(reading, event.calibration)).signal_set == SIGNAL_SET
+        ):
+            calibration = then
+        calibration = calibration.model_copy(update={"threshold": event.threshold / PPM})
         question = Question(
             case.request.query or "",
             case.request.subjects,

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from datetime import datetime
 
+from pydantic import Field
 from sqlalchemy import bindparam, select
 
 from attestmem.ledger.clock import DAY, from_micros
@@ -40,6 +41,8 @@ class Record(Content):
     written_by: str
     superseded_by: str | None = None
     """The record whose current version replaces this one: its own id after a correction."""
+    reason: str | None = Field(default=None, exclude_if=lambda reason: reason is None)
+    """Why this version was written, if it is a correction that gave a reason."""
 
     @classmethod
     def of(cls, written: Content, **more: object) -> "Record":

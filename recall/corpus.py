@@ -1,7 +1,12 @@
-"""The corpus of one caller: the index, filtered to a sight, with every hit resolved through the vault."""
+"""The corpus of one caller: the index, filtered to a sight, with every hit resolved through the vault.
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
+Every score is a function of a corpus alone, which is how hidden records stay out of it. Passage ids grow with
+the order of writing, so they may break ties. Their values differ between stores with the same visible
+records, so nothing else may depend on them.
+"""
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from datetime import datetime
 from itertools import chain, islice
 
@@ -9,7 +14,8 @@ import numpy as np
 from numpy.typing import NDArray
 from sqlalchemy import bindparam, select, tuple_
 
-from attestmem.ledger.clock import to_micros
+from attestmem.ledger.clock import from_micros, to_micros
+from attestmem.ledger.storage.database import chunks
 from attestmem.ledger.storage.prepared import Prepared, among
 from attestmem.projections import content
 from attestmem.projections.content import Vectors
@@ -21,8 +27,9 @@ from attestmem.projections.index.selection import Selection, Slice, select_visib
 from attestmem.projections.lineage import TURN_UNIT, Lineage
 from attestmem.projections.session import Reading
 from attestmem.projections.sight import Sight
-from attestmem.recall.gate.passages import Neighbours, Passage
 from attestmem.recall.question import Bounds
+from attestmem.records.people.register import names_for
+from attestmem.records.read import visible_rows
 
 _PLACED = select(versions.c.position, versions.c.vectors, versions.c.passages, records).join(
     records, records.c.created == versions.c.created
@@ -33,6 +40,35 @@ _PLACE, _FROM = tuple_(records.c.turn, records.c.created), tuple_(bindparam("tur
 _THREAD = select(records).where(records.c.thread_tag == bindparam("thread")).limit(bindparam("count"))
 _LATER = Prepared(_THREAD.where(_PLACE > _FROM).order_by(records.c.turn, records.c.created))
 _EARLIER = Prepared(_THREAD.where(_PLACE < _FROM).order_by(records.c.turn.desc(), records.c.created.desc()))
+_OPENING = 5
+
+
+@dataclass(frozen=True, slots=True)
+class Passage:
+    """A stretch of one record's text, from offset `start`. A short record is a single passage."""
+
+    id: int
+    record: str
+    subject: str
+    text: str
+    written_at: datetime
+    start: int = 0
+    speaker: str | None = None
+    occurred_at: datetime | None = None
+    key: str | None = None
+
+    @property
+    def age(self) -> tuple[datetime, int]:
+        """Sorts the newest last."""
+        return self.occurred_at or self.written_at, self.id
+
+
+@dataclass(frozen=True, slots=True)
+class Neighbours:
+    """The visible turns around a passage in its thread, nearest first. Empty without a thread."""
+
+    before: tuple[int, ...] = ()
+    after: tuple[int, ...] = ()
 
 
 def _united(selections: Sequence[Selection]) -> Selection:
@@ -65,13 +101,17 @@ class VisibleCorpus:
         self._index, self._bounds = index, bounds or Bounds()
         self._scope = self._bounds.scope and names.handle(reading, "scope", self._bounds.scope)
         each_subject: Sequence[str | None] = subjects or (None,)
-        self._selection = _united([select_visible(reading, sight, each) for each in each_subject])
+        selections = {each: select_visible(reading, sight, each) for each in each_subject}
+        self._seen = [each for each, selection in selections.items() if each and selection.size]
+        self._selection = _united(list(selections.values()))
         if self._bounds != Bounds():
             self._narrow()
         self._rows: dict[int, RecordRow | None] = {}
         self._layout: dict[int, tuple[int, int]] = {}
         """By a version's position: where its vectors are, and how many passages it has."""
         self._vectors: dict[int, Vectors] = {}
+        self._labels: dict[str, tuple[str, tuple[str, ...]]] = {}
+        self._openings: dict[str, list[Passage]] = {}
 
     def _within(self, row: RecordRow) -> bool:
         since, until = self._bounds.since, self._bounds.until
@@ -101,6 +141,7 @@ class VisibleCorpus:
         self._selection = Selection(self._selection.slices if size > 0 else [], max(size, 0))
 
     def size(self) -> int:
+        """The number of visible passages."""
         return self._selection.size
 
     def values(self, row: RecordRow, at: datetime | None = None) -> list[RecordRow]:
@@ -115,6 +156,7 @@ class VisibleCorpus:
         return row
 
     def nearest(self, vector: NDArray[np.float32], limit: int) -> list[tuple[int, float]]:
+        """Passage ids with their cosine, by exact search: best first, then in order of writing."""
         # Backwards, since `postings` has just been through them, and the last are the ones still open.
         hits = [
             hit for part in reversed(self._selection.slices) for hit in self._nearest(part, vector, limit)
@@ -144,6 +186,7 @@ class VisibleCorpus:
         )
 
     def postings(self, terms: Sequence[str]) -> Mapping[str, Mapping[int, float]]:
+        """For each term, every visible passage that has it, with its weight from `term_weights`."""
         dimensions = list(map(TermHasher(self.reading.vault), terms))
         found: dict[str, dict[int, float]] = {term: {} for term in terms}
         for part in self._selection.slices:
@@ -168,6 +211,7 @@ class VisibleCorpus:
             self._vectors.update((wanted[at], vectors) for at, vectors in loaded.items())
 
     def passages(self, ids: Sequence[int]) -> Mapping[int, Passage]:
+        """The passages by id. One that was erased since the search is left out."""
         located = self._admitted(ids)
         positions = {position for _, position, _ in located}
         written = self.lineage.contents(list(positions))
@@ -182,15 +226,16 @@ class VisibleCorpus:
                     self.row(point).id,
                     record.subject,
                     record.text[start:end],
+                    from_micros(self.row(point).created_at),
                     start,
                     record.speaker,
-                    record.thread,
                     record.occurred_at,
                     record.key,
                 )
         return found
 
     def neighbours(self, ids: Sequence[int], reach: int = 1) -> Mapping[int, Neighbours]:
+        """Up to `reach` turns on each side of each passage."""
         found = {}
         for point, position, number in self._admitted(ids):
             row, own = self.row(point), point_ids(position, self._layout[position][1])
@@ -204,6 +249,57 @@ class VisibleCorpus:
             before, after = chain(reversed(own[:number]), earlier), chain(own[number + 1 :], later)
             found[point] = Neighbours(tuple(islice(before, reach)), tuple(islice(after, reach)))
         return found
+
+    def current(self, ids: Sequence[int], at: datetime | None) -> list[int]:
+        """The passages in order, with the start of what replaced it in the place of each replaced one."""
+        found = []
+        for point, _, _ in self._admitted(ids):
+            row = self.row(point)
+            held = self.points(
+                next(each for each in self.values(row, at) if each.source_tag == row.source_tag)
+            )
+            found.append(point if point in held else held[0])
+        return list(dict.fromkeys(found))
+
+    def newest_first(self, ids: Sequence[int]) -> list[int]:
+        visible = [point for point, _, _ in self._admitted(ids)]
+        return sorted(visible, key=lambda point: (self.lineage.time_of(self.row(point)), point), reverse=True)
+
+    def siblings(self, passage: Passage) -> list[int]:
+        """The other passages of its record."""
+        return [point for point in self.points(self.row(passage.id)) if point != passage.id]
+
+    def _akin(self, passage: Passage | None) -> list[str]:
+        """The visible subjects that the caller asked about together, or else the passage's own."""
+        return self._seen or ([self.row(passage.id).subject] if passage else [])
+
+    def shares_subject(self, passage: Passage, ids: Collection[int]) -> bool:
+        if self._seen:
+            return bool(ids)
+        # A subject's records tend to be written together, so one of the nearest few is mostly enough.
+        ordered = sorted(ids, key=lambda point: abs(point - passage.id))
+        rows = (self.row(point) for chunk in chunks(ordered, 64) for point, _, _ in self._admitted(chunk))
+        return any(row.subject == self.row(passage.id).subject for row in rows)
+
+    def labels(self, passage: Passage | None = None) -> list[str]:
+        """What its subject is called: its key, and its registered names if the caller may read them."""
+        return [
+            label for each in self._akin(passage) for label in (self._called(each)[0], *self._called(each)[1])
+        ]
+
+    def _called(self, subject: str) -> tuple[str, tuple[str, ...]]:
+        if subject not in self._labels:
+            registered = names_for(self.reading, self.sight, [subject]).get(subject, ())
+            self._labels[subject] = names.reveal(self.reading, subject) or "", registered
+        return self._labels[subject]
+
+    def opening(self, passage: Passage) -> list[Passage]:
+        """The first records of its subject, which say who that is where the register does not."""
+        for subject in (akin := dict.fromkeys(self._akin(passage))).keys() - self._openings.keys():
+            rows = () if self._called(subject)[1] else visible_rows(self.reading, self.sight, subject)
+            first = [self.points(row)[0] for row in islice(filter(self._within, rows), _OPENING)]
+            self._openings[subject] = list(self.passages(first).values())
+        return [each for subject in akin for each in self._openings[subject]]
 
     def _turns(self, row: RecordRow, way: Prepared, count: int) -> Iterator[RecordRow]:
         """The visible turns on one side of the row, nearest first."""

@@ -89,7 +89,7 @@ def _attempt(store: Store, models: Models, principal: str, question: Question) -
         # 1. Read who the caller is, and the calibration for these models.
         sight = sight_of(reading, principal)
         require_same_embedder(reading, models)
-        version, calibration = calibration_in_force(reading, models, question.profile)
+        version, calibration, _ = calibration_in_force(reading, models, question.profile)
         # 2. Read and judge what the caller may see, and decide.
         subjects = [names.handle(reading, "subject", name) for name in question.subjects] or None
         verdict, rules = search(store, reading, models, sight, subjects, question, calibration)

@@ -23,6 +23,8 @@ from attestmem.recall.weighing import Weighed, WeighedPart, claim
 
 # Two records whose scores are this close answer equally well.
 _AS_GOOD = 0.1
+# Where the newest value is wanted, it comes first unless its score is this far below the best.
+_STILL_AN_ANSWER = 0.2
 _UNANSWERED = (
     "Answer only the parts marked as answered. Say that you do not know the rest, or ask each alone."
 )
@@ -152,7 +154,9 @@ def _finding(facts: list[list[Weighed]], wants_newest: bool) -> _Finding:
         return _Finding(stale=agreed)
     if wants_newest:
         equals = [
-            each for each in fresh if each.evidence.confidence >= fresh[0].evidence.confidence - _AS_GOOD
+            each
+            for each in fresh
+            if each.evidence.confidence >= fresh[0].evidence.confidence - _STILL_AN_ANSWER
         ]
         fresh = sorted(equals, key=_age, reverse=True) + fresh[len(equals) :]
     return _Finding(evidence=fresh)

@@ -9,7 +9,7 @@ from attestmem.projections.normal_forms import normalize
 from attestmem.recall import trust as trusting
 from attestmem.recall.corpus import VisibleCorpus
 from attestmem.recall.freshness import Staleness, staleness
-from attestmem.recall.gate.passages import Judged, JudgedPart
+from attestmem.recall.gate.gate import Judged, JudgedPart
 from attestmem.recall.results import Evidence
 from attestmem.recall.rules import FactRules
 
@@ -42,12 +42,12 @@ def weigh(
     trust = trusting.Trust(corpus.lineage)
     weighed = []
     for part in parts:
-        facts: dict[str, list[Judged]] = {}
+        asked, facts = part.query.part, dict[str, list[Judged]]()
         for each in part.candidates:
             row = corpus.row(each.passage.id)
             facts.setdefault(row.key_tag or row.id, []).append(each)
         chosen = [
-            (matches, corpus.values(corpus.row(matches[0].passage.id), part.at))
+            (matches, corpus.values(corpus.row(matches[0].passage.id), part.query.at))
             for place, matches in enumerate(facts.values())
             if matches[0].answerability >= threshold or place < fewest
         ]
@@ -59,7 +59,9 @@ def weigh(
             )
             for matches, rows in chosen
         )
-        weighed.append(WeighedPart(part.question, part.wants_newest, [each for each in values if each]))
+        weighed.append(
+            WeighedPart(asked.question.written, asked.wants_newest, [each for each in values if each])
+        )
     return weighed
 
 

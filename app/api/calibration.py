@@ -15,11 +15,12 @@ from attestmem.ledger.events.log import OWNER
 from attestmem.models.embedding import require_same_embedder
 from attestmem.projections.sight import acting
 from attestmem.recall.calibration import profiles
-from attestmem.recall.calibration.parameters import Calibration, Profile, default_calibration
+from attestmem.recall.calibration.parameters import Calibration, Profile, TradeOff, default_calibration
 from attestmem.recall.fitting import evaluation, fit
 from attestmem.recall.fitting.evaluation import Evaluation
 from attestmem.recall.fitting.examples import make_examples
 from attestmem.recall.fitting.questions import LabelledQuestion, distinct
+from attestmem.recall.fitting.weights import Example
 
 if TYPE_CHECKING:
     from attestmem.importing.questions.files import Questions, QuestionSet
@@ -31,9 +32,24 @@ _BATCH = 1_000
 
 
 class CalibrationVersion(Calibration):
-    """A calibration as a store has it. Version 0 is the shipped default."""
+    """A calibration as a store has it. Version 0 is the shipped default.
+
+    `notice` says what to run if the store's own calibration no longer applies.
+    """
 
     version: int
+    notice: str | None = None
+
+
+def _own(questions: "Questions") -> Sequence[LabelledQuestion]:
+    from attestmem.importing.questions.files import read_questions
+
+    given = read_questions(questions)
+    if given.records:
+        raise InvalidInput(
+            "This file brings its own records. Calibrate on questions about the store's records."
+        )
+    return given.questions
 
 
 class CalibratingCalls(Facet):
@@ -48,16 +64,31 @@ class CalibratingCalls(Facet):
         progress: Progress | None = None,
     ) -> CalibrationVersion:
         """`fit_calibration`, with the questions from a file or from mappings."""
-        from attestmem.importing.questions.files import read_questions
+        calls = self._reporting(progress)
+        return calls.fit_calibration(_own(questions), max_unsupported=max_unsupported, profile=profile)
 
-        given = read_questions(questions)
-        if given.records:
-            raise InvalidInput(
-                "This file brings its own records. Calibrate on questions about the store's records."
-            )
+    def preview_calibration(
+        self, questions: "Questions", *, profile: Profile | None = None, progress: Progress | None = None
+    ) -> list[TradeOff]:
+        """`trade_off`, with the questions from a file or from mappings."""
+        return self._reporting(progress).trade_off(_own(questions), profile=profile)
+
+    def _reporting(self, progress: Progress | None) -> "CalibratingCalls":
         calls = self._facet(CalibratingCalls)
         calls._progress = progress
-        return calls.fit_calibration(given.questions, max_unsupported=max_unsupported, profile=profile)
+        return calls
+
+    @operation("trade_off", repeatable=True)
+    def trade_off(
+        self, questions: Sequence[LabelledQuestion], *, profile: Profile | None = None
+    ) -> list[TradeOff]:
+        """What calibrating on these questions would give at each tolerance, or how many more it would need.
+
+        Nothing is changed. Raises `CalibrationError` if they are too few for any tolerance. For owners.
+        """
+        self._require()
+        profile = profile or self._runtime.config.profile
+        return list(fit.preview(*self._examples(questions, profile, fit.TOLERANCES[-1])))
 
     @operation("fit_calibration")
     def fit_calibration(
@@ -72,26 +103,37 @@ class CalibratingCalls(Facet):
         `max_unsupported` is the tolerated share of unanswerable questions that get evidence. Gives the new
         version. Raises `CalibrationError` if the questions are too few for it. For owners.
         """
-        now, models = self._require().now, self._runtime.models
-        profile = profile or self._runtime.config.profile
+        now, config = self._require().now, self._runtime.config
+        profile = profile or config.profile
         tolerance = max_unsupported or _TOLERANCES[profile]
-        asked = distinct(questions)
-        negatives = sum(bool(each.evidence) or not each.answerable for each in asked.values())
-        fit.check_enough(sum(each.answerable for each in asked.values()), negatives, tolerance)
-        with self._store.reading() as reading:
-            require_same_embedder(reading, models)
+        examples, prior = self._examples(questions, profile, tolerance)
         fitted = fit.fit(
-            make_examples(self._store, models, self._principal, asked, profile, self._progress),
+            examples,
             profile=profile,
-            digests=models.digests(profile),
+            digests=self._runtime.models.digests(profile),
             tolerance=tolerance,
-            prior=fit.Prior(default_calibration(profile).combiner.weights),
+            prior=prior,
             data="labelled questions about the store's own records",
             today=from_micros(now).date(),
+            languages=config.languages,
         )
         with self._store.writing() as writing:
             version = profiles.set_calibration(writing, acting(writing, self._principal).principal, fitted)
         return CalibrationVersion(version=version, **dict(fitted))
+
+    def _examples(
+        self, questions: Sequence[LabelledQuestion], profile: Profile, tolerance: float
+    ) -> tuple[list[Example], fit.Prior]:
+        """What to fit on, and the shipped fit to start from."""
+        models, languages, asked = self._runtime.models, self._runtime.config.languages, distinct(questions)
+        negatives = sum(bool(each.evidence) or not each.answerable for each in asked.values())
+        fit.check_enough(sum(each.answerable for each in asked.values()), negatives, tolerance)
+        with self._store.reading() as reading:
+            require_same_embedder(reading, models)
+        examples = make_examples(
+            self._store, models, self._principal, asked, profile, languages, self._progress
+        )
+        return examples, fit.Prior(default_calibration(profile, languages).combiner)
 
     @operation("calibration", repeatable=True)
     def calibration(self, profile: Profile | None = None) -> CalibrationVersion:
@@ -99,10 +141,10 @@ class CalibratingCalls(Facet):
         self._require("auditor", "privacy_officer")
         runtime = self._runtime
         with self._store.reading() as reading:
-            version, found = profiles.calibration_in_force(
+            version, found, notice = profiles.calibration_in_force(
                 reading, runtime.models, profile or runtime.config.profile
             )
-        return CalibrationVersion(version=version, **dict(found))
+        return CalibrationVersion(version=version, notice=notice, **dict(found))
 
     def evaluate(
         self, questions: "Questions", *, profile: Profile | None = None, progress: Progress | None = None

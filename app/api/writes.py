@@ -19,6 +19,7 @@ from attestmem.projections.arguments import (
     Time,
     parse_draft,
 )
+from attestmem.projections.index.languages import language_notice
 from attestmem.projections.lineage import Record
 from attestmem.records import revision, write
 from attestmem.records.plan import ImportCounts, Write
@@ -99,7 +100,10 @@ class WritingCalls(Facet):
         into this.
         """
         writes = [_imported(row) for row in rows]
-        return write.import_rows(self._store, self._runtime.models, self._principal, writes, check)
+        counts = write.import_rows(self._store, self._runtime.models, self._principal, writes, check)
+        if check or self._runtime.config.languages != "english":
+            return counts
+        return counts.model_copy(update={"notice": language_notice(each.draft.text for each in writes)})
 
     @operation("correct")
     def correct(

@@ -1,6 +1,7 @@
 """An import, in three passes: check the file, check it against the store, and only then write."""
 
 import hashlib
+from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
 from typing import Any, Literal, Protocol
@@ -33,6 +34,8 @@ class RowCounts(Protocol):
     def existing(self) -> int: ...
     @property
     def erased(self) -> int: ...
+    @property
+    def notice(self) -> str | None: ...
 
 
 class Destination(Protocol):
@@ -78,12 +81,14 @@ class CheckedFile:
         for batch in self._batches("checking"):
             memory.import_rows(batch, check=True)
         written = existing = erased = 0
+        notices: Counter[str | None] = Counter()
         try:
             for batch in self._batches("writing"):
                 counts = memory.import_rows(batch)
                 written += counts.written
                 existing += counts.existing
                 erased += counts.erased
+                notices[counts.notice] += len(batch)
         except AttestmemError as error:
             # The batch that failed may have been written in part.
             kept = f"at least {written:,} records, which are kept" if written else "few records, if any"
@@ -95,7 +100,7 @@ class CheckedFile:
             existing=existing,
             erased=erased,
             expired=self.expired,
-            warnings=self.warnings,
+            warnings=(*self.warnings, *(each for each, _ in notices.most_common(1) if each)),
         )
 
     def _check(self) -> int:

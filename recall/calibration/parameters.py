@@ -13,9 +13,10 @@ from attestmem.ledger.errors import InvalidInput
 
 Profile = Literal["careful", "strict", "fast"]
 PROFILES: tuple[Profile, ...] = get_args(Profile)
+Languages = Literal["english", "multilingual"]
 
 # Raise this whenever a signal's meaning changes: weights fitted on the old signals no longer apply.
-SIGNAL_SET = 1
+SIGNAL_SET = 2
 # What is left of the probability of a candidate that failed an exact check. Leads keep their order, and
 # since no threshold may be this low, none can pass.
 REFUSED_SHARE = 0.05
@@ -51,6 +52,17 @@ class Counts(_Frozen):
     held_out_unanswerable: int
 
 
+class TradeOff(_Frozen):
+    """What a tolerance would give on the held-out questions. With `more_needed`, it cannot be shown yet."""
+
+    tolerance: float
+    threshold: float | None = None
+    unsupported_rate: float | None = None
+    abstention_rate: float | None = None
+    more_needed: int = 0
+    """How many more questions it takes, of those that are unanswerable or name their evidence."""
+
+
 class Calibration(_Frozen):
     """With probability `assurance`, at most `tolerance` of unanswerable questions like these pass.
 
@@ -69,10 +81,14 @@ class Calibration(_Frozen):
     counts: Counts
     data: str
     fitted_on: date
+    languages: Languages = "english"
+    trade_off: tuple[TradeOff, ...] = ()
 
 
 @cache
-def default_calibration(profile: Profile) -> Calibration:
+def default_calibration(profile: Profile, languages: Languages = "english") -> Calibration:
     if profile not in PROFILES:
         raise InvalidInput(f"The profile must be one of {', '.join(PROFILES)}.")
-    return Calibration.model_validate_json(files(__package__).joinpath(f"{profile}.json").read_bytes())
+    return Calibration.model_validate_json(
+        files(__package__).joinpath(f"{languages}/{profile}.json").read_bytes()
+    )

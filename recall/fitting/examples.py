@@ -16,7 +16,7 @@ from attestmem.projections.index.protocol import Moved
 from attestmem.projections.lineage import Lineage
 from attestmem.projections.sight import sight_of
 from attestmem.projections.store import Store
-from attestmem.recall.calibration.parameters import Profile
+from attestmem.recall.calibration.parameters import Languages, Profile
 from attestmem.recall.corpus import VisibleCorpus
 from attestmem.recall.fitting.questions import LabelledQuestion
 from attestmem.recall.fitting.weights import Example
@@ -35,6 +35,7 @@ def make_examples(
     principal: str,
     questions: Mapping[int, LabelledQuestion],
     profile: Profile,
+    languages: Languages,
     progress: Callable[[int, int], None] | None = None,
 ) -> list[Example]:
     """`questions` are by their number, which errors give. Nothing is logged, since nothing is disclosed."""
@@ -42,10 +43,10 @@ def make_examples(
     examples = []
     for done, (number, question) in enumerate(questions.items(), 1):
         once, answers = _Once(models), evidence[number]
-        found = _assess(store, once, principal, question, profile, frozenset())
+        found = _assess(store, once, principal, question, profile, languages, frozenset())
         examples.append(Example(found, question.answerable, answers, question.wording))
         if answers:
-            left = _assess(store, once, principal, question, profile, answers)
+            left = _assess(store, once, principal, question, profile, languages, answers)
             examples.append(Example(left, False, group=question.wording, hard_negative=True))
         if progress:
             progress(done, len(questions))
@@ -86,15 +87,16 @@ def _assess(
     principal: str,
     question: LabelledQuestion,
     profile: Profile,
+    languages: Languages,
     left_out: frozenset[str],
 ) -> list[Assessed]:
     for _ in range(_ATTEMPTS):
         with suppress(Moved), store.reading() as reading:
             sight = replace(sight_of(reading, principal), left_out=left_out)
             subject = [names.handle(reading, "subject", question.subject)] if question.subject else None
-            return assess(
-                question.question, VisibleCorpus(reading, store.index, sight, subject), models, profile
-            )
+            corpus = VisibleCorpus(reading, store.index, sight, subject)
+            parts = assess(question.question, corpus, models, profile, languages)
+            return [each for _, candidates in parts for each in candidates]
     raise ServiceUnavailable("Erasures keep changing the index. Calibrate when they have finished.")
 
 

@@ -100,17 +100,17 @@ def _descend(
     return weights
 
 
-def fit_scale(weights: dict[str, float], examples: Sequence[Example]) -> Combiner:
-    """Platt scaling of each question's best score against whether it is answerable."""
-    unscaled = Combiner(weights=weights)
+def fit_scale(start: Combiner, examples: Sequence[Example]) -> Combiner:
+    """Platt scaling of each question's best score against its label, pulled towards `start`."""
     best = [
         (max(scores), example.answerable)
         for example in examples
-        if (scores := [unscaled.score(c.signals) for c in example.candidates if not c.refused])
+        if (scores := [start.score(c.signals) for c in example.candidates if not c.refused])
     ]
     x = np.array([row for score, _ in best for row in ((0.0, 0.0), (score, 1.0))])
     right = np.array([flag for _, answerable in best for flag in (not answerable, answerable)])
     if not best:
-        return unscaled
-    slope, intercept = _descend(x, right, np.arange(0, len(x), 2), np.array([1.0, 0.0]), 1.0, np.zeros(2))
-    return Combiner(weights=weights, slope=max(0.05, round(slope, 4)), intercept=round(intercept, 4))
+        return start
+    centre = np.array([start.slope, start.intercept])
+    slope, intercept = _descend(x, right, np.arange(0, len(x), 2), centre, 1.0, np.zeros(2))
+    return Combiner(weights=start.weights, slope=max(0.05, round(slope, 4)), intercept=round(intercept, 4))

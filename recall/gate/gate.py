@@ -1,41 +1,34 @@
-"""Decides how likely each visible passage is to answer a query.
+"""Decides how likely each visible passage is to answer each part of a request.
 
-A score is a function of the query and the visible passages alone. A candidate loses nothing by having an
-equal rival: choosing between subjects or sources is the engine's business.
+A score is a function of the request and the visible passages alone. A candidate loses nothing by having an
+equal rival: choosing between subjects or sources is the verdict's business.
 """
 
 import re
-from collections.abc import Callable
-from dataclasses import dataclass, field
-from typing import TypeVar
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import chain, islice
 
 from attestmem.models.inference import Scoring
-from attestmem.recall.calibration.parameters import Calibration, Profile
-from attestmem.recall.gate import comparison, model_signals
-from attestmem.recall.gate.answers import answer_signals
-from attestmem.recall.gate.directions import TURN
-from attestmem.recall.gate.identity import Identity, identify
-from attestmem.recall.gate.passages import Corpus, Judged, JudgedPart, Passage
-from attestmem.recall.gate.query import Query, understand
-from attestmem.recall.gate.rarity import Rarity
-from attestmem.recall.gate.rendering import render
+from attestmem.models.passages import key_words
+from attestmem.models.wording import Wording, word_passage
+from attestmem.projections.index.languages import is_english
+from attestmem.recall.calibration.parameters import Calibration, Languages, Profile
+from attestmem.recall.corpus import Passage, VisibleCorpus
+from attestmem.recall.gate import checks
+from attestmem.recall.gate.letters import has_every_word, quotes
+from attestmem.recall.gate.plan import plan
+from attestmem.recall.gate.query import Query, first_person, look_up
 from attestmem.recall.gate.retrieval import Candidate, shortlist
-from attestmem.recall.gate.signals import Inspection, Signals, inspect
-from attestmem.recall.gate.text.dates import RELATIVE_TIME
+from attestmem.recall.gate.text.tokens import Text
 
-_Pair = tuple[str, str]
-_Out = TypeVar("_Out")
-
-# How many passages are searched around, how many are inspected, and how many more from other speakers.
-_BREADTH = {"careful": (48, 14, 2), "strict": (48, 14, 2), "fast": (10, 5, 1)}
-# The re-ranker's share of the time, in characters, and the fewest passages that it sees regardless.
-_RERANK_BUDGET, _ALWAYS_RERANKED = 4000, 6
-_USUALLY_READ, _FEWEST_EQUALS = 2, 5
-# In the units of the `relevance` signal. A passage this close to a good best one may be an equal answer.
-_GOOD, _EQUAL_WITHIN = 0.5, 0.25
-_LOWEST, _FAR = -2.6, 0.1
-_AGAINST_READING = ("other_speaker", "speaks_of_listener", "only_asks", "date_distant", "time_lacking")
-_FOR_READING = ("cosine", "date_fits", "tells_news", "reply_coverage")
+_SHORTLISTED = {"careful": 48, "strict": 48, "fast": 10}
+# The re-ranker sees candidates a few at a time. It stops at this many, unless they are still answering.
+_WAVE, _USUALLY_RANKED = 6, 18
+# The reader is the slowest model. It reads those near the best in turn, until one clearly answers.
+_MOST_READ, _READ_WITHIN, _SETTLED = 3, 3.0, 1.0
+_MOST_LOG_ODDS = 12.0
+_MOST_MODEL_CHARACTERS = 400
 
 
 @dataclass(slots=True)
@@ -43,173 +36,208 @@ class Assessed:
     """A candidate's signals, before a calibration weighs them. A `refused` one failed an exact check."""
 
     passage: Passage
-    signals: Signals
-    refused: bool
+    signals: dict[str, float]
+    refused: bool = False
     span: tuple[int, int] | None = None
 
 
-@dataclass(slots=True)
-class _Case:
-    candidate: Candidate
-    identity: Identity
-    inspection: Inspection
-    result: Assessed = field(init=False)
+@dataclass(frozen=True, slots=True)
+class Judged:
+    """A candidate, the probability that it answers, and the answering span of its passage."""
 
-    def __post_init__(self) -> None:
-        identity, found = self.identity, self.inspection
-        refused = (
-            identity.wrong_identifier
-            or found.wrong_date
-            or found.wrong_thing
-            or found.evasive
-            or found.wrong_speaker
-        )
-        refused |= identity.wrong_person and (found.searched or not found.literal)
-        if identity.unsaid and not found.literal:
-            found.signals["name_implied"] = 1.0
-        self.result = Assessed(self.candidate.passage, found.signals, refused)
+    passage: Passage
+    answerability: float
+    span: tuple[int, int] | None
+
+
+@dataclass(frozen=True, slots=True)
+class JudgedPart:
+    """One thing that is asked, with its candidates, best first."""
+
+    query: Query
+    candidates: list[Judged]
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class _Case:
+    """A candidate, and what the models are shown of it. They are not asked if there is no `question`."""
+
+    result: Assessed
+    question: str | None
+    wording: Wording
+
+    @property
+    def pair(self) -> tuple[str, str] | None:
+        return (self.question, self.wording.text) if self.question else None
+
+    @property
+    def promise(self) -> float:
+        return self.result.signals["reranker"] + 4 * self.result.signals["cosine"]
 
 
 def judge(
-    query: str,
-    corpus: Corpus,
+    text: str,
+    corpus: VisibleCorpus,
     models: Scoring,
     calibration: Calibration,
     *,
     limit: int = 5,
     asker: str | None = None,
 ) -> list[JudgedPart]:
-    """Candidates, best first: at least `limit` where the corpus has them."""
-    text = query
-    if asker:
-        text = re.sub(r"\b(?:I|me|([Mm]y))\b", lambda word: f"{asker}'s" if word[1] else asker, query)
-    assessed = assess(text, corpus, models, calibration.profile, limit=limit)
-    return [JudgedPart(query, weigh(assessed, calibration))]
+    """Each part with its candidates, best first: more than `limit` where the corpus has them."""
+    parts = assess(text, corpus, models, calibration.profile, calibration.languages, limit=limit, asker=asker)
+    return [JudgedPart(query, score(candidates, calibration)) for query, candidates in parts]
 
 
-def weigh(assessed: list[Assessed], calibration: Calibration) -> list[Judged]:
+def score(assessed: Sequence[Assessed], calibration: Calibration) -> list[Judged]:
+    probability = calibration.combiner.probability
     judged = [
-        Judged(each.passage, calibration.combiner.probability(each.signals, refused=each.refused), each.span)
-        for each in assessed
+        Judged(each.passage, probability(each.signals, refused=each.refused), each.span) for each in assessed
     ]
     return sorted(judged, key=lambda each: (-each.answerability, each.passage.id))
 
 
-def assess(text: str, corpus: Corpus, models: Scoring, profile: Profile, *, limit: int = 5) -> list[Assessed]:
-    """The signals of each candidate. They depend on the profile's models, and on no calibration."""
-    if not (size := corpus.size()):
-        return []
-    query = understand(text, corpus, size)
-    vector = models.embed([query.as_spoken()])[0]
-    seeds, count, rivals = _BREADTH[profile]
-    count = max(limit, count)
-    candidates = shortlist(query, vector, corpus, count, seeds=max(2 * count, seeds), rivals=rivals)
-    rarity = Rarity(query, models)
-    cases = [
-        _Case(candidate, identity, inspect(query, candidate, rarity))
-        for candidate, identity in zip(candidates, identify(query, candidates, corpus), strict=True)
-    ]
-    if not (query.terms or query.identifiers or query.dates):
-        # It asks about nothing, though the reader would find an answer.
-        for case in cases:
-            case.result.refused |= not case.inspection.quoted
-    if profile != "fast":
-        cases = _within_budget(cases, limit)
-        _rerank(query, cases, models)
-        _read(query, _worth_reading(cases, limit), models)
-    comparison.compare([(case.candidate.passage, case.result.signals) for case in cases], size)
-    for case in cases:
-        if "turn" in (signals := case.result.signals):
-            case.result.signals = {TURN + name: value for name, value in signals.items() if name != "turn"}
-    return [case.result for case in cases]
+def assess(
+    text: str,
+    corpus: VisibleCorpus,
+    models: Scoring,
+    profile: Profile,
+    languages: Languages,
+    *,
+    limit: int = 5,
+    asker: str | None = None,
+) -> list[tuple[Query, list[Assessed]]]:
+    """The signals of each part's candidates. They depend on the profile's models, and on no calibration."""
+    request, assessed = Text.of(text), []
+    for part in plan(request) if corpus.size() else ():
+        query = look_up(part, request, corpus, asker)
+        vector = models.embed([_for_embedder(query)])[0]
+        candidates = shortlist(query, vector, corpus, max(_SHORTLISTED[profile], 2 * limit))
+        cases = (_inspect(query, request, each, corpus, models, languages) for each in candidates)
+        if profile == "fast":
+            results = [case.result for case in islice(cases, max(limit + 1, _WAVE))]
+        else:
+            results = _consult(cases, models, limit, wants_newest=part.wants_newest)
+        assessed.append((query, results))
+    return assessed
 
 
-def _within_budget(cases: list[_Case], limit: int) -> list[_Case]:
-    kept: list[_Case] = []
-    spent = 0
-    for case in cases:
-        spent += len(case.candidate.passage.text) + 40
-        if len(kept) < max(limit, _ALWAYS_RERANKED) or spent <= _RERANK_BUDGET:
-            kept.append(case)
-    return kept
+def _for_embedder(query: Query) -> str:
+    """A speaker says "I", and their name would match only greetings."""
+    focus = query.part.focus
+    text = focus.written if len(focus.content) > 2 else query.part.question.written
+    for party in query.parties:
+        if party.spoke and party.required and focus.language == "en":
+            text = re.sub(
+                rf"{re.escape(party.written)}(['’]s)?", lambda found: "my" if found[1] else "I", text
+            )
+    return (query.undated(text) if query.dated else text)[-_MOST_MODEL_CHARACTERS:]
 
 
-def _each_once(score: Callable[[list[_Pair]], list[_Out]], pairs: list[_Pair]) -> list[_Out]:
-    # The longest go first, so that the threads finish together.
-    distinct = sorted(dict.fromkeys(pairs), key=lambda pair: -len(pair[1]))
-    scores = dict(zip(distinct, score(distinct), strict=True))
-    return [scores[pair] for pair in pairs]
-
-
-def _wording(query: Query, case: _Case) -> str:
-    # Another speaker's turn is asked about that speaker, so that the models judge the topic alone.
-    speaker = case.candidate.passage.speaker if case.inspection.other_voice else None
-    return query.wording(without_dates=not case.inspection.date_in_text, speaker=speaker and speaker[:60])
-
-
-def _rerank(query: Query, cases: list[_Case], models: Scoring) -> None:
-    pairs = [(_wording(query, c), render(c.candidate, query, about=c.identity.unsaid).text) for c in cases]
-    for case, (wording, _), relevance in zip(cases, pairs, _each_once(models.rerank, pairs), strict=True):
-        case.result.signals.update(model_signals.of_relevance(query, wording, case.inspection, relevance))
-
-
-def _promise(case: _Case) -> float:
-    signals = case.result.signals
-    return (
-        4 * signals["relevance"]
-        + 2 * signals["retrieval"]
-        + sum(signals.get(name, 0.0) for name in _FOR_READING)
-        - 2.5 * sum(signals.get(name, 0.0) for name in _AGAINST_READING)
-        - 1.5 * signals.get("told_by_other", 0.0)
+def _inspect(
+    query: Query,
+    request: Text,
+    candidate: Candidate,
+    corpus: VisibleCorpus,
+    models: Scoring,
+    languages: Languages,
+) -> _Case:
+    passage, part, previous = candidate.passage, query.part, candidate.previous
+    prompt = previous.text if previous and previous.speaker != passage.speaker else None
+    label = passage.speaker or (passage.key and key_words(passage.key))
+    person = checks.people(query, candidate, corpus)
+    if person == "implied" and not passage.speaker:
+        # The models cannot know whose file a note is in.
+        label = " ".join(filter(None, (query.parties[0].written, label)))
+    wording = word_passage(passage.text, label=label, previous=prompt)
+    if quotes(request, candidate.text):
+        return _Case(Assessed(passage, {"literal": 1.0, "cosine": 1.0}), None, wording)
+    voice, dated = checks.speaker(query, candidate), checks.dates(query, candidate)
+    failed = "failed" in (person, voice, dated, checks.identifiers(query, candidate, corpus))
+    readable = languages == "multilingual" or is_english([token.word for token in request.tokens])
+    by_letter = not failed and "open" not in (person, voice, dated) and (part.is_keywords or not readable)
+    if by_letter and has_every_word(query, candidate, corpus):
+        return _Case(Assessed(passage, {"literal": 1.0, "cosine": candidate.cosine}), None, wording)
+    empty = not (part.question.content or first_person(part.question) or len(part.question.tokens) > 3)
+    echo = [each.word for each in part.focus.tokens] == [each.word for each in candidate.text.tokens]
+    empty |= echo and candidate.text.is_question
+    refused = failed or empty or not readable or checks.drugs(query, candidate, models) == "failed"
+    signals = {
+        "bias": 1.0,
+        "cosine": candidate.cosine,
+        "coverage": sum(term.share for term in query.terms if passage.id in term.holders),
+        "only_asks": float(checks.closest_sentence(query, candidate.text).is_question),
+        "name_unsaid": float(person == "open"),
+        "other_speaker": float(voice == "open"),
+        "date_unsaid": float(dated == "open"),
+    }
+    question = part.question.written
+    if query.periods and dated == "met":
+        question = query.undated(question)
+    if query.asker and voice == "open" and candidate.text.has("i", "my"):
+        question = _in_third_person(Text(question, request.language), query.asker)
+    return _Case(
+        Assessed(passage, signals, refused), None if refused else question[-_MOST_MODEL_CHARACTERS:], wording
     )
 
 
-def _unrelated(case: _Case) -> bool:
-    signals = case.result.signals
-    shares_words = signals["coverage"] > -1 or signals["context_coverage"]
-    return signals["relevance"] < _LOWEST and case.candidate.cosine < _FAR and not shares_words
+def _in_third_person(text: Text, name: str) -> str:
+    """Where another speaker says "I" too, the judge has to be told that two people are meant."""
+    written = text.written
+    for at in reversed(first_person(text)):
+        owner = "'s" * (text.language == "en" and text.is_a(at, "my"))
+        written = f"{written[: text.tokens[at].start]}{name[:60]}{owner}{written[text.tokens[at].end :]}"
+    return written
 
 
-def _worth_reading(cases: list[_Case], limit: int) -> list[_Case]:
-    """The reader is the slowest model, so it is spared wherever it could not change the verdict."""
-    allowed = [case for case in cases if not case.result.refused]
-    open_ = sorted(
-        (c for c in allowed if not c.inspection.literal and not _unrelated(c)), key=_promise, reverse=True
-    )
-    if not open_ or any(case.inspection.quoted for case in allowed):
-        return []
-    bar = max(_GOOD, open_[0].result.signals["relevance"] - _EQUAL_WITHIN)
-    equals = [
-        c for c in open_[_USUALLY_READ : max(limit, _FEWEST_EQUALS)] if c.result.signals["relevance"] > bar
-    ]
-    chosen = open_[:_USUALLY_READ] + equals
-    # A copy costs nothing more, and must not score less than its original.
-    texts = {case.candidate.passage.text for case in chosen}
-    return [case for case in open_ if case.candidate.passage.text in texts]
+def _consult(cases: Iterator[_Case], models: Scoring, limit: int, *, wants_newest: bool) -> list[Assessed]:
+    """Adds the re-ranker's and the reader's log-odds. One that was not read is held to the best that was."""
+    seen, ranked = _rerank(cases, models, limit)
+    ranked.sort(key=lambda case: -case.promise)
+    open_ = [case for case in ranked if case.promise >= ranked[0].promise - _READ_WITHIN]
+    best = -_MOST_LOG_ODDS
+    for case in open_[:_MOST_READ]:
+        if (best := max(best, _read(case, ranked, models))) > _SETTLED:
+            break
+    if wants_newest and best > 0:
+        likely = [
+            case for case in ranked if case in open_[:_MOST_READ] or case.result.signals["reranker"] > 0
+        ]
+        _read(max(likely, key=lambda case: case.result.passage.age), ranked, models)
+    for signals in (case.result.signals for case in seen if "literal" not in case.result.signals):
+        signals.setdefault("reader", min(signals.setdefault("reranker", -_MOST_LOG_ODDS), best))
+    return [case.result for case in seen]
 
 
-def _read(query: Query, cases: list[_Case], models: Scoring) -> None:
-    shown = [render(c.candidate, query, about=c.identity.unsaid, dated=query.wants == "time") for c in cases]
-    pairs = [(_question(query, case), rendering.text) for case, rendering in zip(cases, shown, strict=True)]
-    for case, rendering, reading in zip(cases, shown, _each_once(models.read, pairs), strict=True):
-        span, signals = rendering.locate(reading.span), case.result.signals
-        del signals["unread"]
-        signals.update(model_signals.of_reading(query, reading, signals, inside=span is not None))
-        signals.update(answer_signals(query, rendering.text, reading.span))
-        if span is None and query.wants == "time":
-            # The reader took the record's own date, to which the text's "yesterday" refers.
-            said = RELATIVE_TIME.search(case.candidate.passage.text)
-            span = said.span() if said else None
-        case.result.span = span if reading.margin > 0 and query.form != "yes_no" else None
+def _rerank(cases: Iterator[_Case], models: Scoring, limit: int) -> tuple[list[_Case], list[_Case]]:
+    """The candidates that were looked at, and those of them that the re-ranker scored."""
+    seen: list[_Case] = []
+    ranked: list[_Case] = []
+    for case in chain(cases, [None]):
+        seen += [case] if case else []
+        wave = [each for each in seen if each.pair][len(ranked) :]
+        if wave and (len(wave) == _WAVE or not case):
+            pairs = [each.pair for each in wave if each.pair]
+            for each, relevance in zip(wave, models.rerank(pairs), strict=True):
+                each.result.signals["reranker"] = _bounded(relevance.logit)
+            ranked += wave
+            answers = [each.result.signals["reranker"] > 0 for each in ranked]
+            going_on = any(answers[-_WAVE // 2 :]) and sum(answers) <= 2 * limit
+            searching = not any(answers) and len(ranked) < _USUALLY_RANKED
+            if not (going_on or searching or len(seen) <= limit):
+                break
+    return seen, ranked
 
 
-def _question(query: Query, case: _Case) -> str:
-    wording = _wording(query, case)
-    if query.form != "keywords":
-        return wording
-    topic = wording.rstrip("?.")
-    verb = "are" if re.search(r"[^su]s$", topic) else "is"
-    article = (
-        "" if re.match(r"(?:the|my|his|her|their|our|an?|any) |[A-Z]\S*(?: \S+)?['’]s ", topic) else "the "
-    )
-    return f"What {verb} {article}{topic}?"
+def _read(case: _Case, ranked: list[_Case], models: Scoring) -> float:
+    if case.pair and "reader" not in case.result.signals:
+        (answer,) = models.read([case.pair])
+        # A copy costs nothing more, and must not score less than its original.
+        for copy in (each for each in ranked if each.pair == case.pair):
+            copy.result.signals["reader"] = _bounded(answer.margin)
+            copy.result.span = copy.wording.locate(answer.span) if answer.margin > 0 else None
+    return case.result.signals["reader"]
+
+
+def _bounded(log_odds: float) -> float:
+    return max(-_MOST_LOG_ODDS, min(_MOST_LOG_ODDS, log_odds))

@@ -1,288 +1,206 @@
-"""What a query asks: its form, its topic, and the people, identifiers and dates that it fixes."""
+"""One part of a request as the corpus knows it: who holds its words, names, identifiers and days."""
 
 import math
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import dataclass, replace
+from datetime import UTC, date, datetime, time, timedelta
+from itertools import chain
+from operator import itemgetter
 
+from attestmem.ledger.clock import from_micros
 from attestmem.projections.index import terms as index
-from attestmem.projections.index.stopwords import ENGLISH, IRREGULAR
-from attestmem.recall.gate.passages import Corpus
-from attestmem.recall.gate.text import dates, languages
-from attestmem.recall.gate.text.names import TITLES, PersonName, is_common, names
+from attestmem.projections.index.languages import LANGUAGES, is_english_word
+from attestmem.recall.corpus import VisibleCorpus
+from attestmem.recall.gate.plan import Part
+from attestmem.recall.gate.text.dates import Period, periods
+from attestmem.recall.gate.text.names import Name, as_name, names
+from attestmem.recall.gate.text.tokens import Text
 
-Form = Literal["open", "yes_no", "keywords"]
-Wanted = Literal["time", "amount", "other"]
-
-_AUXILIARIES = "is are was were do does did has have had can could will would should may might"
-_AUXILIARY = frozenset(_AUXILIARIES.split())
-_BEFORE_VERB = frozenset(("i", "he", "she", "we", "they", "you", "it", "who", "to"))
-_SOMEONE_HAS = re.compile(r"\b(?:i|he|she|we|they|you|it|the \w+) (?:\w+ )?ha(?:ve|s|d)\b", re.I)
-_ROLES = frozenset(("user", "assistant", "agent", "customer", "client", "patient", "doctor", "nurse"))
-_BEFORE_SORT = frozenset(("what", "which", "kind", "type", "sort", "kinds", "types", "how"))
-_QUESTION_WORD = re.compile(r"\b(?:what|which|who|whom|whose|when|where|why|how)\b", re.I)
-# A request for a topic, which is as good as its keywords.
-_REQUEST = re.compile(
-    r"^(?:please |can you |could you )*(?:(?:tell|remind|show|give) me(?: about| of)?|list|describe"
-    r"|what do (?:you|we) (?:know|remember|have) (?:about|on)"
-    r"|(?:any )?(?:information|info|details) (?:about|on)) (?=\S)",
-    re.I,
-)
-_ROLE = re.compile(r"\b(?:the )?(?:user|patient|customer|client)\b", re.I)
-_YES_NO = re.compile(rf"(?:^|, )\W*(?:{_AUXILIARIES.replace(' ', '|')})(?:n['’]t)? ", re.I)
-_WANTS_TIME = re.compile(
-    r"^\W*(?:\w+ )?when\b|\b(?:what|which) (?:date|day|month|year|time)\b|\bhow long ago\b", re.I
-)
-_WANTS_AMOUNT = re.compile(r"\bhow (?:many|much|old|long|often|far|big|high|large)\b", re.I)
-_TOKEN = re.compile(rf"[{index.UNSPACED}]+|\d+(?:[.,]\d+)*|[^\s\d!-/:-@\[-`{{-~‘’“”{index.UNSPACED}]+")
-# Words that frame a question and that its answer need not repeat.
-_LIGHT = frozenset(
-    index.terms(
-        """kind type sort mention say tell describe according recent recently currently current likely
-        like get go make take use give thing way time happen know talk discuss share please list show
-        name date new first last latest specific regarding one long often usually still now anyone
-        someone day month year week patient customer client user money"""
-    )
-)
 # Each term costs time in proportion to its postings.
-_MOST_TERMS = 48
-_MOST_MODEL_CHARACTERS = 400
+_MOST_TERMS, _MOST_NAMES, _MOST_MONTHS = 32, 6, 12
+# People tell of things in the days after they happen.
+TOLD_WITHIN = timedelta(days=7)
+_NAME_MARKS = (index.NAME, index.SPEAKER, index.SUBJECT, index.SOLE_SPEAKER)
+
+Holders = Mapping[int, float]
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@dataclass(frozen=True, slots=True)
 class Term:
-    """A topic word. `asked` marks the kind of answer wanted, as "drug" in "which drug"."""
-
-    stem: str
-    start: int
-    end: int
-    weight: float
-    postings: Mapping[int, float]
-    light: bool = False
-    asked: bool = False
-    proper: bool = False
-    verb: bool = False
-    after: str = ""
+    word: str
+    share: float
+    """Its part of the weight of all the terms. The fewer passages hold it, the greater."""
+    holders: Holders
 
 
 @dataclass(frozen=True, slots=True)
 class Party:
-    """Someone or something that the query is about. A doubtful one may be no name at all."""
+    """Someone or something that is named. If it is not `required`, only a different name counts against."""
 
-    name: PersonName
-    spoke: Mapping[int, float]
-    named_in: Mapping[int, float]
-    subject_of: Mapping[int, float]
-    doubtful: bool = False
+    name: Name
+    written: str
+    holders: set[int]
+    spoke: set[int]
+    required: bool
+    personal: bool
 
 
 @dataclass(frozen=True, slots=True)
 class Query:
-    """`text` is what was `asked`, without an opening such as "tell me about"."""
-
-    asked: str
-    text: str
-    form: Form
-    wants: Wanted
-    words: list[str]
-    foreign: bool
+    part: Part
     terms: list[Term]
     parties: list[Party]
-    identifiers: dict[str, Mapping[int, float]]
-    dates: list[dates.Mention]
+    identifiers: dict[str, set[int]]
+    periods: list[Period]
     dated: dict[int, float]
+    """The passages from around those periods, with how well each fits."""
+    asker: str | None
+    today: date
+    time_phrases: list[str]
 
     @property
-    def speakers(self) -> list[Party]:
-        return [party for party in self.parties if party.spoke]
+    def at(self) -> datetime | None:
+        """The day as of which a keyed fact is wanted, if that is not today."""
+        period = self.periods[-1].near(self.today) if self.periods else None
+        if period is None or period.last == date.max or period.meets(self.today, self.today):
+            return None
+        return datetime.combine(period.last, time(), UTC)
 
-    @property
-    def first_person(self) -> bool:
-        return not self.speakers and any(word in ("i", "my") for word in self.words)
-
-    @property
-    def role(self) -> str | None:
-        """What the query calls its subject, as in "the patient"."""
-        found = None if self.parties else _ROLE.search(self.text)
-        return found[0] if found else None
-
-    @property
-    def stems(self) -> set[str]:
-        return {term.stem for term in self.terms}
-
-    def as_spoken(self) -> str:
-        """The text for the embedder. A speaker says "I", and their name would match only greetings."""
-        return re.sub(r"\bI['’]s\b", "my", self.wording(without_dates=bool(self.dated), speaker="I"))
-
-    def wording(self, *, without_dates: bool = False, speaker: str | None = None) -> str:
-        """The text for a model, optionally with another name for the first speaker that it names."""
-        edits = [(d.start, d.end, "\0") for d in self.dates] if without_dates else []
-        if speaker is not None:
-            edits += [(party.name.start, party.name.end, speaker) for party in self.speakers[:1]]
-        text = self.text
-        for start, end, replacement in sorted(edits, reverse=True):
-            text = text[:start] + replacement + text[end:]
-        text = re.sub(r"(?: (?:on|in|during|as of|of|around|at|the))* ?\0,?", "", text).strip() or self.text
-        # A long query usually ends with its question.
-        return text[-_MOST_MODEL_CHARACTERS:]
+    def undated(self, text: str) -> str:
+        """The models cannot tell whether 2024-03-05 was "last week", so a checked time is left out."""
+        for phrase in self.time_phrases:
+            text = re.sub(rf"\s*{re.escape(phrase)},?", "", text, count=1).strip() or text
+        return text
 
 
-@dataclass(frozen=True, slots=True)
-class _Word:
-    folded: str
-    stem: str
-    start: int
-    end: int
-    after: str
+class _Postings:
+    """Who holds each of a query's words, as a word or as a name, from one pass over the index."""
+
+    def __init__(self, corpus: VisibleCorpus, words: set[str], names_: set[str], others: set[str]) -> None:
+        # A few words do not tell which language the records are in, so each language's stem is looked up.
+        self._stems = {
+            word: sorted({s for each in LANGUAGES for s in index.terms(word, each)}) for word in words
+        }
+        self._forms = {w: {index.name_term(w), index.name_term(w.removesuffix("s") or w)} for w in names_}
+        marked = (mark + form for forms in self._forms.values() for form in forms for mark in _NAME_MARKS)
+        self.of = corpus.postings(sorted({*others, *marked, *chain(*self._stems.values())}))
+
+    def word(self, word: str) -> Holders:
+        return {p: weight for stem in self._stems.get(word, ()) for p, weight in self.of[stem].items()}
+
+    def name(self, word: str, *marks: str) -> set[int]:
+        return {
+            p for mark in marks or _NAME_MARKS for form in self._forms[word] for p in self.of[mark + form]
+        }
+
+    def spoken_by(self, words: tuple[str, ...]) -> set[int]:
+        whole = set.intersection(*(self.name(word, index.SPEAKER) for word in words))
+        return whole | self.name(words[0], index.SOLE_SPEAKER)
 
 
-def understand(text: str, corpus: Corpus, size: int) -> Query:
-    asked = " ".join(text.split())
-    text = _REQUEST.sub("", asked)
-    words = index.words(text)
-    foreign = languages.is_foreign(words)
-    codes = index.identifiers(text)[:_MOST_TERMS]
-    mentioned = [d for d in dates.mentions(text) if not any(s <= d.start < e for _, s, e in codes)][:4]
-    taken = [(s, e) for _, s, e in codes] + [(d.start, d.end) for d in mentioned]
-    content = _content(text, taken, foreign)
-    days = {term: fit for mention in mentioned for term, fit in mention.terms().items()}
+def look_up(part: Part, request: Text, corpus: VisibleCorpus, asker: str | None) -> Query:
+    focus, today = part.focus, from_micros(corpus.now).date()
+    codes = index.identifiers(focus.written)[:_MOST_TERMS]
+    times = [each for each in periods(focus, today) if not any(s < each.end <= e for _, s, e in codes)][:4]
+    taken = [(start, end) for _, start, end in codes] + [(each.start, each.end) for each in times]
+    timed = focus if times else Text(part.lead, focus.language)
+    times = times or periods(timed, today)[:4]
+    free = [token for token in focus.content if not any(start <= token.start < end for start, end in taken)]
+    words = list(dict.fromkeys(token.word for token in free))[-_MOST_TERMS:]
+    own = [name for name in names(focus) if focus.tokens[name.end - 1] in free][:_MOST_NAMES]
+    framing = [name for name in names(request) if len(name.sure) > 1 and not own][:_MOST_NAMES]
+    # Without an asker, "I" is the subject.
+    selves = [] if not first_person(focus) else [asker] if asker else corpus.labels()[:_MOST_NAMES]
+    named = {word for name in (*own, *framing, *map(as_name, selves)) for word in name.words}
+    spellings = {code: index.terms(focus.written[start:end], "en") for code, start, end in codes}
+    days = _day_terms(times, today)
+    others = {
+        *days,
+        *chain(*spellings.values()),
+        *spellings,
+        *(index.IDENTIFIER + code for code in spellings),
+    }
+    uncapitalised = not any(token.capital for token in focus.tokens[1:])
+    postings = _Postings(corpus, set(words), named.union(words if uncapitalised else ()), others)
 
-    found = [] if foreign else [n for n in names(text) if not any(s <= n.start < e for s, e in taken)]
-    # Any word may be a name in a query that capitalises none.
-    named = [w for w in content if not found or any(n.start <= w.start < n.end for n in found)]
-    wanted = [mark + w.stem for w in content for mark in ("", index.SUBJECT)]
-    wanted += [index.SPEAKER + w.stem for w in content if w in named or w.folded in _ROLES]
-    wanted += [index.NAME + w.stem for w in named if not found and not foreign]
-    wanted += [mark + code for code, _, _ in codes for mark in (index.IDENTIFIER, "", index.SUBJECT)]
-    pieces = {code: index.terms(text[start:end]) for code, start, end in codes}
-    wanted += [piece for each in pieces.values() for piece in each]
-    wanted += [*days, *(word for d in mentioned for word in index.terms(text[d.start : d.end]))]
-    fetched = corpus.postings(list(dict.fromkeys(wanted)))
-    postings = {term: fetched.get(term, {}) for term in wanted}
-
-    parties = _parties(text, content, found, postings)
-    sure = [party.name for party in parties if not party.doubtful]
-    topic = [w for w in content if not any(n.start <= w.start < n.end for n in sure)] or content
-    dated: dict[int, float] = {}
-    for term, fit in days.items():
-        for passage in postings[term]:
-            dated[passage] = max(fit, dated.get(passage, 0.0))
-    for mention in mentioned:
-        for passage in _holding_all(index.terms(text[mention.start : mention.end]), postings):
-            dated[passage] = max(1.0, dated.get(passage, 0.0))
-    return Query(
-        asked=asked,
-        text=text,
-        form=_form(text),
-        wants="time" if _WANTS_TIME.search(text) else "amount" if _WANTS_AMOUNT.search(text) else "other",
-        words=words,
-        foreign=foreign,
-        terms=list({w.stem: _term(w, found, parties, postings, size) for w in topic}.values()),
-        parties=parties,
-        identifiers={
-            code: {
-                **_holding_all(pieces[code] if len(pieces[code]) > 1 else [], postings),
-                **postings[index.IDENTIFIER + code],
-                **postings[code],
-                **postings[index.SUBJECT + code],
-            }
-            for code in pieces
-        },
-        dates=mentioned,
-        dated=dated,
-    )
-
-
-def _holding_all(terms: list[str], postings: Mapping[str, Mapping[int, float]]) -> dict[int, float]:
-    lists = [postings[term] for term in terms]
-    return {p: 1.0 for p in min(lists, key=len, default=()) if all(p in each for each in lists)}
-
-
-def _form(text: str) -> Form:
-    if _YES_NO.match(text):
-        return "yes_no"
-    return "open" if _QUESTION_WORD.search(text) else "yes_no" if _YES_NO.search(text) else "keywords"
-
-
-def _content(text: str, taken: list[tuple[int, int]], foreign: bool) -> list[_Word]:
-    content = []
-    previous = ""
-    for match in _TOKEN.finditer(text):
-        found = index.words(match[0])
-        if not any(start <= match.start() < end for start, end in taken):
-            for word in languages.content(found) if foreign else found:
-                if word not in TITLES:
-                    content += [_Word(word, stem, *match.span(), previous) for stem in index.terms(word)]
-        if found and not (found[-1] == "of" and previous in ("kind", "type", "sort", "kinds", "types")):
-            previous = found[-1]
-    return content[-_MOST_TERMS:]
-
-
-def _term(
-    word: _Word,
-    found: list[PersonName],
-    parties: list[Party],
-    postings: Mapping[str, Mapping[int, float]],
-    size: int,
-) -> Term:
-    holders = postings[word.stem]
-    if of_subject := postings[index.SUBJECT + word.stem]:
-        holders = {**of_subject, **holders}
-    light = word.stem in _LIGHT
+    own = (_uncapitalised(focus, words, postings) if uncapitalised else []) or own
+    parties = [_party(name, focus, postings) for name in own]
+    people = {
+        word
+        for each in parties
+        if each.spoke or (each.personal and each.required)
+        for word in each.name.words
+    }
+    parties += [replace(_party(name, request, postings), required=False) for name in framing]
+    topic = {word: postings.word(word) for word in [each for each in words if each not in people] or words}
     # The added records keep a small store's weights like a large one's.
-    rarity = math.log((size + 30) / (len(holders) + 1))
-    return Term(
-        word.stem,
-        word.start,
-        word.end,
-        rarity * (0.3 if light else 1.0),
-        holders,
-        light=light,
-        asked=word.after in _BEFORE_SORT,
-        proper=any(n.start <= word.start < n.end and not n.opens for n in found),
-        after=word.after,
-        verb=word.after in _BEFORE_VERB or any(p.name.end + 1 == word.start for p in parties),
+    rarity = {word: math.log((corpus.size() + 30) / (len(holders) + 1)) for word, holders in topic.items()}
+    identifiers = {code: {*postings.of[index.IDENTIFIER + code], *postings.of[code]} for code in spellings}
+    for code, pieces in spellings.items():
+        if len(pieces) > 1:
+            identifiers[code] |= set.intersection(*(set(postings.of[each]) for each in pieces))
+    return Query(
+        part=part,
+        terms=[Term(word, rarity[word] / sum(rarity.values()), holders) for word, holders in topic.items()],
+        parties=parties,
+        identifiers=identifiers,
+        periods=times,
+        dated={p: fit for term, fit in sorted(days.items(), key=itemgetter(1)) for p in postings.of[term]},
+        asker=next((each for each in selves if asker or postings.spoken_by(as_name(each).words)), None),
+        today=today,
+        time_phrases=[timed.written[each.start : each.end] for each in times],
     )
 
 
-def _parties(
-    text: str, content: list[_Word], found: list[PersonName], postings: Mapping[str, Mapping[int, float]]
-) -> list[Party]:
-    def holders(mark: str, name: PersonName) -> Mapping[int, float]:
-        lists = [postings.get(mark + w.stem, {}) for w in content if name.start <= w.start < name.end]
-        return min((each for each in lists if each), key=len, default={})
+def first_person(text: Text) -> list[int]:
+    """The places of "I" and "my". The "me" of "tell me" is no part of what is asked."""
+    places = range(len(text.tokens))
+    return [at for at in places if text.is_a(at, "i", "my") and not text.is_a(at - 1, "commands")]
 
-    def always_capitalised(word: _Word) -> bool:
-        return 0 < len(postings[word.stem]) <= len(postings.get(index.NAME + word.stem, ()))
 
-    candidates = list(found)
-    for word in content:
-        if any(n.start <= word.start < n.end for n in found) or not word.folded.isalpha():
-            continue
-        known = bool(postings.get(index.SPEAKER + word.stem))
-        if not found and not index.is_unspaced(word.folded) and word.folded not in ENGLISH:
-            # Someone who types no capitals still means a name.
-            known |= always_capitalised(word) or bool(postings[index.SUBJECT + word.stem])
-            last = candidates[-1] if candidates else None
-            if known and last and last.end + 1 == word.start:
-                candidates[-1] = PersonName((*last.parts, word.folded), last.start, word.end, last.after)
-                continue
-            unknown = not (postings[word.stem] or is_common(word.folded) or word.folded in IRREGULAR)
-            known |= word.after in _AUXILIARY and unknown and not _SOMEONE_HAS.search(text)
-        if known:
-            candidates.append(PersonName((word.folded,), word.start, word.end, word.after))
+def _party(name: Name, text: Text, postings: _Postings) -> Party:
+    words = name.sure or name.words
+    spoke = postings.spoken_by(name.words) or postings.spoken_by(words)
+    holders = [postings.name(word) | postings.word(word).keys() for word in words]
+    owns = [token.word for token in text.tokens[name.end : name.end + 1]] == ["s"]
+    if text.language == "de":
+        # Every noun has a capital, so only a title or two unknown words together mark a name.
+        personal = text.is_a(name.place - 1, "titles") or (len(words) > 1 and not any(holders))
+        required = personal
+    else:
+        strange = not all(map(is_english_word, words)) and not text.is_a(name.place - 1, "within", "the")
+        personal = owns or strange or text.is_a(name.place - 1, "helpers", "titles")
+        required = owns or not name.opens or len(name.words) > 1
+    known = set[int]().union(*holders) if all(holders) else set()
+    return Party(name, name.written_in(text), known, spoke, required or bool(spoke), personal)
 
-    parties: list[Party] = []
-    for name in sorted(candidates, key=lambda n: n.start):
-        spoke, named_in, subject_of = (holders(mark, name) for mark in (index.SPEAKER, "", index.SUBJECT))
-        acts = (
-            name.after in _AUXILIARY or name.after in TITLES or text[name.end : name.end + 2] in ("'s", "’s")
-        )
-        # In "Sam's New Year's plans", only Sam is someone.
-        acts &= name.after != "s" or not parties
-        full = len(name.parts) > 1 and name.after not in ("the", "a", "an", "in", "at", "s")
-        if spoke or acts or (full and not parties) or (subject_of and name in found):
-            doubtful = name not in found and not (spoke or subject_of or (named_in and len(name.parts) > 1))
-            parties.append(Party(name, spoke, named_in, subject_of, doubtful))
-    return parties[:6]
+
+def _uncapitalised(text: Text, words: list[str], postings: _Postings) -> list[Name]:
+    """Someone who types no capitals still means a name: one that the store knows, or a strange word by it."""
+    strange = {word for word in words if word.isascii() and word.isalpha() and not is_english_word(word)}
+    known = {
+        word
+        for word in words
+        if postings.name(word, index.SPEAKER) or (word in strange and postings.name(word))
+    }
+    runs: list[Name] = []
+    for at, token in enumerate(text.tokens):
+        if token.word in known or (token.word in strange and not postings.word(token.word)):
+            last = runs.pop() if runs and runs[-1].end == at else Name((), at)
+            runs.append(Name((*last.words, token.word), last.place, at + 1))
+    return [run for run in runs if not known.isdisjoint(run.words)][:_MOST_NAMES]
+
+
+def _day_terms(times: list[Period], today: date) -> dict[str, float]:
+    """The index terms of the records from those periods, with how well each fits."""
+    found: dict[str, float] = {}
+    for period in (each.near(today) for each in times):
+        length = (min(period.last, max(today, period.first)) - period.first).days
+        if length <= 31 * _MOST_MONTHS and period.first.year < date.max.year:
+            days = [period.first + timedelta(days=shift) for shift in range(length + TOLD_WITHIN.days + 1)]
+            short = length < TOLD_WITHIN.days
+            for at, day in enumerate(days if short else days[: length + 1]):
+                found[f"{index.DAY}{day.year}-{day.month}"] = 0.4 if short else 1.0
+                found |= {f"{index.DAY}{day}": 1.4 if at <= length + 1 else 0.8} if short else {}
+    return found

@@ -33,7 +33,8 @@ class StandInModels(Models):
         return rows
 
     def rarity(self, words):
-        return [0.4] * len(words)
+        """By length, so that the names of drugs are rare enough to be checked."""
+        return [min(1.0, len(word) / 10) for word in words]
 
     def rerank(self, pairs):
         return [Relevance(20 * _fit(query, passage) - 11) for query, passage in pairs]
@@ -45,13 +46,23 @@ class StandInModels(Models):
         ]
 
 
+class CredulousModels(StandInModels):
+    """To these, every passage answers every question. Only an exact check can refuse one."""
+
+    def rerank(self, pairs):
+        return [Relevance(12.0) for _ in pairs]
+
+    def read(self, pairs):
+        return [ReaderAnswer(12.0) for _ in pairs]
+
+
 def _fit(query, passage):
-    """High if the passage has the query's names and half of its other words, and else low."""
+    """High if the passage has half of the query's words. Names are left to the gate's exact checks."""
     held = set(terms(passage))
     names = set(terms(" ".join(re.findall(r"(?<= )[A-Z][\w-]*", query))))
     topic = set(terms(query)) - names or names
     share = len(topic & held) / len(topic) if topic else 0.0
-    return 0.7 + 0.3 * share if share >= 0.5 and names <= held else 0.3 * share
+    return 0.7 + 0.3 * share if share >= 0.5 else 0.3 * share
 
 
 def _new_word(question, passage):

@@ -116,6 +116,7 @@ def import_(
             return
         with opened(store, principal, create=True) as memory:
             summary = checked.write(memory)
+    _warn(each for each in summary.warnings if each not in checked.warnings)
     emit(summary, as_json, _describe(summary))
 
 

@@ -1,6 +1,7 @@
 """The commands that calibrate and evaluate recall."""
 
-from collections.abc import Callable, Iterator
+import sys
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -21,7 +22,7 @@ from attestmem.ledger.errors import InvalidInput
 
 if TYPE_CHECKING:
     from attestmem.api.calibration import CalibrationVersion
-    from attestmem.recall.calibration.parameters import Profile
+    from attestmem.recall.calibration.parameters import Profile, TradeOff
     from attestmem.recall.fitting.evaluation import Estimate, Evaluation, OutcomeFigures
 
 QuestionsArgument = Annotated[
@@ -40,6 +41,22 @@ _HEADINGS = ("Kind", "Questions", "Unsupported", "Needless abstention", "Evidenc
 def register(app: typer.Typer) -> None:
     app.command(rich_help_panel="Recall quality")(calibrate)
     app.command(rich_help_panel="Recall quality")(evaluate)
+    app.command(rich_help_panel="Recall quality")(status)
+
+
+def status(store: StoreOption = None, principal: AsOption = None, as_json: JsonOption = False) -> None:
+    """Show the store's size, languages and calibration, and what needs attention."""
+    with opened(store, principal) as memory:
+        found = memory.status()
+    version = {None: "none fits", 0: "shipped"}.get(found.calibration_version, found.calibration_version)
+    rows = [
+        ("Format", str(found.format)),
+        ("Languages", found.languages),
+        ("Records", f"{found.records:,} of {found.subjects:,} subjects, in {found.events:,} events"),
+        ("Profile", found.profile),
+        ("Calibration", f"{version}, threshold {found.threshold:.4f}" if found.threshold else str(version)),
+    ]
+    emit(found, as_json, "\n".join([*_aligned(rows), *(f"Notice: {each}" for each in found.notices)]))
 
 
 def calibrate(
@@ -51,6 +68,12 @@ def calibrate(
             help="The share of unanswerable questions that may be answered. Default: 0.05 (strict: 0.02).",
         ),
     ] = None,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Show what each tolerance would give, and change nothing.")
+    ] = False,
+    yes: Annotated[
+        bool, typer.Option("--yes", help="At a terminal, do not show that first and ask.")
+    ] = False,
     profile: ProfileOption = None,
     store: StoreOption = None,
     principal: AsOption = None,
@@ -60,10 +83,22 @@ def calibrate(
     from attestmem.importing.questions.files import read_questions
 
     given = read_questions(questions)
-    with opened(store, principal) as memory, _progress_bar() as progress:
-        fitted = memory.calibrate(
-            given, max_unsupported=max_unsupported, profile=_profile(profile), progress=progress
-        )
+    chosen, asks = _profile(profile), sys.stdin.isatty() and not (yes or as_json)
+    with opened(store, principal) as memory:
+        if dry_run or asks:
+            with _progress_bar() as progress:
+                rows = memory.preview_calibration(given, profile=chosen, progress=progress)
+            emit(rows, as_json, _trade_off(rows))
+            if dry_run:
+                return
+            if max_unsupported is None:
+                max_unsupported = typer.prompt("Tolerance to put in force", type=float, err=True)
+            else:
+                typer.confirm(f"Put a tolerance of {max_unsupported:g} in force?", abort=True, err=True)
+        with _progress_bar() as progress:
+            fitted = memory.calibrate(
+                given, max_unsupported=max_unsupported, profile=chosen, progress=progress
+            )
     emit(fitted, as_json, _describe(fitted))
 
 
@@ -155,8 +190,24 @@ def _describe(fitted: "CalibrationVersion") -> str:
         f"Held out, it answered {fitted.unsupported_rate:.1%} of {counts.held_out_unanswerable:,} "
         f"unanswerable questions and refused {fitted.abstention_rate:.1%} of {counts.held_out_answerable:,} "
         f"answerable ones.\nWith {fitted.assurance:.0%} assurance, it answers at most "
-        f"{fitted.tolerance * 100:g}% of unanswerable questions like these."
+        f"{fitted.tolerance * 100:g}% of unanswerable questions like these.\n\n{_trade_off(fitted.trade_off)}"
     )
+
+
+def _trade_off(options: Sequence["TradeOff"]) -> str:
+    rows = [("Tolerance", "Threshold", "Unsupported", "Needless abstention")]
+    for each in options:
+        if each.threshold is not None:
+            cells = f"{each.threshold:.4f}", f"{each.unsupported_rate:.1%}", f"{each.abstention_rate:.1%}"
+        else:
+            cells = "-", "-", f"needs {each.more_needed} more questions" if each.more_needed else "100.0%"
+        rows.append((f"{each.tolerance:g}", *cells))
+    return "\n".join(_aligned(rows))
+
+
+def _aligned(rows: Sequence[Sequence[str]]) -> list[str]:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
 
 
 def _cell(estimate: "Estimate | None") -> str:
@@ -171,9 +222,7 @@ def _row(name: str, figures: "OutcomeFigures") -> tuple[str, ...]:
 
 def _table(result: "Evaluation") -> str:
     rows = [_HEADINGS, _row("All", result), *(_row(kind, each) for kind, each in result.by_kind.items())]
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
-    lines += ["", "Ranges are 95% intervals. ECE is the expected calibration error."]
+    lines = [*_aligned(rows), "", "Ranges are 95% intervals. ECE is the expected calibration error."]
     if score := result.abstention_score:
         lines.append(
             f"Abstention sub-score: {_cell(score)} of {score.questions:,} unanswerable questions refused."

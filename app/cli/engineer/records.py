@@ -107,17 +107,28 @@ def get(
 
 def correct(
     id: IdArgument,
-    text: TextArgument,
+    text: Annotated[
+        str | None, typer.Argument(metavar="[TEXT]", help="The new text; - reads it from standard input.")
+    ] = None,
     expected_version: Annotated[
         int | None, typer.Option(help="Fail if the record is at another version.")
+    ] = None,
+    reason: Annotated[str | None, typer.Option(help="Why. Its history shows this.")] = None,
+    occurred_at: Annotated[str | None, typer.Option(metavar="TIME", help="Its corrected time.")] = None,
+    metadata: Annotated[str | None, typer.Option(metavar="JSON", help="Its corrected metadata.")] = None,
+    mentions: Annotated[
+        list[str] | None, typer.Option("--mentions", "--mention", help="A subject that it names. Repeatable.")
     ] = None,
     store: StoreOption = None,
     principal: AsOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Write a record's next version."""
+    fields: dict[str, Any] = {"occurred_at": occurred_at, "metadata": _metadata(metadata), "reason": reason}
     with opened(store, principal) as memory:
-        record = memory.correct(id, _text(text), expected_version=expected_version)
+        record = memory.correct(
+            id, text and _text(text), expected_version=expected_version, mentions=mentions or None, **fields
+        )
     emit(record, as_json, _row(record))
 
 

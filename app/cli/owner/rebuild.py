@@ -1,8 +1,10 @@
 """The commands that make the projections and the vectors anew."""
 
+from typing import Annotated
+
 import typer
 
-from attestmem.cli.common import AsOption, JsonOption, StoreOption, emit, opened, stderr
+from attestmem.cli.common import DEFAULT_STORE, AsOption, JsonOption, StoreOption, emit, opened, stderr
 
 
 def rebuild(store: StoreOption = None, principal: AsOption = None, as_json: JsonOption = False) -> None:
@@ -12,17 +14,30 @@ def rebuild(store: StoreOption = None, principal: AsOption = None, as_json: Json
     emit(done, as_json, f"Replayed {done.events:,} events, and indexed {done.passages:,} passages.")
 
 
-def reembed(store: StoreOption = None, principal: AsOption = None, as_json: JsonOption = False) -> None:
-    """Embed every record anew, after a change of embedder. It can be stopped and run again."""
+def reembed(
+    languages: Annotated[
+        str | None, typer.Option(metavar="english|multilingual", help="Convert the store to these languages.")
+    ] = None,
+    store: StoreOption = None,
+    principal: AsOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Embed every record anew, after a change of embedder or languages. It can be stopped and run again."""
     from rich.progress import Progress
 
+    from attestmem.memory import Memory
+
+    folder = store or DEFAULT_STORE
+    converting = Memory.open(folder, create=False, languages=languages) if languages else None
     with (
-        opened(store, principal, embedded=True) as memory,
+        converting or opened(store, embedded=True) as owner,
         Progress(console=stderr, redirect_stdout=False) as bar,
     ):
+        memory = owner.acting_as(principal) if principal else owner
         task = bar.add_task("Embedding", total=None)
         count = memory.reembed(lambda done, total: bar.update(task, completed=done, total=total))
-    said = f"Embedded {count:,} versions anew. Run `attestmem calibrate QUESTIONS` before the next recall."
+        notices = memory.status().notices
+    said = " ".join([f"Embedded {count:,} versions anew.", *notices])
     emit({"versions": count}, as_json, said if count else "Every vector already comes from this embedder.")
 
 

@@ -1,143 +1,240 @@
-"""Dates in a query or a passage, and whether they agree."""
+"""Times that a text names: days, months, years, ranges, open bounds, and phrases such as "last week".
+
+The names of months and weekdays, and the relative phrases, are dateparser's. Its own search takes tens of
+milliseconds for a sentence, and finds dates in doses and amounts.
+"""
 
 import re
-from dataclasses import dataclass
-from datetime import date, datetime, timedelta
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from datetime import date, timedelta
+from functools import cache
+from typing import Any
 
-from attestmem.projections.index.terms import DAY
+from dateutil.relativedelta import relativedelta
 
-MONTHS = (
-    *("january", "february", "march", "april", "may", "june"),
-    *("july", "august", "september", "october", "november", "december"),
-)
-_NUMBER = {name[:3]: number for number, name in enumerate(MONTHS, 1)}
-_MONTH = "|".join([*MONTHS, *_NUMBER, "sept"])
-_DAY = r"(?:[12]\d|3[01]|0?[1-9])"
-_YEAR = r"(?:1\d|20)\d\d"
-_DATE = re.compile(
-    rf"(?<![\w/.,-])(?:(?P<iso>{_YEAR})[-/](?P<iso_month>\d\d?)[-/](?P<iso_day>\d\d?)"
-    rf"|(?P<one>\d\d?)[/.-](?P<other>\d\d?)[/.-](?P<last>{_YEAR})"
-    rf"|(?:(?P<before>{_DAY})(?:st|nd|rd|th)?(?: of | ?))?(?P<month>{_MONTH})\b"
-    rf"(?:\.? (?P<after>{_DAY})(?:st|nd|rd|th)?\b(?![.,:]\d\d?\b))?(?:(?:,? |,| of )(?P<year>{_YEAR}))?"
-    rf"|(?P<alone>{_YEAR})(?![.,]\d| ?(?:mg|ml|km|kg|eur|usd|gbp|euros|dollars)\b))(?!\w)",
-    re.IGNORECASE,
-)
-_LOOSE = re.compile(
-    r"\b(?:before|after|since|until|till|by|as of|prior to|between|from|to|and|through|around)(?: the)? $",
-    re.I,
-)
-_WEEKDAY = r"(?:mon|tues?|wednes|thurs?|fri|satur|sun)(?:day)?"
-_UNIT = r"(?:days?|weeks?|weekends?|months?|years?|nights?|summer|winter|spring|autumn|fall|morning|evening)"
-RELATIVE_TIME = re.compile(
-    rf"\b(?:yesterday|today|tonight|tomorrow|ago|recently|the other day|(?:last|next|this|past|on) "
-    rf"(?:{_WEEKDAY}|{_UNIT})|(?:\w+) {_UNIT} (?:now|back)|for (?:\w+ ){{1,2}}{_UNIT})\b",
-    re.IGNORECASE,
-)
-_TIME_WORDS = frozenset(
-    word
-    for group in (
-        "yesterday today tonight tomorrow ago recently day days week weeks weekend weekends month months",
-        "year years night nights summer winter spring autumn fall morning evening mon tue tues thur thurs",
-        "fri sun monday tuesday wednesday thursday friday saturday sunday",
-    )
-    for word in group.split()
-)
-_MAYBE_DATE = re.compile(rf"\d|{'|'.join(_NUMBER)}")
-# People tell of things in the days after they happen.
-_TOLD_WITHIN = timedelta(days=9)
+from attestmem.projections.index.folding import fold, words
+from attestmem.projections.index.languages import LANGUAGES
+from attestmem.recall.gate.text.tokens import Text, grammar
+
+_MONTHS = "january february march april may june july august september october november december".split()  # noqa: SIM905
+_WEEKDAYS = "monday tuesday wednesday thursday friday saturday sunday".split()  # noqa: SIM905
+_UNITS = ("day", "week", "month", "year")
+_MEANING = re.compile(r"(in )?(\d+|\\1) (day|week|month|year)(?: ago)?")
+_DAY, _YEAR = r"(?:[12]\d|3[01]|0?[1-9])", r"(?:1\d|20)\d\d"
+_ANY_YEAR = 2000  # A leap year.
+_ONE_DAY = timedelta(days=1)
 
 
 @dataclass(frozen=True, slots=True)
-class Mention:
-    """A date as written, with the parts that it gives. A loose one is a bound, as in "before June"."""
+class Period:
+    """The days from `first` to `last`, named by the characters from `start` to `end`."""
 
     start: int
     end: int
-    year: int | None = None
-    month: int | None = None
-    day: int | None = None
-    loose: bool = False
-    # 03/04/2026 may be either way round.
-    reversible: bool = False
+    first: date
+    last: date
+    yearless: bool = False
 
-    def agrees(self, other: "Mention") -> bool | None:
-        """None if the two share no part."""
-        readings = [(other.year, other.month, other.day)]
-        if self.reversible or other.reversible:
-            readings.append((other.year, other.day, other.month))
-        mine = (self.year, self.month, self.day)
-        shared = [[a == b for a, b in zip(mine, theirs, strict=True) if a and b] for theirs in readings]
-        return any(all(parts) for parts in shared if parts) if shared[0] else None
+    @property
+    def fixed(self) -> date:
+        """An end that is not open."""
+        return self.last if self.first == date.min else self.first
 
-    def fits(self, moment: datetime, text: str) -> bool:
-        """Whether a record made at that moment could be telling of this date."""
-        when = moment.date()
-        if self.month and self.day:
-            try:
-                day = date(self.year or when.year, self.month, self.day)
-            except ValueError:
-                return False
-            if not RELATIVE_TIME.search(text):
-                return abs(when - day) <= timedelta(days=1)
-            return -_TOLD_WITHIN / 3 <= when - day <= _TOLD_WITHIN
-        shifts = [0]
-        for phrase, days in (("last week", -9), ("ago", -21), ("last month", -30), ("next month", 30)):
-            shifts += [days] if phrase in text.lower() else []
-        shifts += [-365] * ("last year" in text.lower()) + [365] * ("next year" in text.lower())
-        shifts += [-3] if RELATIVE_TIME.search(text) else []
-        ordinals = (when.toordinal() + shift for shift in shifts)
-        days_meant = [date.fromordinal(n) for n in ordinals if 0 < n <= date.max.toordinal()]
-        return any(self.year in (None, d.year) and self.month in (None, d.month) for d in days_meant)
+    def near(self, day: date) -> "Period":
+        """A period without a year, put in the year that brings it nearest to the day."""
+        if not self.yearless:
+            return self
+        fixed = self.fixed
+        years = [year for year in range(day.year - 1, day.year + 2) if 1 < year < date.max.year - 1]
+        shifts = [relativedelta(years=year - fixed.year) for year in years or [fixed.year]]
+        shift = min(shifts, key=lambda each: abs(fixed + each - day))
+        first, last = (end if end in (date.min, date.max) else end + shift for end in (self.first, self.last))
+        return Period(self.start, self.end, first, last)
 
-    def terms(self) -> dict[str, float]:
-        """Index terms of the records made around this date, with how well each fits."""
-        if not self.year or not self.month:
-            return {}
-        found = {f"{DAY}{self.year}-{self.month}": 0.4 if self.day else 1.0}
-        if self.day:
-            day = date(self.year, self.month, 1) + timedelta(days=self.day - 1)
-            for shift in range(-1, 8):
-                found[f"{DAY}{day + timedelta(days=shift)}"] = 1.4 if shift in (0, 1) else 0.8
-        return found
+    def meets(self, first: date, last: date) -> bool:
+        return self.first <= last and first <= self.last
 
 
-def tells_when(text: str, words: list[str]) -> bool:
-    """Whether the text places something in time relative to its telling. The words are a quick first test."""
-    return not _TIME_WORDS.isdisjoint(words) and bool(RELATIVE_TIME.search(text))
+@cache
+def _locale(language: str) -> dict[str, Any]:
+    from dateparser.languages.loader import default_loader
+
+    return dict(default_loader.get_locale(language).info)
 
 
-def mentions(text: str) -> list[Mention]:
-    found = []
-    for match in _DATE.finditer(text) if _MAYBE_DATE.search(text.lower()) else ():
-        part = match.groupdict()
-        before = text[max(0, match.start() - 16) : match.start()]
-        year = part["iso"] or part["last"] or part["year"] or part["alone"]
-        day = part["iso_day"] or part["one"] or part["before"] or part["after"]
-        month = int(part["iso_month"] or part["other"] or 0) or None
-        if name := part["month"]:
-            if not (day or year) and not _is_month(name, before, text[match.end() :]):
-                continue
-            month = _NUMBER[name[:3].casefold()] if name.isascii() else None
-        elif before.endswith(("$", "€", "£", "#")):
-            continue
-        if month and month > 12:
-            day, month = str(month), int(day or 0)
-        if month is not None and not 0 < month <= 12:
-            continue
-        loose = bool(_LOOSE.search(before))
-        numbers = (int(year) if year else None, month, int(day) if day else None)
-        found.append(Mention(*match.span(), *numbers, loose=loose, reversible=bool(part["one"])))
-    return found
+@cache
+def _months(language: str) -> dict[str, int]:
+    """Each language's long names, since a few words do not tell their language, and one's short ones."""
+    return {
+        spelt: number
+        for each in (*LANGUAGES, language)
+        for number, month in enumerate(_MONTHS, 1)
+        for name in _locale(each)[month]
+        if each in ("en", language) or len(name) > 3
+        for spelt in (name.lower(), fold(name))
+    }
 
 
-def _is_month(word: str, before: str, after: str) -> bool:
-    """On its own, "may" is mostly a verb and "Jan" a person."""
-    if re.search(r"\b(?:in|of|during|since|until|last|next|this|early|late|mid|the)[ -]$", before, re.I):
-        return True
-    if word.lower() == "may":
-        return word == "May" and bool(before.strip())
-    return (
-        len(word) > 3
-        and (word[0].isupper() or word.lower() != "march")
-        and not re.match(r" [A-Z][a-z]", after)
+@cache
+def calendar_words(language: str) -> frozenset[str]:
+    own = _locale(language)
+    return frozenset(fold(name) for each in (*_MONTHS, *_WEEKDAYS) for name in own[each][1:] or own[each])
+
+
+@cache
+def weekdays(language: str) -> frozenset[str]:
+    return frozenset(fold(name) for day in _WEEKDAYS for name in _locale(language)[day] if len(name) > 3)
+
+
+def _span(unit: str, count: int = 1) -> relativedelta:
+    days, months = {"day": (1, 0), "week": (7, 0), "month": (0, 1), "year": (0, 12)}[unit]
+    return relativedelta(days=days * count, months=months * count)
+
+
+def _either(choices: Iterable[str]) -> str:
+    return "|".join(sorted(map(re.escape, choices), key=len, reverse=True))
+
+
+@cache
+def _absolute(language: str) -> re.Pattern[str]:
+    return re.compile(
+        rf"(?<![\w/.,$€£#-])(?:(?P<iso>{_YEAR})[-/](?P<iso_month>\d\d?)[-/](?P<iso_day>\d\d?)"
+        rf"|(?P<one>\d\d?)[/.-](?P<other>\d\d?)[/.-](?P<last>{_YEAR})"
+        rf"|(?:(?:(?P<opening>{_DAY})\.?[-–])?(?P<before>{_DAY})(?:st|nd|rd|th|er|º|\.)?(?: of | de | ?))?"
+        rf"(?P<month>{_either(_months(language))})\b"
+        rf"(?:\.? (?P<after>{_DAY})(?:st|nd|rd|th)?\b(?![.,:]\d\d?\b))?"
+        rf"(?:(?:,? |,| of | del? )(?P<year>{_YEAR}))?"
+        rf"|(?P<alone>{_YEAR})(?![.,-]\d| ?(?:[€$£%]|[mk][glm]\b|(?-i:[A-Z]{{3}}\b))))(?!\w)",
+        re.IGNORECASE,
     )
+
+
+@cache
+def _relative(language: str) -> tuple[re.Pattern[str], list[str], dict[str, str]]:
+    """A pattern with a group for each phrase; what each means, as "1 week ago"; and the number words."""
+    locale = _locale(language)
+    pairs = [pair for each in locale.get("simplifications", ()) for pair in each.items()]
+    numbers = {word: digits for word, digits in pairs if word.isalpha() and digits.isdigit()}
+    number = rf"(?:\d{{1,3}}|{_either(numbers) or '0'})"
+    phrases = [(re.escape(each), key) for key, listed in locale["relative-type"].items() for each in listed]
+    for key, listed in locale["relative-type-regex"].items():
+        phrases += [
+            (re.sub(r"\(.*?\)", lambda _: number, each, count=1), key) for each in listed if " " in each
+        ]
+    previous = _either(grammar(language, "previous"))
+    for unit in _UNITS:
+        units = _either(name for name in locale[unit] if len(name) > 2)
+        phrases.append((rf"(?:(?:{previous}) {number}|{number} (?:{previous})) (?:{units})", f"past {unit}"))
+    known = sorted(
+        (each for each in phrases if each[1].startswith("past") or _MEANING.fullmatch(each[1])),
+        key=lambda each: -len(each[0]),
+    )
+    groups = "|".join(f"(?P<p{place}>{phrase})" for place, (phrase, _) in enumerate(known))
+    return re.compile(rf"\b(?:{groups})\b", re.IGNORECASE), [key for _, key in known], numbers
+
+
+def _written(text: Text) -> Iterator[Period]:
+    for match in _absolute(text.language).finditer(text.written):
+        part = match.groupdict()
+        year = int(part["iso"] or part["last"] or part["year"] or part["alone"] or 0)
+        day = int(part["iso_day"] or part["one"] or part["before"] or part["after"] or 0)
+        month = _months(text.language).get(
+            fold(part["month"] or ""), int(part["iso_month"] or part["other"] or 0)
+        )
+        # Alone, "May" or "Jan" may be a person, and 2019 an amount.
+        if (
+            not day
+            and not (year and month)
+            and not _follows(text, match.start(), "within", "since", "after", "before", "until", "previous")
+        ):
+            continue
+        if (
+            part["month"]
+            and not (day or year)
+            and (
+                (len(match[0]) < 4 and fold(match[0]) not in calendar_words(text.language))
+                or (re.match(r"['’]s| [A-Z][a-z]", text.written[match.end() :]) and text.language != "de")
+            )
+        ):
+            continue
+        # 03/04/2026 may be either way round.
+        either_way = "/" in match[0] and part["one"] and (text.language == "en" or month > 12)
+        for one, other in {(month, day), (day, month)} if either_way else [(month, day)]:
+            with suppress(ValueError):
+                first = date(year or _ANY_YEAR, one or 1, other or 1)
+                last = first + _span("day" if day else "month" if month else "year") - _ONE_DAY
+                yield Period(
+                    *match.span(), first.replace(day=int(part["opening"] or first.day)), last, not year
+                )
+
+
+def _counted_from(text: Text, today: date) -> Iterator[Period]:
+    pattern, meanings, numbers = _relative(text.language)
+    for match in pattern.finditer(text.written):
+        meaning = meanings[int((match.lastgroup or "")[1:])]
+        said = next((n for word in match[0].lower().split() if (n := numbers.get(word, word)).isdigit()), "1")
+        unit, articled = re.findall("|".join(_UNITS), meaning)[0], _follows(text, match.start(), "the")
+        with suppress(ValueError, OverflowError):
+            # "The last month" runs up to today, and in "am Morgen" no day is meant at all.
+            if meaning.startswith("past") or (
+                articled and fold(match[0]).split()[0] in grammar(text.language, "previous")
+            ):
+                yield Period(*match.span(), today - _span(unit, int(said)), today)
+            elif not articled and (parsed := _MEANING.fullmatch(meaning)):
+                count = int(said if parsed[2] == "\\1" else parsed[2]) * (1 if parsed[1] else -1)
+                into = {
+                    "day": 0,
+                    "week": today.weekday(),
+                    "month": today.day - 1,
+                    "year": today.timetuple().tm_yday - 1,
+                }
+                first = today - timedelta(days=into[unit]) + _span(unit, count)
+                yield Period(*match.span(), first, first + _span(unit) - _ONE_DAY)
+
+
+def _lead_in(text: Text, start: int) -> tuple[int, list[str]]:
+    """Where the prepositions and articles before a date begin, and those words."""
+    small = grammar(text.language, "within", "since", "after", "before", "until", "previous", "the")
+    found: list[str] = []
+    for token in reversed([token for token in text.tokens if token.end <= start][-3:]):
+        if token.word not in small or text.written[token.end : start].strip(" '’-"):
+            break
+        start, found = token.start, [token.word, *found]
+    return start, found
+
+
+def _follows(text: Text, start: int, *classes: str) -> bool:
+    return not grammar(text.language, *classes).isdisjoint(_lead_in(text, start)[1][-1:])
+
+
+def periods(text: Text, today: date | None) -> list[Period]:
+    """In order, each with its preposition. Relative phrases count from `today`, and need one."""
+    found: list[Period] = []
+    every = [*_written(text), *(_counted_from(text, today) if today else ())]
+    opened = False
+    for each in sorted(every, key=lambda each: (each.start, each.first)):
+        start, lead = _lead_in(text, each.start)
+        since, after, before, until = (
+            not grammar(text.language, name).isdisjoint(lead)
+            for name in ("since", "after", "before", "until")
+        )
+        each = replace(each, start=start)
+        if (
+            opened
+            and (until or "-" in text.written[found[-1].end : start])
+            and not words(text.written[found[-1].end : start])
+        ):
+            begun = found.pop()
+            begun = begun if each.yearless else begun.near(each.first - timedelta(days=182))
+            closed = each.near(begun.first + timedelta(days=182))
+            found.append(Period(begun.start, each.end, begun.first, closed.last, begun.yearless))
+        elif since or after:
+            found.append(replace(each, first=each.first if since else each.last, last=date.max))
+        elif before or (until and lead[0] not in grammar(text.language, "and", "within")):
+            found.append(replace(each, first=date.min, last=each.last if until else each.first - _ONE_DAY))
+        else:
+            found.append(each)
+        opened = since and found[-1].last == date.max
+    return found

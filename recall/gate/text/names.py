@@ -1,105 +1,96 @@
-"""Names in English text, and whether two of them can be the same person's."""
+"""Names in a text, told by their capitals alone, and whether two of them can be the same person's."""
 
-import re
 from dataclasses import dataclass
+from typing import Literal
 
-from attestmem.projections.index.stopwords import ENGLISH
-from attestmem.projections.index.terms import UNSPACED, fold
-from attestmem.recall.gate.text.dates import MONTHS
+from attestmem.projections.index.folding import is_unspaced
+from attestmem.projections.index.languages import is_english_word, stop_words
+from attestmem.projections.index.terms import name_term
+from attestmem.recall.gate.text.dates import calendar_words
+from attestmem.recall.gate.text.tokens import Text
 
-
-def _set(text: str) -> frozenset[str]:
-    return frozenset(text.split())
-
-
-RELATIVES = _set(
-    """mother mom mum father dad parent parents sister brother sibling wife husband spouse partner son
-    daughter child children kid kids grandmother grandma grandfather grandpa grandson granddaughter
-    aunt uncle cousin niece nephew friend neighbour neighbor colleague coworker boss girlfriend
-    boyfriend fiance fiancee roommate"""
-)
-TITLES = _set("mr mrs ms miss mx dr prof professor sir")
-ROLES = _set(
-    "dr doctor gp nurse manager adviser advisor agent broker solicitor lawyer contact kin by with to"
-)
-# Words that open a sentence with a capital and are no part of the name that follows them.
-_OPENERS = _set(
-    """today yesterday tomorrow patient customer client member employee tenant student policyholder
-    claimant user name note thanks thank hi hello dear yes okay ok sorry please last next tell list
-    show give find describe monday tuesday wednesday thursday friday saturday sunday according based"""
-)
-# Words that open a note as a name would: "Rent is due", "Anna is due".
-_NOTE_OPENERS = _set(
-    """account address balance blood budget card charge claim contract cost credit date debit delivery
-    deposit diagnosis dose email fee income interest invoice limit loan order password phone plan
-    policy premium price rate reason refund rent salary service status terms test ticket total weight
-    work denies drinks drives likes lives needs owns pays prefers reports smokes takes uses wants works"""
-)
-_COMMON_ENDINGS = ("ed", "ing", "lly", "tly", "tion", "sion", "ment", "ments", "ness", "ure", "age", "ancy")
-_NOT_NAMES = (ENGLISH - {"don", "will"}) | TITLES | _OPENERS | RELATIVES
-_STOPS = frozenset(".!?:\n")
-_TOKEN = re.compile(rf"[^\W\d_{UNSPACED}]+")
-_VERB = re.compile(
-    r"['’]s\b| (?:is|was|has|had|will|can|does|did|[a-z]{2,}(?:ed|s)|took|got|went|paid|said|lost)\b"
-)
+Likeness = Literal["same", "shorter", "other"]
 
 
 @dataclass(frozen=True, slots=True)
-class PersonName:
-    """A run of capitalised words, folded, with its place and the word before it."""
+class Name:
+    """A run of capitalised words, folded. `place` and `end` count tokens. It `opens` a sentence or not."""
 
-    parts: tuple[str, ...]
-    start: int
-    end: int
-    after: str = ""
+    words: tuple[str, ...]
+    place: int = 0
+    end: int = 0
     opens: bool = False
 
-    def agrees(self, other: tuple[str, ...]) -> bool | None:
-        """Maria Keller agrees with Keller, and disagrees with Anna Keller. None if nothing is shared."""
-        mine, theirs = {_singular(p) for p in self.parts}, {_singular(p) for p in other}
-        if not mine & theirs:
-            return None
-        return mine <= theirs or theirs <= mine or len(mine & theirs) > 1
+    @property
+    def sure(self) -> tuple[str, ...]:
+        """The words without a first one that may owe its capital to its place."""
+        return self.words[1:] if self.opens and is_english_word(self.words[0]) else self.words
+
+    def written_in(self, text: Text) -> str:
+        return text.written[text.tokens[self.place].start : text.tokens[self.end - 1].end]
+
+    def likeness(self, other: "Name", languages: set[str]) -> Likeness | None:
+        """Rosa Keller is the `same` as Rosa M. Keller; Keller is `shorter`; Jan Keller is an `other`."""
+
+        def alike(one: str, two: str) -> bool:
+            if "pl" in languages:
+                return name_term(one) == name_term(two)
+            # The German and Dutch genitive has no apostrophe.
+            return one == two or (bool(languages & {"de", "nl"}) and (f"{one}s" == two or f"{two}s" == one))
+
+        mine = [any(alike(word, each) for each in other.words) for word in self.words]
+        theirs = [any(alike(word, each) for each in self.words) for word in other.words]
+        if all(mine):
+            return "same"
+        if all(theirs):
+            return "shorter"
+        # In "Annas Termin" and "Annas Operation", the second words are nouns.
+        owner = "de" in languages and self.words[0].endswith("s")
+        if (mine[-1] and theirs[-1]) or (mine[0] and theirs[0] and not owner):
+            return "other"
+        if self.sure and all(mine[-len(self.sure) :]):
+            return "same"
+        return "shorter" if other.sure and all(theirs[-len(other.sure) :]) else None
 
 
-def names(text: str) -> list[PersonName]:
-    found: list[PersonName] = []
-    tokens = list(_TOKEN.finditer(text))
-    for place, match in enumerate(tokens):
-        written = match[0]
-        if not written[0].isupper() or len(written) < 2 or (word := fold(written)) in _NOT_NAMES:
+def names(text: Text) -> list[Name]:
+    """Every run of capitalised words, less titles, abbreviations, and days and months that stand alone."""
+    found: list[Name] = []
+    tokens, calendar = text.tokens, calendar_words(text.language)
+    for place, token in enumerate(tokens):
+        shouted = text.written[token.start : token.end].isupper()
+        coded = text.written[token.end : token.end + 1].isdigit()
+        if not token.capital or len(token.word) < 2 or coded or text.is_a(place, "titles"):
             continue
-        previous, previous_end = (tokens[place - 1][0].lower(), tokens[place - 1].end()) if place else ("", 0)
-        gap = text[previous_end : match.start()]
-        opens = not previous or (previous not in TITLES and not _STOPS.isdisjoint(gap))
-        if found and found[-1].end == previous_end and gap in (" ", "-"):
-            last = found.pop()
-            found.append(PersonName((*last.parts, word), last.start, match.end(), last.after, last.opens))
-        elif not (opens and _is_ordinary(word, text[match.end() : match.end() + 3])):
-            found.append(PersonName((word,), *match.span(), "" if opens else previous, opens))
-    return [name for name in found if not (len(name.parts) == 1 and name.parts[0] in MONTHS)]
+        last = found[-1] if found else None
+        joins = last and all(
+            tokens[at].gap.strip(". ") in ("", "-", "'", "’")
+            and not text.opens_sentence(at)
+            and (
+                at == place
+                or text.is_a(at, "particles")
+                or (tokens[at].capital and len(tokens[at].word) == 1)
+            )
+            for at in range(last.end, place + 1)
+        )
+        opens = text.opens_sentence(place) or ":" in token.gap
+        functional = token.word in stop_words(text.language) or text.is_a(
+            place, "asks", "commands", "helpers"
+        )
+        if last and joins and not (shouted and len(token.word) < 4):
+            found[-1] = Name((*last.words, token.word), last.place, place + 1, last.opens)
+        elif not shouted and not (opens and functional):
+            found.append(Name((token.word,), place, place + 1, opens))
+    return [name for name in found if not calendar.issuperset(name.words)]
 
 
-def protagonist(text: str, found: list[PersonName]) -> PersonName | None:
-    """The name that a note is about, if it has one: the first that owns or does something."""
-    for name in found:
-        if name.after in ROLES or name.after in RELATIVES or name.after in ("the", "a", "an", "at", "in"):
-            continue
-        if _VERB.match(text, name.end) or (len(name.parts) > 1 and (name.opens or name.after in _OPENERS)):
-            return name
-    return None
+def as_name(label: str) -> Name:
+    """A speaker, a subject or a registered name, which needs no capitals."""
+    text = Text(label, "en")
+    kept = [t.word for at, t in enumerate(text.tokens) if t.word.isalpha() and not text.is_a(at, "titles")]
+    return Name(tuple(kept or [token.word for token in text.tokens]) or ("",))
 
 
-def _is_ordinary(word: str, following: str) -> bool:
-    if word in ("will", "don"):
-        return not re.match(r" [A-Z]", following) or word == "will"
-    return is_common(word)
-
-
-def is_common(word: str) -> bool:
-    """Whether a folded word is unlikely to be a name, wherever it stands."""
-    return word in _NOTE_OPENERS or (len(word) > 6 and word.endswith(_COMMON_ENDINGS))
-
-
-def _singular(part: str) -> str:
-    return part.removesuffix("s") if len(part) > 5 else part
+def is_caseless(word: str) -> bool:
+    """Whether a folded word is of a script that gives no sign of what is a name."""
+    return is_unspaced(word) or (word.isalpha() and word.upper() == word) or not word[0].isalnum()

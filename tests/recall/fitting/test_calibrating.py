@@ -8,6 +8,8 @@ import pytest
 
 from attestmem import Found
 from attestmem.ledger.errors import CalibrationError, Denied, InvalidInput, ModelMismatch, ServiceUnavailable
+from attestmem.recall.calibration.parameters import default_calibration
+from attestmem.recall.calibration.profiles import set_calibration
 from support.commands import run
 from support.standin import StandInModels
 
@@ -67,6 +69,39 @@ def test_a_calibration_that_is_refused_changes_nothing(filled):
     with pytest.raises(Denied):
         filled.acting_as("bot").calibrate(QUESTIONS)
     assert filled.calibration().version == 0
+
+
+def test_a_preview_shows_the_trade_off_and_what_is_missing_and_changes_nothing(filled, folder, tmp_path):
+    rows = {each.tolerance: each for each in filled.preview_calibration(QUESTIONS)}
+    assert (rows[0.02].more_needed, rows[0.02].threshold, rows[0.05].more_needed) == (114 - 48, None, 0)
+    with pytest.raises(CalibrationError, match=r"Add 66 more, or raise the tolerance to 0\.05"):
+        filled.calibrate(QUESTIONS, max_unsupported=0.02)
+    assert filled.calibration().version == 0
+    fitted = filled.calibrate(QUESTIONS, max_unsupported=0.1)
+    assert fitted.threshold == rows[0.1].threshold
+    assert fitted.combiner.weights == default_calibration("careful").combiner.weights
+    filled.close()
+    (path := tmp_path / "questions.json").write_text(json.dumps(QUESTIONS))
+    assert "needs 66 more questions" in run("calibrate", path, "--store", folder, "--dry-run").out
+    assert run("status", "--store", folder, "--json").json()["calibration_version"] == 1
+
+
+@pytest.mark.parametrize(("tolerance", "threshold"), [(0.02, 0.3), (0.2, 0.999), (0.0001, 0.3)])
+def test_a_calibration_on_earlier_signals_gives_way_to_one_no_looser_and_says_so(
+    filled, caplog, tolerance, threshold
+):
+    shipped = default_calibration("careful")
+    earlier = {"signal_set": 1, "tolerance": tolerance, "threshold": threshold, "trade_off": ()}
+    with filled._store.writing() as writing:
+        set_calibration(writing, "owner", shipped.model_copy(update=earlier))
+    entry = filled.audit.recall(filled.recall("Where is the lawnmower?").receipt)
+    assert entry.outcome == "no_match"
+    assert entry.threshold > shipped.threshold
+    assert entry.threshold >= threshold
+    notice = filled.calibration().notice
+    assert "attestmem calibrate" in notice
+    assert notice in caplog.text
+    assert filled.status().notices == (notice,)
 
 
 def test_evaluation_sees_only_what_its_caller_may(filled):

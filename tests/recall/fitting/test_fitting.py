@@ -1,26 +1,27 @@
 import random
-from datetime import date
+from datetime import UTC, date, datetime
 from fractions import Fraction
 from math import comb
 
 import pytest
 
 from attestmem.ledger.errors import CalibrationError
+from attestmem.recall.calibration.parameters import Combiner
+from attestmem.recall.corpus import Passage
 from attestmem.recall.fitting import binomial
 from attestmem.recall.fitting.fit import ASSURANCE, Prior, fit
 from attestmem.recall.fitting.weights import Example
 from attestmem.recall.gate.gate import Assessed
-from attestmem.recall.gate.passages import Passage
 
-PASSAGE = Passage(0, "r", "s", "text")
+PASSAGE = Passage(0, "r", "s", "text", datetime(2026, 1, 1, tzinfo=UTC))
 
 
-def example(group, answerable, value, *, hard=False, name="relevance"):
+def example(group, answerable, value, *, hard=False, name="reranker"):
     candidate = Assessed(PASSAGE, {"bias": 1.0, name: value}, refused=False)
     return Example([candidate], answerable, group=str(group), hard_negative=hard)
 
 
-def sample(pairs, gap=2.0, seed=0, name="relevance"):
+def sample(pairs, gap=2.0, seed=0, name="reranker"):
     draw = random.Random(seed).gauss
     return [
         example(n, answerable, draw(gap * answerable, 1), hard=not answerable, name=name)
@@ -30,7 +31,7 @@ def sample(pairs, gap=2.0, seed=0, name="relevance"):
 
 
 def fitted(examples, tolerance=0.1):
-    prior = Prior({"relevance": 1.0})
+    prior = Prior(Combiner(weights={"reranker": 1.0}))
     return fit(
         examples,
         profile="careful",
@@ -43,7 +44,7 @@ def fitted(examples, tolerance=0.1):
 
 
 def passed(calibration, values):
-    scores = [calibration.combiner.probability({"bias": 1.0, "relevance": value}) for value in values]
+    scores = [calibration.combiner.probability({"bias": 1.0, "reranker": value}) for value in values]
     return sum(score >= calibration.threshold for score in scores) / len(scores)
 
 
@@ -72,15 +73,15 @@ def test_a_lower_tolerance_gives_a_higher_threshold():
 def test_probabilities_come_out_true():
     combiner = fitted(sample(1500)).combiner
     # The two normal densities cross at 1, and their log-odds grow by 2 for each unit.
-    assert combiner.probability({"bias": 1.0, "relevance": 1.0}) == pytest.approx(0.5, abs=0.04)
-    assert combiner.probability({"bias": 1.0, "relevance": 2.0}) == pytest.approx(0.88, abs=0.04)
+    assert combiner.probability({"bias": 1.0, "reranker": 1.0}) == pytest.approx(0.5, abs=0.04)
+    assert combiner.probability({"bias": 1.0, "reranker": 2.0}) == pytest.approx(0.88, abs=0.04)
 
 
 def test_probabilities_follow_the_files_own_mix_where_it_has_one():
     draw = random.Random(1).gauss
     own = [example(f"own{n}", False, draw(0, 1)) for n in range(250)]
     combiner = fitted([*sample(1000), *own]).combiner
-    assert combiner.probability({"bias": 1.0, "relevance": 1.0}) == pytest.approx(0.8, abs=0.05)
+    assert combiner.probability({"bias": 1.0, "reranker": 1.0}) == pytest.approx(0.8, abs=0.05)
 
 
 def test_easy_unanswerable_questions_do_not_loosen_the_threshold():
@@ -90,10 +91,10 @@ def test_easy_unanswerable_questions_do_not_loosen_the_threshold():
 
 
 def test_a_mismatch_is_never_learnt_as_good():
-    examples = sample(300)
+    examples = sample(600)
     for each in examples:
-        each.candidates[0].signals["missing_name"] = float(each.answerable)
-    assert fitted(examples).combiner.weights["missing_name"] == 0
+        each.candidates[0].signals["name_unsaid"] = float(each.answerable)
+    assert fitted(examples).combiner.weights["name_unsaid"] == 0
 
 
 @pytest.mark.parametrize(

@@ -7,10 +7,10 @@ from collections import Counter
 from pathlib import Path
 
 import numpy as np
-from quality_recall import Asked, Bench, auc, removed
 
 from attestmem.recall.calibration.parameters import Calibration
 from attestmem.recall.fitting import metrics
+from benchmarks.quality.bench import Asked, Bench, auc, removed
 
 RUNGS = (0.0, 0.25, 0.5, 0.75, 1.0)
 _K1, _B = 1.5, 0.75

@@ -20,7 +20,8 @@ from attestmem.recall.calibration.parameters import Calibration
 from attestmem.recall.fitting import metrics
 from attestmem.recall.fitting.evaluation import TOP, Trial, trial
 from attestmem.recall.fitting.questions import LabelledQuestion
-from attestmem.recall.recall import Question, search
+from attestmem.recall.question import Question
+from attestmem.recall.recall import search
 
 
 @dataclass(frozen=True)
@@ -51,9 +52,10 @@ class Bench:
         with store.reading() as reading:
             left_out = frozenset(self.records[ref].id for ref in asked.without)
             sight = replace(sight_of(reading, asked.principal), left_out=left_out)
-            subject = question.subject and names.handle(reading, "subject", question.subject)
-            request = Question(question.question, question.subject, TOP, leads=True)
-            verdict, _ = search(store, reading, self.models, sight, subject, request, calibration)
+            subjects = (question.subject,) if question.subject else ()
+            handles = [names.handle(reading, "subject", each) for each in subjects] or None
+            request = Question(question.question, subjects, limit=TOP, leads=True)
+            verdict, _ = search(store, reading, self.models, sight, handles, request, calibration)
         return trial(0, question, verdict.result)
 
     def run(self, every: Iterable[Asked], calibration: Calibration | None) -> list[Trial]:

@@ -16,13 +16,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from attestmem.models.inference import Models, ReaderAnswer, Relevance
+from attestmem.models.pins import MULTILINGUAL
+from attestmem.recall.calibration.parameters import Languages
 
 
 class CachingModels(Models):
     """With a `path`, scores are kept between runs; delete the file after changing how a model is run."""
 
-    def __init__(self, path: Path | None = None) -> None:
-        super().__init__()
+    def __init__(self, path: Path | None = None, languages: Languages = "english") -> None:
+        super().__init__(**(MULTILINGUAL if languages == "multilingual" else {}))
+        self.languages = languages
         self._db = sqlite3.connect(path or ":memory:", timeout=60, check_same_thread=False)
         self._db.executescript(
             "PRAGMA journal_mode=WAL; PRAGMA synchronous=OFF;"
@@ -41,7 +44,7 @@ class CachingModels(Models):
 
     def _cached(self, role: str, compute: Callable[[Any], Any], inputs: Sequence[Any]) -> list[Any]:
         model = self.digests("careful")[role]
-        keys = [hashlib.sha256(repr((model, each)).encode()).digest()[:16] for each in inputs]
+        keys = [hashlib.sha256(repr((role, model, each)).encode()).digest()[:16] for each in inputs]
         with self._db_lock:
             rows = [
                 self._db.execute("SELECT output FROM scores WHERE input = ?", (k,)).fetchone() for k in keys

@@ -1,0 +1,74 @@
+"""The call of `Memory` that says what a store is, and whether recall needs its owner's attention."""
+
+from pydantic import BaseModel, ConfigDict
+from sqlalchemy import func, select
+
+from attestmem.api.operation import Facet, operation
+from attestmem.ledger.envelope import FORMAT
+from attestmem.ledger.errors import ModelMismatch
+from attestmem.models.embedding import require_same_embedder
+from attestmem.projections import content
+from attestmem.projections.folds.tables import records
+from attestmem.projections.index.languages import language_notice
+from attestmem.recall.calibration.parameters import PROFILES, Languages, Profile
+from attestmem.recall.calibration.profiles import calibration_in_force
+
+_SAMPLE = 200
+
+
+class Status(BaseModel):
+    """Calibration 0 is the shipped one, and None means that none fits. Each notice says what to run."""
+
+    model_config = ConfigDict(frozen=True)
+
+    format: int
+    languages: Languages
+    records: int
+    subjects: int
+    events: int
+    profile: Profile
+    calibration_version: int | None
+    threshold: float | None
+    notices: tuple[str, ...]
+
+
+class StatusCalls(Facet):
+    @operation("status", repeatable=True)
+    def status(self) -> Status:
+        """The store's size, languages and calibration, with notices of what its owner should do.
+
+        It gives no text and no name, and runs no model. For owners and auditors.
+        """
+        self._require("auditor")
+        config, models = self._runtime.config, self._runtime.models
+        live = records.c.erasure.is_(None)
+        notices: list[str | None] = []
+        in_force = {}
+        with self._store.reading() as reading:
+            connection = reading.connection
+            counts = select(func.count(), func.count(records.c.subject.distinct())).where(live)
+            stored, subjects = connection.execute(counts).one()
+            if config.languages == "english":
+                newest = select(records.c.position).where(live).order_by(records.c.created.desc())
+                sample = content.contents(reading, connection.scalars(newest.limit(_SAMPLE)).all())
+                notices.append(language_notice(each.text for each in sample.values()))
+            for profile in PROFILES:
+                try:
+                    require_same_embedder(reading, models)
+                    in_force[profile] = calibration_in_force(reading, models, profile)
+                    notices.append(in_force[profile].notice)
+                except ModelMismatch as error:
+                    notices.append(str(error) if profile == config.profile else None)
+            events = reading.ledger.size(connection)
+        own = in_force.get(config.profile)
+        return Status(
+            format=FORMAT,
+            languages=config.languages,
+            records=stored,
+            subjects=subjects,
+            events=events,
+            profile=config.profile,
+            calibration_version=own.version if own else None,
+            threshold=own.calibration.threshold if own else None,
+            notices=tuple(filter(None, notices)),
+        )

@@ -1,0 +1,1 @@
+"""The recall-quality benchmarks of docs/recall-quality.md."""

@@ -1,0 +1,167 @@
+"""Prints the recall-quality figures of docs/recall-quality.md, through the product's own recall.
+
+python -m benchmarks.quality [--data DIR] [--release PYTHON] [--cache FILE] [--every N] [PART ...]
+"""
+
+import argparse
+import json
+import sys
+from pathlib import Path
+
+from attestmem.recall.calibration.parameters import Calibration, Profile, default_calibration
+from attestmem.recall.fitting import metrics
+from attestmem.recall.fitting.evaluation import Trial
+from attestmem.recall.gate.plan import plan
+from attestmem.recall.gate.text.tokens import Text
+from benchmarks.quality import trades
+from benchmarks.quality.bench import Asked, Bench, arrays, auc, bench, removed, table
+from benchmarks.quality.cache import CachingModels
+from benchmarks.quality.gatemem import gatemem
+from benchmarks.quality.ladder import ladder
+from benchmarks.quality.names import swapped
+from benchmarks.quality.signals import worth
+from benchmarks.quality.speed import medians
+from training.kept_out import cases
+
+PROFILES: tuple[Profile, ...] = ("fast", "careful", "strict")
+OWN_DATA = ("trades", "names", "signals", "languages")
+PUBLIC_DATA = {name: name for name in ("gatemem", "locomo", "squad", "xquad")} | {
+    "ladder": "locomo",
+    "speed": "locomo",
+}
+
+
+def answered(trials: list[Trial]) -> float:
+    return sum(each.outcome == "found" for each in trials) / len(trials)
+
+
+def with_interval(trials: list[Trial]) -> str:
+    low, high = metrics.resampled(metrics.auc, *arrays(trials))
+    return f"{auc(trials):.3f} ±{(high - low) / 2:.2f}"
+
+
+def figures(trials: list[Trial], *, gated: bool) -> dict[str, object]:
+    good = [each for each in trials if each.answerable]
+    kinds = {
+        "evidence removed": [each for each in trials if each.kind == "removed"],
+        "unanswerable as labelled": [t for t in trials if not t.answerable and t.kind != "removed"],
+    }
+    found: dict[str, object] = {"Evidence in the top 5": sum(bool(each.hit) for each in good) / len(good)}
+    found |= {f"AUC, {name}": with_interval(good + bad) for name, bad in kinds.items() if bad}
+    if gated:
+        found["Answered: answerable"] = answered(good)
+        found |= {f"Answered: {name}": answered(bad) for name, bad in kinds.items() if bad}
+    return found
+
+
+def systems(models: CachingModels) -> dict[str, Calibration | None]:
+    return {"Cosine": None, **{each: default_calibration(each, models.languages) for each in PROFILES}}
+
+
+def compared(data: Bench, models: CachingModels, asked: list[Asked]) -> dict[str, dict[str, object]]:
+    return {name: figures(data.run(asked, each), gated=bool(each)) for name, each in systems(models).items()}
+
+
+def kept_out(
+    models: CachingModels, language: str, profiles: tuple[Profile, ...]
+) -> dict[str, dict[str, object]]:
+    chosen = [each for each in cases("reporting") if (each.language == "en") == (language == "en")]
+    with trades.stocked(chosen, models) as memory:
+        return {profile: trades.figures(chosen, memory, profile) for profile in profiles}
+
+
+def speed(folder: Path, release: str | None, every: int) -> dict[str, object]:
+    """On one conversation of LoCoMo."""
+    records, questions = (
+        list(map(json.loads, (folder / f"{name}.jsonl").read_text(encoding="utf-8").splitlines()))
+        for name in ("records", "questions")
+    )
+    subject = records[0]["subject"]
+    asked = [
+        q["question"] for q in questions if q["subject"] == subject and len(plan(Text.of(q["question"]))) == 1
+    ]
+    installed = {
+        "English": (sys.executable, {}),
+        "Multilingual": (sys.executable, {"languages": "multilingual"}),
+    }
+    times = medians(
+        installed | ({"Earlier release": (release, {})} if release else {}),
+        [each for each in records if each["subject"] == subject],
+        [{"query": each, "subject": subject} for each in asked[::every]],
+    )
+    found: dict[str, object] = {f"{name}, ms": round(each) for name, each in times.items()}
+    found["Multilingual / English"] = times["Multilingual"] / times["English"]
+    return found | (
+        {"English / earlier release": times["English"] / times["Earlier release"]} if release else {}
+    )
+
+
+def run(part: str, options: argparse.Namespace) -> None:
+    models = CachingModels(options.cache, "multilingual" if part in ("languages", "xquad") else "english")
+    folder, every = options.data / PUBLIC_DATA[part] if part in PUBLIC_DATA else Path(), options.every
+    match part:
+        case "trades":
+            table("Trades kept out of training", kept_out(models, "en", PROFILES))
+        case "languages":
+            columns = {"English": "en", "Six other languages": "other"}
+            table(
+                "Multilingual store",
+                {n: kept_out(models, each, ("careful",))["careful"] for n, each in columns.items()},
+            )
+        case "names":
+            table("Swapped names", {"careful": swapped(models)})
+        case "signals":
+            table("Signals", {"AUC": worth(models)})
+        case "gatemem":
+            table("GateMem", {"careful": gatemem(folder, models, every)})
+        case "speed":
+            table("p50 of a careful recall", {"CPU time": speed(folder, options.release, every)})
+        case "xquad":
+            sets = {}
+            for name in ("de", "es", "en", "en-asked-in-de"):
+                with bench(folder / name, models) as data:
+                    trials = data.run(map(Asked, data.questions[::every]), systems(models)["careful"])
+                sets[name] = figures(trials, gated=True)
+            table("XQuAD", sets)
+        case "ladder":
+            with bench(folder, models) as data:
+                chosen = {name: each for name, each in systems(models).items() if name != "strict"}
+                table("Ladder, AUC", ladder(data, folder / "ladder.csv", chosen))
+        case _:
+            with bench(folder, models) as data:
+                questions = data.questions[::every]
+                again = [removed(each) for each in questions if each.answerable and part == "locomo"]
+                table(
+                    {"locomo": "LoCoMo", "squad": "SQuAD"}[part],
+                    compared(data, models, [*map(Asked, questions), *again]),
+                )
+
+
+def main() -> None:
+    every_part = [*OWN_DATA, *PUBLIC_DATA]
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument(
+        "parts", nargs="*", metavar="PART", help=f"any of {', '.join(every_part)}; by default all"
+    )
+    parser.add_argument("--data", type=Path, default=Path("data"), help="holds the public sets")
+    parser.add_argument(
+        "--release", metavar="PYTHON", help="the Python of an earlier release, to time beside this"
+    )
+    parser.add_argument("--cache", type=Path, help="keep model scores in this file between runs")
+    parser.add_argument(
+        "--every", type=int, default=1, metavar="N", help="take every Nth public question or episode"
+    )
+    options = parser.parse_args()
+    for part in (parts := options.parts or every_part):
+        if part not in every_part:
+            parser.error(f"a PART is one of {', '.join(every_part)}")
+        if part in PUBLIC_DATA and not ((options.data / PUBLIC_DATA[part]).is_dir()):
+            parser.error(
+                f"name a folder that holds {PUBLIC_DATA[part]}/ with --data; see docs/recall-quality.md"
+            )
+    for part in parts:
+        run(part, options)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,68 @@
+"""Fits the shipped calibrations on the kept-out fitting cases, and writes them to recall/calibration/.
+
+python -m benchmarks.quality.defaults [--languages multilingual] [--cache FILE]
+"""
+
+import argparse
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import get_args
+
+from attestmem.ledger.events.log import OWNER
+from attestmem.recall.calibration.parameters import Combiner, Languages, Profile
+from attestmem.recall.fitting.examples import make_examples
+from attestmem.recall.fitting.fit import Prior, fit, train
+from attestmem.recall.fitting.questions import distinct
+from attestmem.recall.fitting.weights import Example
+from benchmarks.quality import trades
+from benchmarks.quality.cache import CachingModels
+from training.kept_out import Group, cases, more_cases
+
+FOLDER = Path(__file__).resolve().parents[2] / "recall" / "calibration"
+TOLERANCES: dict[Profile, float] = {"careful": 0.1, "strict": 0.03, "fast": 0.15}
+# These are stated beliefs, for the signals that the cases seldom have.
+PRIOR = Prior(
+    Combiner(weights={"literal": 6.0, "name_unsaid": -1.0, "other_speaker": -1.0, "date_unsaid": -1.0}),
+    stiffness=0.5,
+)
+
+
+def examples_of(group: Group, models: CachingModels, profile: Profile) -> list[Example]:
+    """`fast` has no judge, so it is fitted on the plainer lookups that it is meant for."""
+    chosen = (
+        more_cases() if profile == "fast" else cases(group, "en" if models.languages == "english" else "*")
+    )
+    with trades.stocked(chosen, models) as memory:
+        questions = distinct(trades.labelled(chosen))
+        return make_examples(memory._store, models, OWNER, questions, profile, models.languages)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--languages", choices=get_args(Languages), default="english")
+    parser.add_argument("--cache", type=Path, help="keep model scores in this file between runs")
+    options = parser.parse_args()
+    models = CachingModels(options.cache, options.languages)
+    examples = {profile: examples_of("fitting", models, profile) for profile in ("careful", "fast")}
+    for profile, tolerance in TOLERANCES.items():
+        own = examples.get(profile, examples["careful"])
+        # Ten weights cannot learn so many questions by heart, so the same ones also set the threshold.
+        fitted = fit(
+            own,
+            profile=profile,
+            digests=models.digests(profile),
+            tolerance=tolerance,
+            prior=Prior(Combiner(weights=train(own, PRIOR)), stiffness=None),
+            data="model-labelled cases that the judge was not trained on",
+            today=datetime.now(UTC).date(),
+            languages=options.languages,
+        )
+        (FOLDER / options.languages / f"{profile}.json").write_text(fitted.model_dump_json(indent=1) + "\n")
+        print(
+            f"{profile}: threshold {fitted.threshold:.3f}, {fitted.unsupported_rate:.1%} unsupported and "
+            f"{fitted.abstention_rate:.1%} needless abstentions; {fitted.combiner}"
+        )
+
+
+if __name__ == "__main__":
+    main()
