@@ -151,6 +151,9 @@ class AsyncMemory(AsyncFacet, of=Memory):
     unquarantine = awaited(Memory.unquarantine)
     confirm_time = awaited(Memory.confirm_time)
     repair = awaited(Memory.repair)
+    preview_calibration = awaited(Memory.preview_calibration)
+    status = awaited(Memory.status)
+    trade_off = awaited(Memory.trade_off)
 
     @classmethod
     def connect(cls, url: str, *, token: str, **options: Any) -> Self:

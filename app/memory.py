@@ -19,6 +19,7 @@ from attestmem.api.quarantine import QuarantiningCalls
 from attestmem.api.reads import ReadingCalls
 from attestmem.api.recall import RecallingCalls
 from attestmem.api.retention import Retention
+from attestmem.api.status import StatusCalls
 from attestmem.api.store import StoreCalls
 from attestmem.api.tokens import Tokens
 from attestmem.api.writes import WritingCalls
@@ -55,6 +56,7 @@ class Memory(
     GoverningCalls,
     QuarantiningCalls,
     ErasingCalls,
+    StatusCalls,
     StoreCalls,
     CalibratingCalls,
 ):

@@ -4,6 +4,7 @@ from attestmem.api.audit import read_register
 from attestmem.api.calibration import CalibrationVersion
 from attestmem.api.maintenance import MasterKeyRotation, VerifierKeys
 from attestmem.api.retention import read_policy
+from attestmem.api.status import Status
 from attestmem.api.store import Rebuilt
 from attestmem.async_memory import AsyncMemory
 from attestmem.audit.report.bundle import Report
@@ -45,7 +46,7 @@ from attestmem.projections.lineage import Record
 from attestmem.projections.pages import Page
 from attestmem.projections.register import Controller, Processing, Register, RegisterVersion
 from attestmem.recall.brief import Brief
-from attestmem.recall.calibration.parameters import Combiner, Counts
+from attestmem.recall.calibration.parameters import Combiner, Counts, TradeOff
 from attestmem.recall.fitting.evaluation import Evaluation
 from attestmem.recall.fitting.questions import LabelledQuestion
 from attestmem.recall.followups import CitationCheck
@@ -200,6 +201,7 @@ __all__ = [
     "ServiceUnavailable",
     "Stale",
     "StaleLog",
+    "Status",
     "StoreError",
     "StoreLocked",
     "Summary",
@@ -208,6 +210,7 @@ __all__ = [
     "TombstoneAges",
     "Touched",
     "Touches",
+    "TradeOff",
     "TrustBasis",
     "Unavailable",
     "Verification",
