@@ -35,8 +35,6 @@ class ImportCounts(BaseModel):
     written: int
     existing: int
     erased: int
-    notice: str | None = None
-    """Set if the store's models cannot read the language of most of the rows."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -40,6 +40,12 @@ def _imported(row: ImportRow) -> Write:
     return Write(_numbered(row.number, row.fields), row.number, ascii(row.origin), former)
 
 
+class ImportReply(ImportCounts):
+    """`notice` is set if the store's models cannot read the language of most of the rows."""
+
+    notice: str | None = None
+
+
 class WritingCalls(Facet):
     @operation("remember")
     def remember(
@@ -93,7 +99,7 @@ class WritingCalls(Facet):
         return write.remember(self._store, self._runtime.models, self._principal, writes)
 
     @operation("import_rows", repeatable=True)
-    def import_rows(self, rows: list[ImportRow], *, check: bool = False) -> ImportCounts:
+    def import_rows(self, rows: list[ImportRow], *, check: bool = False) -> ImportReply:
         """One batch of an import. Erased rows are left out; with `check`, nothing is written.
 
         Gives the numbers of rows that are new, stored already and erased. `attestmem.importing` reads files
@@ -101,9 +107,9 @@ class WritingCalls(Facet):
         """
         writes = [_imported(row) for row in rows]
         counts = write.import_rows(self._store, self._runtime.models, self._principal, writes, check)
-        if check or self._runtime.config.languages != "english":
-            return counts
-        return counts.model_copy(update={"notice": language_notice(each.draft.text for each in writes)})
+        english = self._runtime.config.languages == "english" and not check
+        notice = language_notice(each.draft.text for each in writes) if english else None
+        return ImportReply(**dict(counts), notice=notice)
 
     @operation("correct")
     def correct(
