@@ -6,6 +6,7 @@ from attestmem.api.maintenance import MasterKeyRotation, VerifierKeys
 from attestmem.api.retention import read_policy
 from attestmem.api.status import Status
 from attestmem.api.store import Rebuilt
+from attestmem.api.writes import ImportReply
 from attestmem.async_memory import AsyncMemory
 from attestmem.audit.report.bundle import Report
 from attestmem.audit.report.issue import LogPage, Proof
@@ -144,6 +145,7 @@ __all__ = [
     "Grant",
     "Hold",
     "ImportCounts",
+    "ImportReply",
     "ImportRow",
     "IntegrityError",
     "InvalidInput",
