@@ -1,4 +1,4 @@
-"""Lengths of time as policies and rules spell them. Each is a fixed number of seconds, in any time zone."""
+"""Lengths of time as policies and rules spell them, and their size in seconds, in any time zone."""
 
 import re
 from datetime import date
@@ -49,6 +49,12 @@ def seconds(duration: str) -> int:
     return (
         int(count) * _SECONDS[unit] if unit in _SECONDS else _longest_days(int(count) * _MONTHS[unit]) * _DAY
     )
+
+
+def months(duration: str) -> int:
+    """0 for a length in weeks or shorter units."""
+    count, unit = duration.removesuffix("s").split()
+    return int(count) * _MONTHS.get(unit, 0)
 
 
 def limit(duration: str) -> int | None:

@@ -5,7 +5,8 @@ from typing import Literal
 from attestmem.ledger.events.base import Event
 
 Action = Literal["read", "write"]
-Role = Literal["owner", "auditor", "privacy_officer"]
+Role = Literal["owner", "auditor", "privacy_officer", "registrar", "counsel"]
+"""A registrar dates what retention counts from. Counsel reads what is under a legal hold."""
 
 
 class _Access(Event):

@@ -18,6 +18,11 @@ class HoldPlaced(Event):
     subject: str
     ground: HoldGround
     by: str
+    scope: str | None = None
+    records: tuple[str, ...] = ()
+    """With neither these nor a scope, it is on all of the person's records."""
+    review_on: int | None = None
+    """The day, as its ordinal."""
 
 
 class HoldReleased(Event):
@@ -48,6 +53,8 @@ class RecordsWithdrawn(Event):
 class ErasureResumed(Event):
     governs = journaled = True
     erasure: str
+    names_stay: bool = False
+    """Records that were written while it waited still need the person's names."""
 
 
 class KeysDestroyed(Event):

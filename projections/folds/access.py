@@ -17,7 +17,7 @@ from attestmem.ledger.log import END, Entry
 from attestmem.ledger.storage.schema import Number
 from attestmem.projections.fold import Projection
 
-PROJECTION = Projection("access", layout=1)
+PROJECTION = Projection("access", layout=2)
 
 
 def _periods(name: str, *columns: Column[Any]) -> Table:
@@ -55,10 +55,14 @@ holds = _periods(
     Column("id", Text, nullable=False, index=True),
     Column("subject", Text, nullable=False),
     Column("ground", Text, nullable=False),
+    Column("scope", Text),
+    # The ids of the records that it names, with spaces between.
+    Column("records", Text, nullable=False),
+    Column("review_on", Number),
 )
 
 
-def in_force(table: Table, at: int = END) -> ColumnElement[bool]:
+def in_force(table: Table, at: int | ColumnElement[Any] = END) -> ColumnElement[bool]:
     """The rows in force just before the event at position `at`; by default, now."""
     return and_(table.c.began < at, table.c.ended >= at)
 
@@ -115,9 +119,9 @@ def _lifted(connection: Connection, entry: Entry[RestrictionLifted]) -> None:
 
 @PROJECTION.on(HoldPlaced)
 def _placed(connection: Connection, entry: Entry[HoldPlaced]) -> None:
-    _begin(
-        connection, holds, entry, id=entry.event.hold, subject=entry.event.subject, ground=entry.event.ground
-    )
+    event = entry.event
+    terms = event.model_dump(include={"subject", "ground", "scope", "review_on"})
+    _begin(connection, holds, entry, id=event.hold, records=" ".join(event.records), **terms)
 
 
 @PROJECTION.on(HoldReleased)

@@ -70,6 +70,12 @@ def _requested(connection: Connection, entry: Entry[ErasureRequested]) -> None:
 
 
 @PROJECTION.on(ErasureResumed)
+def _resumed(connection: Connection, entry: Entry[ErasureResumed]) -> None:
+    if entry.event.names_stay:
+        connection.execute(erased_names.delete().filter_by(erasure=entry.event.erasure))
+    _started(connection, entry)
+
+
 def _started(connection: Connection, entry: Entry[Any]) -> None:
     _set(connection, entry, state="requested", started=entry.position)
     taken = names.c.handle.in_(names_taken(entry.event.erasure))

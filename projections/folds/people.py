@@ -1,6 +1,8 @@
 """The register of people: where each subject's sealed names lie, and which subjects are one person."""
 
-from sqlalchemy import Column, Connection, Select, Table, Text, bindparam, select
+from typing import Any
+
+from sqlalchemy import Column, ColumnElement, Connection, Select, Table, Text, bindparam, select
 
 from attestmem.ledger.events.people import PersonRegistered, SubjectsLinked, SubjectsUnlinked
 from attestmem.ledger.log import END, Entry
@@ -54,7 +56,7 @@ def _unlinked(connection: Connection, entry: Entry[SubjectsUnlinked]) -> None:
     connection.execute(subject_links.update().where(*between).values(ended=entry.position))
 
 
-def with_linked(subjects: Select[str], at: int = END) -> Select[str]:
+def with_linked(subjects: Select[str], at: int | ColumnElement[Any] = END) -> Select[str]:
     """The subjects of a query, and all that any number of links joined to them at a position."""
     reached = subjects.cte(recursive=True)
     step = select(subject_links.c.other).where(subject_links.c.subject == reached.c[0])
