@@ -10,12 +10,14 @@ from attestmem.projections.folds import (
     reads,
     records,
     requests,
+    schedules,
     stated,
     tokens,
 )
 
 PROJECTIONS = (
     names.PROJECTION,
+    schedules.PROJECTION,
     records.PROJECTION,
     access.PROJECTION,
     erasures.PROJECTION,
