@@ -28,7 +28,10 @@ _STANDING = frozenset(
     }
 )
 """These begin or end something that may still stand in a later period."""
-_STANDING_SINCE_LAYOUT_2 = _STANDING | {"TokenIssued", "TokenRevoked", "RecordsWithdrawn"}
+_STANDING_SINCE_LAYOUT_2 = _STANDING | {
+    *("TokenIssued", "TokenRevoked", "RecordsWithdrawn"),
+    *("NoticeIssued", "NoticeClosed"),
+}
 
 _OPEN, _FACTS, _SALT = b'{"envelope":', b',"facts":{', b',"salt":"'
 _TAIL = re.compile(rb'([0-9a-f]{32})"\}\n')

@@ -87,6 +87,7 @@ class Figures(BaseModel):
     revoked_token_tries: int
     in_quarantine: int
     """Versions, at the period's end."""
+    notices: dict[str, int]
 
 
 def _grouped(tally: Tally, column: str, source: str, keys: Iterable[str]) -> dict[str, int]:
@@ -194,6 +195,7 @@ def count(tally: Tally) -> Figures:
         oversight=_oversight(tally),
         revoked_token_tries=total("tokens", "tries_after_revocation"),
         in_quarantine=total("quarantines", "ended_at is null"),
+        notices=states("notices", "deadline", "on_time", "late", "not_yet_due", "overdue"),
     )
 
 

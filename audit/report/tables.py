@@ -55,7 +55,7 @@ QUERIES = {
     "holds": f"""
         select position, time as placed_at, by, id, 'legal_hold' as kind, subject, ground, ended as ended_at
         from holds where {_STOOD}
-        union all select position, time, by, id, 'restriction', subject, null, ended
+        union all select position, time, by, id, kind, subject, null, ended
         from restrictions where {_STOOD} order by position""",
     "requests": f"""
         select position, id, kind, subject, received_at as received_on, due_at - {DAY} as due_on,
@@ -64,6 +64,12 @@ QUERIES = {
             case when answered < due_at then 'on_time' when answered then 'late'
                 when due_at < :stop then 'overdue' else 'not_yet_due' end as deadline
         from requests where {_STOOD} order by position""",
+    "notices": f"""
+        select position, id, by as principal, kind, subject, cause, issued_at, due_at, lapsed as lapsed_at,
+            ended as confirmed_at,
+            case when ended < due_at then 'on_time' when ended then 'late'
+                when due_at < :stop then 'overdue' else 'not_yet_due' end as deadline
+        from notices where {_STOOD} order by position""",
     "sweeps": """
         select position, time, by, policy as policy_version, erasure, records, held, queries, tombstones,
             audit_days, names

@@ -16,6 +16,7 @@ from attestmem.ledger.events import (
     access,
     erasure,
     log,
+    notices,
     oversight,
     reads,
     records,
@@ -38,13 +39,15 @@ create table grants (
     position integer primary key, time, by, id, principal, subject, scope, actions, expires_at, emergency,
     ended, reads default 0);
 create table roles (position integer primary key, time, by, principal, role, ended);
-create table restrictions (position integer primary key, time, by, id, subject, ended);
+create table restrictions (position integer primary key, time, by, id, subject, kind, ended);
 create table holds (position integer primary key, time, by, id, subject, ground, ended);
 create table erasures (
     position integer primary key, time, by, id, subject, ground, held, started, ended, records, certified);
 create table requests (
     position integer primary key, time, by, id, kind, subject, received_at, due_at, months default 0,
     answered, ended, state default 'open', refusal, erasure, notified);
+create table notices (
+    position integer primary key, time, by, id, kind, subject, cause, issued_at, due_at, lapsed, ended);
 create table sweeps (
     position integer primary key, time, by, policy, erasure, records, held, queries, tombstones, audit_days,
     names);
@@ -61,7 +64,7 @@ create table processing (
     scope, label, purposes, legal_basis, data_subjects, categories, recipients, transfers);
 create index roles_id on roles (principal, role);
 """
-_BY_ID = ("grants", "restrictions", "holds", "erasures", "requests", "tokens", "quarantines")
+_BY_ID = ("grants", "restrictions", "holds", "erasures", "requests", "notices", "tokens", "quarantines")
 
 
 class Tally:
@@ -260,6 +263,23 @@ def _refused(tally: Tally, entry: Entry[requests.RequestRefused]) -> None:
     tally.update("requests", entry.event.request, state="refused", refusal=entry.event.ground, **times)
 
 
+def _restricted(tally: Tally, entry: Entry[access.SubjectRestricted | requests.SubjectExcluded]) -> None:
+    kind = "objection" if getattr(entry.event, "objection", False) else "restriction"
+    tally.insert("restrictions", entry, "subject", id=entry.event.restriction, kind=kind)
+
+
+def _notice_issued(tally: Tally, entry: Entry[notices.NoticeIssued]) -> None:
+    terms = ("kind", "subject", "cause", "issued_at", "due_at")
+    tally.insert("notices", entry, *terms, id=entry.event.notice, by=entry.event.consumer)
+
+
+def _notice_closed(tally: Tally, entry: Entry[notices.NoticeClosed]) -> None:
+    """One that lapsed has not ended: it is overdue until it is confirmed."""
+    tally.update(
+        "notices", entry.event.notice, **{"ended" if entry.event.confirmed else "lapsed": entry.time}
+    )
+
+
 def _calibrated(tally: Tally, entry: Entry[settings.CalibrationSet]) -> None:
     tally.calibrations[entry.event.version] = Accuracy.model_validate_json(entry.event.calibration)
 
@@ -292,7 +312,10 @@ _FOLDS: dict[type, Callable[[Tally, Entry[Any]], None]] = {
     access.AccessRevoked: lambda t, e: t.update("grants", e.event.grant, ended=e.time),
     access.RoleAssigned: lambda t, e: t.insert("roles", e, "principal", "role"),
     access.RoleRemoved: _role_removed,
-    access.SubjectRestricted: lambda t, e: t.insert("restrictions", e, "subject", id=e.event.restriction),
+    access.SubjectRestricted: _restricted,
+    requests.SubjectExcluded: _restricted,
+    notices.NoticeIssued: _notice_issued,
+    notices.NoticeClosed: _notice_closed,
     access.RestrictionLifted: lambda t, e: t.update("restrictions", e.event.restriction, ended=e.time),
     erasure.HoldPlaced: lambda t, e: t.insert("holds", e, "subject", "ground", id=e.event.hold),
     erasure.HoldReleased: lambda t, e: t.update("holds", e.event.hold, ended=e.time),

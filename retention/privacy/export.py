@@ -138,10 +138,10 @@ def _assessments(reading: Reading, ids: Sequence[str]) -> list[Assessment]:
 def _corrections(written: Sequence[Record]) -> list[Assessment]:
     return [
         Assessment(
-            record=each.id, version=each.version, time=each.recorded_at, stance="correct", reason=reason
+            record=each.id, version=each.version, time=each.recorded_at, stance="correct", reason=each.reason
         )
         for each in written
-        if (reason := dict(each).get("reason"))
+        if each.reason
     ]
 
 
