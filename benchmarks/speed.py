@@ -7,7 +7,7 @@ from pathlib import Path
 import speed_growth
 import speed_load
 import speed_peer
-from figures import HEADER, plot
+from figures import HEADER
 
 PARTS = {
     "peer": speed_peer.measure,
@@ -24,17 +24,12 @@ def main() -> None:
     parser.add_argument(
         "--part", action="append", choices=PARTS, help="Repeatable. Default: all but million."
     )
-    parser.add_argument("--plot", type=Path, help="Write the ratios to this SVG file.")
     options = parser.parse_args()
-    figures = []
     print(HEADER)
     for part in options.part or list(PARTS)[:-1]:
         with tempfile.TemporaryDirectory(prefix="attestmem-speed-") as scratch:
             for figure in PARTS[part](Path(scratch)):
                 print(figure.row(), flush=True)
-                figures.append(figure)
-    if options.plot:
-        options.plot.write_text(plot(figures), encoding="utf-8")
 
 
 if __name__ == "__main__":

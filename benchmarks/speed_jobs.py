@@ -2,11 +2,18 @@
 
 import json
 import sys
+import time
+from collections.abc import Callable
 from pathlib import Path
 
 from workload import RandomVectors, fill, median_ms, questions, records, seconds
 
 from attestmem import Memory
+
+
+def _wall_and_cpu(call: Callable[..., object], *arguments: object, **options: object) -> tuple[float, float]:
+    before = time.process_time()
+    return seconds(call, *arguments, **options), time.process_time() - before
 
 
 def filled(folder: Path, size: int, per_subject: int, real: bool = False) -> str:
@@ -16,15 +23,16 @@ def filled(folder: Path, size: int, per_subject: int, real: bool = False) -> str
         return memory.tokens.create("owner").token
 
 
-def recall_of_all(folder: Path, size: int, per_subject: int) -> float:
+def recall_of_all(folder: Path, size: int, per_subject: int) -> list[float]:
     """In a smaller store, the same share of the partitions may stay open as at a million records."""
     with Memory.open(folder) as memory:
         share = max(1, round(memory._runtime.config.open_partitions * size / 1_000_000))
     with Memory.open(folder, open_partitions=share) as memory:
         times = [
-            seconds(memory.recall, query, profile="fast") for query, _ in questions(size, per_subject, 6)
+            _wall_and_cpu(memory.recall, query, profile="fast")
+            for query, _ in questions(size, per_subject, 6)
         ]
-    return median_ms(times[1:])
+    return [median_ms(each) for each in zip(*times[1:], strict=True)]
 
 
 def careful(folder: Path, size: int, per_subject: int, turn: int) -> list[float]:
@@ -34,9 +42,9 @@ def careful(folder: Path, size: int, per_subject: int, turn: int) -> list[float]
         return [seconds(memory.recall, query, subject=subject) for query, subject in asked][1:]
 
 
-def erasure(folder: Path) -> float:
+def erasure(folder: Path) -> tuple[float, float]:
     with Memory.open(folder, models=RandomVectors()) as memory:
-        return seconds(memory.erase, subject="s0")
+        return _wall_and_cpu(memory.erase, subject="s0")
 
 
 if __name__ == "__main__":

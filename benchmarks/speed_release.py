@@ -137,13 +137,16 @@ def search(scratch: Path, earlier: str, sizes: Sizes) -> Iterator[Figure]:
         for python, folder, _ in _stores(scratch, earlier, sizes.searched, PER_SUBJECT)
     )
     what = f"`fast` recall over all of {sizes.searched:,} records"
-    yield Figure(what, "ms", ours, "earlier", theirs, at_most=0.1)
+    yield Figure(what, "ms", ours[0], "earlier", theirs[0], at_most=0.1)
+    yield Figure(f"{what}, CPU", "ms", ours[1], "earlier", theirs[1])
 
 
 def erasure(scratch: Path, earlier: str, sizes: Sizes) -> Iterator[Figure]:
     stores = _stores(scratch, earlier, sizes.erased, sizes.erased)
     ours, theirs = (_job(python, "erasure", folder) for python, folder, _ in stores)
-    yield Figure(f"Erasing a subject of {sizes.erased:,} records", "s", ours, "earlier", theirs, at_most=0.33)
+    what = f"Erasing a subject of {sizes.erased:,} records"
+    yield Figure(what, "s", ours[0], "earlier", theirs[0], at_most=0.33)
+    yield Figure(f"{what}, CPU", "s", ours[1], "earlier", theirs[1])
 
 
 def careful(scratch: Path, earlier: str, sizes: Sizes) -> Iterator[Figure]:

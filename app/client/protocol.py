@@ -27,6 +27,7 @@ _READS = {
     "related",
     "people.get",
     "people.find",
+    "privacy.notices",
     "check_citations",
     "resolve",
     "tokens.identify",
@@ -35,7 +36,7 @@ _WRITES = {
     *("remember", "correct", "support", "challenge", "reverify", "set_facts", "override"),
     *("grant", "grant_emergency", "revoke", "assign_role", "remove_role"),
     *("tokens.create", "tokens.revoke", "retention.hold", "quarantine", "unquarantine"),
-    *("people.register", "people.link", "people.unlink"),
+    *("people.register", "people.link", "people.unlink", "privacy.acknowledge"),
 }
 ERASURES = frozenset(
     {"erase", "erase_fact", "delete_facts", "privacy.fulfil", "retention.release", "retention.sweep"}
