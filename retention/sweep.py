@@ -16,6 +16,7 @@ from attestmem.projections.store import Store
 from attestmem.retention.erasure.eraser import Eraser
 from attestmem.retention.expiry import due, policy_versions
 from attestmem.retention.lease import lease
+from attestmem.retention.notices import closing
 from attestmem.retention.privacy import answers, unused_names
 
 _MOST_PER_COMMIT = 500
@@ -101,6 +102,7 @@ def sweep(store: Store, eraser: Eraser, drain: Callable[[], object], principal: 
         with store.reading() as reading:
             store.ledger.time.require_believed(destroying=True)
             wiping = due.wipe_tombstones(reading, dry_run=True)
+        closing.lapse(store)
         if wiping:
             drain()  # A pending cause may depend on one of them.
         with store.writing() as writing:

@@ -62,10 +62,14 @@ def require_free(store: Path, folders: list[Path]) -> None:
             raise _refusal(folder, claimant)
 
 
-def release(folders: list[Path]) -> None:
-    """After a restore, which may have moved the ledger to another database."""
-    for folder in folders:
-        (folder / CLAIM_FILE).unlink(missing_ok=True)
+def _note(folder: Path, ledger: str) -> bytes:
+    return json.dumps({"folder": str(folder), "ledger": ledger}).encode()
+
+
+def hand_over(store: Path, folders: list[Path]) -> None:
+    """For a restore into `store`, which may move the ledger to another database."""
+    for folder in map(Path.resolve, folders):
+        durable.replace(folder / CLAIM_FILE, _note(folder, str((store / LEDGER_FILE).resolve())))
 
 
 def due(store: Path, ledger: Ledger) -> dict[Path, bytes]:
@@ -85,7 +89,7 @@ def due(store: Path, ledger: Ledger) -> dict[Path, bytes]:
                 signing.anchored(ledger, connection)  # One that a restore has left behind is told so.
         if claimant != name and (on_server or _is_another_copy(Path(claimant), own, first)):
             raise _refusal(folder, claimant)
-        note = json.dumps({"folder": str(folder), "ledger": name}).encode()
+        note = _note(folder, name)
         if durable.read(folder / CLAIM_FILE) != note:
             notes[folder / CLAIM_FILE] = note
     return notes

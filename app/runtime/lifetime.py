@@ -23,6 +23,7 @@ from attestmem.models.inference import Models
 from attestmem.projections import retirement
 from attestmem.projections.store import Store
 from attestmem.retention.erasure.eraser import Eraser
+from attestmem.retention.notices.courier import Courier
 from attestmem.runtime import assembly, checksum, claims, site, upgrade
 from attestmem.runtime.lock import StoreLock
 
@@ -32,6 +33,7 @@ logger = logging.getLogger("attestmem.runtime")
 _TICK = 0.25
 _TIDY_SECONDS = 5.0
 _RESUME_SECONDS = 10.0
+_SEND_SECONDS = 1.0
 
 Job = tuple[str, Callable[[], object], float]
 
@@ -75,6 +77,10 @@ class Runtime:
                 f"the store cannot be opened: {error}"
             ) from None
         self._upkeep = _keep_doing("attestmem-upkeep", self._jobs(), self._stopping)
+        self.courier = Courier(self.store, self._stopping)
+        self._sending: Job = ("send notices", self.courier.deliver, _SEND_SECONDS)
+        # In a thread of its own, since a webhook can block for long.
+        self._resources.callback(_keep_doing("attestmem-notices", [self._sending], self._stopping).join)
         atexit.register(self.close)
 
     def _open(self, clock: Clock, mending: bool) -> ExitStack:
@@ -153,7 +159,7 @@ class Runtime:
 
     def catch_up(self) -> None:
         """Do each job of the upkeep once, now, in this thread."""
-        for what, job, _ in self._jobs():
+        for what, job, _ in (*self._jobs(), self._sending):
             _attempt(what, job)
 
     def _tidy(self) -> None:

@@ -86,7 +86,7 @@ def _put_in_place(site: Site, config: Config, order: stage.Order, clock: Clock) 
         try:
             installation.discard(site)
             stage.stage(site, order, master_key, assembly.timekeeper(config, clock))
-            claims.release([site.keys, site.anchor.folder])
+            claims.hand_over(folder, [site.keys, site.anchor.folder])
             installation.decide(site)
             assembly.write_config(folder, config)
         finally:

@@ -21,6 +21,7 @@ from attestmem.ledger.events.erasure import (
     RecordsWithdrawn,
 )
 from attestmem.ledger.events.log import OWNER, KeysRetired, LogRestored, RetirementReason, SigningKeyRotated
+from attestmem.ledger.events.notices import NoticeIssued
 from attestmem.ledger.events.upkeep import TombstonesRecorded
 from attestmem.ledger.journal import Journaled
 from attestmem.ledger.log import Part
@@ -37,7 +38,7 @@ from attestmem.projections.session import Writing
 from attestmem.retention.backup.stock import Stock, ids_in
 from attestmem.retention.erasure import request
 
-_NOT_REPEATED = (KeysDestroyed, KeysRetired, LogRestored, SigningKeyRotated, TombstonesRecorded)
+_NOT_REPEATED = (KeysDestroyed, KeysRetired, LogRestored, SigningKeyRotated, TombstonesRecorded, NoticeIssued)
 
 
 @dataclass

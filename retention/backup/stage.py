@@ -43,6 +43,7 @@ from attestmem.retention.backup import backup, copies, replay
 from attestmem.retention.backup.backup import LEDGER_FILE, Manifest
 from attestmem.retention.backup.installation import Site
 from attestmem.retention.backup.stock import Stock, take_stock
+from attestmem.retention.notices import rescue
 
 
 @dataclass(frozen=True)
@@ -297,6 +298,7 @@ def _replay(
         lines = list({each.entry.hash: each for each in (*lines, *ahead)}.values())
         pending = _pending(lines, connection)
         stock = take_stock(ledger, connection, lines, blind=abandoned is None)
+        saved = rescue.take(ledger, connection, own, pending)
         signers = [each.entry.event for each in pending]
         latest = [
             *signing.history(ledger, connection),
@@ -311,6 +313,7 @@ def _replay(
         replay.begin_origin(writing, pending, plan, abandoned, slots_used)
         position = transaction.size - 1
         replay.repeat(writing, plan)
+        rescue.put_back(writing, saved)
         replay.adopt_tombstones(writing, lines, salvage=order.without_anchor)
         replay.account_for(writing, stock, "restored")
         replay.erase_namesakes(writing, pending)

@@ -30,6 +30,10 @@ LIMITS = (
     "confirmed that they do.",
     "The log keeps each event's type, time and random handles. Keyed tombstones stay until they expire.",
 )
+NOTICES_OPEN = (
+    "Notices that downstream systems have not confirmed hold the subject and refs, until they are confirmed "
+    "or lapse."
+)
 
 
 class Certificate(BaseModel):
@@ -54,6 +58,8 @@ class Certificate(BaseModel):
     log_root: str
     checked: tuple[str, ...]
     limits: tuple[str, ...]
+    notices_open: int = Field(default=0, exclude_if=lambda count: not count)
+    """How many unconfirmed notices to downstream systems still held identifiers when this was signed."""
     verifier_key: str
     note: str
     near_matches: tuple[str, ...] = Field(default=(), exclude_if=lambda found: not found)

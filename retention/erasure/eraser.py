@@ -30,9 +30,16 @@ from attestmem.projections.index.points import read_points
 from attestmem.projections.session import Reading
 from attestmem.projections.store import Store
 from attestmem.retention.erasure import account, request
-from attestmem.retention.erasure.certificate import CHECKED, CHECKED_AFTER_RESTORE, LIMITS, Certificate
+from attestmem.retention.erasure.certificate import (
+    CHECKED,
+    CHECKED_AFTER_RESTORE,
+    LIMITS,
+    NOTICES_OPEN,
+    Certificate,
+)
 from attestmem.retention.erasure.keys import Probes, destroy_keys, flush_partitions, logged
 from attestmem.retention.erasure.scan import PROBE_SIZE, scan
+from attestmem.retention.notices.outbox import holding
 
 Step = TypeVar("Step", PartitionsRebuilt, ErasureVerified)
 
@@ -221,6 +228,7 @@ class Eraser:
         uncontrolled = restored is not None and (seen < destroyed or erasure.started < restored.position)
         with self._store.writing() as writing:
             identity = signing.identity(ledger, writing.connection)
+            notices = holding(writing, erasure.id)
             certificate = Certificate.sign(
                 identity.signer,
                 id=erasure.id,
@@ -239,7 +247,8 @@ class Eraser:
                 log_size=size,
                 log_root=encode(root),
                 checked=CHECKED_AFTER_RESTORE if uncontrolled else CHECKED,
-                limits=(*LIMITS, *self._store.index.unchecked),
+                limits=(*LIMITS, *self._store.index.unchecked, *([NOTICES_OPEN] if notices else ())),
+                notices_open=notices,
             )
             writing.append(
                 ErasureCertified(erasure=erasure.id, records=rebuilt.records, certificate=certificate.note)

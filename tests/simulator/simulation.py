@@ -27,7 +27,7 @@ from support import bytescan
 from support.clock import FakeClock
 from support.standin import StandInModels
 
-FAULTS = {"kill": 4, "power": 6, "fsync": 6, "full": 6, "damage": 3, "clock": 2, "restore": 1}
+FAULTS = {"kill": 4, "power": 6, "fsync": 6, "full": 6, "damage": 3, "clock": 2, "restore": 3}
 """How often each is chosen."""
 FAULTS_PER_SEED = 20
 
