@@ -40,20 +40,18 @@ def build(weights: Weights, config: Mapping[str, Any], roles: Collection[ModelRo
         )
     graph = _RelativeGraph(weights, config) if relative else _Graph(weights, config)
     layers = config["num_hidden_layers"]
-    states = [graph.embeddings()]
+    states = graph.embeddings()
     for layer in range(layers):
         first_only = set(roles) == {"reranker"} and layer == layers - 1
-        states.append(graph.layer(states[-1], layer, first_only=first_only))
+        states = graph.layer(states, layer, first_only=first_only)
     if "embedder" in roles:
-        return graph.finish({"states": states[-1]})
-    outputs = {"ends": graph.exact_dense(states[-1], "qa_outputs")} if "reader" in roles else {}
+        return graph.finish({"states": states})
+    outputs = {"ends": graph.exact_dense(states, "qa_outputs")} if "reader" in roles else {}
     pooler, head = classifier_names(config)
     if "reranker" in roles or f"{head}.weight" in weights:
-        pooled = graph.exact_dense(graph.first(states[-1]), pooler)
+        pooled = graph.exact_dense(graph.first(states), pooler)
         bent = graph.node("Gelu", pooled, domain="com.microsoft") if relative else graph.node("Tanh", pooled)
         outputs["logit"] = graph.exact_dense(bent, head)
-    if "reranker" in roles:
-        outputs |= {"early": states[1], "middle": states[layers // 2], "late": states[-2]}
     return graph.finish(outputs)
 
 

@@ -30,10 +30,9 @@ _RANK_RANGE = math.log(16)
 
 @dataclass(frozen=True, slots=True)
 class Relevance:
-    """The re-ranker's logit. For each query token: its offset, and each layer's best cosine."""
+    """The re-ranker's log-odds that the passage answers."""
 
     logit: float
-    echoes: tuple[tuple[int, Sequence[float]], ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -171,17 +170,10 @@ def _embed(encoder: "Encoder", text: str) -> NDArray[np.float32]:
 
 
 def _rerank(encoder: "Encoder", pair: tuple[str, str]) -> Relevance:
-    encoding, outputs = encoder.run(*pair)
-    logits, layers = outputs["logit"], [outputs[depth] for depth in ("early", "middle", "late")]
-    sides, offsets = encoding.sequence_ids, encoding.offsets
-    asked = [i for i, side in enumerate(sides) if side == 0]
-    told = [i for i, side in enumerate(sides) if side == 1]
-    if not asked or not told:
-        return Relevance(float(logits[0, -1]))
-    best = np.stack([(_unit(s[asked]) @ _unit(s[told]).T).max(axis=1) for s in layers], 1)
-    return Relevance(
-        float(logits[0, -1]), tuple((offsets[i][0], b) for i, b in zip(asked, best.tolist(), strict=True))
-    )
+    logit = float(encoder.run(*pair)[1]["logit"][0, -1])
+    if not math.isfinite(logit):
+        raise FloatingPointError
+    return Relevance(logit)
 
 
 def _read(encoder: "Encoder", pair: tuple[str, str]) -> ReaderAnswer:

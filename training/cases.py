@@ -46,14 +46,14 @@ class Case:
     requests: tuple[Request, ...]
 
 
-def read_all(language: str = "*") -> list[Case]:
-    """The cases of one language, or of all, in a fixed order."""
-    return [case for path in sorted(FOLDER.glob(f"{language}/*.txt")) for case in read(path)]
-
-
-def read(path: Path) -> list[Case]:
-    """The cases of the file `LANGUAGE/TRADE.txt`."""
-    return [_case(path, lines) for lines in _blocks(path)]
+def read_all(language: str = "*", folder: Path = FOLDER) -> list[Case]:
+    """The cases of one language, or of all, in order of language and trade."""
+    return [
+        _case(path, own.name, lines)
+        for own in sorted(folder.glob(language))
+        for path in sorted(own.rglob("*.txt"), key=lambda path: path.name)
+        for lines in _blocks(path)
+    ]
 
 
 def _blocks(path: Path) -> Iterator[list[tuple[int, str]]]:
@@ -68,7 +68,7 @@ def _blocks(path: Path) -> Iterator[list[tuple[int, str]]]:
         yield block
 
 
-def _case(path: Path, lines: list[tuple[int, str]]) -> Case:
+def _case(path: Path, language: str, lines: list[tuple[int, str]]) -> Case:
     records: list[Record] = []
     requests: list[Request] = []
     (first, heading), *rest = lines
@@ -86,7 +86,7 @@ def _case(path: Path, lines: list[tuple[int, str]]) -> Case:
             raise BadCase(f"{path}:{number}: {error}") from None
     if not records or not requests:
         raise BadCase(f"{path}:{first}: a case needs records and requests")
-    return Case(path.parent.name, path.stem, heading[2:], tuple(records), tuple(requests))
+    return Case(language, path.stem, heading[2:], tuple(records), tuple(requests))
 
 
 def _record(line: str, expected: int) -> Record:

@@ -3,7 +3,7 @@
 from itertools import groupby
 from typing import Literal
 
-from training.cases import FOLDER, Case, read, read_all
+from training.cases import FOLDER, Case, read_all
 
 Group = Literal["training", "fitting", "reporting"]
 
@@ -39,4 +39,4 @@ def cases(group: Group, language: str = "*") -> list[Case]:
 
 def more_cases() -> list[Case]:
     """English cases with coarser kinds and no marked answers. They are only ever trained on."""
-    return [case for path in sorted(FOLDER.with_name("more_cases").glob("en/*.txt")) for case in read(path)]
+    return read_all("en", FOLDER.with_name("more_cases"))

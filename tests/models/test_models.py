@@ -64,3 +64,22 @@ def test_a_folder_that_lacks_a_file_is_an_outage_that_says_what_it_needs(tmp_pat
 def test_a_model_of_another_kind_is_refused(embedder_folder):
     with pytest.raises(ServiceUnavailable, match="another kind of model"):
         Models(reader=str(embedder_folder)).read([PAIR])
+
+
+@pytest.mark.parametrize(
+    ("question", "answering", "near_miss"),
+    [
+        ("Has the parcel arrived?", "Parcel signed for on Monday.", "A parcel was ordered on Monday."),
+        ("Who fixed the boiler?", "Boiler repaired by Ruiz & Sons.", "The boiler was repaired last week."),
+        ("What does Ann play?", "Ann: I took up the cello.", "Bo: I took up the cello, Ann."),
+    ],
+)
+def test_the_reader_tells_an_answer_from_a_near_miss(real_models, question, answering, near_miss):
+    answer, miss = real_models.read([(question, answering), (question, near_miss)])
+    assert answer.margin > miss.margin + 1
+
+
+def test_a_passage_longer_than_the_model_reads_is_cut_and_its_span_stays_inside(real_models):
+    passage = "The cat sleeps in the barn. " + "It rained all day. " * 200
+    (answer,) = real_models.read([(PAIR[0], passage)])
+    assert "barn" in passage[slice(*answer.span)]

@@ -1,21 +1,21 @@
 import pytest
 
 from training import kept_out
-from training.cases import BadCase, read, read_all
+from training.cases import BadCase, read_all
 
 CASE = "= Ann\n1 Pays 40 EUR a month.\n2 [Bo] She moved to Gent.\n"
 
 
-def written(tmp_path, text):
+def read(tmp_path, text):
     path = tmp_path / "en" / "trade.txt"
     path.parent.mkdir()
     path.write_text(text, "utf-8")
-    return path
+    return read_all(folder=tmp_path)
 
 
 def test_a_case_is_read_with_its_speakers_answers_and_parts(tmp_path):
     lines = "? fact 1 | The fee? | 40 EUR\n? parts 2+- | Town and age? | Which town? + What age?\n"
-    (case,) = read(written(tmp_path, CASE + lines))
+    (case,) = read(tmp_path, CASE + lines)
     fact, whole = case.requests
     assert (case.language, case.trade, case.subject) == ("en", "trade", "Ann")
     assert [record.speaker for record in case.records] == [None, "Bo"]
@@ -38,7 +38,7 @@ def test_a_case_is_read_with_its_speakers_answers_and_parts(tmp_path):
 )
 def test_a_bad_line_is_refused_by_its_number(tmp_path, line, complaint):
     with pytest.raises(BadCase, match=rf"trade\.txt:4: .*{complaint}"):
-        read(written(tmp_path, f"{CASE}{line}\n"))
+        read(tmp_path, f"{CASE}{line}\n")
 
 
 def test_each_case_is_in_exactly_one_group():
