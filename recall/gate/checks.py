@@ -40,7 +40,9 @@ def identifiers(query: Query, candidate: Candidate, corpus: VisibleCorpus) -> Fi
         nearby = not holders.isdisjoint((*candidate.around.before, *corpus.siblings(passage)))
         if not nearby or re.sub(r"\d+", "0", code) in shapes:
             return "failed"
-    asked, told = _numbered(query.part.focus, query), _numbered(candidate.text, None)
+    if not (asked := _numbered(query.part.focus, query)):
+        return "met"
+    told = _numbered(candidate.text, None)
     said = {token.word for token in candidate.text.tokens}
     renumbered = any(number not in said and label in dict(told) for label, number in asked)
     return "failed" if renumbered else "met"
@@ -80,8 +82,7 @@ def people(query: Query, candidate: Candidate, corpus: VisibleCorpus) -> Finding
             return "failed"
     if not query.parties:
         return "met"
-    languages, told = {focus.language, candidate.text.language}, names(candidate.text)
-    findings = [_party(party, query, candidate, corpus, told, languages) for party in query.parties]
+    findings = [_party(party, query, candidate, corpus) for party in query.parties]
     if "elsewhere" in findings:
         # One of two names is enough to go on with: the other may be a doctor, a place or a product.
         anchored = any(
@@ -93,20 +94,18 @@ def people(query: Query, candidate: Candidate, corpus: VisibleCorpus) -> Finding
 
 
 def _party(
-    party: Party,
-    query: Query,
-    candidate: Candidate,
-    corpus: VisibleCorpus,
-    told: list[Name],
-    languages: set[str],
+    party: Party, query: Query, candidate: Candidate, corpus: VisibleCorpus
 ) -> Finding | Literal["elsewhere"]:
+    """`elsewhere` is a person whom only other records of the subject name."""
     passage, text, name = candidate.passage, candidate.text, party.name
+    languages = {query.part.focus.language, text.language}
 
     def like(other: Name) -> str | None:
         return name.likeness(other, languages)
 
-    likenesses = set(map(like, told))
-    if "same" in likenesses or (passage.speaker and like(as_name(passage.speaker)) in ("same", "shorter")):
+    if passage.speaker and like(as_name(passage.speaker)) in ("same", "shorter"):
+        return "met"
+    if "same" in (likenesses := set(map(like, told := names(text)))):
         return "met"
     unasked = [
         n
@@ -166,14 +165,21 @@ def speaker(query: Query, candidate: Candidate) -> Finding:
     wanted = {word for name in asked for word in name.words}
     if any(one.word in wanted and two.gap in (" ", "'", "’") for one, two in pairwise(text.tokens)):
         return "met"
-    focus = closest_sentence(query, text)
+    focus = _closest_sentence(query, text)
     # The asker's doctor also says "I", of what she does for the asker.
     theirs = focus.has("my") or (focus.has("i") and not query.asker)
     return "failed" if theirs and not focus.has("you") else "open"
 
 
-def closest_sentence(query: Query, text: Text) -> Text:
+def only_asks(query: Query, text: Text) -> bool:
+    """Whether the passage brings the topic up only in a question of its own."""
+    return any(each.is_question for each in text.sentences) and _closest_sentence(query, text).is_question
+
+
+def _closest_sentence(query: Query, text: Text) -> Text:
     """The sentence with most of the query's topic, or the whole text if none has any."""
+    if len(text.sentences) == 1:
+        return text
     stems = [(index.term(term.word, text.language), term.share) for term in query.terms]
     shares = [
         (sum(share for stem, share in stems if stem in held), not sentence.is_question, -at)
@@ -234,9 +240,11 @@ def drugs(query: Query, candidate: Candidate, models: Scoring) -> Finding:
 
 def _spelling(asked: str, told: str) -> Literal["same", "alike"] | None:
     """The `same` word may be mistyped, inflected or part of a compound."""
-    matcher, shorter = SequenceMatcher(None, asked, told), min(len(asked), len(told))
-    if asked[:4] != told[:4] and matcher.quick_ratio() < _LOOK_ALIKE:
+    # At most this many letters can match, which rules out most pairs before any matcher is built.
+    possible = min(sum(map(told.__contains__, asked)), sum(map(asked.__contains__, told)))
+    if asked[:4] != told[:4] and 2 * possible / (len(asked) + len(told)) < _LOOK_ALIKE:
         return None
+    matcher, shorter = SequenceMatcher(None, asked, told), min(len(asked), len(told))
     shared = sum(block.size for block in matcher.get_matching_blocks())
     root = len(commonprefix([asked, told]))  # noqa: RUF071
     inflected = root >= max(_SHORTEST_DRUG, shorter - 3) and asked[-3:] != told[-3:]

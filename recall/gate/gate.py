@@ -109,11 +109,12 @@ def assess(
 ) -> list[tuple[Query, list[Assessed]]]:
     """The signals of each part's candidates. They depend on the profile's models, and on no calibration."""
     request, assessed = Text.of(text), []
+    readable = languages == "multilingual" or is_english([token.word for token in request.tokens])
     for part in plan(request) if corpus.size() else ():
         query = look_up(part, request, corpus, asker)
         vector = models.embed([_for_embedder(query)])[0]
         candidates = shortlist(query, vector, corpus, max(_SHORTLISTED[profile], 2 * limit))
-        cases = (_inspect(query, request, each, corpus, models, languages) for each in candidates)
+        cases = (_inspect(query, request, each, corpus, models, readable=readable) for each in candidates)
         if profile == "fast":
             results = [case.result for case in islice(cases, max(limit + 1, _WAVE))]
         else:
@@ -140,7 +141,8 @@ def _inspect(
     candidate: Candidate,
     corpus: VisibleCorpus,
     models: Scoring,
-    languages: Languages,
+    *,
+    readable: bool,
 ) -> _Case:
     passage, part, previous = candidate.passage, query.part, candidate.previous
     prompt = previous.text if previous and previous.speaker != passage.speaker else None
@@ -154,7 +156,6 @@ def _inspect(
         return _Case(Assessed(passage, {"literal": 1.0, "cosine": 1.0}), None, wording)
     voice, dated = checks.speaker(query, candidate), checks.dates(query, candidate)
     failed = "failed" in (person, voice, dated, checks.identifiers(query, candidate, corpus))
-    readable = languages == "multilingual" or is_english([token.word for token in request.tokens])
     by_letter = not failed and "open" not in (person, voice, dated) and (part.is_keywords or not readable)
     if by_letter and has_every_word(query, candidate, corpus):
         return _Case(Assessed(passage, {"literal": 1.0, "cosine": candidate.cosine}), None, wording)
@@ -166,7 +167,7 @@ def _inspect(
         "bias": 1.0,
         "cosine": candidate.cosine,
         "coverage": sum(term.share for term in query.terms if passage.id in term.holders),
-        "only_asks": float(checks.closest_sentence(query, candidate.text).is_question),
+        "only_asks": float(checks.only_asks(query, candidate.text)),
         "name_unsaid": float(person == "open"),
         "other_speaker": float(voice == "open"),
         "date_unsaid": float(dated == "open"),

@@ -5,7 +5,7 @@ from functools import cache
 
 from attestmem.projections.index.folding import words
 from attestmem.recall.corpus import VisibleCorpus
-from attestmem.recall.gate.checks import closest_sentence
+from attestmem.recall.gate.checks import only_asks
 from attestmem.recall.gate.query import Query
 from attestmem.recall.gate.retrieval import Candidate
 from attestmem.recall.gate.text.names import is_caseless
@@ -32,11 +32,7 @@ def has_every_word(query: Query, candidate: Candidate, corpus: VisibleCorpus) ->
     whole = " ".join(words(" ".join([passage.text, passage.speaker or "", *corpus.labels(passage)])))
     found = all(word in whole if is_caseless(word) else f" {word} " in f" {whole} " for word in wanted)
     identified = any(passage.id in holders for holders in query.identifiers.values())
-    return (
-        found
-        and bool(held or wanted or identified)
-        and not closest_sentence(query, candidate.text).is_question
-    )
+    return found and bool(held or wanted or identified) and not only_asks(query, candidate.text)
 
 
 @cache

@@ -11,6 +11,7 @@ from attestmem.projections.index.folding import UNSPACED, fold, words
 from attestmem.projections.index.languages import language_of, stop_words
 
 _TOKEN = re.compile(rf"[{UNSPACED}]+|\d+(?:[.,]\d+)*|[^\s\d!-/:-@\[-`{{-¿‐-‧　-〿！-？،؟।{UNSPACED}]+")
+_ASKS = frozenset("?？؟")
 
 
 class Token(NamedTuple):
@@ -65,6 +66,8 @@ class Text:
 
     def opens_sentence(self, place: int) -> bool:
         gap = self.tokens[place].gap
+        if place and gap == " ":
+            return False
         if not place or re.search(r"[!?\n。！？؟]", gap):
             return True
         # A full stop may also end a title, an initial or, in German, the number of a day.
@@ -79,9 +82,13 @@ class Text:
     @cached_property
     def sentences(self) -> list["Text"]:
         starts = [0, *(each.start for at, each in enumerate(self.tokens) if at and self.opens_sentence(at))]
+        if len(starts) == 1 and self.written == self.written.strip():
+            return [self]
         return [self.piece(start, end) for start, end in zip(starts, [*starts[1:], None], strict=True)]
 
     @property
     def is_question(self) -> bool:
+        if _ASKS.isdisjoint(self.written):
+            return False
         ending = self.written[self.tokens[-1].end :] if self.tokens else ""
-        return not set(ending).isdisjoint("?？؟")
+        return not _ASKS.isdisjoint(ending)
