@@ -115,7 +115,10 @@ def _every(ledger: Ledger, connection: Connection, start: int, end: int) -> Iter
 
 
 def _digests(projections: Sequence[Projection], connection: Connection) -> dict[str, int]:
-    """By table, a number that depends on its rows but not on their order."""
+    """By table, a number that depends on its rows but not on their order.
+
+    A table that is filled from sealed parts, and that a replay leaves empty, is left out.
+    """
     return {
         name: sum(
             hash(repr(tuple(row)))
@@ -123,6 +126,7 @@ def _digests(projections: Sequence[Projection], connection: Connection) -> dict[
         )
         for projection in projections
         for name, table in projection.metadata.tables.items()
+        if not table.info.get("from_sealed_parts")
     }
 
 
