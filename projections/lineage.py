@@ -16,19 +16,13 @@ from attestmem.projections.folds.records import by_id, by_ids, by_tag
 from attestmem.projections.folds.tables import RecordRow, versions
 from attestmem.projections.session import Reading
 from attestmem.projections.sight import Sight
-
-# A row's `turn` is its time in milliseconds, plus a secret offset of its subject. That keeps it within the
-# 53 bits that canonical JSON holds exactly, for any year from 1 to 9999.
-TURN_UNIT, _OFFSET_DIGITS = 1_000, 12
+from attestmem.projections.turns import TURN_UNIT as TURN_UNIT
+from attestmem.projections.turns import turn_offset as turn_offset
 
 _SLOT = select(names.names.c.slot).where(names.names.c.handle == bindparam("handle"))
 _VERSIONS = Prepared(
     select(versions).where(among(versions.c.created, "created")).order_by(versions.c.position)
 )
-
-
-def turn_offset(subject: names.Known) -> int:
-    return int(subject.tag("turn")[:_OFFSET_DIGITS], 16)
 
 
 class Record(Content):

@@ -60,11 +60,14 @@ def recall(store: Store, models: Models, principal: str, question: Question) -> 
                 if result := _attempt(store, models, principal, question):
                     return result
         retryable = True
+    except ServiceUnavailable as error:
+        logger.warning("A recall failed: %s", error)
+        retryable = True
     except (ModelMismatch, StoreError):
         raise
-    except (ServiceUnavailable, IntegrityError) as error:
+    except IntegrityError as error:
         logger.warning("A recall failed: %s", error)
-        retryable = isinstance(error, ServiceUnavailable)
+        retryable = False
     except (OSError, MemoryError) as error:
         logger.warning("A recall failed: %s", type(error).__name__)
         retryable = True

@@ -4,7 +4,7 @@ Every word here is written as `folding.words` gives it.
 """
 
 import threading
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from functools import cache
 
 import Stemmer  # type: ignore[import-not-found, unused-ignore]
@@ -54,20 +54,32 @@ def is_inflected(word: str) -> bool:
     return is_english_word(word) and _english_lemmas()[word] != word
 
 
-def language_of(found: Sequence[str]) -> str:
-    """English, unless more of the words are another language's stop words, and some are no English at all."""
-    hits = {language: sum(map(stop_words(language).__contains__, found)) for language in LANGUAGES}
-    best = max(hits, key=hits.__getitem__)
-    if best != "en":
-        strange = sum(word.isalpha() and not is_english_word(word) for word in found)
-        if 4 * strange >= len(found):
-            return best
+def language_of(text: str) -> str:
+    """English, unless another language's stop words are more, and enough words are no English at all."""
+    found = words(text)
+    hits = {language: sum(map(_telling(language).__contains__, found)) for language in LANGUAGES}
+    other = max(LANGUAGES[1:], key=hits.__getitem__)
+    if hits[other] > hits["en"]:
+        return other if 4 * _strange(found) >= len(found) else "en"
+    # "Was" and "in" are German too. Names are no English either, so here they do not count.
+    if hits[other] == hits["en"] > 1:
+        plain = words(" ".join(word for word in text.split() if word.islower()))
+        return other if 2 * _strange(plain) >= len(plain) > 0 else "en"
     return "en"
 
 
-def is_english(found: Sequence[str]) -> bool:
+@cache
+def _telling(language: str) -> frozenset[str]:
+    return stop_words("en") if language == "en" else frozenset(map(fold, get_stop_words(language)))
+
+
+def _strange(found: Iterable[str]) -> int:
+    return sum(word.isalpha() and not is_english_word(word) for word in found)
+
+
+def is_english(text: str) -> bool:
     """`language_of` also gives English for a script that it does not know."""
-    return language_of(found) == "en" and any(word.isascii() for word in found)
+    return language_of(text) == "en" and any(word.isascii() for word in words(text))
 
 
 def stem(word: str, language: str = "en") -> str:
@@ -86,7 +98,7 @@ def stem(word: str, language: str = "en") -> str:
 
 def language_notice(texts: Iterable[str]) -> str | None:
     """What to tell the owner of an English store, if most of these texts are in other languages."""
-    english = [is_english(words(text[:_SAMPLED])) for text in texts if any(map(str.isalpha, text[:_SAMPLED]))]
+    english = [is_english(text[:_SAMPLED]) for text in texts if any(map(str.isalpha, text[:_SAMPLED]))]
     if 2 * sum(english) >= len(english):
         return None
     return (

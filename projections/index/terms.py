@@ -14,7 +14,7 @@ from attestmem.projections.index.languages import language_of, stem, stop_words
 __all__ = ["UNSPACED", "fold", "is_unspaced"]
 
 # Raise this whenever a record's terms change, so that indexes are rebuilt.
-VERSION = 4
+VERSION = 5
 
 SPEAKER, SUBJECT, DAY, IDENTIFIER, NAME = "by:", "of:", "on:", "id:", "name:"
 SOLE_SPEAKER = "by only:"
@@ -50,7 +50,7 @@ def term(word: str, language: str) -> str:
 def terms(text: str, language: str | None = None) -> list[str]:
     """Stems without stop words; for unspaced scripts, pairs of characters and single ideographs."""
     folded, found = words(text), list[str]()
-    language = language or language_of(folded)
+    language = language or language_of(text)
     for word in folded:
         if word in stop_words(language):
             continue

@@ -28,6 +28,7 @@ _WORST_FIRST: tuple[Finding, ...] = ("failed", "open", "implied")
 
 # About where the names of drugs begin, on the models' scale of rarity.
 _SPECIFIC, _SHORTEST_DRUG, _LOOK_ALIKE = 0.8, 6, 0.55
+_DOSED = re.compile(r"(?:\w+ )?[\d.,]+ ?(?:[mµ]?g|mcg|ml|I\.?[EU])\b(?:(?: \w{1,2})?[ '’]\w+)?")
 
 
 def identifiers(query: Query, candidate: Candidate, corpus: VisibleCorpus) -> Finding:
@@ -124,7 +125,7 @@ def _party(
         return "met"
     if "shorter" in likenesses and (party.holders or not passage.speaker):
         return "met" if party.holders else "open"
-    if rival and (party.personal or len(name.sure) > 1):
+    if rival and (party.personal or len(name.sure) > 1 or (party.required and not party.holders)):
         return "failed"
     if not party.required:
         return "met"
@@ -133,7 +134,9 @@ def _party(
         return "met"
     if not corpus.shares_subject(passage, party.holders | party.spoke):
         # A place has another name in another language.
-        return "open" if len(languages) > 1 and not party.personal else "failed"
+        return (
+            "open" if len(languages) > 1 and not query.part.focus.is_a(name.place - 1, "titles") else "failed"
+        )
     if passage.speaker or not party.personal:
         return "open"
     if "other" in labelled:
@@ -228,6 +231,9 @@ def drugs(query: Query, candidate: Candidate, models: Scoring) -> Finding:
     told = {
         t.word for t in candidate.text.content if len(t.word) >= _SHORTEST_DRUG and t.word.isalpha()
     } - asked
+    if candidate.text.language != "en":
+        # Compounds look alike too, so in other languages only a word beside a dose is taken for a drug.
+        told &= {word for dose in _DOSED.findall(candidate.passage.text) for word in words(dose)}
     for word in missing:
         likenesses = {other: _spelling(word, other) for other in sorted(told)}
         alike = [other for other, likeness in likenesses.items() if likeness == "alike"]

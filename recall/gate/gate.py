@@ -109,7 +109,7 @@ def assess(
 ) -> list[tuple[Query, list[Assessed]]]:
     """The signals of each part's candidates. They depend on the profile's models, and on no calibration."""
     request, assessed = Text.of(text), []
-    readable = languages == "multilingual" or is_english([token.word for token in request.tokens])
+    readable = languages == "multilingual" or is_english(text)
     for part in plan(request) if corpus.size() else ():
         query = look_up(part, request, corpus, asker)
         vector = models.embed([_for_embedder(query)])[0]

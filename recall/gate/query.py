@@ -94,6 +94,13 @@ class _Postings:
             p for mark in marks or _NAME_MARKS for form in self._forms[word] for p in self.of[mark + form]
         }
 
+    def as_known(self, word: str) -> str:
+        """The word, or else the name whose possessive it is."""
+        if any(self.of[mark + index.name_term(word)] for mark in _NAME_MARKS):
+            return word
+        self._forms.setdefault(word[:-1], self._forms[word])
+        return word[:-1]
+
     def spoken_by(self, words: tuple[str, ...]) -> set[int]:
         whole = set.intersection(*(self.name(word, index.SPEAKER) for word in words))
         return whole | self.name(words[0], index.SOLE_SPEAKER)
@@ -189,7 +196,9 @@ def _uncapitalised(text: Text, words: list[str], postings: _Postings) -> list[Na
         if token.word in known or (token.word in strange and not postings.word(token.word)):
             last = runs.pop() if runs and runs[-1].end == at else Name((), at)
             runs.append(Name((*last.words, token.word), last.place, at + 1))
-    return [run for run in runs if not known.isdisjoint(run.words)][:_MOST_NAMES]
+    runs = [run for run in runs if not known.isdisjoint(run.words)][:_MOST_NAMES]
+    # Nor an apostrophe, as in "arjuns darkroom".
+    return [run if run.words[1:] else replace(run, words=(postings.as_known(run.words[0]),)) for run in runs]
 
 
 def _day_terms(times: list[Period], today: date) -> dict[str, float]:

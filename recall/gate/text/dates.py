@@ -121,7 +121,7 @@ def _relative(language: str) -> tuple[re.Pattern[str], list[str], dict[str, str]
     phrases = [(re.escape(each), key) for key, listed in locale["relative-type"].items() for each in listed]
     for key, listed in locale["relative-type-regex"].items():
         phrases += [
-            (re.sub(r"\(.*?\)", lambda _: number, each, count=1), key) for each in listed if " " in each
+            (re.sub(r"\(.*?\)", lambda _: number, each, count=1), key) for each in listed if ") " in each
         ]
     previous = _either(grammar(language, "previous"))
     for unit in _UNITS:

@@ -58,7 +58,7 @@ def names(text: Text) -> list[Name]:
     found: list[Name] = []
     tokens, calendar = text.tokens, calendar_words(text.language)
     for place, token in enumerate(tokens):
-        shouted = text.written[token.start : token.end].isupper()
+        shouted = text.written[token.start : token.start + 2].isupper()
         coded = text.written[token.end : token.end + 1].isdigit()
         if not token.capital or len(token.word) < 2 or coded or text.is_a(place, "titles"):
             continue

@@ -38,7 +38,7 @@ class Text:
 
     @classmethod
     def of(cls, written: str) -> "Text":
-        return cls(written, language_of(words(written)))
+        return cls(written, language_of(written))
 
     @cached_property
     def tokens(self) -> list[Token]:

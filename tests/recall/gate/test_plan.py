@@ -72,7 +72,14 @@ def test_a_time_is_read_as_its_days(text, first, last):
 
 
 @pytest.mark.parametrize(
-    "text", ["Is May allergic?", "a fee of 2019 EUR", "a gift for Jan", "Was nimmt sie am Morgen?"]
+    "text",
+    [
+        "Is May allergic?",
+        "a fee of 2019 EUR",
+        "a gift for Jan",
+        "How do I get in and out?",
+        "Was nimmt sie am Morgen?",
+    ],
 )
 def test_a_name_an_amount_or_a_time_of_day_is_no_date(text):
     assert periods(Text.of(text), TODAY) == []
