@@ -188,11 +188,15 @@ TOOLS = (
         "correct",
         "correct",
         Record,
-        "Replace a record's wrong text with its next version; the history is kept. "
+        "Write a wrong record's next version; what you leave out stays, and the history is kept. "
         "On VersionConflict, `get` the record and decide again.",
         {
             "id": _ID,
             "text": "The whole corrected text.",
+            "metadata": "The whole corrected JSON object.",
+            "mentions": "All the other subjects that the text names.",
+            "occurred_at": "When it really happened, in ISO 8601.",
+            "reason": "Why it was wrong.",
             "expected_version": "The `version` that you read.",
             "idempotency_key": _RETRY,
         },

@@ -5,7 +5,7 @@ from datetime import datetime
 from typing import Literal
 
 from pydantic import BaseModel, ConfigDict
-from sqlalchemy import func, select
+from sqlalchemy import exists, func, or_, select
 
 from attestmem.ledger.clock import from_micros
 from attestmem.ledger.events.notices import NoticeKind
@@ -13,6 +13,7 @@ from attestmem.ledger.storage.database import AnyRow
 from attestmem.projections.folds import names
 from attestmem.projections.folds.erasures import names_taken
 from attestmem.projections.folds.notices import OPEN, notices
+from attestmem.projections.folds.tables import records
 from attestmem.projections.pages import Page, rows_after
 from attestmem.projections.session import Reading
 from attestmem.retention.notices.issue import Identifiers
@@ -107,5 +108,12 @@ def unconfirmed(reading: Reading, cursor: str | None, limit: int, *, overdue: bo
 def holding(reading: Reading, erasure: str) -> int:
     """How many open notices hold identifiers that this erasure takes: its own, and earlier ones."""
     connection, own = reading.connection, select(notices.c.subject).filter_by(cause=erasure)
-    about = notices.c.subject.in_(names_taken(erasure)) | notices.c.subject.in_(own)
+    corrected_and_gone = (notices.c.kind == "rectification") & ~exists().where(
+        records.c.id == notices.c.cause
+    )
+    about = or_(
+        notices.c.cause == erasure,
+        notices.c.subject.in_(names_taken(erasure)),
+        notices.c.subject.in_(own) & corrected_and_gone,
+    )
     return connection.scalar(select(func.count()).where(OPEN, about)) or 0

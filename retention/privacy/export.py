@@ -11,6 +11,7 @@ from sqlalchemy import func, select
 from attestmem.ledger.clock import from_micros
 from attestmem.ledger.errors import InvalidInput
 from attestmem.ledger.events.requests import RequestExported
+from attestmem.ledger.events.settings import Schedule
 from attestmem.ledger.storage.database import chunks
 from attestmem.projections import register
 from attestmem.projections.exclusions import exclusions_at
@@ -21,6 +22,8 @@ from attestmem.projections.folds.reads import kept_queries
 from attestmem.projections.folds.records import by_ids
 from attestmem.projections.folds.tables import RecordRow, opinions
 from attestmem.projections.lineage import Lineage, Record
+from attestmem.projections.schedules.deadline import EVENT
+from attestmem.projections.schedules.marks import marks_of
 from attestmem.projections.session import Reading
 from attestmem.projections.sight import Sight, acting
 from attestmem.projections.store import Store
@@ -30,7 +33,7 @@ from attestmem.retention.erasure.extent import reach
 from attestmem.retention.expiry import policy_versions
 from attestmem.retention.privacy import mentions
 from attestmem.retention.privacy.disclosures import disclosure_list
-from attestmem.retention.privacy.languages import Language, translations
+from attestmem.retention.privacy.languages import Language, duration, translations
 from attestmem.retention.privacy.mask import Mask, registered_in
 from attestmem.retention.privacy.package import (
     AccessPackage,
@@ -170,6 +173,25 @@ def _permissions(reading: Reading, subjects: Sequence[str], scopes: Collection[s
     ]
 
 
+def _in_words(schedule: Schedule, language: Language) -> tuple[str, ...]:
+    _ = translations(language).gettext
+    starts = {
+        "logged": _("%(length)s after it was recorded"),
+        "occurred": _("%(length)s after it happened"),
+        "last_record": _("%(length)s after your last record in this category"),
+    }
+    rules = dict.fromkeys(
+        starts.get(rule.start, _("%(length)s after the event “%(event)s”"))
+        % {"length": duration(rule.length, language), "event": rule.start.removeprefix(EVENT)}
+        for rule in schedule.rules
+    )
+    return (
+        *rules,
+        *([_("The latest of these applies.")] if len(rules) > 1 else []),
+        *([_("The period runs on to the end of that year.")] if schedule.year_end else []),
+    )
+
+
 def _assemble(
     reading: Reading,
     sight: Sight,
@@ -227,6 +249,17 @@ def _assemble(
         disclosures=tuple(_masked(each, mask) for each in disclosures),
         permissions=tuple(_masked(each, mask) for each in permissions),
         kept_for={scope: policy.ages(scope).max_age for scope in scopes},
+        schedules={
+            scope: _in_words(schedule, choices.language)
+            for scope in scopes
+            if (schedule := sight.limits.policy.schedule_of(names.handle(reading, "scope", scope)))
+            and not schedule.forever
+        },
+        events={
+            name: events
+            for subject in subjects
+            if (name := names.reveal(reading, subject)) and (events := marks_of(reading, subject))
+        },
         records_withheld=len(withheld),
         reasons_withheld=dict(choices.reasons),
         language=choices.language,

@@ -23,3 +23,11 @@ def translations(language: Language) -> NullTranslations:
         mofile.write_mo(compiled, pofile.read_po(source, locale=language))
     compiled.seek(0)
     return GNUTranslations(compiled)
+
+
+def duration(spelt: str, language: Language) -> str:
+    """`spelt` is as a retention policy has it, such as "30 days"."""
+    from babel.units import format_unit
+
+    count, unit = spelt.removesuffix("s").split()
+    return format_unit(int(count), f"duration-{unit}", locale=language)

@@ -1,6 +1,6 @@
 """What a person is sent: the package that answers a request for access or portability, and a letter."""
 
-from datetime import datetime
+from datetime import date, datetime
 from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, JsonValue
@@ -86,6 +86,10 @@ class AccessPackage(_Part):
     partial: bool = False
     """The request was about part of the person's data, and the package has only that."""
     language: Language = "en"
+    schedules: dict[str, tuple[str, ...]] = {}
+    """By scope, the rules in words, where a schedule decides in place of `kept_for`."""
+    events: dict[str, dict[str, date]] = {}
+    """By subject, the dated events that schedules count from."""
 
 
 class ReviewItem(_Part):

@@ -14,7 +14,8 @@ from attestmem.projections.folds.erasures import erased_names, erasures
 from attestmem.projections.folds.names import handle, names, reveal
 from attestmem.projections.folds.people import registrations, subject_links
 from attestmem.projections.folds.reads import disclosures, kept_queries
-from attestmem.projections.folds.requests import dropped_names, requests
+from attestmem.projections.folds.requests import dropped_names, exclusions, requests
+from attestmem.projections.folds.schedules import idle_names, marks
 from attestmem.projections.folds.tables import links, records
 from attestmem.projections.session import Reading, Writing
 from attestmem.projections.sight import limits
@@ -35,6 +36,7 @@ def _unused(since: int, registered_since: int = 0) -> Select[*tuple[Any, ...]]:
         names.c.kind == "subject",
         _no(registrations, registrations.c.time >= registered_since),
         _no(subject_links, in_force(subject_links)),
+        _no(exclusions, in_force(exclusions)),
         names.c.erasure.is_(None),
         ~exists().where(dropped_names.c.slot == names.c.slot),
         ~exists().where(links.c.target == names.c.handle),
@@ -58,11 +60,12 @@ def stranger(reading: Reading, subject: str) -> AnyRow | None:
 def expired(reading: Reading) -> list[AnyRow]:
     """A name lasts as long as a tombstone would, counted from the last thing that needed it."""
     since = reading.now - settings.policy(reading).tombstone_age * SECOND
-    old = names.c.position < reading.ledger.size_at(reading.connection, since)
+    old = names.c.handle.in_(select(idle_names.c.handle).where(idle_names.c.since <= since))
     # A registered person stays for at least the maximum age of the `identity` scope.
     age = limits(reading).max_age(handle(reading, "scope", IDENTITY))
     unused = _unused(since, 0 if age is None else reading.now - age * SECOND)
-    rows = reading.connection.execute(unused.where(old, _none_since(requests, "closed_at", since)))
+    unmarked = _no(marks, marks.c.time >= since)
+    rows = reading.connection.execute(unused.where(old, unmarked, _none_since(requests, "closed_at", since)))
     return [
         row
         for row in rows.all()

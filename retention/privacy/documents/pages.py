@@ -8,23 +8,16 @@ from importlib.resources import files
 from typing import Any
 
 from babel.dates import format_date
-from babel.units import format_unit
 from jinja2 import Environment, StrictUndefined
 
 from attestmem.projections.register import Controller
-from attestmem.retention.privacy.languages import Language, translations
+from attestmem.retention.privacy.languages import Language, duration, translations
 
 _CONTROLS = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]")
 
 
 def day(value: date, language: Language) -> str:
     return format_date(value, "long", locale="en_GB" if language == "en" else language)
-
-
-def _duration(spelt: str, language: Language) -> str:
-    """`spelt` is as a retention policy has it, such as "30 days"."""
-    count, unit = spelt.removesuffix("s").split()
-    return format_unit(int(count), f"duration-{unit}", locale=language)
 
 
 def _shown(value: Any, language: Language) -> Any:
@@ -60,6 +53,6 @@ def render(name: str, language: Language, **values: Any) -> str:
         extensions=["jinja2.ext.i18n"],
     )
     environment.install_gettext_translations(translations(language), newstyle=True)
-    environment.filters |= {"shown": shown, "duration": partial(_duration, language=language)}
+    environment.filters |= {"shown": shown, "duration": partial(duration, language=language)}
     template = files(__package__).joinpath(f"{name}.html.jinja").read_text(encoding="utf-8")
     return str(environment.from_string(template).render(language=language, **values))
