@@ -27,6 +27,12 @@ def test_every_link_leads_to_a_page_and_a_heading():
                 assert anchor in slugs, f"{page.name} links to {path}#{anchor}"
 
 
+def test_the_architecture_names_only_files_that_exist():
+    named = re.findall(r"`([\w/]+\.py)`", (ROOT / "docs" / "architecture.md").read_text())
+    assert len(named) > 10
+    assert [path for path in named if not (ROOT / path).exists()] == []
+
+
 def test_the_readme_lists_every_page():
     listed = set(re.findall(r"\]\(docs/([\w-]+\.md)", (ROOT / "README.md").read_text()))
     assert listed == {page.name for page in ROOT.glob("docs/*.md")}
