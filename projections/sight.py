@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import NamedTuple
 
-from sqlalchemy import Select, select
+from sqlalchemy import Text, bindparam, select
 
 from attestmem.ledger.clock import SECOND
 from attestmem.ledger.errors import Denied
@@ -14,14 +14,21 @@ from attestmem.ledger.events.erasure import ErasureGround
 from attestmem.ledger.events.log import OWNER
 from attestmem.ledger.events.settings import RetentionPolicySet
 from attestmem.ledger.log import END
+from attestmem.ledger.storage.prepared import Prepared, among
+from attestmem.ledger.storage.schema import Number
 from attestmem.projections import settings
+from attestmem.projections.exclusions import Exclusions, exclusions_at
 from attestmem.projections.folds import names
-from attestmem.projections.folds.access import grants, holds, in_force, restrictions, roles
-from attestmem.projections.folds.erasures import UNDER_WAY, erased_names, erasures
+from attestmem.projections.folds.access import grants, in_force, restrictions, roles
+from attestmem.projections.folds.erasures import UNDER_WAY, erasures
 from attestmem.projections.folds.people import with_linked
-from attestmem.projections.folds.quarantine import Quarantined, quarantined_at
-from attestmem.projections.folds.records import by_ids
-from attestmem.projections.folds.tables import RecordRow
+from attestmem.projections.folds.quarantine import Quarantined, quarantine, quarantined_at
+from attestmem.projections.folds.records import by_ids, linked_to
+from attestmem.projections.folds.requests import exclusions
+from attestmem.projections.folds.tables import RecordRow, segments
+from attestmem.projections.schedules.deadline import NEVER
+from attestmem.projections.schedules.held import Held
+from attestmem.projections.schedules.timetable import Term, Timetable
 from attestmem.projections.session import Reading, Writing
 
 
@@ -44,13 +51,21 @@ class Limits:
 
     policy: RetentionPolicySet
     restricted: frozenset[str]
-    on_hold: frozenset[str]
-    """Like `restricted`, it has every subject of each person."""
+    """It has every subject of each person."""
+    exclusions: Exclusions
+    held: Held
     held_erasures: frozenset[str]
     taken_back: frozenset[str]
     """The unfinished erasures by which writers take back their own records, and nothing derived."""
     erasing: bool
     quarantined: Quarantined
+    timetable: Timetable | None = field(default=None, compare=False)
+    """Set where the policy has schedules. It reads sealed dates, so it is never cached."""
+
+    @property
+    def on_hold(self) -> frozenset[str]:
+        """Every subject of each person whose records are all held."""
+        return self.held.whole
 
     @property
     def cascades(self) -> bool:
@@ -60,25 +75,35 @@ class Limits:
     def max_age(self, scope: str) -> int | None:
         return self.policy.scope_max_age.get(scope, self.policy.max_age)
 
+    def term(self, row: RecordRow) -> Term:
+        """When the record is to go, were nothing to keep it."""
+        if self.timetable and (scheduled := self.timetable.term(row)):
+            return scheduled
+        age, least = self.max_age(row.scope), self.policy.scope_min_keep.get(row.scope, self.policy.min_keep)
+        due = NEVER if age is None else row.created_at + age * SECOND
+        return Term(due, due, least and row.created_at + least * SECOND)
+
     def holds(self, row: RecordRow) -> bool:
-        """Whether the record is about someone on hold, or mentions them."""
-        return row.subject in self.on_hold or not self.on_hold.isdisjoint(row.mentions.split())
+        return any(self.held.on(row))
 
     def keeps(self, row: RecordRow, ground: ErasureGround, now: int) -> bool:
         """Whether an erasure on this ground has to wait for the record."""
-        if ground == "retention" and row.subject in self.restricted:
+        if ground == "retention" and (row.subject in self.restricted or self.exclusions.preserves(row)):
             return True
-        return self.holds(row) or (ground == "writer" and self.within_min_keep(row, now))
+        return self.holds(row) or (ground == "writer" and self.protects(row, now))
 
     def within_min_keep(self, row: RecordRow, now: int) -> bool:
         """The minimum keep time binds retention and writers, but not an erasure on request."""
-        least = self.policy.scope_min_keep.get(row.scope, self.policy.min_keep)
-        return least > 0 and now < row.created_at + least * SECOND
+        return now < self.term(row).least
+
+    def protects(self, row: RecordRow, now: int) -> bool:
+        """Whether the record outlasts the expiry of its sources and its writer's change of mind."""
+        term, schedule = self.term(row), self.policy.schedule_of(row.scope)
+        return now < (term.ends if schedule and schedule.review else term.least)
 
     def expired(self, row: RecordRow, now: int) -> bool:
-        age = self.max_age(row.scope)
         return (
-            age is not None and row.created_at + age * SECOND <= now and not self.keeps(row, "retention", now)
+            bool(self.policy.version) and self.term(row).ends <= now and not self.keeps(row, "retention", now)
         )
 
 
@@ -98,6 +123,8 @@ class Sight:
     """Only what was written before this position is seen."""
     left_out: frozenset[str] = field(default_factory=frozenset)
     """Records that are treated as never written, to measure what recall does without them."""
+    held_files: frozenset[tuple[str, str]] = frozenset()
+    """For counsel: each subject and scope that may have a held record."""
     _orphans: dict[str, bool] = field(default_factory=dict, init=False, compare=False)
 
     @property
@@ -116,7 +143,14 @@ class Sight:
 
     def grants_for(self, action: Action, subject: str, scope: str) -> list[GrantRow]:
         covering = (*self._live(action, subject), *self._live(action, None))
-        return [grant for grant in covering if grant.scope in (None, scope)]
+        fitting = [grant for grant in covering if grant.scope in (None, scope)]
+        if action == "write":
+            return fitting
+        # An emergency grant opens what a restriction or an objection has closed.
+        closed, bars = subject in self.limits.restricted, self.limits.exclusions.bars
+        return [
+            grant for grant in fitting if grant.emergency or not (closed or bars(subject, scope, grant.id))
+        ]
 
     def may(self, action: Action, subject: str, scope: str) -> bool:
         return self.is_owner or bool(self.grants_for(action, subject, scope))
@@ -128,14 +162,19 @@ class Sight:
         """The subjects that the read grants name, or None if one covers all."""
         if self.is_owner or any(self._live("read", None)):
             return None
-        return [subject for subject in self.grants if subject and any(self._live("read", subject))]
+        granted = (subject for subject in self.grants if subject and any(self._live("read", subject)))
+        return list(dict.fromkeys((*granted, *(subject for subject, _ in self.held_files))))
 
     def opens(self, subject: str, scope: str) -> bool:
-        return self.is_owner or (self.may("read", subject, scope) and subject not in self.limits.restricted)
+        return self.may("read", subject, scope) or (subject, scope) in self.held_files
+
+    def _as_owner(self, row: RecordRow) -> bool:
+        """Whether the record is seen as the owner sees it. Counsel sees held records so."""
+        return self.is_owner or (bool(self.held_files) and self.limits.holds(row))
 
     def _ended(self, row: RecordRow) -> bool:
         withdrawn = row.withdrawn is not None and row.withdrawn < self.at
-        if withdrawn and not (self.is_owner and row.erasure in self.limits.held_erasures):
+        if withdrawn and not (self._as_owner(row) and row.erasure in self.limits.held_erasures):
             return True
         return self.limits.expired(row, self.now)
 
@@ -150,7 +189,7 @@ class Sight:
         for each in sorted(each for each in found.values() if each.id not in self._orphans):
             stored = (found[id] for id in each.sources.split() if id in found)
             sources = (source for source in stored if source.erasure not in self.limits.taken_back)
-            self._orphans[each.id] = not self.limits.within_min_keep(each, self.now) and any(
+            self._orphans[each.id] = not self.limits.protects(each, self.now) and any(
                 self._orphans[source.id] or self._ended(source) for source in sources
             )
         return self._orphans[row.id]
@@ -161,13 +200,20 @@ class Sight:
             return True
         if not (row.sources and self.limits.cascades):
             return False
-        return not (self.is_owner and self.limits.keeps(row, "retention", self.now)) and self._orphaned(row)
+        return not (self._as_owner(row) and self.limits.keeps(row, "retention", self.now)) and self._orphaned(
+            row
+        )
 
     def admits(self, row: RecordRow) -> bool:
         first = self.limits.quarantined.first_free.get(row.created, row.created)
         if first >= self.until or row.id in self.left_out:
             return False
-        return self.opens(row.subject, row.scope) and not self.gone(row)
+        if not self._as_owner(row):
+            covering = self.grants_for("read", row.subject, row.scope)
+            excluded = row.id in self.limits.exclusions.records
+            if not any(grant.emergency or not excluded for grant in covering):
+                return False
+        return not self.gone(row)
 
     def reaches(self, position: int) -> bool:
         """Whether what was logged at this position, such as a version of an admitted record, is seen."""
@@ -179,61 +225,88 @@ class Sight:
         return replace(self, principal=OWNER, roles=frozenset({"owner"}), grants={}, limits=wider)
 
 
-def on_hold(at: int = END) -> Select[str]:
-    """Every subject of each person who is on hold at a position."""
-    return with_linked(select(holds.c.subject).where(in_force(holds, at)), at)
+_AT, _PRINCIPAL = bindparam("at", type_=Number), bindparam("principal", type_=Text)
+_WAITING = Prepared(select(erasures.c.id).where(erasures.c.started >= _AT, erasures.c.requested < _AT))
+_UNFINISHED = Prepared(
+    select(erasures.c.id, erasures.c.ground, erasures.c.state).where(among(erasures.c.state, "states"))
+)
+_RESTRICTED = Prepared(with_linked(select(restrictions.c.subject).where(in_force(restrictions, _AT)), _AT))
+_ANY_EXCLUSION = Prepared(select(exclusions.c.began).where(in_force(exclusions, _AT)).limit(1))
+_ANY_QUARANTINE = Prepared(select(quarantine.c.began).where(in_force(quarantine, _AT)).limit(1))
+_GRANTS = Prepared(
+    select(*(grants.c[name] for name in GrantRow._fields))
+    .where(grants.c.principal == _PRINCIPAL, in_force(grants, _AT))
+    .order_by(grants.c.began)
+)
+_ROLES = Prepared(select(roles.c.role).where(roles.c.principal == _PRINCIPAL, in_force(roles, _AT)))
+_FILES = Prepared(select(segments.c.subject, segments.c.scope).where(among(segments.c.subject, "subjects")))
 
 
 def _load_limits(reading: Reading, at: int) -> Limits:
     connection = reading.connection
-    waiting = select(erasures.c.id).where(erasures.c.started >= at, erasures.c.requested < at)
-    held = frozenset(connection.scalars(waiting))
-    to_be_erased = select(erased_names.c.handle).where(erased_names.c.erasure.in_(waiting))
-    restricted = with_linked(select(restrictions.c.subject).where(in_force(restrictions, at)), at)
-    unfinished = select(erasures.c.id).where(erasures.c.state.in_(("held", *UNDER_WAY)))
-    under_way = select(erasures.c.id).where(erasures.c.state.in_(UNDER_WAY)).limit(1)
+    waiting = frozenset(id for (id,) in _WAITING.tuples(connection, at=at))
+    unfinished = _UNFINISHED.rows(connection, states=["held", *UNDER_WAY])
     return Limits(
         policy=settings.policy(reading, at),
-        restricted=frozenset(
-            [*connection.scalars(restricted), *(connection.scalars(to_be_erased) if held else ())]
-        ),
-        on_hold=frozenset(connection.scalars(on_hold(at))),
-        held_erasures=held,
-        taken_back=frozenset(connection.scalars(unfinished.where(erasures.c.ground == "writer"))),
-        erasing=bool(held) or connection.scalar(under_way) is not None,
-        quarantined=quarantined_at(connection, at),
+        restricted=frozenset(subject for (subject,) in _RESTRICTED.tuples(connection, at=at)),
+        exclusions=exclusions_at(reading, at) if _ANY_EXCLUSION.tuples(connection, at=at) else Exclusions(),
+        held=Held.at(connection, at),
+        held_erasures=waiting,
+        taken_back=frozenset(each.id for each in unfinished if each.ground == "writer"),
+        erasing=bool(waiting) or any(each.state != "held" for each in unfinished),
+        quarantined=quarantined_at(connection, at)
+        if _ANY_QUARANTINE.tuples(connection, at=at)
+        else Quarantined(),
     )
 
 
+def _with_dates(reading: Reading, loaded: Limits, at: int) -> Limits:
+    if not loaded.policy.has_schedules:
+        return loaded
+    return replace(loaded, timetable=Timetable(reading, loaded.policy, at))
+
+
 def limits(reading: Reading) -> Limits:
-    return reading.cached("limits", lambda: _load_limits(reading, END))
+    return _with_dates(reading, reading.cached("limits", lambda: _load_limits(reading, END)), END)
 
 
-def _load_access(
-    reading: Reading, principal: str, at: int
-) -> tuple[frozenset[str], dict[str | None, tuple[GrantRow, ...]]]:
+Access = tuple[frozenset[str], dict[str | None, tuple[GrantRow, ...]]]
+
+
+def _load_access(reading: Reading, principal: str, at: int) -> Access:
     if principal == OWNER:
         return frozenset({"owner"}), {}
     by_subject: dict[str | None, tuple[GrantRow, ...]] = {}
-    held = select(*(grants.c[name] for name in GrantRow._fields)).where(grants.c.principal == principal)
-    for row in reading.connection.execute(held.where(in_force(grants, at)).order_by(grants.c.began)):
-        by_subject[row.subject] = (*by_subject.get(row.subject, ()), GrantRow._make(row))
-    assigned = select(roles.c.role).where(roles.c.principal == principal, in_force(roles, at))
-    return frozenset(reading.connection.scalars(assigned)), by_subject
+    for row in _GRANTS.rows(reading.connection, principal=principal, at=at):
+        grant = GrantRow._make(row)._replace(
+            read=bool(row.read), write=bool(row.write), emergency=bool(row.emergency)
+        )
+        by_subject[row.subject] = (*by_subject.get(row.subject, ()), grant)
+    assigned = _ROLES.tuples(reading.connection, principal=principal, at=at)
+    return frozenset(role for (role,) in assigned), by_subject
+
+
+def _sight(reading: Reading, handle: str, access: Access, under: Limits, now: int) -> Sight:
+    connection, files = reading.connection, set()
+    if "counsel" in access[0] and (subjects := list(under.held.by_subject)):
+        others = (*linked_to(connection, subjects), *by_ids(connection, under.held.named).values())
+        files = {(subject, scope) for subject, scope in _FILES.tuples(connection, subjects=subjects)}
+        files.update((row.subject, row.scope) for row in others)
+    return Sight(handle, *access, under, now, partial(by_ids, connection), held_files=frozenset(files))
 
 
 def sight_of(reading: Reading, principal: str) -> Sight:
     """The sight, now, of the principal with this name."""
     handle = names.handle(reading, "principal", principal)
     access = reading.cached(("access", handle), lambda: _load_access(reading, handle, END))
-    return Sight(handle, *access, limits(reading), reading.now, partial(by_ids, reading.connection))
+    return _sight(reading, handle, access, limits(reading), reading.now)
 
 
 def sight_at(reading: Reading, handle: str, position: int, time: int) -> Sight:
     """The sight that a principal had when the event at `position` was logged."""
-    access = _load_access(reading, handle, position)
-    rows = partial(by_ids, reading.connection)
-    return Sight(handle, *access, _load_limits(reading, position), time, rows, at=position, until=position)
+    under = _with_dates(reading, _load_limits(reading, position), position)
+    sight = _sight(reading, handle, _load_access(reading, handle, position), under, time)
+    return replace(sight, at=position, until=position)
 
 
 def acting(writing: Writing, principal: str, *roles_needed: Role) -> Sight:

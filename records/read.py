@@ -34,7 +34,7 @@ class RecordPage(BaseModel):
 
 def within_grants(sight: Sight) -> ColumnElement[bool]:
     """A condition that spares reading most hidden rows. `Sight.admits` still decides."""
-    named = [subject for subject in sight.grants if subject]
+    named = [*filter(None, sight.grants), *(subject for subject, _ in sight.held_files)]
     scopes = {grant.scope for grant in sight.grants.get(None, ()) if grant.read}
     if sight.is_owner or None in scopes or len(named) + len(scopes) > _MOST_IN_QUERY:
         return true()

@@ -15,6 +15,7 @@ from attestmem.projections.content import Sealed, Vectors
 from attestmem.projections.folds import names
 from attestmem.projections.folds.tables import RecordRow
 from attestmem.projections.lineage import TURN_UNIT, Lineage, Record, turn_offset
+from attestmem.projections.schedules import agenda
 from attestmem.projections.session import Reading, Writing
 from attestmem.projections.sight import Sight, acting, sight_of
 from attestmem.projections.store import Store
@@ -25,6 +26,8 @@ from attestmem.records.receipts import log_repeat
 # One record of up to this many characters is embedded unchecked: a first check would cost more than it saves.
 _SHORT = 1_000
 _IMPORT_SLICE = 128
+# With each write, the agenda also catches up on this many other records.
+_AGENDA_EXTRA = 64
 
 
 def source_tag(subject: names.Known, source: str | None, principal: str) -> str:
@@ -131,6 +134,7 @@ def _write(store: Store, models: Models, batch: _Batch) -> list[Record]:
                     writing, sight.principal, batch.principal, batch.records[at], batch.vectors[at]
                 )
                 positions.append(position)
+            agenda.update(writing, len(positions) + _AGENDA_EXTRA)
             replies = [] if batch.importing else _replies(writing, sight, batch.plan, batch.records, written)
         # 4. Index. A search first catches its partition up, so the records are recallable at once.
         store.indexer.add(positions)

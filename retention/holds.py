@@ -1,23 +1,29 @@
-"""Legal holds. One keeps a person's records, and those that mention them, from erasure and retention."""
+"""Legal holds. One keeps a person's records, or some of them, from erasure and retention."""
 
-from datetime import datetime
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import date, datetime
 
 from pydantic import BaseModel, ConfigDict
 from sqlalchemy import select
 
 from attestmem.ledger.clock import from_micros
-from attestmem.ledger.errors import NotFound
+from attestmem.ledger.errors import InvalidInput, NotFound
 from attestmem.ledger.events.erasure import HoldGround, HoldPlaced, HoldReleased
 from attestmem.ledger.log import END
 from attestmem.ledger.sealing import new_id
 from attestmem.ledger.storage.database import AnyRow
 from attestmem.projections.folds import names
 from attestmem.projections.folds.access import holds, in_force
+from attestmem.projections.folds.erasures import erasures, names_taken
 from attestmem.projections.folds.people import person
+from attestmem.projections.folds.records import by_ids
+from attestmem.projections.folds.tables import RecordRow
 from attestmem.projections.pages import Page, rows_after
+from attestmem.projections.schedules.deadline import after, day_of
 from attestmem.projections.session import Reading, Writing
 from attestmem.projections.sight import limits
-from attestmem.retention.erasure.extent import concerning
+from attestmem.retention.erasure.extent import concerning, divide, waited_for
 from attestmem.retention.erasure.request import resume_unheld
 from attestmem.retention.expiry.due import set_aside_expired
 
@@ -37,11 +43,28 @@ class Hold(BaseModel):
     """How many records it keeps now."""
     too_late_for: int
     """Records of the person whose erasure is under way. A hold cannot call those back."""
+    scope: str | None = None
+    named: tuple[str, ...] = ()
+    """The ids that it was placed on. With neither these nor a scope, it is on the whole person."""
+    review_on: date | None = None
+    """From then on the report asks for a decision. The hold does not end by itself."""
+    erases: tuple[str, ...] = ()
+    """From `release`: the ids of the records that waiting erasures take."""
+    expires: int = 0
+    """From `release`: how many more are past their age, and go in the next sweep."""
+
+
+def _covered(reading: Reading, row: AnyRow) -> list[RecordRow]:
+    if row.records:
+        return list(by_ids(reading.connection, row.records.split()).values())
+    return [
+        each for each in concerning(reading, person(reading, row.subject)) if row.scope in (None, each.scope)
+    ]
 
 
 def _describe(reading: Reading, row: AnyRow) -> Hold:
     subject = names.reveal(reading, row.subject)
-    covers = concerning(reading, person(reading, row.subject)) if row.ended == END else []
+    covers = _covered(reading, row) if row.ended == END else []
     waiting = {None, *limits(reading).held_erasures}
     kept = sum(each.erasure in waiting for each in covers)
     return Hold(
@@ -53,6 +76,9 @@ def _describe(reading: Reading, row: AnyRow) -> Hold:
         released_at=None if row.ended_at is None else from_micros(row.ended_at),
         records=kept,
         too_late_for=len(covers) - kept,
+        scope=row.scope and names.reveal(reading, row.scope),
+        named=row.records.split(),
+        review_on=row.review_on and date.fromordinal(row.review_on),
     )
 
 
@@ -63,21 +89,82 @@ def _row(reading: Reading, hold: str) -> AnyRow:
     return row
 
 
-def place(writing: Writing, by: str, subject: str, reason: str, ground: HoldGround) -> Hold:
-    known, hold = names.register(writing, "subject", subject), new_id()
-    set_aside_expired(writing, by, known.handle)
-    writing.append(HoldPlaced(hold=hold, subject=known.handle, ground=ground, by=by), note=known.note(reason))
-    return _describe(writing, _row(writing, hold))
+def _whose(reading: Reading, subject: str | None, ids: Sequence[str]) -> str:
+    """The name of the subject that the named records concern."""
+    rows = list(by_ids(reading.connection, ids).values())
+    if len(rows) < len(set(ids)):
+        raise NotFound("a record in records was not found")
+    if (name := subject or (names.reveal(reading, rows[0].subject) if rows else None)) is None:
+        raise InvalidInput("give the subject whose records are to be held")
+    if rows and not set(rows).issubset(
+        concerning(reading, person(reading, names.handle(reading, "subject", name)))
+    ):
+        raise InvalidInput("the records of one hold must be about one person, or mention them")
+    return name
+
+
+def place(
+    writing: Writing,
+    by: str,
+    subject: str | None,
+    reason: str,
+    ground: HoldGround,
+    scope: str | None,
+    ids: Sequence[str],
+    review_on: date | None,
+) -> Hold:
+    """`subject` and `scope` are names."""
+    if scope is not None and ids:
+        raise InvalidInput("give either scope or records, not both")
+    known = names.register(writing, "subject", _whose(writing, subject, ids))
+    event = HoldPlaced(
+        hold=new_id(),
+        subject=known.handle,
+        ground=ground,
+        by=by,
+        scope=scope and names.register(writing, "scope", scope).handle,
+        records=tuple(dict.fromkeys(ids)),
+        review_on=(review_on or day_of(after(writing.now, "1 year"))).toordinal(),
+    )
+    named = set(ids)
+    set_aside_expired(
+        writing, by, known.handle, lambda row: row.id in named if named else event.scope in (None, row.scope)
+    )
+    writing.append(event, note=known.note(reason))
+    return _describe(writing, _row(writing, event.hold))
+
+
+def foresee_release(reading: Reading, hold: str) -> Hold:
+    """The hold as it stands, with what its release would erase."""
+    row, now = _row(reading, hold), limits(reading)
+    if row.ended != END:
+        return _describe(reading, row)
+    then, connection = replace(now, held=now.held.without(hold)), reading.connection
+    going: set[RecordRow] = set()
+    for erasure in connection.execute(select(erasures).filter_by(state="held")).all():
+        subjects = connection.scalars(names_taken(erasure.id)).all()
+        going.update(divide(then, subjects, waited_for(reading, erasure), erasure.ground, reading.now).free)
+    rest = (each for each in _covered(reading, row) if each.erasure is None and each not in going)
+    effect = {
+        "erases": tuple(each.id for each in sorted(going)),
+        "expires": sum(then.expired(each, reading.now) for each in rest),
+    }
+    return _describe(reading, row).model_copy(update=effect)
 
 
 def release(writing: Writing, by: str, hold: str) -> Hold:
     """The erasures that it kept back start in the same commit. Releasing twice is no error."""
-    if _row(writing, hold).ended == END:
+    foreseen = foresee_release(writing, hold)
+    if foreseen.released_at is None:
         writing.append(HoldReleased(hold=hold, by=by))
         resume_unheld(writing, by)
-    return _describe(writing, _row(writing, hold))
+    effect = foreseen.model_dump(include={"erases", "expires"})
+    return _describe(writing, _row(writing, hold)).model_copy(update=effect)
 
 
-def active(reading: Reading, cursor: str | None, limit: int) -> Page[Hold]:
-    rows, following = rows_after(reading, select(holds).where(in_force(holds)), holds.c.began, cursor, limit)
+def active(reading: Reading, subject: str | None, cursor: str | None, limit: int) -> Page[Hold]:
+    wanted = select(holds).where(in_force(holds))
+    if subject is not None:
+        wanted = wanted.where(holds.c.subject.in_(person(reading, names.handle(reading, "subject", subject))))
+    rows, following = rows_after(reading, wanted, holds.c.began, cursor, limit)
     return Page[Hold](items=tuple(_describe(reading, row) for row in rows), next_cursor=following)

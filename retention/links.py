@@ -23,9 +23,10 @@ def _neighbours(reading: Reading, subject: str) -> list[str]:
 def _join(writing: Writing, by: str, subject: str, other: str) -> None:
     if other in _neighbours(writing, subject):
         return
-    if not limits(writing).on_hold.isdisjoint((subject, other)):
-        for each in (subject, other):
-            set_aside_expired(writing, by, each)
+    held = limits(writing).held.by_subject
+    scopes = {hold.scope for each in (subject, other) for hold in held.get(each, ()) if not hold.records}
+    for each in (subject, other) if scopes else ():
+        set_aside_expired(writing, by, each, lambda row: not scopes.isdisjoint((None, row.scope)))
     writing.append(SubjectsLinked(subject=subject, other=other, by=by))
 
 

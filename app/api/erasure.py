@@ -1,7 +1,7 @@
 """The call of `Memory` that erases."""
 
 from attestmem.api.operation import Facet, operation
-from attestmem.projections.arguments import Ids, Name
+from attestmem.projections.arguments import Ids, Name, Note
 from attestmem.retention.erasure import steps
 from attestmem.retention.erasure.certificate import Certificate
 
@@ -9,13 +9,22 @@ from attestmem.retention.erasure.certificate import Certificate
 class ErasingCalls(Facet):
     @operation("erase")
     def erase(
-        self, *, subject: Name | None = None, scope: Name | None = None, records: Ids | None = None
+        self,
+        *,
+        subject: Name | None = None,
+        scope: Name | None = None,
+        records: Ids | None = None,
+        reason: Note | None = None,
     ) -> Certificate:
         """Erase a person, with every linked subject, or only their records in a `scope`, or records by id.
 
         All that mentions the person or derives from the records goes too. Gives the signed certificate. For a
         subject without records it counts 0, and its `near_matches` are the subjects that may have been meant.
+        Records inside their minimum keep time need a `reason`, which outlives the erasure; without one they
+        are erased all the same, and the report flags it.
         For privacy officers. Raises `ErasureHeld` if a hold keeps some of the records, and
         `ErasureIncomplete` if a check failed. Either way no agent can read them any longer.
         """
-        return steps.erase(self._store, self._runtime.eraser, self._principal, subject, records or (), scope)
+        return steps.erase(
+            self._store, self._runtime.eraser, self._principal, subject, records or (), scope, reason
+        )

@@ -1,24 +1,34 @@
-"""`memory.retention`: legal holds, policies, sweeps, previews and certificates."""
+"""`memory.retention`: legal holds, policies, schedules, sweeps, previews and certificates."""
 
 import os
 from contextlib import AbstractContextManager
+from datetime import date
 from functools import partial
+from operator import attrgetter
+from typing import cast
 
 from attestmem.api.operation import Facet, operation
 from attestmem.ledger.durations import Period, seconds
 from attestmem.ledger.events.erasure import HoldGround
 from attestmem.projections import retirement
 from attestmem.projections.arguments import Ids, Name, Note
+from attestmem.projections.folds import names
 from attestmem.projections.pages import Limit, Page, everything
+from attestmem.projections.schedules.deadline import day_of
+from attestmem.projections.schedules.marks import marks_of
 from attestmem.projections.sight import acting
+from attestmem.records.grants import Principal, set_role
 from attestmem.retention import holds, sweep
 from attestmem.retention.erasure import preview, steps
 from attestmem.retention.erasure.certificate import Certificate
 from attestmem.retention.erasure.eraser import certificate_of
 from attestmem.retention.erasure.preview import Erasure, Preview
-from attestmem.retention.expiry import policy_versions
+from attestmem.retention.expiry import destructions, marking, policy_versions, review
+from attestmem.retention.expiry.destructions import Destruction
+from attestmem.retention.expiry.marking import Day, EventCode, MarkCounts, Marks
 from attestmem.retention.expiry.policy import Policy
 from attestmem.retention.expiry.policy_versions import PolicyChange, PolicyVersion
+from attestmem.retention.expiry.review import Awaiting, Due
 from attestmem.retention.holds import Hold
 from attestmem.retention.privacy import answers
 from attestmem.retention.sweep import Sweep
@@ -32,24 +42,40 @@ def read_policy(path: str | os.PathLike[str]) -> Policy:
 
 
 class Retention(Facet):
-    """Privacy officers may make every call. Auditors may read erasures, certificates and policies."""
+    """For privacy officers. Auditors may read erasures, certificates, policies and destructions."""
 
     @operation("retention.hold")
-    def hold(self, *, subject: Name, reason: Note, ground: HoldGround = "legal_claims") -> Hold:
+    def hold(
+        self,
+        *,
+        subject: Name | None = None,
+        reason: Note,
+        ground: HoldGround = "legal_claims",
+        scope: Name | None = None,
+        records: Ids | None = None,
+        review_on: Day | None = None,
+    ) -> Hold:
         """Keep a person's records and those that mention them, whatever a policy or an erasure request says.
 
-        Gives the hold, whose `id` releases it. `ground` is the exception of GDPR Article 17(3).
+        With `scope` or `records` it keeps only those. `ground` is the exception of GDPR Article 17(3), and
+        `review_on` is a year from now unless given. Gives the hold, whose `id` releases it. Raises `NotFound`
+        for an unknown record, and `InvalidInput` for one that does not concern the person.
         """
         with self._store.writing() as writing:
             by = acting(writing, self._principal, "privacy_officer").principal
-            return holds.place(writing, by, subject, reason, ground)
+            return holds.place(writing, by, subject, reason, ground, scope, records or (), review_on)
 
     @operation("retention.release", repeatable=True, view=True)
-    def release(self, id: Name) -> Hold:
+    def release(self, id: Name, *, dry_run: bool = False) -> Hold:
         """End a hold, and finish the erasures that it kept back.
 
-        Releasing twice is no error. Raises `NotFound` for an unknown id.
+        Gives the hold, whose `erases` are the records that went; with `dry_run`, those that would. Releasing
+        twice is no error. Raises `NotFound` for an unknown id.
         """
+        if dry_run:
+            self._require("privacy_officer")
+            with self._store.reading() as reading:
+                return holds.foresee_release(reading, id)
         with self._store.writing() as writing:
             released = holds.release(
                 writing, acting(writing, self._principal, "privacy_officer").principal, id
@@ -59,11 +85,13 @@ class Retention(Facet):
         return released
 
     @operation("retention.holds", repeatable=True, view=True)
-    def holds_page(self, *, cursor: Name | None = None, limit: Limit = 200) -> Page[Hold]:
-        """One page of the holds in force, oldest first."""
+    def holds_page(
+        self, *, subject: Name | None = None, cursor: Name | None = None, limit: Limit = 200
+    ) -> Page[Hold]:
+        """One page of the holds in force, oldest first. With `subject`, those on that person."""
         self._require("privacy_officer")
         with self._store.reading() as reading:
-            return holds.active(reading, cursor, limit)
+            return holds.active(reading, subject, cursor, limit)
 
     def holds(self) -> list[Hold]:
         """All the holds in force."""
@@ -80,11 +108,13 @@ class Retention(Facet):
         return steps.rehearse(self._store, self._principal, subject, scope, records or ())
 
     @operation("retention.erasures", repeatable=True, view=True)
-    def erasures_page(self, *, cursor: Name | None = None, limit: Limit = 200) -> Page[Erasure]:
+    def erasures_page(
+        self, *, newest_first: bool = False, cursor: Name | None = None, limit: Limit = 200
+    ) -> Page[Erasure]:
         """One page of the erasures, oldest first, whether held, under way or certified."""
         self._require("auditor", "privacy_officer")
         with self._store.reading() as reading:
-            return preview.logged_erasures(reading, cursor, limit)
+            return preview.logged_erasures(reading, cursor, limit, newest_first)
 
     def erasures(self) -> list[Erasure]:
         """Every erasure, oldest first."""
@@ -137,6 +167,118 @@ class Retention(Facet):
         self._require("auditor", "privacy_officer")
         with self._store.reading() as reading:
             return policy_versions.history(reading, cursor, limit)
+
+    @operation("retention.mark", repeatable=True)
+    def mark(self, subject: Name, event: EventCode, on: Day | None = None) -> None:
+        """Record the day of a subject's event, such as `born` or `closed`, that a schedule counts from.
+
+        `on` is today unless given. Marking the event again corrects it. Also for registrars.
+        """
+        with self._store.writing() as writing:
+            by = acting(writing, self._principal, "privacy_officer", "registrar").principal
+            marking.mark(writing, by, subject, event, on or day_of(writing.now))
+
+    @operation("retention.mark_many", repeatable=True)
+    def mark_many(self, rows: Marks) -> MarkCounts:
+        """Mark up to 1,000 events, all or none, leaving out those of erased people. Also for registrars."""
+        with self._store.writing() as writing:
+            by = acting(writing, self._principal, "privacy_officer", "registrar").principal
+            return marking.mark_listed(writing, by, rows)
+
+    @operation("retention.unmark", repeatable=True)
+    def unmark(self, subject: Name, event: EventCode) -> None:
+        """Take a mark back, as when an account reopens. Its records wait again. Also for registrars."""
+        with self._store.writing() as writing:
+            by = acting(writing, self._principal, "privacy_officer", "registrar").principal
+            marking.mark(writing, by, subject, event, None)
+
+    @operation("retention.marks", repeatable=True, view=True)
+    def marks(self, subject: Name) -> dict[str, date]:
+        """The day of each of a subject's events."""
+        self._require("privacy_officer")
+        with self._store.reading() as reading:
+            return marks_of(reading, names.handle(reading, "subject", subject))
+
+    @operation("retention.appoint", repeatable=True)
+    def appoint(self, principal: Principal) -> None:
+        """Make a principal a registrar, who may mark events, and whose dates need no approval."""
+        with self._store.writing() as writing:
+            set_role(
+                writing,
+                acting(writing, self._principal, "privacy_officer"),
+                principal,
+                "registrar",
+                held=True,
+            )
+
+    @operation("retention.dismiss", repeatable=True)
+    def dismiss(self, principal: Principal) -> None:
+        """End a registrar's appointment. Raises `InvalidInput` for an unknown principal."""
+        with self._store.writing() as writing:
+            set_role(
+                writing,
+                acting(writing, self._principal, "privacy_officer"),
+                principal,
+                "registrar",
+                held=False,
+            )
+
+    @operation("retention.due", repeatable=True, view=True)
+    def due_page(
+        self,
+        until: Day | None = None,
+        *,
+        subject: Name | None = None,
+        cursor: Name | None = None,
+        limit: Limit = 200,
+    ) -> Page[Due]:
+        """One page of `due`, in order of writing. Derived records follow their source, beyond `limit`."""
+        self._require("privacy_officer")
+        with self._store.reading() as reading:
+            return review.due_page(reading, until, subject, cursor, limit)
+
+    def due(self, until: date | str | None = None, *, subject: str | None = None) -> list[Due]:
+        """The records that are due now, or by the end of the day `until`, earliest first.
+
+        Those that a hold or a restriction keeps are left out. `subject` narrows it to one person.
+        """
+        found = everything(partial(self.due_page, cast(date, until), subject=subject))
+        # A record that derives from several goes with the first of them.
+        once = {each.record: each for each in sorted(found, key=attrgetter("on"), reverse=True)}
+        return sorted(once.values(), key=attrgetter("on"))
+
+    @operation("retention.approve", repeatable=True)
+    def approve(self, records: Ids, *, until: Day | None = None) -> int:
+        """Consent to the destruction of these records, which the first sweep after their day carries out.
+
+        They must be due now, or by `until`. An approval lapses if the record is corrected or its day is put
+        off. Gives how many waited for it. Raises `NotFound` or `InvalidInput`, and then approves none.
+        """
+        with self._store.writing() as writing:
+            by = acting(writing, self._principal, "privacy_officer").principal
+            return review.approve(writing, by, records, until)
+
+    @operation("retention.awaiting", repeatable=True, view=True)
+    def awaiting_page(self, *, cursor: Name | None = None, limit: Limit = 200) -> Page[Awaiting]:
+        """One page of `awaiting`."""
+        self._require("privacy_officer")
+        with self._store.reading() as reading:
+            return review.awaiting_page(reading, cursor, limit)
+
+    def awaiting(self) -> list[Awaiting]:
+        """The records that are kept because the event that their schedule counts from is not marked."""
+        return everything(self.awaiting_page)
+
+    @operation("retention.destructions", repeatable=True, view=True)
+    def destructions_page(self, *, cursor: Name | None = None, limit: Limit = 200) -> Page[Destruction]:
+        """One page of `destructions`."""
+        self._require("auditor", "privacy_officer")
+        with self._store.reading() as reading:
+            return destructions.register(reading, cursor, limit)
+
+    def destructions(self) -> list[Destruction]:
+        """The destruction register, oldest first: a line for each scope of each erasure by retention."""
+        return everything(self.destructions_page)
 
     @operation("retention.sweep", repeatable=True)
     def sweep(self, *, dry_run: bool = False) -> Sweep:

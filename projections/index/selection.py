@@ -3,9 +3,8 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from sqlalchemy import ColumnElement, and_, func, select
+from sqlalchemy import func, select
 
-from attestmem.ledger.clock import SECOND
 from attestmem.ledger.log import END
 from attestmem.ledger.storage.database import AnyRow, chunks
 from attestmem.ledger.storage.prepared import Prepared, among
@@ -14,8 +13,9 @@ from attestmem.projections.folds.placement import Partition
 from attestmem.projections.folds.records import by_ids, linked_to
 from attestmem.projections.folds.tables import RecordRow, partitions, records, segments, versions
 from attestmem.projections.index.points import point_ids
+from attestmem.projections.schedules import agenda
 from attestmem.projections.session import Reading
-from attestmem.projections.sight import Limits, Sight
+from attestmem.projections.sight import Sight
 
 _EVERY = select(
     segments.c.id.label("segment"),
@@ -49,25 +49,16 @@ class Selection:
     size: int
 
 
-def overdue(limits: Limits, now: int) -> list[ColumnElement[bool]]:
-    """Conditions, each fit for an index, that together match the records past their maximum age."""
-    policy = limits.policy
-    ages: list[tuple[ColumnElement[bool], int | None]] = [
-        (records.c.scope.not_in(policy.scope_max_age), policy.max_age),
-        *((records.c.scope == scope, age) for scope, age in policy.scope_max_age.items()),
-    ]
-    return [and_(scope, records.c.created_at <= now - age * SECOND) for scope, age in ages if age is not None]
-
-
 def unreadable(reading: Reading, sight: Sight, subject: str | None = None) -> list[RecordRow]:
     """Records that the grants open but the sight does not admit: being erased, expired or left out."""
     limits = sight.limits
-    conditions = overdue(limits, sight.now) if limits.policy.version else []
+    conditions = agenda.candidates(limits.policy, "ends", sight.now) if limits.policy.version else []
     if limits.erasing:
         conditions.append(records.c.erasure.is_not(None))
     if subject and limits.cascades:
         conditions.append(records.c.sources != "")  # Their sources may be another subject's.
-    rows = by_ids(reading.connection, list(sight.left_out))
+    conditions += map(records.c.subject.in_, chunks(sorted({held for held, _ in sight.held_files})))
+    rows = by_ids(reading.connection, [*sight.left_out, *limits.exclusions.records])
     for condition in conditions:
         query = select(records).where(condition, *([records.c.subject == subject] if subject else []))
         rows.update((row.id, RecordRow._make(row)) for row in reading.connection.execute(query))

@@ -34,6 +34,10 @@ class HoldRow(NamedTuple):
     scope: str | None
     records: frozenset[str]
 
+    @property
+    def on_all(self) -> bool:
+        return self.scope is None and not self.records
+
 
 class Held:
     def __init__(self, rows: Iterable[HoldRow]) -> None:
@@ -45,7 +49,7 @@ class Held:
             self.by_subject.setdefault(row.subject, []).append(row)
             for record in row.records:
                 self._by_record.setdefault(record, []).append(row)
-        self.whole = frozenset(row.subject for row in self._rows if row.scope is None and not row.records)
+        self.whole = frozenset(row.subject for row in self._rows if row.on_all)
         """Likewise, where it is on all of them."""
 
     @classmethod

@@ -1,16 +1,19 @@
 """What an erasure reaches. Previews, holds and access packages go by the same rules."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
+from typing import NamedTuple
 
 from sqlalchemy import select
 
 from attestmem.ledger.events.erasure import ErasureGround
+from attestmem.ledger.storage.database import AnyRow
 from attestmem.projections.folds import names
+from attestmem.projections.folds.erasures import names_taken
 from attestmem.projections.folds.people import person
 from attestmem.projections.folds.records import linked_to
 from attestmem.projections.folds.tables import RecordRow, records
 from attestmem.projections.session import Reading
-from attestmem.projections.sight import limits
+from attestmem.projections.sight import Limits, limits
 from attestmem.records.people.register import identities
 
 
@@ -48,7 +51,7 @@ def reach(
     while new := {row.id: row for row in added if row.id not in found}:
         found.update(new)
         derived = [] if ground == "writer" else linked_to(reading.connection, new)
-        added = [row for row in derived if ground == "request" or not now.within_min_keep(row, reading.now)]
+        added = [row for row in derived if ground == "request" or not now.protects(row, reading.now)]
     return sorted(found.values())
 
 
@@ -61,6 +64,31 @@ def covered(
     """What an erasure would take or wait for. One that is under way keeps its own, and is finished first."""
     waiting = {None, *limits(reading).held_erasures}
     return [row for row in reach(reading, subjects, rows, ground) if row.erasure in waiting]
+
+
+def waited_for(reading: Reading, erasure: AnyRow) -> list[RecordRow]:
+    """What a waiting erasure covers: all that existed when it was asked for, and what derives from it."""
+    theirs = concerning(reading, reading.connection.scalars(names_taken(erasure.id)).all())
+    earlier = [row for row in theirs if row.created < erasure.requested]
+    return covered(reading, (), [*rows_of(reading, erasure=erasure.id), *earlier], erasure.ground)
+
+
+class Division(NamedTuple):
+    free: list[RecordRow]
+    kept: list[RecordRow]
+    names_wait: bool
+    """Whether a hold on the person keeps their names too."""
+
+
+def divide(
+    under: Limits, subjects: Collection[str], rows: Sequence[RecordRow], ground: ErasureGround, now: int
+) -> Division:
+    """What an erasure of these subjects and rows can take now, and what it must wait for."""
+    if not under.on_hold.isdisjoint(subjects):
+        return Division([], list(rows), names_wait=True)
+    kept = [row for row in rows if under.keeps(row, ground, now)]
+    free = [row for row in rows if not under.keeps(row, ground, now)]
+    return Division(free, kept, bool(kept) and not under.held.by_subject.keys().isdisjoint(subjects))
 
 
 def own_principals(reading: Reading, subjects: Collection[str]) -> dict[str, str]:

@@ -2,22 +2,38 @@
 
 from collections.abc import Sequence
 from datetime import datetime
+from typing import Any
 
 from pydantic import BaseModel, ConfigDict
 from sqlalchemy import select
 
 from attestmem.ledger.clock import from_micros
-from attestmem.ledger.events.erasure import ErasureGround
+from attestmem.ledger.events.erasure import ErasureGround, HoldGround
+from attestmem.ledger.log import END
+from attestmem.ledger.storage.database import AnyRow
 from attestmem.projections.folds import names
-from attestmem.projections.folds.access import grants, holds, in_force
+from attestmem.projections.folds.access import grants, in_force
 from attestmem.projections.folds.erasures import erasures
 from attestmem.projections.folds.people import person
 from attestmem.projections.folds.records import by_ids
+from attestmem.projections.folds.schedules import overrides
+from attestmem.projections.folds.tables import RecordRow
 from attestmem.projections.pages import Page, rows_after
 from attestmem.projections.session import Reading
 from attestmem.projections.sight import limits
-from attestmem.retention.erasure.extent import covered, in_scope, own_principals
+from attestmem.retention.erasure.extent import covered, divide, in_scope, own_principals
 from attestmem.retention.erasure.recipients import Recipient, recipients
+
+
+class Kept(BaseModel):
+    """The records that one hold keeps from an erasure. `scope` is set if the hold is on a scope."""
+
+    model_config = ConfigDict(frozen=True, defer_build=True)
+
+    hold: str
+    ground: HoldGround
+    scope: str | None
+    records: tuple[str, ...]
 
 
 class Preview(BaseModel):
@@ -29,7 +45,7 @@ class Preview(BaseModel):
     linked: int
     """How many of them were not asked for, but mention the subject or derive from an erased record."""
     within_min_keep: int
-    """How many of them are younger than the policy's minimum keep time, which does not stop an erasure."""
+    """How many of these and of `held` are younger than the minimum keep time, which calls for a reason."""
     held: tuple[str, ...]
     """The ids of the records that would be restricted now, and erased once `holds` are released."""
     holds: tuple[str, ...]
@@ -44,6 +60,7 @@ class Preview(BaseModel):
     """The principals that are this person. They would lose their access, and get a pseudonym."""
     near_matches: tuple[str, ...] = ()
     """If the subject has no records, the subjects that may have been meant."""
+    kept: tuple[Kept, ...] = ()
 
 
 class Erasure(BaseModel):
@@ -58,6 +75,29 @@ class Erasure(BaseModel):
     requested_by: str
     completed_at: datetime | None
     records_erased: int | None
+    within_min_keep: int = 0
+    """How many of its records were inside their minimum keep time."""
+    reason: str | None = None
+    """The reason that was stated for erasing those."""
+
+
+def kept_under(reading: Reading, rows: Sequence[RecordRow], subjects: Sequence[str] = ()) -> tuple[Kept, ...]:
+    """The holds that keep some of the rows. One on all of a person in `subjects` keeps every row."""
+    held = limits(reading).held
+    whole = [hold for each in subjects for hold in held.by_subject.get(each, ()) if hold.on_all]
+    found: dict[str, tuple[Any, dict[str, None]]] = {hold.id: (hold, {}) for hold in whole}
+    for row in rows:
+        for hold in (*whole, *held.on(row)):
+            found.setdefault(hold.id, (hold, {}))[1][row.id] = None
+    return tuple(
+        Kept(
+            hold=id,
+            ground=hold.ground,
+            scope=hold.scope and names.reveal(reading, hold.scope),
+            records=tuple(ids),
+        )
+        for id, (hold, ids) in found.items()
+    )
 
 
 def preview(reading: Reading, subject: str | None, scope: str | None, ids: Sequence[str]) -> Preview:
@@ -70,21 +110,18 @@ def preview(reading: Reading, subject: str | None, scope: str | None, ids: Seque
     principals = own_principals(reading, whole)
     asked = set(ids)
     named = by_ids(connection, ids if subject is None or scope is None else in_scope(reading, subject, scope))
-    rows, waits = covered(reading, whole, named.values()), not now.on_hold.isdisjoint(whole)
-    going = [] if waits else [row for row in rows if not now.holds(row)]
-    concerned = now.on_hold.intersection(
-        [*whole, *(each for row in rows for each in (row.subject, *row.mentions.split()))]
-    )
-    keeping = {each for held in concerned for each in person(reading, held)}
+    rows = covered(reading, whole, named.values())
+    going, staying, waits = divide(now, whole, rows, "request", reading.now)
+    kept = kept_under(reading, staying, whole)
     theirs = select(grants.c.id).where(grants.c.subject.in_(whole) | grants.c.principal.in_(principals))
-    active = connection.execute(select(holds).where(in_force(holds)).order_by(holds.c.began)).all()
     return Preview(
         records=tuple(row.id for row in going),
         versions=sum(row.version for row in going),
         linked=sum(row.subject not in subjects and row.id not in asked for row in going),
-        within_min_keep=sum(now.within_min_keep(row, reading.now) for row in going),
-        held=tuple(row.id for row in rows if waits or now.holds(row)),
-        holds=tuple(hold.id for hold in active if hold.subject in keeping),
+        within_min_keep=sum(now.within_min_keep(row, reading.now) for row in rows),
+        held=tuple(row.id for row in staying),
+        holds=tuple(each.hold for each in kept),
+        kept=kept,
         grants=0 if waits else len(connection.execute(theirs.where(in_force(grants))).all()),
         recipients=tuple(recipients(reading, rows, whole).values()),
         not_found=len(asked - named.keys()),
@@ -93,18 +130,25 @@ def preview(reading: Reading, subject: str | None, scope: str | None, ids: Seque
     )
 
 
-def logged_erasures(reading: Reading, cursor: str | None, limit: int) -> Page[Erasure]:
-    rows, following = rows_after(reading, select(erasures), erasures.c.requested, cursor, limit)
-    items = tuple(
-        Erasure(
-            id=row.id,
-            ground=row.ground,
-            state=row.state,
-            requested_at=from_micros(row.requested_at),
-            requested_by=names.principal_name(reading, row.by),
-            completed_at=None if row.certified_at is None else from_micros(row.certified_at),
-            records_erased=row.records,
-        )
-        for row in rows
+def _describe(reading: Reading, row: AnyRow) -> Erasure:
+    early = reading.connection.execute(
+        select(overrides).filter_by(erasure=row.id).order_by(overrides.c.position)
+    ).all()
+    reasons = reading.ledger.parts(reading.connection, "note", [each.position for each in early])
+    return Erasure(
+        id=row.id,
+        ground=row.ground,
+        state=row.state,
+        requested_at=from_micros(row.requested_at),
+        requested_by=names.principal_name(reading, row.by),
+        completed_at=None if row.certified_at is None else from_micros(row.certified_at),
+        records_erased=row.records,
+        within_min_keep=sum(each.records for each in early),
+        reason="; ".join(reasons[position].decode() for position in sorted(reasons)) or None,
     )
-    return Page[Erasure](items=items, next_cursor=following)
+
+
+def logged_erasures(reading: Reading, cursor: str | None, limit: int, newest_first: bool) -> Page[Erasure]:
+    order = END - erasures.c.requested if newest_first else erasures.c.requested
+    rows, following = rows_after(reading, select(erasures), order, cursor, limit)
+    return Page[Erasure](items=tuple(_describe(reading, row) for row in rows), next_cursor=following)

@@ -23,7 +23,10 @@ from attestmem.projections.folds.tokens import tokens
 from attestmem.projections.session import Reading, Writing
 from attestmem.projections.sight import limits
 from attestmem.records.people import register
-from attestmem.retention.erasure.extent import covered, own_principals, rows_of
+from attestmem.retention.erasure import minimums
+from attestmem.retention.erasure.extent import covered, divide, own_principals, rows_of, waited_for
+from attestmem.retention.erasure.listing import list_destruction
+from attestmem.retention.notices import issue
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,6 +35,7 @@ class Requested:
 
     started: str | None
     held: str | None
+    kept: Sequence[RecordRow] = ()
 
 
 def _names_of(writing: Writing, subject: str) -> list[str]:
@@ -46,12 +50,18 @@ def _names_of(writing: Writing, subject: str) -> list[str]:
 
 
 def _request(
-    writing: Writing, by: str, handles: Sequence[str], ground: ErasureGround, *, held: bool
+    writing: Writing,
+    by: str,
+    handles: Sequence[str],
+    ground: ErasureGround,
+    *,
+    held: bool,
+    erasure: str | None = None,
 ) -> tuple[str, int]:
     """Gives the new erasure's id and time."""
     subject, also = handles[0] if handles else None, handles[1:]
     event = ErasureRequested(
-        erasure=new_id(), subject=subject, also=tuple(also), ground=ground, held=held, by=by
+        erasure=erasure or new_id(), subject=subject, also=tuple(also), ground=ground, held=held, by=by
     )
     return event.erasure, writing.append(event).time
 
@@ -63,6 +73,7 @@ def request_erasure(
     subject: str | None = None,
     ids: Sequence[str] = (),
     ground: ErasureGround = "request",
+    reason: str | None = None,
 ) -> Requested:
     """`subject` is a name, and stands for the person. Retention passes over what a request would wait for."""
     handles, now = [] if subject is None else _names_of(writing, subject), limits(writing)
@@ -72,18 +83,25 @@ def request_erasure(
         if ground != "retention" or not now.keeps(row, ground, writing.now)
     ]
     rows = covered(writing, handles, named, ground)
-    if not now.on_hold.isdisjoint(handles):
-        return Requested(None, hold_back(writing, by, rows, ground, handles))
-    kept = [row for row in rows if now.keeps(row, ground, writing.now)]
-    free = [row for row in rows if not now.keeps(row, ground, writing.now)]
-    held = hold_back(writing, by, kept, ground) if kept else None
-    if held and not free and not handles:
-        return Requested(None, held)
-    subjects = _subject_names(writing, handles) or ({} if subject is None else {names.UNKNOWN: subject})
-    erasure, time = _request(writing, by, handles, ground, held=False)
-    _mark_subjects(writing, subjects, time, had_records=bool(free))
-    _start(writing, by, erasure, free)
-    return Requested(erasure, held)
+    free, kept, names_wait = divide(now, handles, rows, ground, writing.now)
+    reason = reason and minimums.nameless(writing, reason, {*handles, *(row.subject for row in rows)})
+    held = erasure = None
+    if kept or names_wait:
+        held = hold_back(writing, by, kept, ground, handles if names_wait else ())
+        if ground == "request":
+            minimums.log_override(writing, by, held, [row for row in kept if row.erasure is None], reason)
+    if names_wait:
+        handles, subject = [], None
+    if free or handles or not held:
+        subjects = _subject_names(writing, handles) or ({} if subject is None else {names.UNKNOWN: subject})
+        # Counted first: a record's term cannot be read once its subject's erasure has begun.
+        erasure = new_id()
+        if ground == "request":
+            minimums.log_override(writing, by, erasure, free, reason)
+        _, time = _request(writing, by, handles, ground, held=False, erasure=erasure)
+        _mark_subjects(writing, subjects, time, had_records=bool(free))
+        _start(writing, by, erasure, free, ground)
+    return Requested(erasure, held, kept)
 
 
 def _subject_names(reading: Reading, handles: Collection[str]) -> dict[str, str]:
@@ -116,7 +134,7 @@ def extend(writing: Writing, by: str, erasure: AnyRow, lost: Sequence[RecordRow]
     kept = {row for row in rows if now.keeps(row, erasure.ground, writing.now)}.difference(lost)
     if kept:
         hold_back(writing, by, sorted(kept), erasure.ground)
-    _start(writing, by, erasure.id, [row for row in rows if row not in kept])
+    _start(writing, by, erasure.id, [row for row in rows if row not in kept], erasure.ground)
 
 
 def _withdraw(writing: Writing, erasure: str, rows: Sequence[RecordRow]) -> None:
@@ -157,7 +175,10 @@ def _end_access(writing: Writing, by: str, handles: Sequence[str]) -> None:
         writing.append(TokenRevoked(by=by, token=token))
 
 
-def _start(writing: Writing, by: str, erasure: str, rows: Sequence[RecordRow]) -> None:
+def _start(writing: Writing, by: str, erasure: str, rows: Sequence[RecordRow], ground: ErasureGround) -> None:
+    issue.erasure(writing, erasure, rows)
+    if ground == "retention":
+        list_destruction(writing, erasure, rows)
     _withdraw(writing, erasure, rows)
     if handles := _taken(writing, erasure):
         _end_access(writing, by, handles)
@@ -183,20 +204,24 @@ def resume_unheld(writing: Writing, by: str) -> list[str]:
 
 
 def _resume(writing: Writing, by: str, erasure: AnyRow) -> bool:
-    now, handles = limits(writing), _taken(writing, erasure.id)
-    if not now.on_hold.isdisjoint(handles):
+    now, handles, ground = limits(writing), _taken(writing, erasure.id), erasure.ground
+    rows = waited_for(writing, erasure)
+    free, kept, names_wait = divide(now, handles, rows, ground, writing.now)
+    if names_wait:
+        # After a restore, the log may have earlier records that the erasure did not name.
+        _withdraw(writing, erasure.id, [row for row in kept if row.erasure is None])
+        if free:
+            _start(writing, by, _request(writing, by, (), ground, held=False)[0], free, ground)
         return False
-    # Records may have been added or derived while it waited.
-    rows = covered(writing, handles, rows_of(writing, erasure=erasure.id), erasure.ground)
-    kept = [row for row in rows if now.keeps(row, erasure.ground, writing.now)]
-    free = [row for row in rows if not now.keeps(row, erasure.ground, writing.now)]
     if kept and not free and not handles:
         return False
     if kept:
-        remainder, _ = _request(writing, by, (), erasure.ground, held=True)
+        remainder, _ = _request(writing, by, (), ground, held=True)
         _withdraw(writing, remainder, [row for row in kept if row.erasure in (None, erasure.id)])
-    subjects = _subject_names(writing, handles)
-    resumed = writing.append(ErasureResumed(erasure=erasure.id))
+    # Records that were written while it waited are not its to take, and they need the person's names.
+    names_stay = not set(covered(writing, handles)).issubset(rows)
+    subjects = {} if names_stay else _subject_names(writing, handles)
+    resumed = writing.append(ErasureResumed(erasure=erasure.id, names_stay=names_stay))
     _mark_subjects(writing, subjects, resumed.time, had_records=bool(free))
-    _start(writing, by, erasure.id, free)
+    _start(writing, by, erasure.id, free, ground)
     return True

@@ -14,7 +14,7 @@ from attestmem.records.people.register import IDENTITY, identities
 from attestmem.retention.erasure.certificate import Certificate
 from attestmem.retention.erasure.eraser import Eraser, certificate_of
 from attestmem.retention.erasure.extent import in_scope
-from attestmem.retention.erasure.preview import Preview, preview
+from attestmem.retention.erasure.preview import Preview, kept_under, preview
 from attestmem.retention.erasure.request import request_erasure
 
 
@@ -61,6 +61,7 @@ def erase(
     subject: str | None,
     ids: Sequence[str],
     scope: str | None = None,
+    reason: str | None = None,
 ) -> Certificate:
     """The steps of an erasure."""
     # 1. Read what it reaches, decide what a hold keeps, and withdraw the records. From this commit on
@@ -69,17 +70,21 @@ def erase(
         by = acting(writing, principal, "privacy_officer").principal
         _check(writing, subject, scope, ids)
         if subject is not None and scope is not None:
-            requested = request_erasure(writing, by, ids=in_scope(writing, subject, scope))
+            requested = request_erasure(writing, by, ids=in_scope(writing, subject, scope), reason=reason)
         else:
-            requested = request_erasure(writing, by, subject=subject, ids=ids)
+            requested = request_erasure(writing, by, subject=subject, ids=ids, reason=reason)
+        kept = kept_under(writing, requested.kept)
     # 2. Destroy their keys, rebuild their partitions, scan for what is left, and sign.
     eraser.finish()
     # 3. Give the certificate, unless a hold keeps some of the records.
     if requested.held or requested.started is None:
         rest = f" The other records are erased: certificate {requested.started}." if requested.started else ""
+        which = "".join(
+            f" Hold {each.hold} keeps {len(each.records):,} on the ground {each.ground}." for each in kept
+        )
         raise ErasureHeld(
-            "a legal hold keeps records that this erasure covers. Only the owner can read them now, and "
-            f"they are erased when the hold is released.{rest}"
+            "a legal hold keeps records that this erasure covers. No agent can read them now, and "
+            f"they are erased when the hold is released.{which}{rest}"
         )
     with store.reading() as reading:
         certificate = certificate_of(reading, requested.started)

@@ -1,5 +1,6 @@
 """What is due under the policy in force. It is worked out from the ledger, so no missed run loses any."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from sqlalchemy import func, select
@@ -9,18 +10,22 @@ from attestmem.ledger.files.vault import STORE_KEY
 from attestmem.ledger.log import FACTS
 from attestmem.ledger.storage.schema import bodies
 from attestmem.projections import tombstones
+from attestmem.projections.exclusions import Exclusions
+from attestmem.projections.folds.access import holds, in_force
 from attestmem.projections.folds.erasures import erasures
-from attestmem.projections.folds.people import person
+from attestmem.projections.folds.people import person, with_linked
 from attestmem.projections.folds.reads import disclosures, kept_queries, reads
 from attestmem.projections.folds.requests import audit_expiries
 from attestmem.projections.folds.tables import RecordRow, records
-from attestmem.projections.index.selection import overdue
+from attestmem.projections.schedules import agenda
 from attestmem.projections.session import Reading, Writing
-from attestmem.projections.sight import Limits, limits, on_hold
+from attestmem.projections.sight import Limits, limits
 from attestmem.retention.erasure.extent import concerning, covered
 from attestmem.retention.erasure.request import hold_back, request_erasure, resume_unheld
 
-_ON_HOLD = on_hold()
+_HOLDS = select(holds.c.subject).where(in_force(holds))
+_ON_HOLD = with_linked(_HOLDS)
+_ALL_ON_HOLD = with_linked(_HOLDS.where(holds.c.scope.is_(None), holds.c.records == ""))
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,6 +35,8 @@ class DueContent:
     expired: list[RecordRow]
     going: list[RecordRow]
     held: int
+    unapproved: int
+    """How many are due, and wait for an officer."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,45 +48,46 @@ class DueAudit:
     held_back: bool
 
 
-def past_their_age(reading: Reading, under: Limits) -> list[RecordRow]:
+def _perhaps_due(reading: Reading, under: Limits) -> list[RecordRow]:
     """Whether something keeps them or not, but without those that an erasure has taken."""
-    untaken = select(records).where(records.c.erasure.is_(None))
-    return [
+    found = (
         RecordRow._make(row)
-        for condition in overdue(under, reading.now)
-        for row in reading.connection.execute(untaken.where(condition))
-    ]
+        for condition in agenda.candidates(under.policy, "due", reading.now)
+        for row in reading.connection.execute(select(records).where(condition))
+    )
+    return list({row.id: row for row in found if row.erasure is None}.values())
 
 
 def due_content(reading: Reading) -> DueContent:
     now = limits(reading)
-    old = past_their_age(reading, now)
-    expired = [row for row in old if not now.keeps(row, "retention", reading.now)]
+    old = [row for row in _perhaps_due(reading, now) if now.term(row).due <= reading.now]
+    free = [row for row in old if not now.keeps(row, "retention", reading.now)]
+    expired = [row for row in free if now.expired(row, reading.now)]
     reached = covered(reading, (), expired, "retention")
     held = {row.id for row in (*old, *reached) if now.keeps(row, "retention", reading.now)}
     set_aside = select(erasures.c.id).filter_by(state="held", ground="retention")
     held.update(reading.connection.scalars(select(records.c.id).where(records.c.erasure.in_(set_aside))))
-    return DueContent(
-        expired, [row for row in reached if not now.keeps(row, "retention", reading.now)], len(held)
-    )
+    going = [row for row in reached if not now.keeps(row, "retention", reading.now)]
+    return DueContent(expired, going, len(held), len(set(free).difference(going)))
 
 
 def withdraw_expired(writing: Writing, by: str) -> tuple[str | None, DueContent]:
     """Start one erasure for all of it, so that each partition is rebuilt once."""
     resume_unheld(writing, by)  # Those that waited for the end of a minimum keep time.
+    agenda.update(writing)
     due = due_content(writing)
     if not due.expired:
         return None, due
     return request_erasure(writing, by, ids=[row.id for row in due.expired], ground="retention").started, due
 
 
-def set_aside_expired(writing: Writing, by: str, subject: str) -> None:
-    """For a person about to go on hold: what has expired is kept, but no agent gets it back."""
+def set_aside_expired(
+    writing: Writing, by: str, subject: str, held: Callable[[RecordRow], bool] = lambda _: True
+) -> None:
+    """For records that are about to be held: what has expired is kept, but no agent gets it back."""
     # A restriction stops the clock as well, but lifting it under the hold would bring these back.
-    now, rows = (
-        replace(limits(writing), restricted=frozenset()),
-        concerning(writing, person(writing, subject)),
-    )
+    now = replace(limits(writing), restricted=frozenset(), exclusions=Exclusions())
+    rows = filter(held, concerning(writing, person(writing, subject)))
     if expired := [row for row in rows if row.erasure is None and now.expired(row, writing.now)]:
         hold_back(writing, by, expired, "retention")
 
@@ -93,7 +101,7 @@ def wipe_tombstones(reading: Reading, *, dry_run: bool = False) -> int:
 def due_queries(reading: Reading, audit_before: int, limit: int | None = None) -> list[int]:
     """The keys of kept queries. One also goes with its read's facts, without which nothing leads to it."""
     oldest = max(reading.now - limits(reading).policy.query_age * SECOND, audit_before - 1)
-    held = select(kept_queries.c.slot).where(kept_queries.c.subject.in_(_ON_HOLD))
+    held = select(kept_queries.c.slot).where(kept_queries.c.subject.in_(_ALL_ON_HOLD))
     due = select(kept_queries.c.slot).where(kept_queries.c.time <= oldest, kept_queries.c.slot.not_in(held))
     return list(reading.connection.scalars(due.distinct().limit(limit)))
 

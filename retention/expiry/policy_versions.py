@@ -5,18 +5,20 @@ from datetime import datetime
 from itertools import islice
 
 from pydantic import BaseModel, ConfigDict
-from sqlalchemy import select
+from sqlalchemy import select, true
 
 from attestmem.ledger.clock import from_micros
 from attestmem.ledger.durations import limit, seconds
 from attestmem.ledger.errors import InvalidInput
 from attestmem.ledger.events.settings import RetentionPolicySet
 from attestmem.ledger.files.vault import STORE_KEY
-from attestmem.ledger.log import Entry, Part
+from attestmem.ledger.log import END, Entry, Part
 from attestmem.projections import retirement
 from attestmem.projections.folds import names
-from attestmem.projections.folds.tables import records
+from attestmem.projections.folds.tables import RecordRow, records
 from attestmem.projections.pages import Page, open_cursor, seal_cursor
+from attestmem.projections.schedules import agenda
+from attestmem.projections.schedules.timetable import Timetable
 from attestmem.projections.session import Reading, Writing
 from attestmem.projections.sight import limits
 from attestmem.retention.expiry import due
@@ -56,8 +58,8 @@ def _describe(reading: Reading, entry: Entry[RetentionPolicySet]) -> PolicyVersi
     )
 
 
-def in_force(reading: Reading) -> PolicyVersion:
-    entry = reading.ledger.latest(reading.connection, RetentionPolicySet)
+def in_force(reading: Reading, at: int = END) -> PolicyVersion:
+    entry = reading.ledger.latest(reading.connection, RetentionPolicySet, at)
     return _describe(reading, entry) if entry else PolicyVersion(version=0, policy=Policy())
 
 
@@ -77,13 +79,15 @@ def _event(policy: Policy, handles: dict[str, str], by: str, version: int) -> Re
     return RetentionPolicySet(
         by=by,
         version=version,
-        max_age=limit(policy.content.max_age),
-        scope_max_age={handle: limit(each.max_age) for handle, each in ages.items()},
+        max_age=limit(policy.content.longest),
+        scope_max_age={handle: limit(each.longest) for handle, each in ages.items()},
         min_keep=seconds(policy.content.min_keep),
         scope_min_keep={handle: seconds(each.min_keep) for handle, each in ages.items()},
         tombstone_age=seconds(policy.tombstones.max_age),
         query_age=seconds(policy.queries.max_age),
         audit_age=limit(policy.audit.max_age),
+        schedule=policy.content.schedule(),
+        scope_schedule={handle: schedule for handle, each in ages.items() if (schedule := each.schedule())},
     )
 
 
@@ -91,7 +95,7 @@ def weigh(reading: Reading, policy: Policy) -> PolicyChange:
     """What the policy would do. `InvalidInput` if it breaks a minimum keep time that is in force."""
     current = in_force(reading)
     for scope in (None, *{**current.policy.scopes, **policy.scopes}):
-        max_age, min_keep = policy.ages(scope).max_age, current.policy.ages(scope).min_keep
+        max_age, min_keep = policy.ages(scope).longest, current.policy.ages(scope).min_keep
         if cuts_short(max_age, min_keep):
             raise InvalidInput(
                 f"in {table_name(scope)}, max_age ({max_age}) is shorter than the min_keep in force "
@@ -99,11 +103,16 @@ def weigh(reading: Reading, policy: Policy) -> PolicyChange:
             )
     handles = {scope: names.handle(reading, "scope", scope) for scope in policy.scopes}
     now = limits(reading)
-    proposed = replace(now, policy=_event(policy, handles, "", current.version + 1))
+    event = _event(policy, handles, "", current.version + 1)
+    proposed = replace(now, policy=event, timetable=Timetable(reading, event))
+    # The agenda is for the policy in force, so under schedules every record is looked at.
+    wanted = [true()] if event.has_schedules else agenda.candidates(event, "ends", reading.now)
+    untaken = select(records).where(records.c.erasure.is_(None))
+    rows = (
+        RecordRow._make(row) for each in wanted for row in reading.connection.execute(untaken.where(each))
+    )
     expiring = [
-        row
-        for row in due.past_their_age(reading, proposed)
-        if proposed.expired(row, reading.now) and not now.expired(row, reading.now)
+        row for row in rows if proposed.expired(row, reading.now) and not now.expired(row, reading.now)
     ]
     used = select(records.c.id).limit(1)
     changed = policy != current.policy or not current.version
@@ -121,6 +130,7 @@ def _log(writing: Writing, by: str, policy: Policy, version: int) -> None:
     handles = {scope: names.register(writing, "scope", scope).handle for scope in policy.scopes}
     document = Part(STORE_KEY, policy.model_dump_json().encode())
     writing.append(_event(policy, handles, by, version), document=document)
+    agenda.update(writing)
 
 
 def rebind(writing: Writing, by: str) -> None:

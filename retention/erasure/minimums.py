@@ -1,0 +1,33 @@
+"""Erasing on request what the policy says to keep. It is allowed, and it is put on record with its reason."""
+
+import re
+from collections.abc import Collection, Sequence
+
+from attestmem.ledger.events.schedules import MinimumOverridden
+from attestmem.ledger.files.vault import STORE_KEY
+from attestmem.ledger.log import Part
+from attestmem.projections.folds import names
+from attestmem.projections.folds.tables import RecordRow
+from attestmem.projections.session import Reading, Writing
+from attestmem.projections.sight import limits
+from attestmem.records.people.register import identities
+
+
+def nameless(reading: Reading, reason: str, subjects: Collection[str]) -> str:
+    """The reason outlives the erasure, so whatever the store knows these subjects as is taken out of it."""
+    labels = {name for each in subjects if (name := names.reveal(reading, each))}
+    for identity in identities(reading, subjects).values():
+        labels.update(identity.names, identity.identifiers)
+    found = sorted((each for each in labels if each.casefold() in reason.casefold()), key=len, reverse=True)
+    pattern = rf"(?<!\w)(?:{'|'.join(map(re.escape, found))})(?!\w)"
+    return re.sub(pattern, "[name]", reason, flags=re.IGNORECASE) if found else reason
+
+
+def log_override(
+    writing: Writing, by: str, erasure: str, rows: Sequence[RecordRow], reason: str | None
+) -> None:
+    """Nothing is logged unless some of the rows are inside their minimum keep time."""
+    now = limits(writing)
+    if count := sum(now.within_min_keep(row, writing.now) for row in rows):
+        event = MinimumOverridden(erasure=erasure, records=count, reason_given=reason is not None, by=by)
+        writing.append(event, note=None if reason is None else Part(STORE_KEY, reason.encode()))

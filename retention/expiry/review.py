@@ -1,0 +1,168 @@
+"""Review before destruction: what falls due, what waits for an event, and an officer's approval."""
+
+from collections.abc import Iterator, Sequence
+from copy import copy
+from datetime import date
+from itertools import islice
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict
+from sqlalchemy import ColumnElement, or_, select
+
+from attestmem.ledger.errors import InvalidInput, NotFound
+from attestmem.ledger.events.schedules import DestructionApproved
+from attestmem.ledger.events.settings import Rule
+from attestmem.ledger.storage.database import chunks
+from attestmem.projections.folds import names
+from attestmem.projections.folds.people import person
+from attestmem.projections.folds.records import by_ids
+from attestmem.projections.folds.tables import RecordRow, records
+from attestmem.projections.pages import Page, open_cursor, seal_cursor
+from attestmem.projections.schedules import agenda
+from attestmem.projections.schedules.deadline import EVENT, UNDATED, day_of, end_of
+from attestmem.projections.schedules.timetable import Term, Timetable
+from attestmem.projections.session import Reading, Writing
+from attestmem.projections.sight import Limits, limits
+from attestmem.retention.erasure.extent import reach
+from attestmem.retention.expiry import policy_versions
+
+_BATCH = 1_000
+
+
+class Due(BaseModel):
+    """A record that falls due `on` a day. In the state `review` it stays until an officer approves it."""
+
+    model_config = ConfigDict(frozen=True, defer_build=True)
+
+    record: str
+    subject: str
+    scope: str
+    on: date
+    rule: str
+    authority: str | None
+    state: Literal["due", "review", "approved"]
+
+
+class Awaiting(BaseModel):
+    """A record that is kept because its subject's `event` has not been marked."""
+
+    model_config = ConfigDict(frozen=True, defer_build=True)
+
+    record: str
+    subject: str
+    scope: str
+    event: str
+
+
+def _name(reading: Reading, handle: str) -> str:
+    return names.reveal(reading, handle) or handle
+
+
+def _matching(reading: Reading, conditions: Sequence[ColumnElement[bool]], after: int) -> Iterator[RecordRow]:
+    while conditions:
+        wanted = (
+            select(records).where(or_(*conditions), records.c.created > after).order_by(records.c.created)
+        )
+        rows = list(map(RecordRow._make, reading.connection.execute(wanted.limit(_BATCH))))
+        yield from rows
+        if len(rows) < _BATCH:
+            return
+        after = rows[-1].created
+
+
+def _in_play(now: Limits, row: RecordRow) -> bool:
+    """Whether retention decides when the record goes. It does for one that its writer took back too early."""
+    return row.erasure is None or row.erasure in now.taken_back
+
+
+def _rule_text(rule: Rule, year_end: bool) -> str:
+    return f"{rule.length} from {rule.start}{', to the end of the year' if year_end else ''}"
+
+
+def due_page(
+    reading: Reading, until: date | None, subject: str | None, cursor: str | None, limit: int
+) -> Page[Due]:
+    """After each record come those that would go with it, because they derive from it."""
+    now, policy, then = limits(reading), policy_versions.in_force(reading).policy, copy(reading)
+    by = then.now = reading.now if until is None else end_of(until)
+
+    def falls_due(row: RecordRow) -> bool:
+        return _in_play(now, row) and now.term(row).due <= by and not now.keeps(row, "retention", by)
+
+    def item(row: RecordRow, term: Term, rule: str | None = None) -> Due:
+        scope = _name(reading, row.scope)
+        terms = policy.ages(scope)
+        own = _rule_text(term.rule, bool(terms.round)) if term.rule else f"{terms.max_age} from logged"
+        waits = term.ends > max(term.due, reading.now)
+        return Due(
+            record=row.id,
+            subject=_name(reading, row.subject),
+            scope=scope,
+            on=day_of(term.due),
+            rule=rule or own,
+            authority=terms.authority,
+            state="approved" if term.approver else "review" if waits else "due",
+        )
+
+    def with_derived(row: RecordRow) -> list[Due]:
+        term, reached = now.term(row), reach(then, (), [row], "retention")
+        along = [
+            each
+            for each in reached
+            if each.erasure is None and not falls_due(each) and not now.keeps(each, "retention", by)
+        ]
+        return [item(row, term), *(item(each, term, f"derives from {row.id}") for each in along)]
+
+    conditions = agenda.candidates(now.policy, "due", by)
+    if subject is not None:
+        conditions = [records.c.subject.in_(person(reading, names.handle(reading, "subject", subject)))]
+    rows = _matching(reading, conditions, open_cursor(reading.vault, cursor))
+    found = list(islice(filter(falls_due, rows), limit + 1))
+    following = seal_cursor(reading.vault, found[limit - 1].created) if len(found) > limit else None
+    items = tuple(each for row in found[:limit] for each in with_derived(row))
+    return Page[Due](items=items, next_cursor=following)
+
+
+def undated(reading: Reading, after: int = -1) -> Iterator[tuple[RecordRow, str]]:
+    """Each record whose event has not happened, with the name of that event."""
+    now = limits(reading)
+    for row in _matching(reading, agenda.undated() if now.policy.has_schedules else [], after):
+        if _in_play(now, row) and (term := now.term(row)).due == UNDATED and term.rule:
+            yield row, term.rule.start.removeprefix(EVENT)
+
+
+def awaiting_page(reading: Reading, cursor: str | None, limit: int) -> Page[Awaiting]:
+    found = list(islice(undated(reading, open_cursor(reading.vault, cursor)), limit + 1))
+    following = seal_cursor(reading.vault, found[limit - 1][0].created) if len(found) > limit else None
+    items = tuple(
+        Awaiting(
+            record=row.id, subject=_name(reading, row.subject), scope=_name(reading, row.scope), event=event
+        )
+        for row, event in found[:limit]
+    )
+    return Page[Awaiting](items=items, next_cursor=following)
+
+
+def approve(writing: Writing, by: str, ids: Sequence[str], until: date | None) -> int:
+    """All or nothing. Gives the number of records that waited for it."""
+    now, rows = limits(writing), by_ids(writing.connection, ids)
+    if missing := len(set(ids) - rows.keys()):
+        raise NotFound(f"nothing was approved: {missing:,} of the ids match no record")
+    then = copy(writing)
+    then.now = writing.now if until is None else end_of(until)
+    due = [row for row in rows.values() if now.term(row).due <= then.now]
+    if early := len(rows.keys() - {row.id for row in reach(then, (), due, "retention")}):
+        raise InvalidInput(
+            f"nothing was approved: {early:,} of the records are not due by {day_of(then.now)}. List what is "
+            "due again, or give the `until` of the list"
+        )
+    timetable = Timetable(writing, now.policy)
+    given = [
+        timetable.approval(row, term.due)
+        for row in due
+        if (term := now.term(row)).ends > max(term.due, writing.now)
+    ]
+    for chunk in chunks(given):
+        writing.append(DestructionApproved(approvals=tuple(chunk), by=by))
+    agenda.update(writing, len(given))
+    return len(given)
