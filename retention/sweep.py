@@ -33,6 +33,8 @@ class Sweep(BaseModel):
     records: int = 0
     held: int = 0
     """Records that would have gone but for a legal hold or a restriction."""
+    awaiting_review: int = 0
+    """Records that are due, and stay until an officer approves them."""
     queries: int = 0
     tombstones: int = 0
     audit_days: int = 0
@@ -48,6 +50,7 @@ def dry_run(reading: Reading) -> Sweep:
         policy=settings.policy(reading).version,
         records=len(content.going),
         held=content.held,
+        awaiting_review=content.unapproved,
         queries=len(due.due_queries(reading, audit.before)),
         tombstones=due.wipe_tombstones(reading, dry_run=True),
         audit_days=len(audit.slots),
@@ -128,6 +131,7 @@ def sweep(store: Store, eraser: Eraser, drain: Callable[[], object], principal: 
         outcome="swept",
         policy=policy,
         held=content.held,
+        awaiting_review=content.unapproved,
         audit_held_back=held_back,
         certificate=erasure,
         **counts,

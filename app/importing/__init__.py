@@ -1,6 +1,7 @@
 """Reading record and question files."""
 
 from attestmem.importing.customers import PeopleSummary, import_people
+from attestmem.importing.events import import_events
 from attestmem.importing.formats.rows import read_rows
 from attestmem.importing.formats.text import read_text
 from attestmem.importing.importer import ImportSummary, import_file
@@ -10,6 +11,7 @@ __all__ = [
     "ImportOptions",
     "ImportSummary",
     "PeopleSummary",
+    "import_events",
     "import_file",
     "import_people",
     "read_rows",

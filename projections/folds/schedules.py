@@ -87,10 +87,14 @@ agenda = Table(
     Column("subject", Text, nullable=False, index=True),
     Column("due", Number, nullable=False, index=True),
     Column("ends", Number, nullable=False, index=True),
+    info={"from_sealed_parts": True},
 )
 # No row, or one with the position before which every record under a schedule is in the agenda.
 agenda_end = Table(
-    "agenda_end", PROJECTION.metadata, Column("position", Number, primary_key=True, autoincrement=False)
+    "agenda_end",
+    PROJECTION.metadata,
+    Column("position", Number, primary_key=True, autoincrement=False),
+    info={"from_sealed_parts": True},
 )
 
 _IDLE = Prepared(idle_names.insert())

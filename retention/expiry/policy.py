@@ -161,6 +161,12 @@ class Policy(_Table):
             given = {"keep": None, "max_age": FOREVER} | given
         return self.content.model_copy(update=given)
 
+    def events(self) -> set[str]:
+        """The events that rules count from."""
+        schedules = filter(None, (self.ages(scope).schedule() for scope in (None, *self.scopes)))
+        starts = {rule.start for schedule in schedules for rule in schedule.rules}
+        return {start.removeprefix(EVENT) for start in starts if start.startswith(EVENT)}
+
     @model_validator(mode="after")
     def _keeps_its_minimums(self) -> Self:
         tables = {table_name(scope): self.ages(scope) for scope in (None, *self.scopes)}

@@ -1,18 +1,20 @@
 """The commands for erasure. It also registers those for holds, retention, people and privacy requests."""
 
 import os
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from attestmem.audit.wording import counted
-from attestmem.cli.common import AsOption, JsonOption, StoreOption, emit, one_line, opened
-from attestmem.cli.officer import people, privacy, retention
-from attestmem.cli.prompts import confirm
-from attestmem.ledger.errors import InvalidInput
+from attestmem.cli.common import AsOption, JsonOption, StoreOption, emit, one_line, opened, stderr
+from attestmem.cli.officer import people, privacy, retention, schedules
+from attestmem.cli.prompts import ask, confirm, on_terminal
+from attestmem.ledger.errors import Denied, InvalidInput
 
 if TYPE_CHECKING:
+    from attestmem.memory import Memory
     from attestmem.retention.erasure.certificate import Certificate
 
 CertificateOption = Annotated[
@@ -47,11 +49,24 @@ def _show(certificate: "Certificate", file: Path | None, as_json: bool) -> None:
         file.write_bytes(certificate.note.encode())
 
 
+def _warn_if_early(memory: "Memory", certificate: "Certificate") -> None:
+    with suppress(Denied):  # The caller may have been the person, and has then lost the role.
+        latest = memory.retention.erasures_page(newest_first=True, limit=10).items
+        if early := sum(each.within_min_keep for each in latest if each.id == certificate.id):
+            stderr.print(
+                f"Warning: erased {counted(early, 'record')} inside the minimum keep time with no --reason. "
+                "The report flags this."
+            )
+
+
 def erase(
     subject: Annotated[str | None, typer.Option(help="Erase everything about this person.")] = None,
     scope: Annotated[str | None, typer.Option(help="With --subject, erase only this scope.")] = None,
     record: Annotated[
         list[str] | None, typer.Option(metavar="ID", help="Erase this record. Repeatable.")
+    ] = None,
+    reason: Annotated[
+        str | None, typer.Option(help="Why, if records are inside their minimum keep time.")
     ] = None,
     yes: Annotated[bool, typer.Option("--yes", help="Do not ask.")] = False,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only show what would go.")] = False,
@@ -70,9 +85,13 @@ def erase(
         emit(preview, as_json, retention.preview_text(preview))
         if dry_run:
             return
+        if preview.within_min_keep and reason is None and on_terminal():
+            reason = ask("Reason for erasing records inside their minimum keep time:")
         confirm("Erase?", needs_yes="nothing was erased. An erasure cannot be undone, so it needs --yes")
     with opened(store, principal) as memory:
-        signed = memory.erase(subject=subject, scope=scope, records=record or None)
+        signed = memory.erase(subject=subject, scope=scope, records=record or None, reason=reason)
+        if reason is None and signed.records_erased:
+            _warn_if_early(memory, signed)
     _show(signed, certificate, as_json)
 
 
@@ -110,4 +129,5 @@ def register(app: typer.Typer) -> None:
     for command in (erase, erasures, retention.hold, retention.policy, retention.sweep, privacy.disclosures):
         app.command(rich_help_panel=panel)(command)
     app.add_typer(privacy.request, name="request", rich_help_panel=panel)
+    app.add_typer(schedules.schedules, name="retention", rich_help_panel=panel)
     app.add_typer(people.people, name="people", rich_help_panel=panel)

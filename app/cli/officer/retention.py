@@ -8,7 +8,8 @@ import typer
 
 from attestmem.audit.wording import counted
 from attestmem.cli.common import AsOption, JsonOption, StoreOption, emit, one_line, opened, printable, stderr
-from attestmem.cli.prompts import confirm
+from attestmem.cli.officer.schedules import DUE, CsvOption, UntilOption, show, table_text
+from attestmem.cli.prompts import confirm, on_terminal
 from attestmem.ledger.errors import InvalidInput
 
 if TYPE_CHECKING:
@@ -37,7 +38,7 @@ def preview_text(preview: "Preview") -> str:
         lines.append(f"Principals that would lose their access and get a pseudonym: {called}.")
     notes = {
         "Of those, linked by a mention or derived from an erased record": preview.linked,
-        "Of those, within the minimum keep time, which does not stop an erasure": preview.within_min_keep,
+        "Inside the minimum keep time, which calls for a reason": preview.within_min_keep,
         "Grants that would be revoked": preview.grants,
         "Ids that match no record": preview.not_found,
     }
@@ -47,6 +48,9 @@ def preview_text(preview: "Preview") -> str:
             f"On legal hold: {counted(len(preview.held), 'record')}, to be restricted now and erased on the "
             f"release of {', '.join(preview.holds)}."
         )
+    lines += [
+        f"  {each.hold} keeps {counted(len(each.records), 'record')}: {each.ground}" for each in preview.kept
+    ]
     lines.append("Received by:" if preview.recipients else "No one is on record as having received them.")
     lines += [
         f"  {one_line(each.principal)}: {counted(each.records, 'record')} in {counted(each.reads, 'read')}, "
@@ -59,7 +63,37 @@ def preview_text(preview: "Preview") -> str:
 def _hold_text(held: "Hold") -> str:
     late = f"\nToo late for {counted(held.too_late_for, 'record')} being erased." if held.too_late_for else ""
     terms = f"{held.ground}, since {held.placed_at:%Y-%m-%d}, keeps {counted(held.records, 'record')}"
+    terms += f" of the scope {one_line(held.scope)}" if held.scope else " by id" if held.named else ""
+    terms += f", to be reviewed on {held.review_on}" if held.review_on else ""
     return f"{held.id}  {one_line(held.subject or '')}  {terms}: {one_line(held.reason or '')}{late}"
+
+
+def _release(
+    id: str, store: Path | None, principal: str | None, as_json: bool, *, dry_run: bool, yes: bool
+) -> None:
+    # A script is not asked, as it never was.
+    if dry_run or (on_terminal() and not yes):
+        with opened(store, principal) as memory:
+            foreseen = memory.retention.release(id, dry_run=True)
+        lines = [
+            _hold_text(foreseen),
+            f"Its release would erase {counted(len(foreseen.erases), 'record')} at once.",
+            *(f"  {each}" for each in foreseen.erases),
+            *([f"{foreseen.expires:,} more would go in the next sweep."] if foreseen.expires else []),
+        ]
+        emit(foreseen, as_json, "\n".join(lines))
+        if dry_run:
+            return
+        confirm("Release?", needs_yes="the hold was not released")
+    with opened(store, principal) as memory:
+        before = {each.id for each in memory.retention.erasures() if each.state == "certified"}
+        released = memory.retention.release(id)
+        lines = [
+            f"Erased {counted(each.records_erased or 0, 'record')}. Certificate {each.id}."
+            for each in memory.retention.erasures()
+            if each.id not in before and each.state == "certified"
+        ]
+    emit(released, as_json, "\n".join(["Released.", *lines]))
 
 
 def hold(
@@ -69,34 +103,47 @@ def hold(
         str | None,
         typer.Option(help="legal_claims (default), legal_obligation, public_health, research or expression."),
     ] = None,
+    scope: Annotated[str | None, typer.Option(help="Hold only this scope.")] = None,
+    record: Annotated[
+        list[str] | None, typer.Option(metavar="ID", help="Hold only this record. Repeatable.")
+    ] = None,
+    review_on: Annotated[
+        str | None, typer.Option(metavar="DATE", help="When to review it. Default: in a year.")
+    ] = None,
     release: Annotated[
         str | None,
         typer.Option(metavar="ID", help="End this hold, and finish the erasures that it kept back."),
     ] = None,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Only show what the release would erase.")
+    ] = False,
+    yes: Annotated[bool, typer.Option("--yes", help="Do not ask before a release.")] = False,
     store: StoreOption = None,
     principal: AsOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Place or release a legal hold, or list those in force."""
-    placing = (subject, reason, ground) != (None, None, None)
-    if placing and (subject is None or reason is None or release is not None):
+    placing = bool(record) or any(each is not None for each in (subject, reason, ground, scope, review_on))
+    if placing and ((subject is None and not record) or reason is None or release is not None):
         raise InvalidInput("give --subject and --reason to place a hold, or --release alone to end one")
+    if release is not None:
+        _release(release, store, principal, as_json, dry_run=dry_run, yes=yes)
+        return
+    if dry_run:
+        raise InvalidInput("--dry-run goes with --release")
     with opened(store, principal) as memory:
-        if subject is not None and reason is not None:
-            code: Any = (ground or "legal_claims").replace("-", "_")
-            placed = memory.retention.hold(subject=subject, reason=reason, ground=code)
+        if reason is not None:
+            terms: dict[str, Any] = {
+                "ground": (ground or "legal_claims").replace("-", "_"),
+                "review_on": review_on,
+            }
+            placed = memory.retention.hold(
+                subject=subject, reason=reason, scope=scope, records=record or None, **terms
+            )
             emit(placed, as_json, _hold_text(placed))
             if not placed.records:
-                stderr.print("Warning: this subject has no records now. Names are compared exactly.")
-        elif release is not None:
-            waiting = {each.id for each in memory.retention.erasures() if each.state == "held"}
-            released = memory.retention.release(release)
-            lines = [
-                f"Erased {counted(each.records_erased or 0, 'record')}. Certificate {each.id}."
-                for each in memory.retention.erasures()
-                if each.id in waiting and each.state == "certified"
-            ]
-            emit(released, as_json, "\n".join(["Released.", *lines]))
+                where = "" if scope is None else " in this scope"
+                stderr.print(f"Warning: this subject has no records{where} now. Names are compared exactly.")
         else:
             found = memory.retention.holds()
             emit(found, as_json, "\n".join(map(_hold_text, found)) or "No hold is in force.")
@@ -164,7 +211,11 @@ def _sweep_text(done: "Sweep") -> str:
     ]
     went = ", ".join(counted(*amount) for amount in amounts if amount[0])
     verb = "Would erase" if done.outcome == "dry_run" else "Erased"
-    lines = [f"{verb} {went}." if went else "Nothing is due."]
+    lines = [f"{verb} {went}." if went else f"{verb} nothing." if done.awaiting_review else "Nothing is due."]
+    if done.awaiting_review:
+        lines.append(
+            f"Due, and waiting for `attestmem retention approve`: {counted(done.awaiting_review, 'record')}."
+        )
     if done.certificate:
         lines.append(f"Certificate {done.certificate}.")
     if done.held:
@@ -180,11 +231,22 @@ def _sweep_text(done: "Sweep") -> str:
 
 def sweep(
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only show what is due.")] = False,
+    until: UntilOption = None,
+    as_csv: CsvOption = False,
     store: StoreOption = None,
     principal: AsOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Erase all that the policy says is due. It is safe to run at any time, as from cron."""
+    if (until or as_csv) and not dry_run:
+        raise InvalidInput("--until and --csv go with --dry-run")
     with opened(store, principal) as memory:
         done = memory.retention.sweep(dry_run=dry_run)
-    emit(done, as_json, _sweep_text(done))
+        found = memory.retention.due(until) if dry_run else []
+    if not dry_run:
+        emit(done, as_json, _sweep_text(done))
+    elif as_csv:
+        show(found, DUE, as_json, as_csv, "")
+    else:
+        listed = f"\n\nDue {f'by {until}' if until else 'now'}:\n{table_text(found, DUE)}" if found else ""
+        emit({**dict(done), "due": found}, as_json, _sweep_text(done) + listed)

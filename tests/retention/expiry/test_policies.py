@@ -27,7 +27,7 @@ def test_a_policy_reads_alike_however_it_was_saved(tmp_path, encoding):
     policy = read_policy(file)
     assert policy.sweep_every == "15 minutes"
     assert policy.ages("Pflege-Übergabe").max_age == "30 days"
-    assert dict(policy.ages("other")) == {"max_age": "10 years", "min_keep": "1 year"}
+    assert policy.ages("other").model_dump() == {"max_age": "10 years", "min_keep": "1 year"}
 
 
 def test_a_policy_pasted_from_a_page_keeps_its_names():

@@ -1,0 +1,90 @@
+"""A table of subjects' dated events, such as births and closures, that retention schedules count from."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from typing import Any, Protocol
+
+from pydantic import ValidationError
+
+from attestmem.importing.columns import Columns
+from attestmem.importing.dates import DateColumn, parse_zone
+from attestmem.importing.formats.rows import RowFile
+from attestmem.importing.formats.source import FilePath, open_source
+from attestmem.importing.options import ImportOptions
+from attestmem.importing.values import as_name, is_blank, is_null
+from attestmem.ledger.errors import InvalidInput
+from attestmem.ledger.storage.database import chunks
+from attestmem.projections.arguments import describe
+from attestmem.retention.expiry.marking import MOST_ROWS, Mark, MarkCounts
+
+
+class Marker(Protocol):
+    def mark_many(self, rows: Sequence[Mark]) -> MarkCounts: ...
+
+
+class HasRetention(Protocol):
+    """A `Memory`, embedded or over HTTP."""
+
+    @property
+    def retention(self) -> Marker: ...
+
+
+def _cells(file: RowFile, subject: str, events: Mapping[str, str]) -> Iterator[tuple[int, Any, Any, Any]]:
+    """The row's number, the subject, the event and the date, for each date that is given."""
+    unseen = set(events.values())
+    for number, row in file:
+        unseen.difference_update(row)
+        if not events and ("event" not in row or not row.keys() & {"on", "date"}):
+            raise InvalidInput(f"Row {number}: it needs `event` and `on`. Or pass --event NAME=COLUMN.")
+        pairs = [(event, row.get(column)) for event, column in events.items()]
+        for event, on in pairs or [(row["event"], row.get("on", row.get("date")))]:
+            if not is_blank(on) and not is_null(on):
+                yield number, row.get(subject), event, on
+    if unseen:
+        raise InvalidInput(f"No row has the column {min(unseen)!r} that --event names.")
+
+
+def read_events(
+    path: FilePath, options: ImportOptions | None = None, events: Mapping[str, str] | None = None
+) -> list[Mark]:
+    """A row has `subject`, `event` and `on`, or else `events` names the column of each event's date.
+
+    A blank date means that the event has not happened.
+    """
+    options, events = options or ImportOptions(), events or {}
+    subject, zone = options.columns.get("subject", "subject"), parse_zone(options.timezone)
+    columns = Columns((subject, *(events.values() or ("event", "on", "date"))))
+    with open_source(path) as source:
+        cells = list(_cells(RowFile(source, columns.names, options), subject, events))
+    dates, marks = DateColumn(options.date_order, zone), []
+    # A later row may settle whether the day or the month comes first.
+    for *_, on in cells:
+        with suppress(InvalidInput):
+            dates.read(on)
+    for number, whose, event, on in cells:
+        try:
+            if is_blank(whose):
+                raise InvalidInput("must name a subject")
+            marks.append(
+                Mark(subject=as_name(whose), event=as_name(event), on=dates.read(on).astimezone(zone).date())
+            )
+        except InvalidInput as error:
+            raise InvalidInput(f"Row {number}: a cell {error}.") from None
+        except ValidationError as error:
+            raise InvalidInput(f"Row {number}: {describe(error)}.") from None
+    return marks
+
+
+def mark_all(memory: HasRetention, marks: Sequence[Mark]) -> MarkCounts:
+    counts = [memory.retention.mark_many(batch) for batch in chunks(marks, MOST_ROWS)]
+    return MarkCounts(marked=sum(each.marked for each in counts), erased=sum(each.erased for each in counts))
+
+
+def import_events(
+    memory: HasRetention,
+    path: FilePath,
+    options: ImportOptions | None = None,
+    events: Mapping[str, str] | None = None,
+) -> MarkCounts:
+    """Mark the events that `read_events` finds. A fault in any row is raised before anything is written."""
+    return mark_all(memory, read_events(path, options, events))
