@@ -219,7 +219,7 @@ def _resume(writing: Writing, by: str, erasure: AnyRow) -> bool:
         remainder, _ = _request(writing, by, (), ground, held=True)
         _withdraw(writing, remainder, [row for row in kept if row.erasure in (None, erasure.id)])
     # Records that were written while it waited are not its to take, and they need the person's names.
-    names_stay = not set(covered(writing, handles)).issubset(rows)
+    names_stay = not {row.id for row in covered(writing, handles)} <= {row.id for row in rows}
     subjects = {} if names_stay else _subject_names(writing, handles)
     resumed = writing.append(ErasureResumed(erasure=erasure.id, names_stay=names_stay))
     _mark_subjects(writing, subjects, resumed.time, had_records=bool(free))
