@@ -18,6 +18,7 @@ from attestmem.audit.report.issue import LogPage, Proof
 from attestmem.audit.report.statement import Statement, period
 from attestmem.audit.report.summary import Summary
 from attestmem.audit.report.suppression import LEAST_MINIMUM
+from attestmem.audit.trail.activity import DayOfRecalls, by_day
 from attestmem.audit.trail.entry import NO_SUCH_RECEIPT, AuditEntry, audit_entry
 from attestmem.audit.trail.explanation import Explanation, explain
 from attestmem.audit.trail.exposure import Exposure, exposure
@@ -144,6 +145,16 @@ class Audit(Facet):
                 yield from page.entries
 
         return entries(self.reads_page(**filters))
+
+    @operation("audit.activity", repeatable=True)
+    def activity(
+        self, *, principal: Name | None = None, since: Time | None = None, until: Until | None = None
+    ) -> list[DayOfRecalls]:
+        """For each day with recalls, oldest first, how many were answered and how many abstained, by cause."""
+        _require_order(since, until)
+        self._log("activity")
+        with self._store.reading() as reading:
+            return by_day(reading, principal, since, until)
 
     @operation("audit.exposure", repeatable=True, view=True)
     def exposure(

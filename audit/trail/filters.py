@@ -34,17 +34,17 @@ class AuditPage(BaseModel):
 
 @dataclass(frozen=True, slots=True)
 class Filter:
-    principal: str | None
-    operation: ReadKind | None
-    outcome: Outcome | None
-    cause: Cause | None
-    since: datetime | None
-    until: datetime | None
-    handle: str | None
-    emergency: bool
-    token: str | None
-    user: str | None
-    reference: str | None
+    principal: str | None = None
+    operation: ReadKind | None = None
+    outcome: Outcome | None = None
+    cause: Cause | None = None
+    since: datetime | None = None
+    until: datetime | None = None
+    handle: str | None = None
+    emergency: bool = False
+    token: str | None = None
+    user: str | None = None
+    reference: str | None = None
 
     @property
     def opens_events(self) -> bool:

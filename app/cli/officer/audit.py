@@ -173,6 +173,22 @@ def list_reads(
         stderr.print("No read matches.")
 
 
+def activity(
+    by: Annotated[str | None, typer.Option("--principal", metavar="NAME", help="Whose recalls.")] = None,
+    since: Since = None,
+    until: UntilOption = None,
+    store: StoreOption = None,
+    principal: AsOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Count each day's recalls by how they ended."""
+    period: dict[str, Any] = {"since": since, "until": until}
+    with opened(store, principal) as memory:
+        days = memory.audit.activity(principal=by, **period)
+    lines = [f"{each.day}  " + ", ".join(f"{how} {n:,}" for how, n in each.endings.items()) for each in days]
+    emit(days, as_json, "\n".join(lines) or "No recall matches.")
+
+
 def override(
     receipt: Annotated[str, typer.Argument(metavar="RECEIPT", help="Of a recall that found an answer.")],
     ground: Annotated[
@@ -214,6 +230,7 @@ def register(app: typer.Typer) -> None:
     trail = typer.Typer(help="Read the audit trail. Doing so is itself logged.", no_args_is_help=True)
     trail.command()(explain)
     trail.command("list")(list_reads)
+    trail.command()(activity)
     trail.command()(incidents.exposure)
     app.add_typer(trail, name="audit", rich_help_panel="Audit")
     for command in (report, verify, proof, override, incidents.quarantine, incidents.unquarantine):
