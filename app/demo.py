@@ -3,7 +3,8 @@
 import shutil
 import sqlite3
 import tempfile
-from contextlib import closing
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 from rich.console import Console
@@ -12,6 +13,8 @@ from rich.table import Table
 from rich.text import Text
 
 from attestmem.config.store import Config
+from attestmem.console import sample
+from attestmem.ledger.clock import Clock, system_clock
 from attestmem.ledger.errors import IntegrityError, InvalidInput
 from attestmem.memory import Memory
 from attestmem.recall.results import Found, Result
@@ -109,18 +112,35 @@ def _tampering(story: _Story, store: Path, copy: Path) -> None:
         raise IntegrityError("the tampered copy passed verification")
 
 
-def _open(folder: Path) -> Memory:
-    """The environment may point at a real deployment's database or keys, which a demo must not touch."""
+def _open(folder: Path, clock: Clock = system_clock) -> Memory:
+    """The environment may name a real database, keys or witnesses, which a demo must not touch."""
     own = {f"{name}_dir": name for name in ("keys", "anchor", "index")}
     elsewhere = ("database_", "qdrant_", "master_key")
     unset = dict.fromkeys(name for name in Config.model_fields if name.startswith(elsewhere))
-    return Memory.open(folder, **own, **unset)  # type: ignore[arg-type]
+    return Memory.open(folder, clock=clock, witnesses=[], **own, **unset)  # type: ignore[arg-type]
+
+
+def _require_new(keep: Path | None) -> None:
+    if keep is not None and keep.exists() and (not keep.is_dir() or any(keep.iterdir())):
+        raise InvalidInput(f"the demo makes a store of its own, so {keep} must be a new or empty folder")
+
+
+@contextmanager
+def sample_bank(keep: Path | None = None) -> Iterator[tuple[Memory, dict[str, str]]]:
+    """A store with some weeks of invented activity, and a token for each role. `keep` is as for `tell`."""
+    _require_new(keep)
+    clock = sample.PastClock()
+    with (
+        tempfile.TemporaryDirectory(prefix="attestmem-demo-") as scratch,
+        _open(keep or Path(scratch) / "demo-bank", clock) as memory,
+    ):
+        memory._runtime.models.load()
+        yield memory, sample.fill(memory, clock)
 
 
 def tell(console: Console, report: Path, keep: Path | None = None) -> list[dict[str, object]]:
     """The steps, with their results. `keep` is a new folder for the store, which is otherwise thrown away."""
-    if keep is not None and keep.exists() and (not keep.is_dir() or any(keep.iterdir())):
-        raise InvalidInput(f"the demo makes a store of its own, so {keep} must be a new or empty folder")
+    _require_new(keep)
     story = _Story(console)
     with tempfile.TemporaryDirectory(prefix="attestmem-demo-") as scratch:
         store = keep or Path(scratch) / "store"

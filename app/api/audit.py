@@ -150,7 +150,7 @@ class Audit(Facet):
     def activity(
         self, *, principal: Name | None = None, since: Time | None = None, until: Until | None = None
     ) -> list[DayOfRecalls]:
-        """For each day with recalls, oldest first, how many were answered and how many abstained, by cause."""
+        """For each day with recalls, oldest first, how many were answered, and the rest by cause."""
         _require_order(since, until)
         self._log("activity")
         with self._store.reading() as reading:

@@ -1,0 +1,1 @@
+"""The web console. Every page calls `Memory` as whoever is signed in."""

@@ -1,0 +1,22 @@
+"""Erasures and their certificates."""
+
+from attestmem.console.web.sections import Section
+from attestmem.console.web.visit import Download, View, Visit
+
+section = Section("Erasures", "/erasures", ("auditor", "privacy_officer"))
+
+
+@section.page()
+def listing(visit: Visit) -> View:
+    return View("auditor/erasures", page=visit.memory.retention.erasures_page(**visit.paging))
+
+
+@section.page("/{id}")
+def certificate(visit: Visit) -> View:
+    return View("auditor/certificate", certificate=visit.memory.retention.certificate(visit.id))
+
+
+@section.page("/{id}/note")
+def signed_note(visit: Visit) -> Download:
+    found = visit.memory.retention.certificate(visit.id)
+    return Download(f"certificate-{found.id}.txt", "text/plain", found.note.encode())

@@ -1,0 +1,43 @@
+"""From what an officer types into a search box to the person who is meant."""
+
+from collections.abc import Iterable
+from contextlib import suppress
+from typing import NamedTuple
+
+from attestmem.console.web.visit import PAGE_SIZE, Visit
+from attestmem.ledger.errors import NotFound
+from attestmem.records.people.matches import PersonMatch
+from attestmem.records.people.register import Person
+
+
+class Finding(NamedTuple):
+    """`subject` is None if nobody was searched for. While `undecided`, a match has yet to be picked."""
+
+    subject: str | None
+    matches: list[PersonMatch]
+    undecided: bool = False
+
+
+def matches_of(visit: Visit) -> list[PersonMatch]:
+    text = visit.view.get("who")
+    return (text and visit.attempt(lambda: visit.memory.people.find(text, limit=PAGE_SIZE))) or []
+
+
+def whom(visit: Visit) -> Finding:
+    """For a list that can be narrowed to one person."""
+    if "subject" in visit.view or "who" not in visit.view:
+        return Finding(visit.view.get("subject"), [])
+    found = matches_of(visit)
+    return Finding(found[0].subject, found) if len(found) == 1 else Finding(None, found, undecided=True)
+
+
+def person_of(visit: Visit, subject: str | None) -> Person | None:
+    with suppress(NotFound):
+        return None if subject is None else visit.memory.people.get(subject)
+    return None
+
+
+def names_of(visit: Visit, subjects: Iterable[str | None]) -> dict[str | None, str]:
+    """The first registered name of each that has one."""
+    found = {subject: person_of(visit, subject) for subject in set(subjects)}
+    return {subject: person.names[0] for subject, person in found.items() if person and person.names}

@@ -1,0 +1,1 @@
+"""What all pages share: sessions, signing in, forms and the layout."""

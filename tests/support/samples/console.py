@@ -1,0 +1,3 @@
+from support.samples import PRINCIPAL, SAMPLES
+
+SAMPLES |= {"audit.activity": lambda scene: {"principal": PRINCIPAL}}
