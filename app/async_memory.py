@@ -30,6 +30,7 @@ class AsyncAudit(AsyncFacet, of=Audit):
     exposure = awaited(Audit.exposure)
     register = awaited(Audit.register)
     set_register = awaited(Audit.set_register)
+    activity = awaited(Audit.activity)
 
 
 class AsyncRetention(AsyncFacet, of=Retention):
@@ -46,6 +47,19 @@ class AsyncRetention(AsyncFacet, of=Retention):
     policies = awaited(Retention.policies)
     policies_page = awaited(Retention.policies_page)
     sweep = awaited(Retention.sweep)
+    appoint = awaited(Retention.appoint)
+    approve = awaited(Retention.approve)
+    awaiting = awaited(Retention.awaiting)
+    awaiting_page = awaited(Retention.awaiting_page)
+    destructions = awaited(Retention.destructions)
+    destructions_page = awaited(Retention.destructions_page)
+    dismiss = awaited(Retention.dismiss)
+    due = awaited(Retention.due)
+    due_page = awaited(Retention.due_page)
+    mark = awaited(Retention.mark)
+    mark_many = awaited(Retention.mark_many)
+    marks = awaited(Retention.marks)
+    unmark = awaited(Retention.unmark)
 
 
 class AsyncPeople(AsyncFacet, of=People):

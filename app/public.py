@@ -11,6 +11,7 @@ from attestmem.async_memory import AsyncMemory
 from attestmem.audit.report.bundle import Report
 from attestmem.audit.report.issue import LogPage, Proof
 from attestmem.audit.report.summary import Summary
+from attestmem.audit.trail.activity import DayOfRecalls
 from attestmem.audit.trail.entry import AuditEntry, Returned
 from attestmem.audit.trail.explanation import Explanation
 from attestmem.audit.trail.exposure import Exposure, Touched, Touches, Written
@@ -74,10 +75,21 @@ from attestmem.records.read import RecordPage
 from attestmem.records.related import Related
 from attestmem.retention.backup.backup import Backup
 from attestmem.retention.erasure.certificate import Certificate
-from attestmem.retention.erasure.preview import Erasure, Preview
+from attestmem.retention.erasure.preview import Erasure, Kept, Preview
 from attestmem.retention.erasure.recipients import Recipient
-from attestmem.retention.expiry.policy import Ages, AuditAges, Policy, QueryAges, ScopeAges, TombstoneAges
+from attestmem.retention.expiry.destructions import Destruction
+from attestmem.retention.expiry.marking import Mark, MarkCounts
+from attestmem.retention.expiry.policy import (
+    Ages,
+    AuditAges,
+    KeepRule,
+    Policy,
+    QueryAges,
+    ScopeAges,
+    TombstoneAges,
+)
 from attestmem.retention.expiry.policy_versions import PolicyChange, PolicyVersion
+from attestmem.retention.expiry.review import Awaiting, Due
 from attestmem.retention.holds import Hold
 from attestmem.retention.notices.consumers import Consumer
 from attestmem.retention.notices.outbox import Delivery, Notice
@@ -111,6 +123,7 @@ __all__ = [
     "AuditAges",
     "AuditEntry",
     "AuditPage",
+    "Awaiting",
     "Backup",
     "Brief",
     "CalibrationError",
@@ -124,11 +137,14 @@ __all__ = [
     "Controller",
     "Counts",
     "Damage",
+    "DayOfRecalls",
     "Delivery",
     "Denied",
+    "Destruction",
     "Disclosure",
     "DiskFull",
     "Draft",
+    "Due",
     "Erased",
     "Erasure",
     "ErasureHeld",
@@ -150,10 +166,14 @@ __all__ = [
     "IntegrityError",
     "InvalidInput",
     "IssuedToken",
+    "KeepRule",
+    "Kept",
     "KeyMissing",
     "LabelledQuestion",
     "Letter",
     "LogPage",
+    "Mark",
+    "MarkCounts",
     "MasterKeyError",
     "MasterKeyRotation",
     "Memory",
