@@ -69,7 +69,7 @@ class Simulation:
         self.memory, self.model, self.backup = None, Model(), None
         self.gone = set()
         """The keys and vectors of what is certified as erased."""
-        self.serial, self.restores, self.story = 0, 0, ["begun"]
+        self.serial, self.story = 0, ["begun"]
 
     def run(self):
         self.open()
@@ -287,6 +287,7 @@ class Simulation:
             self.backup = self.model
             self.memory.maintenance.backup(self.root / "backup")
             return 0
+        origin = self.memory.maintenance.verifier_keys().origin
         self.close()
         how, after = self.chance.choice(["ledger lost", "kill", "power"]), self.model.restored(self.backup)
         self.story.append(how)
@@ -304,12 +305,8 @@ class Simulation:
             self.crash(power=how == "power")
         if len(candidates) > 1:  # The two may look alike, and differ in what has expired or was revoked.
             self.open()
-            candidates = (
-                candidates[1:]
-                if len(verification.check_log(self.memory._store.ledger)[2]) > self.restores
-                else candidates[:1]
-            )
-        self.restores += candidates[0][0] is after
+            restored = self.memory.maintenance.verifier_keys().origin != origin
+            candidates = [candidates[restored]]
         self.check(candidates)
         return 1
 

@@ -29,6 +29,7 @@ def test_an_erasure_waits_for_room_and_the_store_stays_up(used, open_memory, mon
         used.close()
         memory = open_memory()
         assert [each.subject for each in memory.records()] == ["Cy"]
+        assert memory.recall("Fears needles", subject="Cy").retryable
     assert memory._runtime.eraser.finish() == 1
 
 
