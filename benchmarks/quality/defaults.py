@@ -20,9 +20,11 @@ from training.kept_out import Group, cases, more_cases
 
 FOLDER = Path(__file__).resolve().parents[2] / "recall" / "calibration"
 TOLERANCES: dict[Profile, float] = {"careful": 0.1, "strict": 0.03, "fast": 0.15}
-# These are stated beliefs, for the signals that the cases seldom have.
+# These are stated beliefs, for the signals that the cases seldom have. The cases are too short to have a
+# `place` at all: the odds of being the answer are taken to fall in proportion to the rank.
+_BELIEFS = {"literal": 6.0, "place": -1.2, "rival": -8.0}
 PRIOR = Prior(
-    Combiner(weights={"literal": 6.0, "name_unsaid": -1.0, "other_speaker": -1.0, "date_unsaid": -1.0}),
+    Combiner(weights=_BELIEFS | dict.fromkeys(("name_unsaid", "other_speaker", "date_unsaid"), -1.0)),
     stiffness=0.5,
 )
 

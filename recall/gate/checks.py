@@ -237,7 +237,7 @@ def drugs(query: Query, candidate: Candidate, models: Scoring) -> Finding:
     for word in missing:
         likenesses = {other: _spelling(word, other) for other in sorted(told)}
         alike = [other for other, likeness in likenesses.items() if likeness == "alike"]
-        if alike and "same" not in likenesses.values():
+        if alike and not is_inflected(word) and "same" not in likenesses.values():
             own, *others = models.rarity([word, *alike])
             if min(own, max(others)) >= _SPECIFIC:
                 return "failed"

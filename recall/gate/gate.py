@@ -4,8 +4,9 @@ A score is a function of the request and the visible passages alone. A candidate
 equal rival: choosing between subjects or sources is the verdict's business.
 """
 
+import math
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain, islice
 
@@ -27,6 +28,8 @@ _SHORTLISTED = {"careful": 48, "strict": 48, "fast": 10}
 _WAVE, _USUALLY_RANKED = 6, 18
 # The reader is the slowest model. It reads those near the best in turn, until one clearly answers.
 _MOST_READ, _READ_WITHIN, _SETTLED = 3, 3.0, 1.0
+# A judge that errs on one passage in a hundred errs somewhere among many, so there the search has a say.
+_FEW, _MANY = 30, 200
 _MOST_LOG_ODDS = 12.0
 _MOST_MODEL_CHARACTERS = 400
 
@@ -65,6 +68,8 @@ class _Case:
     result: Assessed
     question: str | None
     wording: Wording
+    anothers: bool = False
+    """Whether it is another speaker's own story."""
 
     @property
     def pair(self) -> tuple[str, str] | None:
@@ -72,7 +77,9 @@ class _Case:
 
     @property
     def promise(self) -> float:
-        return self.result.signals["reranker"] + 4 * self.result.signals["cosine"]
+        return (
+            self.result.signals["reranker"] + 4 * self.result.signals["cosine"] - self.result.signals["place"]
+        )
 
 
 def judge(
@@ -116,10 +123,11 @@ def assess(
         candidates = shortlist(query, vector, corpus, max(_SHORTLISTED[profile], 2 * limit))
         cases = (_inspect(query, request, each, corpus, models, readable=readable) for each in candidates)
         if profile == "fast":
-            results = [case.result for case in islice(cases, max(limit + 1, _WAVE))]
+            seen = list(islice(cases, max(limit + 1, _WAVE)))
         else:
-            results = _consult(cases, models, limit, wants_newest=part.wants_newest)
-        assessed.append((query, results))
+            seen = _consult(cases, models, limit, wants_newest=part.wants_newest)
+        _weigh_rival(seen)
+        assessed.append((query, [case.result for case in seen]))
     return assessed
 
 
@@ -156,7 +164,11 @@ def _inspect(
         return _Case(Assessed(passage, {"literal": 1.0, "cosine": 1.0}), None, wording)
     voice, dated = checks.speaker(query, candidate), checks.dates(query, candidate)
     failed = "failed" in (person, voice, dated, checks.identifiers(query, candidate, corpus))
-    by_letter = not failed and "open" not in (person, voice, dated) and (part.is_keywords or not readable)
+    by_letter = (
+        not failed
+        and "open" not in (person, voice, dated)
+        and ((part.is_keywords and not request.is_question) or not readable)
+    )
     if by_letter and has_every_word(query, candidate, corpus):
         return _Case(Assessed(passage, {"literal": 1.0, "cosine": candidate.cosine}), None, wording)
     empty = not (part.question.content or first_person(part.question) or len(part.question.tokens) > 3)
@@ -168,6 +180,7 @@ def _inspect(
         "cosine": candidate.cosine,
         "coverage": sum(term.share for term in query.terms if passage.id in term.holders),
         "only_asks": float(checks.only_asks(query, candidate.text)),
+        "place": math.log1p(candidate.ahead) * min(1.0, max(0.0, (corpus.size() - _FEW) / (_MANY - _FEW))),
         "name_unsaid": float(person == "open"),
         "other_speaker": float(voice == "open"),
         "date_unsaid": float(dated == "open"),
@@ -178,7 +191,10 @@ def _inspect(
     if query.asker and voice == "open" and candidate.text.has("i", "my"):
         question = _in_third_person(Text(question, request.language), query.asker)
     return _Case(
-        Assessed(passage, signals, refused), None if refused else question[-_MOST_MODEL_CHARACTERS:], wording
+        Assessed(passage, signals, refused),
+        None if refused else question[-_MOST_MODEL_CHARACTERS:],
+        wording,
+        voice == "failed",
     )
 
 
@@ -191,7 +207,20 @@ def _in_third_person(text: Text, name: str) -> str:
     return written
 
 
-def _consult(cases: Iterator[_Case], models: Scoring, limit: int, *, wants_newest: bool) -> list[Assessed]:
+def _weigh_rival(seen: list[_Case]) -> None:
+    """A topic that another speaker has made their own is probably not the named speaker's."""
+
+    def best(cases: Iterable[_Case]) -> float:
+        telling = (case.result.signals for case in cases if not case.result.signals.get("only_asks"))
+        return max((each["cosine"] + each.get("coverage", 1.0) / 3 for each in telling), default=0.0)
+
+    allowed = [case for case in seen if not case.result.refused]
+    lead = best(case for case in seen if case.anothers) - best(allowed)
+    for case in allowed:
+        case.result.signals["rival"] = max(0.0, lead)
+
+
+def _consult(cases: Iterator[_Case], models: Scoring, limit: int, *, wants_newest: bool) -> list[_Case]:
     """Adds the re-ranker's and the reader's log-odds. One that was not read is held to the best that was."""
     seen, ranked = _rerank(cases, models, limit)
     ranked.sort(key=lambda case: -case.promise)
@@ -207,7 +236,7 @@ def _consult(cases: Iterator[_Case], models: Scoring, limit: int, *, wants_newes
         _read(max(likely, key=lambda case: case.result.passage.age), ranked, models)
     for signals in (case.result.signals for case in seen if "literal" not in case.result.signals):
         signals.setdefault("reader", min(signals.setdefault("reranker", -_MOST_LOG_ODDS), best))
-    return [case.result for case in seen]
+    return seen
 
 
 def _rerank(cases: Iterator[_Case], models: Scoring, limit: int) -> tuple[list[_Case], list[_Case]]:

@@ -66,11 +66,12 @@ def _pieces(sentence: Text) -> list[tuple[str, int, int]]:
             "and" if sentence.is_a(at, "and") else "colon" if mark and sentence.is_a(at, "including") else ""
         )
         word = word if sentence.written[token.start] == token.word[0] else ""
-        # "Anna and Bo" and "5 and 6" are one thing.
+        # "Anna and Bo", "did Anna and her son" and "5 and 6" are one thing.
         pair = (
             all(t.word.isdigit() or t.capital for t in tokens[at - 1 : at + 2 : 2])
             and sentence.language != "de"
         )
+        pair |= tokens[at - 1].capital and sentence.is_a(at - 2, "helpers")
         paired = word == "and" and pair and not mark and joint != "comma"
         if (word or mark) and not paired and not any(each.start < token.start < each.end for each in dates):
             found.append((joint, start, tokens[at - 1].end + token.gap.count(")")))

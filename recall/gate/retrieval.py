@@ -16,6 +16,7 @@ _WORDS, _BEFORE, _AFTER, _WINDOW = 0.3, 0.4, 0.2, 0.55
 _SPEAKER, _NAMED, _DATED, _IDENTIFIED = 0.4, 0.3, 0.4, 1.0
 # Where the newest value is wanted, every third place goes to the newest of this many good matches.
 _RECENT_AMONG, _RECENT_EVERY = 32, 3
+_CLEARLY = 0.1
 _BATCH = 8
 
 
@@ -24,6 +25,8 @@ class Candidate:
     passage: Passage
     text: Text
     cosine: float
+    ahead: int
+    """How many passages the search found clearly better."""
     around: Neighbours
     previous: Passage | None
 
@@ -35,7 +38,7 @@ def shortlist(
 
     Replaced wording may find a record, but what is given is the text that holds at the time asked about.
     """
-    cosines, around, ranked = _ranked(query, vector, corpus, count)
+    cosines, around, scores, ranked = _ranked(query, vector, corpus, count)
     given: set[int] = set()
     for start in range(0, len(ranked), _BATCH):
         batch = [p for p in corpus.current(ranked[start : start + _BATCH], query.at) if p not in given]
@@ -47,12 +50,16 @@ def shortlist(
         for passage in (found[p] for p in batch if p in found):
             near = around[passage.id]
             previous = found.get(near.before[0]) if near.before else None
-            yield Candidate(passage, Text.of(passage.text), cosines.get(passage.id, 0.0), near, previous)
+            own = scores.get(passage.id, scores[ranked[start]])
+            ahead = sum(scores[other] > own + _CLEARLY for other in ranked)
+            yield Candidate(
+                passage, Text.of(passage.text), cosines.get(passage.id, 0.0), ahead, near, previous
+            )
 
 
 def _ranked(
     query: Query, vector: NDArray[np.float32], corpus: VisibleCorpus, count: int
-) -> tuple[dict[int, float], dict[int, Neighbours], list[int]]:
+) -> tuple[dict[int, float], dict[int, Neighbours], dict[int, float], list[int]]:
     bm25: defaultdict[int, float] = defaultdict(float)
     for term in query.terms:
         for passage, weight in term.holders.items():
@@ -98,7 +105,7 @@ def _ranked(
             if (recent := next((p for p in newest if p not in ranked[:place]), None)) is not None:
                 ranked.remove(recent)
                 ranked.insert(place, recent)
-    return cosines, around, ranked
+    return cosines, around, scores, ranked
 
 
 def _best(scores: Mapping[int, float], count: int) -> list[int]:
