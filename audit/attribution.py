@@ -2,7 +2,7 @@
 
 import logging
 import threading
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from sqlalchemy import select
 
@@ -15,6 +15,7 @@ from attestmem.ledger.log import Entry
 from attestmem.models.embedding import require_same_embedder
 from attestmem.models.inference import Models
 from attestmem.projections import retirement, tombstones
+from attestmem.projections.exclusions import Exclusions
 from attestmem.projections.folds.reads import unattributed
 from attestmem.projections.folds.records import by_id
 from attestmem.projections.index.protocol import Moved
@@ -107,8 +108,10 @@ class Attributor:
         lost_some = _lost_some(case)
         cause: Cause
         basis: Basis | None
-        if basis := self._hidden(case, force):
+        if basis := self._hidden(case, sight.widened(), force):
             cause = "not_permitted"
+            if basis != "hidden_records_unjudged" and self._excluded(case, force):
+                basis = "objection_or_restriction"
         elif basis := _erased(case, lost_some):
             cause = "was_erased"
         elif case.request.saw_records:
@@ -118,20 +121,28 @@ class Attributor:
         possibly = lost_some and cause != "was_erased"
         return CauseAttributed(read=position, cause=cause, basis=basis, possibly_erased=possibly)
 
-    def _hidden(self, case: _Case, force: bool) -> Basis | None:
-        """Whether a record that the caller could not see would have been returned."""
+    def _excluded(self, case: _Case, force: bool) -> bool:
+        """Whether the caller's own grants would have done, but for an objection or a restriction of part."""
+        limits = case.sight.limits
+        if not limits.exclusions.by_subject:
+            return False
+        unbarred = replace(case.sight, limits=replace(limits, exclusions=Exclusions()))
+        return self._hidden(case, unbarred, force) in ("hidden_record_answers", "hidden_record_named")
+
+    def _hidden(self, case: _Case, wider: Sight, force: bool) -> Basis | None:
+        """Whether the wider sight would have returned a record that the caller could not see."""
         reading, sight, request, event = case.reading, case.sight, case.request, case.read.event
         if sight.is_owner or case.subjects == []:
             return None
         if request.record is not None:
             row = by_id(reading.connection, request.record)
-            return "hidden_record_named" if row and sight.widened().admits(row) else None
-        if case.size(sight) == case.size(sight.widened()):
+            return "hidden_record_named" if row and wider.admits(row) else None
+        if case.size(sight) == case.size(wider):
             return None
         if not isinstance(event, RecallAnswered):
             return "hidden_record_named"
         try:
-            return "hidden_record_answers" if self._answers(case, event) else None
+            return "hidden_record_answers" if self._answers(case, wider, event) else None
         except Exception as error:
             if not force:
                 raise
@@ -140,7 +151,7 @@ class Attributor:
             logger.warning("Hidden records could not be judged: %s", cause)
             return "hidden_records_unjudged"
 
-    def _answers(self, case: _Case, event: RecallAnswered) -> bool:
+    def _answers(self, case: _Case, wider: Sight, event: RecallAnswered) -> bool:
         reading = case.reading
         require_same_embedder(reading, self._models)
         calibration = calibration_in_force(reading, self._models, event.profile).calibration  # type: ignore[arg-type]
@@ -164,7 +175,7 @@ class Attributor:
                     self._store,
                     reading,
                     self._models,
-                    case.sight.widened(),
+                    wider,
                     case.subjects,
                     question,
                     calibration,

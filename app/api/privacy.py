@@ -224,16 +224,24 @@ class Privacy(NoticeCalls):
             return letter.write(reading, id, language, addressee)
 
     @operation("privacy.fulfil")
-    def fulfil(self, id: Name, *, note: Note | None = None, refused: Reasons | None = None) -> PrivacyRequest:
+    def fulfil(
+        self,
+        id: Name,
+        *,
+        note: Note | None = None,
+        refused: Reasons | None = None,
+        reason: Note | None = None,
+    ) -> PrivacyRequest:
         """Stop a use or erase; or close a request whose package or corrections have been made.
 
         A rectification that names records closes only if each was corrected, or `refused` says by id why it
-        was not. The answer's `unreviewed` counts the mentions that were neither confirmed nor dismissed.
+        was not. An erasure of records inside their minimum keep time takes a `reason`, as `erase` does. The
+        answer's `unreviewed` counts the mentions that were neither confirmed nor dismissed.
         """
         unreviewed = review.count_unreviewed(self._store, self._principal, id)
         with self._store.writing() as writing:
             by = acting(writing, self._principal, "privacy_officer").principal
-            spent = answers.act_on(writing, by, id, note, unreviewed, refused or {})
+            spent = answers.act_on(writing, by, id, note, unreviewed, refused=refused or {}, reason=reason)
             erasing = requests.row_of(writing, id).kind == "erasure"
         retirement.destroy(self._store, spent)
         if erasing:

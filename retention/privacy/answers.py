@@ -15,7 +15,7 @@ from attestmem.projections.folds.requests import WAITING, deferred_records, requ
 from attestmem.projections.session import Reading, Writing
 from attestmem.projections.sight import limits
 from attestmem.projections.store import Store
-from attestmem.retention.erasure.extent import concerning, covered, own_principals
+from attestmem.retention.erasure.extent import concerning, covered, divide, own_principals
 from attestmem.retention.erasure.recipients import recipients
 from attestmem.retention.erasure.request import request_erasure
 from attestmem.retention.privacy import rectification, restriction
@@ -29,7 +29,7 @@ def _hand_over(row: AnyRow, by: str) -> RequestActedOn:
     return RequestActedOn(request=row.id, by=by, records=row.records)
 
 
-def _erase(writing: Writing, row: AnyRow, by: str) -> RequestActedOn:
+def _erase(writing: Writing, row: AnyRow, by: str, reason: str | None) -> RequestActedOn:
     subjects, now, terms = person(writing, row.subject), limits(writing), logged_at(writing, row.position)
     named = list(filter(terms.covers, concerning(writing, subjects))) if terms.partial else []
     whole = [] if terms.partial else subjects
@@ -37,24 +37,33 @@ def _erase(writing: Writing, row: AnyRow, by: str) -> RequestActedOn:
     # Someone who read their own records needs no notice.
     themselves = own_principals(writing, subjects)
     told = tuple(handle for handle in recipients(writing, rows, whole) if handle not in themselves)
-    kept = [each.id for each in rows if row.subject in now.on_hold or now.holds(each)]
+    _, kept, names_wait = divide(now, whole, rows, "request", writing.now)
     causes: tuple[str, ...] = ()
     if name is not None:
         requested = request_erasure(
-            writing, by, subject=name if whole else None, ids=[each.id for each in named]
+            writing, by, subject=name if whole else None, ids=[each.id for each in named], reason=reason
         )
         causes = tuple(filter(None, (requested.started, requested.held)))
-    for chunk in chunks(kept):
+    for chunk in chunks([each.id for each in kept]):
         writing.append(RequestDeferred(request=row.id, by=by, records=tuple(chunk)))
-    held = bool(kept) or (bool(whole) and name is not None and row.subject in now.on_hold)
+    held = bool(kept) or (name is not None and names_wait)
     return RequestActedOn(request=row.id, by=by, records=len(rows), notify=told, held=held, causes=causes)
 
 
 def act_on(
-    writing: Writing, by: str, request: str, note: str | None, unreviewed: int, refused: Mapping[str, str]
+    writing: Writing,
+    by: str,
+    request: str,
+    note: str | None,
+    unreviewed: int,
+    *,
+    refused: Mapping[str, str],
+    reason: str | None,
 ) -> list[int]:
     """An erasure is only started, and `settle` closes it. Gives the slots to destroy after the commit."""
     row = unanswered(writing, request)
+    if reason is not None and row.kind != "erasure":
+        raise InvalidInput("reason goes only with an erasure; use note")
     if row.kind == "rectification":
         event = rectification.close(writing, row, by, refused)
     elif refused:
@@ -62,7 +71,7 @@ def act_on(
     elif row.kind in STOPPING:
         event = restriction.stop(writing, row, by)
     else:
-        event = _erase(writing, row, by) if row.kind == "erasure" else _hand_over(row, by)
+        event = _erase(writing, row, by, reason) if row.kind == "erasure" else _hand_over(row, by)
     parts = {"note": note_on(writing, row, note), "reasons": sealed_reasons(writing, row, refused)}
     writing.append(event.model_copy(update={"unreviewed": unreviewed}), **parts)
     if row.kind == "erasure":

@@ -25,9 +25,18 @@ from attestmem.ledger.storage.schema import Number
 from attestmem.projections.folds import names
 from attestmem.projections.folds.access import in_force, restrictions
 from attestmem.projections.folds.notices import notices
-from attestmem.projections.folds.requests import UNANSWERED, exclusions, request_steps, requests
+from attestmem.projections.folds.people import person
+from attestmem.projections.folds.records import by_ids
+from attestmem.projections.folds.requests import (
+    UNANSWERED,
+    deferred_records,
+    exclusions,
+    request_steps,
+    requests,
+)
 from attestmem.projections.pages import Page, rows_after
 from attestmem.projections.session import Reading, Writing
+from attestmem.retention.erasure.preview import Kept, kept_under
 from attestmem.retention.notices.outbox import Delivery, delivery
 from attestmem.retention.privacy import terms, unused_names
 from attestmem.retention.privacy.deadlines import MOST_EXTRA_MONTHS, day_of, due_on, end_of, start_of
@@ -99,6 +108,8 @@ class PrivacyRequest(BaseModel):
     warning: str | None = None
     notices: tuple[Delivery, ...] = ()
     """What it has left for the consumers, and who has confirmed."""
+    kept: tuple[Kept, ...] = ()
+    """While an erasure is held: which hold keeps which records, and on what ground."""
 
 
 def row_of(reading: Reading, request: str) -> AnyRow:
@@ -160,6 +171,10 @@ def _extent(reading: Reading, row: AnyRow, steps: Sequence[Entry[Any]], *, named
         "scope": asked.scope and names.reveal(reading, asked.scope),
         "named_records": asked.records,
     }
+    if row.state == "held":
+        deferred = select(deferred_records.c.record).filter_by(request=row.id)
+        waiting = sorted(by_ids(reading.connection, reading.connection.scalars(deferred).all()).values())
+        fields["kept"] = kept_under(reading, waiting, () if asked.partial else person(reading, row.subject))
     if not named:
         return fields
     fields["purpose"] = asked.purpose

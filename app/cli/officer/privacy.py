@@ -80,6 +80,10 @@ def _summary(found: "PrivacyRequest") -> str:
         lines.append(f"Answered late, on {found.answered_at.date()}.")
     if found.state == "held":
         lines.append("A legal hold keeps records. They are restricted, and erased when it is released.")
+        lines += [
+            f"  Hold {each.hold} keeps {counted(len(each.records), 'record')}, on the ground {each.ground}."
+            for each in found.kept
+        ]
     elif found.state == "completed":
         lines.append(f"{_DONE.get(found.kind, 'Exported')} {records}.")
     elif found.refusal:
@@ -345,6 +349,9 @@ def fulfil(
             metavar="RECORD=REASON", help="Why a record of a rectification stays as it is. Repeatable."
         ),
     ] = None,
+    reason: Annotated[
+        str | None, typer.Option(help="Why an erasure takes records inside their minimum keep time.")
+    ] = None,
     yes: Annotated[bool, typer.Option("--yes", help="Do not ask before an erasure.")] = False,
     store: StoreOption = None,
     principal: AsOption = None,
@@ -362,7 +369,7 @@ def fulfil(
             warning = [_unreviewed_text(id, open_mentions)] if open_mentions else []
             emit(preview, as_json, "\n".join([preview_text(preview), *warning]))
             confirm("Erase?", needs_yes="nothing was erased. An erasure cannot be undone, so it needs --yes")
-        found = memory.privacy.fulfil(id, note=note, refused=_reasons(refuse, "--refuse"))
+        found = memory.privacy.fulfil(id, note=note, refused=_reasons(refuse, "--refuse"), reason=reason)
     emit(found, as_json, _summary(found))
 
 

@@ -138,6 +138,17 @@ class _Wording:
                 "will be erased when the ground for keeping it ends. Any other data that you asked us to "
                 "erase has been erased."
             )
+        grounds = {
+            "legal_claims": _("legal claims"),
+            "legal_obligation": _("a legal obligation"),
+            "public_health": _("public health"),
+            "research": _("archiving, research or statistics"),
+            "expression": _("freedom of expression and information"),
+        }
+        for kept in request.kept:
+            line = _("Records kept: %(count)s. Ground: %(ground)s.")
+            line %= {"count": len(kept.records), "ground": grounds[kept.ground]}
+            yield f"{self._category(kept.scope)} – {line}" if kept.scope else line
         if request.certificate:
             yield _("The certificate of erasure has the number %(id)s.") % {"id": request.certificate}
 

@@ -44,7 +44,7 @@ def test_a_catalogue_translates_exactly_the_messages_in_use(messages, language):
     translated = {
         each.id for each in catalogue if each.id and each.string and all(each.string) and not each.fuzzy
     }
-    assert translated >= messages
+    assert translated == messages
     assert list(catalogue.check()) == []
 
 
@@ -133,6 +133,39 @@ def test_each_kind_of_request_has_an_answer_in_each_language_with_the_controller
             )
             assert set(letter.text.split("\n\n")) & set(english.text.split("\n\n")) == {"Lindenhof Clinic\n"}
     assert "Ruiz" not in privacy.letter(request).text
+
+
+def test_the_answer_to_a_held_erasure_says_what_is_kept_and_why(memory):
+    memory.remember("Asked for the opening hours", subject="ana", scope="chat")
+    hold = memory.retention.hold(subject="ana", scope="chart", reason="Suit 117", ground="legal_obligation")
+    request = memory.privacy.fulfil(memory.privacy.receive("erasure", subject="ana").id)
+    assert (request.state, [(each.hold, len(each.records)) for each in request.kept]) == (
+        "held",
+        [(hold.id, 1)],
+    )
+    text = memory.privacy.letter(request.id).text
+    assert "Patient chart – Records kept: 1. Ground: a legal obligation." in text and "Suit 117" not in text
+    memory.remember("A later note", subject="ana", scope="chart")
+    memory.retention.release(hold.id)
+    done = memory.privacy.request(request.id)
+    assert (done.state, done.kept, done.subject) == ("completed", (), "ana")
+    assert memory.retention.certificate(done.certificate).records_erased == 1
+
+
+def test_a_package_has_the_schedule_and_the_dates_that_it_counts_from(memory):
+    keep = [{"for": "10 years", "from": "last_record"}, {"for": "28 years", "from": "event:born"}]
+    memory.retention.set_policy({"scopes": {"chart": {"keep": keep, "round": "year_end"}}})
+    memory.retention.mark("ana", "born", on="2010-05-04")
+    page = package_files.page(
+        memory.privacy.package(memory.privacy.receive("access", subject="ana").id).package
+    )
+    for shown in (
+        "10 years after your last record",
+        "28 years after the event “born”",
+        "end of that year",
+        "4 May 2010",
+    ):
+        assert shown in page
 
 
 def test_the_command_writes_a_letter_and_warns_that_it_has_no_controller(open_memory, tmp_path):
