@@ -1,9 +1,9 @@
-"""The web application: a route for every operation, the probes, and the access log."""
+"""The web application: a route for every operation, the probes, the console's pages, and the access log."""
 
 import asyncio
 import logging
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from functools import cache, partial
 from http import HTTPMethod
 from typing import Any
@@ -13,6 +13,7 @@ from pydantic_core import to_json
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
+from starlette.routing import BaseRoute
 
 from attestmem.api.operation import OPERATIONS
 from attestmem.client import protocol
@@ -81,7 +82,9 @@ def _logged(path: str, handler: Handler) -> Handler:
     return handle
 
 
-def application(calls: Calls, check_ready: Callable[[], None], *, log_access: bool) -> FastAPI:
+def application(
+    calls: Calls, check_ready: Callable[[], None], pages: Sequence[BaseRoute], *, log_access: bool
+) -> FastAPI:
     def logged(path: str, handler: Handler) -> Handler:
         return _logged(path, handler) if log_access else handler
 
@@ -105,4 +108,5 @@ def application(calls: Calls, check_ready: Callable[[], None], *, log_access: bo
     app.add_route("/readyz", _Readiness(check_ready).probe)
     for path in ("/openapi.json", "/v1/openapi.json"):
         app.add_route(path, _describe)
+    app.router.routes.extend(pages)
     return app

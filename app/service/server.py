@@ -6,21 +6,24 @@ import socket
 import ssl
 import sys
 import threading
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager
 from functools import partial
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import uvicorn
+from starlette.routing import BaseRoute
 
 from attestmem.client import local_socket
 from attestmem.config.service import ServiceSettings, is_loopback, load_settings
+from attestmem.console.application import WebConsole
 from attestmem.ledger.errors import AttestmemError, InvalidInput, ServiceUnavailable
 from attestmem.memory import Memory
 from attestmem.service.calls import Calls
 from attestmem.service.connections import Connection
-from attestmem.service.identification import Entrance, OneStore, identifier, owner_with
+from attestmem.service.identification import Entrance, OneStore, discreet, identifier, owner_with
 from attestmem.service.listener import BACKLOG, Listener, listen
 from attestmem.service.routes import application
 from attestmem.service.workers import cores, workers
@@ -92,7 +95,13 @@ class Service:
         self.url = f"{'https' if tls else 'http'}://{host}:{listener.getsockname()[1]}"
         if not tls and not is_loopback(settings.host):
             logger.warning("Serving beyond this machine without TLS: put a proxy with TLS in front.")
-        running.enter_context(self._serving(listener, Calls(entrance, settings), tls))
+        pages: Sequence[BaseRoute] = ()
+        if settings.console:
+            if settings.console_dir is None:  # The workers get these settings, and so share it.
+                sessions = running.enter_context(TemporaryDirectory(prefix="attestmem-console-"))
+                settings = settings.model_copy(update={"console_dir": Path(sessions)})
+            pages = running.enter_context(closing(WebConsole(discreet(entrance.sign_in), settings))).routes
+        running.enter_context(self._serving(listener, Calls(entrance, settings), tls, pages))
         if self._workers and isinstance(stores, Memory):
             stores._runtime.shared = True
             running.enter_context(workers(self._workers, self._host.folder, settings, listener, self.ended))
@@ -119,11 +128,13 @@ class Service:
         running.enter_context(self._serving(listener, Calls(entrance, settings, trusted=True), {}))
 
     @contextmanager
-    def _serving(self, listener: socket.socket, calls: Calls, tls: dict[str, Any]) -> Iterator[None]:
+    def _serving(
+        self, listener: socket.socket, calls: Calls, tls: dict[str, Any], pages: Sequence[BaseRoute] = ()
+    ) -> Iterator[None]:
         settings = self.settings
         connection: Any = partial(Connection, listener)
         config = uvicorn.Config(
-            application(calls, self._check_ready, log_access=settings.access_log),
+            application(calls, self._check_ready, pages, log_access=settings.access_log),
             lifespan="off",
             http=connection,
             backlog=BACKLOG,

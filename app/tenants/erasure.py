@@ -49,8 +49,8 @@ _CONTEXT = b"attestmem signing key of an erased tenant"
 _DOOMED_ROOT = f"{ROOT_FILE}.erasing"
 _CHECKED = (
     "The log was verified, and no hold was in force.",
-    "Every file of keys was overwritten, read back as zeros and deleted. Only the key that signs this was "
-    "kept, and it is destroyed next.",
+    "Every file of keys was overwritten, read back as zeros and deleted. Only the key that signs this, and a "
+    "master key that was the tenant's own, were kept. They are destroyed next.",
     "The ledger and the index were deleted.",
 )
 _LIMITS = (

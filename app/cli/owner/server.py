@@ -58,6 +58,8 @@ def serve(
     ):
         process.log_as_a_server()
         stderr.print(f"Serving on {service.url}", soft_wrap=True)
+        if service.settings.console:
+            stderr.print(f"The console is at {service.url}/console", soft_wrap=True)
         if as_json:
             print(json.dumps({"url": service.url}), flush=True)
         process.serve_until(signals, service)

@@ -158,6 +158,12 @@ def test_an_error_does_not_say_where_the_server_keeps_its_files(store, http, mon
     assert str(store._runtime.folder.parent) not in reply.text
 
 
+def test_the_console_is_on_the_port_unless_it_is_switched_off(store, url):
+    with served(store, console=False) as without, http_client(url, follow_redirects=True) as http:
+        assert http.get("/console").headers["content-type"].startswith("text/html")
+        assert problem(http.get(f"{without}/console")) == (404, "no-such-path")
+
+
 def test_what_is_not_http_is_a_problem(url):
     with begun(url, f"{CANARY}\r\n\r\n") as connection:
         reply = connection.makefile("rb").read().decode()
