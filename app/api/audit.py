@@ -124,10 +124,8 @@ class Audit(Facet):
         """One page of the reads that match every filter.
 
         `handle` is that of a subject, a record or a grant, or its start, as a report shows it. `token` is an
-        id. `reference` is the one that a recall was given, and needs the role of privacy officer.
+        id. `reference` is the one that a recall was given. An auditor can search by one, but is shown none.
         """
-        if reference is not None:
-            self._require("privacy_officer")
         sight, _ = self._log("reads")
         wanted = Filter(
             principal, operation, outcome, cause, since, until, handle, emergency, token, user, reference

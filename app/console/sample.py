@@ -32,6 +32,11 @@ min_keep = "6 years"
 
 [scopes.chat]
 max_age = "90 days"
+
+[scopes.lending]
+max_age = "30 days"
+review = true
+authority = "Records schedule, item 4.2"
 """
 _ANSWERED = ("What is the overdraft limit?", "Which account plan does the customer have?")
 _UNANSWERED = ("What is the monthly mortgage payment?", "When does the travel insurance end?")
@@ -110,8 +115,11 @@ def fill(memory: Memory, clock: PastClock, busiest: int = 8) -> dict[str, str]:
         for _, kind, subject, note in (each for each in _REQUESTS if each[0] == ago):
             officer.privacy.receive(kind, subject=subject, note=note)
         if ago == 21:
-            officer.retention.hold(subject="C-1042", reason="Disputed transfer, claim 2291")
-            officer.privacy.fulfil(officer.privacy.receive("erasure", subject=_ERASED).id)
+            officer.retention.hold(subject="C-1042", scope="accounts", reason="Disputed transfer, claim 2291")
+            officer.privacy.fulfil(
+                officer.privacy.receive("erasure", subject=_ERASED).id,
+                note="The account was opened in error.",
+            )
         if ago == 2:
             officer.privacy.receive("objection", subject="C-1048", purpose="Marketing")
         most = busiest if clock().weekday() < 5 else busiest // 3

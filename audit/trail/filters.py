@@ -17,7 +17,7 @@ from attestmem.projections.folds.reads import reads
 from attestmem.projections.pages import open_cursor, seal_cursor
 from attestmem.projections.session import Reading
 from attestmem.projections.sight import Sight
-from attestmem.recall.references import PART
+from attestmem.recall.references import PART, reference_of
 
 # Some filters need each event opened. One call opens no more than this, and gives a cursor to go on.
 _MOST_EXAMINED = 2_000
@@ -65,7 +65,7 @@ class Filter:
     def admits(self, entry: AuditEntry) -> bool:
         if self.emergency and not entry.emergency:
             return False
-        exact = ((self.token, entry.token), (self.user, entry.user), (self.reference, entry.reference))
+        exact = ((self.token, entry.token), (self.user, entry.user))
         if any(wanted not in (None, found) for wanted, found in exact):
             return False
         returned = (handle for each in entry.returned for handle in (each.subject, each.record))
@@ -101,6 +101,8 @@ def matching_page(
         if examined == most or len(entries) == limit:
             following = seal_cursor(reading.vault, rows[examined - 1].position)
             return AuditPage(entries=tuple(entries), next_cursor=following)
+        if wanted.reference and reference_of(reading, row.position) != wanted.reference:
+            continue
         try:
             entry = audit_entry(reading, sight, row)
         except NotFound:  # Its facts expired just now.

@@ -151,7 +151,7 @@ def list_reads(
     ] = False,
     token: incidents.TokenOption = None,
     user: Annotated[str | None, typer.Option(metavar="NAME", help="Reads made for this end user.")] = None,
-    reference: Annotated[str | None, typer.Option(help="Recalls with this reference. For officers.")] = None,
+    reference: Annotated[str | None, typer.Option(help="Recalls with this reference.")] = None,
     since: Since = None,
     until: UntilOption = None,
     limit: Annotated[int | None, typer.Option(min=1, metavar="N", help="Only the newest N.")] = None,

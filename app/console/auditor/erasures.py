@@ -8,7 +8,9 @@ section = Section("Erasures", "/erasures", ("auditor", "privacy_officer"))
 
 @section.page()
 def listing(visit: Visit) -> View:
-    return View("auditor/erasures", page=visit.memory.retention.erasures_page(**visit.paging))
+    return View(
+        "auditor/erasures", page=visit.memory.retention.erasures_page(newest_first=True, **visit.paging)
+    )
 
 
 @section.page("/{id}")

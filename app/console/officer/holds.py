@@ -2,10 +2,10 @@
 
 from typing import get_args
 
+from attestmem.audit.wording import counted
 from attestmem.console.officer import finder
 from attestmem.console.web.sections import Section
 from attestmem.console.web.visit import Done, View, Visit, fingerprint
-from attestmem.ledger.errors import NotFound
 from attestmem.ledger.events.erasure import HoldGround
 from attestmem.retention.holds import Hold
 
@@ -14,11 +14,8 @@ section = Section("Holds", "/holds", ("privacy_officer",))
 
 @section.page()
 def listing(visit: Visit) -> View:
-    finding, retention = finder.whom(visit), visit.memory.retention
-    if person := finder.person_of(visit, finding.subject):
-        page = visit.paged([each for each in retention.holds() if each.subject in person.subjects])
-    else:
-        page = retention.holds_page(**visit.paging)
+    finding = finder.whom(visit)
+    page = visit.memory.retention.holds_page(subject=finding.subject, **visit.paging)
     names = finder.names_of(visit, (each.subject for each in page.items))
     return View("officer/holds", page=page, finding=finding, names=names)
 
@@ -37,34 +34,30 @@ def place(visit: Visit) -> Done:
         subject=visit.chosen("subject"),
         reason=visit.required("reason"),
         ground=visit.required("ground"),
+        scope=visit.typed("scope"),
+        records=visit.lines("records") or None,
+        review_on=visit.typed("review_on"),
     )
     late = f" It comes too late for {hold.too_late_for:,}, whose erasure is under way." * bool(
         hold.too_late_for
     )
-    kept = f"The hold is placed. Records that it keeps: {hold.records:,}.{late}"
+    kept = f"The hold is placed. It keeps {counted(hold.records, 'record')}.{late}"
     return Done(kept, visit.link("/holds", subject=hold.subject))
 
 
 def _seen(hold: Hold) -> str:
-    return fingerprint(hold.id, hold.records)
-
-
-def _hold(visit: Visit) -> Hold:
-    for hold in visit.memory.retention.holds():
-        if hold.id == visit.id:
-            return hold
-    raise NotFound("no such hold is in force")
+    return fingerprint(hold.id, hold.erases, hold.expires)
 
 
 @section.page("/{id}/release")
 def releasing(visit: Visit) -> View:
-    hold = _hold(visit)
+    hold = visit.memory.retention.release(visit.id, dry_run=True)
     return View("officer/release", hold=hold, names=finder.names_of(visit, [hold.subject]), seen=_seen(hold))
 
 
 @section.action("/{id}/release", "Releasing the hold")
 def release(visit: Visit) -> Done:
     retention = visit.memory.retention
-    visit.require_seen(_seen(_hold(visit)))
+    visit.require_seen(_seen(retention.release(visit.id, dry_run=True)))
     retention.release(visit.id)
     return Done("The hold is released.", visit.link("/holds"))

@@ -9,6 +9,7 @@ from attestmem.console.web.visit import PAGE_SIZE, Done, View, Visit
 section = Section("People", "/people", ("privacy_officer",))
 
 _MOST_COMPARED = 5
+_A_LIFETIME = timedelta(days=150 * 365)
 
 
 @section.page()
@@ -20,6 +21,7 @@ def search(visit: Visit) -> View:
 def person(visit: Visit) -> View:
     memory, subject, view = visit.memory, visit.chosen("subject"), visit.view
     found = memory.people.get(subject)
+    retention, horizon = memory.retention, visit.standing.now.date() + _A_LIFETIME
     days = view.get("days", "30")
     since = visit.standing.now - timedelta(days=int(days)) if days in ("30", "365") else None
     return View(
@@ -30,7 +32,9 @@ def person(visit: Visit) -> View:
         reads=memory.privacy.disclosures_page(
             subject, since=since, cursor=view.get("reads"), limit=PAGE_SIZE
         ),
-        holds=[each for each in memory.retention.holds() if each.subject in found.subjects],
+        holds=retention.holds_page(subject=subject, cursor=view.get("holds"), limit=PAGE_SIZE),
+        due=retention.due_page(horizon, subject=subject, cursor=view.get("due"), limit=PAGE_SIZE),
+        marks=retention.marks(subject),
     )
 
 

@@ -154,14 +154,12 @@ def answer(visit: Visit) -> View:
     about, privacy = _about(visit), visit.memory.privacy
     request = about["request"]
     preview, review = _preview(visit, request), privacy.review(visit.id)
-    holds = visit.memory.retention.holds() if preview and preview.holds else ()
     return View(
         "officer/answer",
         **about,
         review=review,
         listed=review.records[:MAX_LINKS],
         preview=preview,
-        holds=[each for each in holds if preview and each.id in preview.holds],
         seen=_seen(request, preview),
     )
 

@@ -84,8 +84,8 @@ def test_stating_grants_nothing_and_an_auditor_is_given_no_free_text(ward):
     ward.assign_role("auditor", "auditor")
     audit = ward.acting_as("auditor").audit
     assert not any(text in audit.explain(receipt).text for text in ("Ada", "own look", "ticket"))
-    with pytest.raises(Denied):
-        audit.reads(reference="ticket-7")
+    assert [(each.receipt, each.reference) for each in audit.reads(reference="ticket-7")] == [(receipt, None)]
+    assert not list(audit.reads(reference="ticket"))
 
 
 def test_stating_and_overriding_do_not_tell_the_worlds_apart(tmp_path):

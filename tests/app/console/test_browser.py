@@ -1,0 +1,285 @@
+"""Each role's work in Chromium. Every kind of page that it passes is checked by axe-core, and at 200% zoom."""
+
+import json
+import re
+import shutil
+import threading
+import zipfile
+from importlib.resources import files
+from urllib.parse import unquote
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from attestmem.audit.verify.offline import verify_offline
+from attestmem.console.web import desk
+from attestmem.memory import Memory
+from support.console import AUDITOR, OFFICER, OWNER, bank
+
+AXE = (files("axe_playwright_python") / "axe.min.js").read_text(encoding="utf-8")
+RULES = ["wcag2a", "wcag2aa", "wcag21a", "wcag21aa", "wcag22aa"]
+WINDOW, ZOOMED = {"width": 1280, "height": 800}, {"width": 640, "height": 400}
+PERSONAL = re.compile(r"rosa|keller|tomas|noor|varga|C-10\d\d|TICKET", re.IGNORECASE)
+
+expect.set_options(timeout=60_000)
+
+
+@pytest.fixture(scope="module")
+def site(tmp_path_factory):
+    with bank(tmp_path_factory.mktemp("console") / "bank") as site:
+        yield site
+
+
+@pytest.fixture(scope="module")
+def browser():
+    if (chromium := shutil.which("chromium")) is None:
+        pytest.skip("Chromium is not installed")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium)
+
+
+class User:
+    checked = set()  # noqa: RUF012
+
+    def __init__(self, page):
+        self.page = page
+
+    def look(self):
+        page = self.page
+        page.wait_for_load_state()
+        if (title := page.title()) in self.checked:
+            return
+        self.checked.add(title)
+        page.evaluate(AXE)
+        found = page.evaluate("rules => axe.run({runOnly: rules, resultTypes: ['violations']})", RULES)
+        assert found["passes"]
+        assert [(each["id"], each["nodes"][0]["html"]) for each in found["violations"]] == [], title
+        page.set_viewport_size(ZOOMED)
+        assert page.evaluate("document.documentElement.scrollWidth") <= ZOOMED["width"], title
+        page.set_viewport_size(WINDOW)
+
+    def click(self, text, row=None):
+        within = self.page.locator("tr", has_text=row) if row else self.page
+        with self.page.expect_navigation(url=lambda url: "/work/" not in url):
+            self._control(within, text).click()
+        self.look()
+
+    def _control(self, within, text):
+        return within.locator("a, button").filter(has_text=re.compile(f"^{re.escape(text)}$")).first
+
+    def fill(self, label, text):
+        self.page.get_by_label(label, exact=True).fill(text)
+
+    def choose(self, label, option):
+        self.page.get_by_label(label, exact=True).select_option(label=option)
+
+    def find(self, text, button="Find"):
+        self.fill("Name, e-mail address, phone number or subject", text)
+        self.click(button)
+
+    def confirm(self, button):
+        self.page.get_by_label("I have checked this").check()
+        self.click(button)
+
+    def sees(self, *texts):
+        for text in texts:
+            expect(self.page.locator("main")).to_contain_text(text)
+
+    def figure(self, label):
+        return self.page.locator(".tile", has_text=label).locator("dd").first.inner_text().split()[0]
+
+    def download(self, text):
+        with self.page.expect_download() as started:
+            self._control(self.page, text).click()
+        return started.value.path()
+
+
+@pytest.fixture
+def signed_in(site, browser):
+    context = browser.new_context(viewport=WINDOW)
+    context.set_default_timeout(60_000)
+    addresses, complaints = [], []
+    context.on("request", lambda request: addresses.append(request.url))
+    context.on("console", lambda message: complaints.append(message.text))
+    context.on("weberror", lambda error: complaints.append(error.error))
+
+    def sign_in(role):
+        user = User(context.new_page())
+        user.page.goto(f"{site.url}/console")
+        user.look()
+        user.fill("Token", site.tokens[role])
+        user.click("Sign in")
+        return user
+
+    yield sign_in
+    context.close()
+    assert all(each.startswith(f"{site.url}/console") for each in addresses)
+    # A sealed value is random text, which may spell a short name by chance.
+    assert not [each for each in addresses if PERSONAL.search(re.sub(r"view=[\w-]{38,}", "", unquote(each)))]
+    assert complaints == []
+
+
+def test_an_officer_takes_an_erasure_from_the_list_to_its_certificate(site, signed_in):
+    officer = signed_in(OFFICER)
+    expect(officer.page.locator("tbody tr").first).to_contain_text("Overdue")
+    officer.click("Open", row="Rosa Keller")
+    officer.click("Link subjects")
+    officer.click("Link", row="rosa.keller@example.org")
+    officer.click("The request")
+    officer.sees("1 mention to review")
+    officer.click("Review records and mentions")
+    officer.sees("statements by post", "can co-sign")
+    officer.click("It is them")
+    officer.click("Preview the answer")
+    assert (officer.figure("Erased now"), officer.figure("Inside a minimum")) == ("6", "2")
+    officer.fill("Reason", "No duty to keep them applies.")
+    officer.confirm("Erase")
+    officer.sees("Completed")
+    note = officer.download("Download the certificate")
+    assert verify_offline(note, key=site.memory.verify().verifier_key).kind == "certificate"
+    officer.fill("Addressed to", "Ms Keller")
+    assert "Ms Keller" in officer.download("Download the letter").read_text()
+    officer.click("What the certificate says")
+    assert officer.figure("Records erased") == "6"
+    assert not [each for each in site.memory.records() if "Rosa" in each.text or each.subject == "C-1041"]
+    officer.click("Notices")
+    expect(officer.page.locator("tbody tr", has_text="Erasure").first).to_contain_text("crm")
+
+
+def test_an_officer_takes_an_access_request_from_intake_to_its_package(site, signed_in):
+    officer = signed_in(OFFICER)
+    officer.click("Log a request")
+    officer.find("varga ilse")
+    officer.click("Ilse Varga")
+    officer.fill("Received on", "2999-01-01")
+    officer.fill("Note", "By <b>letter</b>")
+    officer.click("Log the request")
+    expect(officer.page.get_by_role("alert")).to_be_focused()
+    expect(officer.page.get_by_label("Note")).to_have_value("By <b>letter</b>")
+    officer.fill("Received on", "")
+    officer.click("Log the request")
+    officer.sees("By <b>letter</b>")
+    officer.click("Preview the answer")
+    officer.page.locator("tr", has_text="replacement card").get_by_role("textbox").fill("A trade secret")
+    with zipfile.ZipFile(officer.download("Download the package")) as archive:
+        package = json.loads(archive.read("package.json"))
+        assert "A trade secret" in archive.read("package.html").decode()
+    assert package["records_withheld"] == 1
+    assert "The overdraft limit is 1,000 EUR." in [each["text"] for each in package["records"]]
+    officer.confirm("Close the request")
+    officer.click("C-1043")
+    officer.sees("Completed", "lending-agent", "Records schedule, item 4.2")
+
+
+def test_an_officer_sees_what_a_hold_keeps_and_what_a_policy_would_erase(site, signed_in):
+    officer = signed_in(OFFICER)
+    officer.click("Open", row="Tomas Reyl")
+    officer.click("Preview the answer")
+    officer.sees("legal claims keeps 2 records in accounts")
+    officer.fill("Reason", "The claim is all that needs them.")
+    officer.confirm("Erase")
+    officer.click("See the holds")
+    officer.click("Release", row="claim 2291")
+    assert officer.figure("Erased on release") == "2"
+    officer.confirm("Release the hold")
+    officer.sees("No hold is in force")
+
+    officer.click("Disposal")
+    officer.page.locator("tr", has_text="C-1046").get_by_role("checkbox").check()
+    officer.confirm("Approve their destruction")
+    officer.click("Preview a sweep")
+    officer.confirm("Sweep now")
+    officer.sees("The sweep destroyed 1 record.")
+
+    officer.click("Policy")
+    written = officer.page.get_by_label("Policy", exact=True).input_value()
+    officer.fill("Policy", written.replace('"90 days"', '"10 days"'))
+    officer.click("Preview the change")
+    chats = [each for each in site.memory.records() if each.scope == "chat"]
+    assert officer.figure("Erased at once") == str(len(chats)) != "0"
+    officer.click("Edit it further")
+    edited = officer.page.get_by_label("Policy", exact=True).input_value()
+    officer.fill("Policy", edited.replace('"10 days"', '"60 days"'))
+    officer.click("Preview the change")
+    officer.confirm("Put it in force")
+    assert site.memory.retention.policy().policy.scopes["chat"].max_age == "60 days"
+
+
+def test_an_auditor_finds_why_an_agent_abstained_and_takes_the_proof(site, signed_in, tmp_path, monkeypatch):
+    site.memory.remember("The mortgage rate is 3 percent.", subject="C-1045", scope="mortgages")
+    agent = site.memory.acting_as("support-agent")
+    agent.recall("What is the mortgage rate?", subject="C-1045", reference="TICKET-9")
+    auditor = signed_in(AUDITOR)
+    assert auditor.figure("Recalls") == str(
+        sum(
+            1
+            for _ in site.memory.audit.reads(
+                operation="recall", since=auditor.page.get_by_label("From").input_value()
+            )
+        )
+    )
+    auditor.click("Not permitted")
+    assert set(auditor.page.locator("tbody .badge").all_inner_texts()) == {"Not permitted"}
+    auditor.fill("Receipt or reference", "TICKET-9")
+    auditor.click("Open")
+    auditor.sees("Not permitted", "The caller was not told this")
+    assert not re.search("mortgage|C-1045|Kai|TICKET", auditor.page.content())
+
+    release, verify = threading.Event(), Memory.verify
+    monkeypatch.setattr(desk, "PATIENCE", 0)
+    monkeypatch.setattr(Memory, "verify", lambda memory: release.wait(60) and verify(memory))
+    auditor.click("Integrity and reports")
+    auditor.page.get_by_role("button", name="Verify the log").click()
+    expect(auditor.page.get_by_role("progressbar")).to_be_visible()
+    auditor.look()
+    release.set()
+    auditor.sees("The log verifies.")
+    auditor.click("Make the report")
+    shutil.unpack_archive(auditor.download("Download the report"), tmp_path, "zip")
+    assert verify_offline(tmp_path / "report", key=site.memory.verify().verifier_key).kind == "bundle"
+
+
+def test_an_owner_tries_a_recall_by_keyboard_and_manages_access(site, signed_in):
+    owner = signed_in(OWNER)
+    owner.sees("Calibration in force", "Threshold")
+    owner.click("Try a recall")
+    keyboard = owner.page.keyboard
+    for key in ("Tab", "Enter"):  # The link that skips the menu.
+        keyboard.press(key)
+    for text in ("What is the overdraft limit?", "support-agent", "C-1045"):
+        keyboard.press("Tab")
+        keyboard.insert_text(text)
+    keyboard.press("Enter")
+    owner.sees("The overdraft limit is 1,500 EUR.")
+    owner.fill("As the principal", "lending-agent")
+    owner.click("Recall")
+    owner.sees("No match", "Not permitted")
+    assert "1,500" not in owner.page.content()
+
+    owner.click("Roles")
+    owner.fill("To the principal", "eva")
+    owner.choose("Role", "Auditor")
+    owner.click("Assign the role")
+    owner.click("Grants")
+    owner.fill("To the principal", "eva")
+    owner.fill("Subject", "C-1045")
+    owner.click("Give the grant")
+    assert (site.memory.roles()["eva"], len(site.memory.grants("eva"))) == (["auditor"], 1)
+    owner.click("Revoke", row="eva")
+    owner.confirm("Revoke the grant")
+    assert site.memory.grants("eva") == []
+    owner.click("Tokens")
+    owner.fill("For the principal", "support-agent")
+    owner.fill("Label", "Pilot")
+    owner.click("Create the token")
+    token = owner.page.locator("#secret").inner_text()
+    with Memory.connect(site.url, token=token) as agent:
+        assert list(agent.records("C-1045"))
+    owner.page.reload()
+    assert token not in owner.page.content()
+    owner.click("Exposure", row="Pilot")
+    assert "C-1045" in owner.download("Download the people as CSV").read_text()
+    owner.click("Tokens")
+    owner.click("Revoke", row="Pilot")
+    owner.confirm("Revoke the token")
+    assert site.memory.tokens.identify(token) is None

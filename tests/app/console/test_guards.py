@@ -1,0 +1,271 @@
+"""What the console refuses and keeps to itself, over plain HTTP."""
+
+import logging
+import os
+import re
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from attestmem.console.menu import MENU
+from attestmem.console.web import desk
+from attestmem.console.web.sessions import Session
+from attestmem.console.web.submissions import Submission
+from attestmem.console.web.visit import PAGE_SIZE
+from attestmem.ledger.errors import IntegrityError
+from attestmem.memory import Memory
+from support.console import AUDITOR, OFFICER, OWNER, Visitor, bank, field, link
+from support.serving import served
+from support.tenants import created, hosting
+
+MARKUP = "<script>alert(1)</script>"
+AUDIT = {"/recalls", "/trail", "/erasures", "/integrity"}
+OWNERS = {"/health", "/tokens", "/roles", "/trial"}
+SECTIONS = {section.path: section for group in MENU.values() for section in group}
+
+
+@pytest.fixture(scope="module")
+def site(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("guards")
+    with bank(folder / "bank", console_dir=folder / "sessions") as site:
+        site.sessions = folder / "sessions"
+        yield site
+
+
+@pytest.fixture
+def officer(site):
+    return Visitor(site.url, site.tokens[OFFICER])
+
+
+def routes(paths):
+    for section in map(SECTIONS.get, paths):
+        pages = [(method, page.path) for page in section.pages for method in page.methods]
+        for method, path in (*pages, *(("POST", action.path) for action in section.actions)):
+            yield method, re.sub(r"{\w+}", "0" * 32, f"/console{path}")
+
+
+def intake(officer, who):
+    return officer.get(link(officer.search("/requests/new", who=who), who))
+
+
+def test_a_stranger_is_sent_to_sign_in_from_everywhere(site):
+    stranger = Visitor(site.url)
+    assert {stranger.client.request(*each).url.path for each in routes(SECTIONS)} == {"/console/sign-in"}
+
+
+@pytest.mark.parametrize(("role", "closed"), [(AUDITOR, SECTIONS.keys() - AUDIT), (OFFICER, OWNERS)])
+def test_a_role_cannot_reach_the_pages_or_forms_of_another(site, role, closed):
+    user = Visitor(site.url, site.tokens[role])
+    form = {"csrf": field(user.landing, "csrf")}
+    assert {user.client.request(*each, data=form).status_code for each in routes(closed)} == {403}
+    assert not [path for path in closed if f'href="/console{path}"' in user.landing.text]
+    assert {user.get(path).status_code for path in SECTIONS.keys() - closed} == {200}
+    assert site.memory.audit.exposure(token=site.tokens[role]).other_events["CallDenied"] >= len(closed)
+
+
+def test_the_store_decides_what_may_be_done_on_a_page(site, officer):
+    reply = officer.send(officer.get("/grants"), "/grants/new", principal="x", everyone="yes", actions="read")
+    assert "This needs the role of owner" in reply.text
+    assert site.memory.grants("x") == []
+
+
+def test_only_a_token_in_force_with_a_role_signs_in(site):
+    for token, cause in (
+        ("", "not in force"),
+        ("ä", "not in force"),
+        (site.memory.tokens.create("bot").token, "role"),
+    ):
+        user = Visitor(site.url)
+        reply = user.send(user.get("/sign-in"), "/sign-in", token=token)
+        assert (reply.status_code, cause in reply.text) == (403, True)
+        assert "attestmem_session" not in user.client.cookies
+
+
+@pytest.mark.parametrize("wanted", ["/console/holds", "//elsewhere.invalid", "/console/../v1"])
+def test_signing_in_leads_only_to_the_console(site, wanted):
+    user = Visitor(site.url)
+    form = {"csrf": field(user.get("/sign-in"), "csrf"), "token": site.tokens[OFFICER]}
+    reply = user.client.post("/console/sign-in", params={"next": wanted}, data=form, follow_redirects=False)
+    assert reply.headers["location"] == (wanted if wanted == "/console/holds" else "/console")
+
+
+def test_a_form_needs_the_token_of_its_own_session(site, officer):
+    page, other = intake(officer, "Ilse Varga"), Visitor(site.url, site.tokens[OFFICER])
+    for token in ({}, {"csrf": "x"}, {"csrf": field(page, "csrf")}):
+        assert other.client.post("/console/requests/new", data={"kind": "access", **token}).status_code == 403
+    assert site.memory.privacy.requests(subject="C-1043") == []
+    assert (
+        Visitor(site.url).client.post("/console/sign-in", data={"token": site.tokens[OWNER]}).status_code
+        == 403
+    )
+    assert other.client.get(page.url).status_code == 404
+
+
+def test_cookies_and_headers_are_strict(site, officer):
+    cookie = officer.landing.history[0].headers.get_list("set-cookie")[0]
+    assert {"HttpOnly", "SameSite=lax", "Max-Age=28800", "Path=/console"} <= set(cookie.split("; "))
+    for reply in (
+        officer.landing,
+        officer.landing.history[0],
+        officer.get("/no/page"),
+        officer.get("/sign-in"),
+    ):
+        policy = reply.headers["content-security-policy"]
+        assert reply.headers["cache-control"] == "no-store"
+        assert policy.startswith("default-src 'none'") and "unsafe" not in policy
+    behind_a_proxy = officer.get("/sign-in", headers={"origin": "https://localhost"})
+    assert "Secure" in behind_a_proxy.headers["set-cookie"]
+
+
+@pytest.mark.parametrize("ending", ["sign out", "revoke", "idle", "age"])
+def test_a_session_ends(site, ending):
+    site.memory.assign_role("temp", "auditor")
+    issued = site.memory.tokens.create("temp")
+    user, copy = Visitor(site.url, issued.token), Visitor(site.url)
+    copy.client.cookies = user.client.cookies
+    session = Session(site.sessions, user.client.cookies["attestmem_session"])
+    assert copy.get("/trail").url.path == "/console/trail"
+    if ending == "sign out":
+        user.send(user.landing, "/sign-out")
+    elif ending == "revoke":
+        site.memory.tokens.revoke(issued.id)
+    elif ending == "idle":
+        then = session.folder.stat().st_mtime - 31 * 60
+        os.utime(session.folder, (then, then))
+    else:
+        held = session.credentials()
+        session.hold(held.model_copy(update={"since": held.since - 481 * 60}))
+    assert "Your session has ended" in copy.get("/trail").text
+    assert not session.folder.exists()
+
+
+def test_a_form_that_is_sent_twice_and_to_two_servers_acts_once(site, officer):
+    page = intake(officer, "Luca Moretti")
+    with served(site.memory, console_dir=site.sessions) as url, ThreadPoolExecutor(4) as pool:
+        twin = Visitor(url)
+        twin.client.cookies = officer.client.cookies
+        replies = list(
+            pool.map(lambda user: user.send(page, "/requests/new", kind="access"), [officer, twin] * 2)
+        )
+    (request,) = site.memory.privacy.requests(subject="C-1047")
+    assert {each.url.path for each in replies} == {f"/console/requests/{request.id}"}
+
+
+def test_work_whose_process_died_says_so(site, officer):
+    session = Session(site.sessions, officer.client.cookies["attestmem_session"])
+    Submission(session, "a" * 32).begin("Erasing", "/console/requests")
+    assert "Check whether it took effect" in officer.get(f"/work/{'a' * 32}").text
+
+
+def test_nothing_is_erased_unconfirmed_or_beyond_its_preview(site, officer):
+    site.memory.remember("One.", subject="D-1")
+    address = f"/requests/{site.memory.privacy.receive('erasure', subject='D-1').id}/answer"
+    page = officer.get(address)
+    assert "Tick the box" in officer.send(page, address, seen=field(page, "seen")).text
+    site.memory.remember("Two.", subject="D-1")
+    page = officer.confirm(page, note="Kept as typed")
+    assert "has changed since the preview" in page.text and "Kept as typed" in page.text
+    assert len(list(site.memory.records("D-1"))) == 2
+    assert "The request is answered" in officer.confirm(page).text
+    assert list(site.memory.records("D-1")) == []
+
+
+def test_the_other_kinds_of_request_are_answered(site, officer):
+    privacy = site.memory.privacy
+    (objection,), (rectification,) = privacy.requests(subject="C-1048"), privacy.requests(subject="C-1045")
+    page = officer.get(f"/requests/{objection.id}/answer")
+    assert page.text.index("crm") < page.text.index("go on working") < page.text.index("support-agent")
+    officer.confirm(page)
+    assert list(site.memory.acting_as("crm").records("C-1048")) == []
+    officer.confirm(officer.get(f"/requests/{objection.id}/lift"))
+    assert list(site.memory.acting_as("crm").records("C-1048"))
+
+    at, record = f"/requests/{rectification.id}", next(site.memory.records("C-1045"))
+    change = {"text": "The limit is 9 EUR.", "version": "1", "reason": "His contract"}
+    page = officer.send(officer.get(f"{at}/records"), f"{at}/records/{record.id}", **change, metadata="{")
+    assert "must be JSON" in page.text and "His contract" in page.text
+    assert "1 earlier version" in officer.send(page, f"{at}/records/{record.id}", **change).text
+    officer.send(officer.get(at), f"{at}/extend", months="1", reason="Many records")
+    assert privacy.request(rectification.id).state == "extended"
+    officer.confirm(officer.get(f"{at}/answer"))
+    assert privacy.request(rectification.id).state == "completed"
+    assert "limit is 9" not in officer.get(f"{at}/records").text
+
+    (other,) = privacy.requests(subject="C-1046")
+    officer.confirm(officer.get(f"/requests/{other.id}/refuse"), ground="withdrawn", reason="She rang")
+    assert privacy.request(other.id).refusal == "withdrawn"
+
+
+def test_what_a_leaked_principal_wrote_goes_into_quarantine_and_out(site, officer):
+    site.memory.grant("leaky", subject="D-2", actions=("write",))
+    record = site.memory.acting_as("leaky").remember("Planted.", subject="D-2")
+    page = officer.send(officer.search("/exposure", principal="leaky"), "/exposure/quarantine", reason="Leak")
+    assert [each.id for each in site.memory.quarantined()] == [record.id]
+    officer.send(page, "/exposure/unquarantine", record=record.id, version="1")
+    assert site.memory.quarantined() == []
+    assert 'role="alert"' in officer.search("/exposure", principal="laeky").text
+
+
+def test_users_text_stays_text_and_out_of_addresses_logs_and_files(site, officer, caplog):
+    caplog.set_level(logging.INFO, "attestmem")
+    subject, name = f'Zq"{MARKUP}', f"Zelda Quist {MARKUP}"
+    site.memory.remember(MARKUP, subject=subject, scope=MARKUP, metadata={MARKUP: MARKUP})
+    site.memory.people.register(subject, names=[name])
+    request = site.memory.privacy.receive("access", subject=subject, note=MARKUP).id
+    found = officer.search("/people", who=name)
+    person = officer.get(re.search(r'/console/people/person\?[^"]*', found.text)[0])
+    holding = officer.get(link(person, "Place a hold"))
+    pages = [found, person, holding, officer.send(holding, "/holds/new", reason=name, ground="none")]
+    pages.append(officer.send(holding, "/holds/new", reason=name, ground="research", scope=MARKUP))
+    pages += [officer.get(f"/requests/{request}{part}") for part in ("", "/records", "/answer")]
+    for page in pages:
+        assert "&lt;script&gt;alert" in page.text and MARKUP not in page.text
+    addresses = [str(each.url) for page in pages for each in (page, *page.history)]
+    kept = [path.read_bytes().decode("latin-1") for path in site.sessions.glob("*/*")]
+    logged = [each.getMessage() for each in caplog.records if each.name.startswith("attestmem")]
+    assert any("/console/requests/{id}/records" in line for line in logged)
+    assert not re.search(f"Zelda|alert|{site.tokens[OFFICER]}", " ".join((*addresses, *kept, *logged)))
+
+
+def test_a_list_is_paged_under_its_filter(site):
+    for number in range(PAGE_SIZE + 2):
+        site.memory.tokens.create("fleet", label=f"car {number}")
+    owner = Visitor(site.url, site.tokens[OWNER])
+    first = owner.search("/tokens", principal="fleet")
+    second = owner.get(link(first, "Next page"))
+    assert re.findall(r"car (\d+)", first.text + second.text) == [str(each) for each in range(PAGE_SIZE + 2)]
+    assert "Next page" not in second.text and "Contact centre" not in second.text
+
+
+def test_bad_input_gets_a_page_that_names_the_cause(site, officer):
+    reply = officer.search("/recalls", since="2026-05-02", until="2026-04-01")
+    assert "Since must be before until" in reply.text and 'value="2026-05-02"' in reply.text
+    reply = officer.send(officer.get("/policy"), "/policy", policy="[scopes.chat\nbroken")
+    assert 'role="alert"' in reply.text and "[scopes.chat\nbroken</textarea>" in reply.text
+    assert "No read has this" in officer.send(reply, "/trail/open", receipt_or_reference="x").text
+    assert officer.search("/people", who="x" * 9_000).status_code == 422
+    assert officer.client.post("/console/search", content=b"\xff").status_code == 400
+    for method, path in routes(SECTIONS.keys() - OWNERS - {"/integrity"}):
+        sent = officer.client.request(method, path, data={"csrf": field(officer.landing, "csrf")})
+        assert sent.status_code < 500 and desk.UNEXPECTED not in sent.text, path
+
+
+def test_a_log_that_does_not_verify_is_shown_without_the_servers_folders(site, officer, monkeypatch):
+    def damaged(memory):
+        raise IntegrityError(f"{memory._runtime.folder}/ledger was altered", 7)
+
+    monkeypatch.setattr(Memory, "verify", damaged)
+    text = officer.send(officer.get("/integrity"), "/integrity/verify").text
+    assert "does not verify, from position 7" in text and "&lt;store&gt;/ledger was altered" in text
+
+
+def test_a_token_names_its_tenant(tmp_path):
+    tokens = {name: created(tmp_path, name) for name in ("north", "south")}
+    with hosting(tmp_path) as tenants:
+        with tenants.connect(tokens["north"]) as north:
+            request = north.privacy.receive("access", subject="N-1").id
+        users = {name: Visitor(tenants.url, token) for name, token in tokens.items()}
+        assert [name for name, user in users.items() if "N-1" in user.get("/requests").text] == ["north"]
+        hidden, absent = (users["south"].get(f"/requests/{each}") for each in (request, "0" * 32))
+        assert hidden.status_code == absent.status_code == 404
+        assert hidden.text.partition("<main")[2] == absent.text.partition("<main")[2]
