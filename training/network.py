@@ -1,4 +1,4 @@
-"""A BERT, RoBERTa or DeBERTa model in torch, frozen in bfloat16, with a low-rank change that is trained."""
+"""A BERT, RoBERTa or DeBERTa model in torch, frozen, with a low-rank change that is trained."""
 
 import json
 from collections.abc import Sequence
@@ -27,6 +27,8 @@ _LONGEST_ANSWER = 40
 _MOST_TOKENS = 256
 # The bases' logits run to 10 or more either way. Divided by this, they start near the log-odds of an answer.
 _SHARPNESS = 3.0
+# bfloat16 is three times as fast where the CPU has instructions for it, and far slower where it has not.
+_PRECISION = torch.bfloat16 if torch.cpu._is_avx512_bf16_supported() else torch.float32
 
 
 class Network(nn.Module):
@@ -45,7 +47,7 @@ class Network(nn.Module):
         rank = recipe.rank
         stored = load_file(folder / "model.safetensors")
         weights = {plain_name(name): weight for name, weight in stored.items()}
-        self.frozen = {name: weight.bfloat16() for name, weight in weights.items()}
+        self.frozen = {name: weight.to(_PRECISION) for name, weight in weights.items()}
         self.trained: dict[str, nn.Parameter] = {}
         self._relative = self.config["model_type"] == "deberta-v2"
         self._pooler, self._classifier = classifier_names(self.config)
@@ -110,7 +112,9 @@ class Network(nn.Module):
         if not self._relative:
             kinds = self.frozen["embeddings.token_type_embeddings.weight"]
             places = self.frozen["embeddings.position_embeddings.weight"][first_position(self.config) :]
-            states = (states.float() + places[: states.shape[1]] + kinds[batch.types % len(kinds)]).bfloat16()
+            states = (states.float() + places[: states.shape[1]] + kinds[batch.types % len(kinds)]).to(
+                _PRECISION
+            )
         states = self._normalise(states, "embeddings.LayerNorm")
         for layer in range(self.config["num_hidden_layers"]):
             at = f"encoder.layer.{layer}"
@@ -135,7 +139,7 @@ class Network(nn.Module):
         query, key, value = (by_head(states, part) for part in _DENSE[:3])
         if not self._relative:
             mixed = functional.scaled_dot_product_attention(query, key, value, batch.real[:, None, None])
-            return mixed.transpose(1, 2).bfloat16().flatten(2)
+            return mixed.transpose(1, 2).to(_PRECISION).flatten(2)
         rows = torch.from_numpy(distance_rows(states.shape[1], self.config))
         table = self.frozen["encoder.rel_embeddings.weight"][None, rows.min() : rows.max() + 1]
         table, rows = self._normalise(table, "encoder.LayerNorm"), rows - rows.min()
@@ -148,7 +152,7 @@ class Network(nn.Module):
         )
         scores: Tensor = (query @ key.mT + to_place + from_place.mT) / (3 * query.shape[3]) ** 0.5
         mixed = scores.masked_fill(~batch.real[:, None, None], -1e4).softmax(3) @ value
-        return mixed.transpose(1, 2).bfloat16().flatten(2)
+        return mixed.transpose(1, 2).to(_PRECISION).flatten(2)
 
     def _train(self, name: str, start: Tensor) -> None:
         self.trained[name] = nn.Parameter(start.float())
@@ -158,7 +162,7 @@ class Network(nn.Module):
         rows = states.flatten(0, 1)
         result = functional.linear(rows, self.frozen[f"{name}.weight"], self.frozen[f"{name}.bias"])
         if f"{name}.up" in self.trained:
-            down, up = (self.trained[f"{name}.{part}"].bfloat16() for part in ("down", "up"))
+            down, up = (self.trained[f"{name}.{part}"].to(_PRECISION) for part in ("down", "up"))
             result = result.addmm_(rows @ down.T, up.T)
         return result.view(*states.shape[:2], -1)
 

@@ -2,7 +2,7 @@
 
 python -m training.train {reranker,reader,multilingual} FOLDER
 
-The other two learn from the pairs that the re-ranker found hardest, so train it first.
+The other two learn from the pairs that the re-ranker found hardest, so train and ship it first.
 """
 
 import argparse
@@ -14,10 +14,11 @@ from pathlib import Path
 
 import torch
 
+from attestmem.models.inference import Models
 from attestmem.models.pins import DEFAULT_EMBEDDER, MULTILINGUAL_EMBEDDER
 from training import kept_out
 from training.cases import Case
-from training.fitting import fit, likeness, network_of, score
+from training.fitting import fit, likeness, network_of
 from training.network import Network
 from training.pairs import Pair, tasks
 from training.recipes import RECIPES
@@ -55,10 +56,13 @@ def reader(folder: Path) -> None:
 
 
 def multilingual(folder: Path) -> None:
-    """The reader's English pairs, and the few cases in other languages drawn twice over."""
+    """The English pairs that the shipped re-ranker finds hardest, and other languages drawn twice over."""
     others = [case for case in kept_out.cases("training") if not _is_english(case)]
     pairs = [pair for pairs in _draw(others * 2, MULTILINGUAL_EMBEDDER) for pair in pairs]
-    pairs += _hard_pairs(folder) + _spare_pairs(folder)
+    models = Models()
+    for own in _draw(_english(), DEFAULT_EMBEDDER):
+        ranked = models.rerank([(pair.question, pair.passage) for pair in own])
+        pairs += hardest(own, [each.logit for each in ranked])
     _train(network_of(RECIPES["multilingual"], SEED), pairs, folder / "multilingual")
 
 
@@ -82,14 +86,6 @@ def _hard_pairs(folder: Path) -> list[Pair]:
         for task in json.loads((folder / _SCORED).read_text())
         for pair in hardest([Pair(*fields) for fields, _ in task], [logit for _, logit in task])
     ]
-
-
-def _spare_pairs(folder: Path) -> list[Pair]:
-    drawn = _draw([case for case in _english() if case.trade in _SPARE], DEFAULT_EMBEDDER)
-    network = network_of(RECIPES["reranker"])
-    network.load(folder / "reranker.safetensors")
-    logits = iter(score(network, [(pair.question, pair.passage) for pairs in drawn for pair in pairs]))
-    return [pair for pairs in drawn for pair in hardest(pairs, [next(logits) for _ in pairs])]
 
 
 def _train(network: Network, pairs: list[Pair], stem: Path) -> list[float]:
