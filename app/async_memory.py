@@ -13,7 +13,7 @@ from attestmem.client.twins import AsyncFacet, awaited, iterated
 from attestmem.ledger.errors import Denied
 from attestmem.ledger.events.log import OWNER
 from attestmem.memory import Memory
-from attestmem.projections.caller import Caller
+from attestmem.projections.calls.caller import Caller
 
 
 class AsyncAudit(AsyncFacet, of=Audit):

@@ -9,25 +9,25 @@ from typing import TYPE_CHECKING, Any, Self
 from attestmem.api.access import GoverningCalls
 from attestmem.api.audit import Audit
 from attestmem.api.calibration import CalibratingCalls
-from attestmem.api.erasure import ErasingCalls
-from attestmem.api.facts import FactCalls
 from attestmem.api.maintenance import Maintenance
 from attestmem.api.operation import operation
 from attestmem.api.people import People
 from attestmem.api.privacy import Privacy
-from attestmem.api.quarantine import QuarantiningCalls
-from attestmem.api.reads import ReadingCalls
-from attestmem.api.recall import RecallingCalls
+from attestmem.api.records.erasure import ErasingCalls
+from attestmem.api.records.facts import FactCalls
+from attestmem.api.records.quarantine import QuarantiningCalls
+from attestmem.api.records.reads import ReadingCalls
+from attestmem.api.records.recall import RecallingCalls
+from attestmem.api.records.writes import WritingCalls
 from attestmem.api.retention import Retention
 from attestmem.api.status import StatusCalls
 from attestmem.api.store import StoreCalls
 from attestmem.api.tokens import Tokens
-from attestmem.api.writes import WritingCalls
 from attestmem.ledger.clock import Clock, system_clock
 from attestmem.ledger.errors import Denied, InvalidInput, StoreError
 from attestmem.ledger.events.log import OWNER
 from attestmem.projections.arguments import Name
-from attestmem.projections.caller import Caller
+from attestmem.projections.calls.caller import Caller
 from attestmem.records.grants import Principal
 from attestmem.runtime import forks
 

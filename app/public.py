@@ -3,10 +3,10 @@
 from attestmem.api.audit import read_register
 from attestmem.api.calibration import CalibrationVersion
 from attestmem.api.maintenance import MasterKeyRotation, VerifierKeys
+from attestmem.api.records.writes import ImportReply
 from attestmem.api.retention import read_policy
 from attestmem.api.status import Status
 from attestmem.api.store import Rebuilt
-from attestmem.api.writes import ImportReply
 from attestmem.async_memory import AsyncMemory
 from attestmem.audit.report.bundle import Report
 from attestmem.audit.report.issue import LogPage, Proof

@@ -8,12 +8,13 @@ from functools import partial
 from attestmem.ledger import signing, verification, volumes
 from attestmem.ledger.errors import IntegrityError, KeyMissing
 from attestmem.ledger.log import Ledger
-from attestmem.projections import caller, fold, stated, tombstones
+from attestmem.projections import fold, tombstones
+from attestmem.projections.calls import caller, stated
+from attestmem.projections.calls.outages import Outages
 from attestmem.projections.folds import directory
 from attestmem.projections.folds.catalogue import PROJECTIONS
 from attestmem.projections.index.indexer import Indexer
 from attestmem.projections.index.protocol import Index
-from attestmem.projections.outages import Outages
 from attestmem.projections.session import EpochCache, Reading, Writing
 
 

@@ -6,7 +6,7 @@ from hypothesis import HealthCheck, settings
 
 from attestmem import Memory
 from support.clock import FakeClock
-from support.databases import DATABASES, database_settings
+from support.servers.databases import DATABASES, database_settings
 from support.standin import StandInModels
 
 settings.register_profile(

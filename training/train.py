@@ -25,7 +25,7 @@ from training.recipes import RECIPES
 from training.sampling import draw, hardest
 
 SEED = 0
-# Only the multilingual judge learns from these. A second pass over them did not improve the reader.
+# Only the multilingual judge learns from these: they did not improve the English one.
 _SPARE = (
     "branch_complaints",
     "cardiology",

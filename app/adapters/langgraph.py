@@ -10,8 +10,8 @@ from typing import Any, Self
 from attestmem.adapters import items
 from attestmem.adapters.filters import compile_filter
 from attestmem.adapters.items import SOURCE, Namespace, Stored
-from attestmem.api.facts import MAX_RELATED
-from attestmem.api.reads import MAX_LIMIT
+from attestmem.api.records.facts import MAX_RELATED
+from attestmem.api.records.reads import MAX_LIMIT
 from attestmem.ledger.errors import InvalidInput, ServiceUnavailable
 from attestmem.memory import Memory
 from attestmem.projections.arguments import MAX_QUERY, MAX_TEXT, Draft, parse_draft

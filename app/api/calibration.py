@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Annotated
 from pydantic import Field
 
 from attestmem.api.operation import Facet, operation
-from attestmem.api.recall import RecallingCalls
-from attestmem.api.writes import WritingCalls
+from attestmem.api.records.recall import RecallingCalls
+from attestmem.api.records.writes import WritingCalls
 from attestmem.ledger.clock import from_micros
 from attestmem.ledger.errors import InvalidInput, ModelMismatch
 from attestmem.ledger.events.log import OWNER

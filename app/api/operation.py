@@ -13,7 +13,7 @@ from attestmem.ledger.errors import Denied, InvalidInput, ServiceUnavailable, St
 from attestmem.ledger.events.access import Role
 from attestmem.ledger.events.reads import AuditRead, CallDenied
 from attestmem.projections.arguments import describe
-from attestmem.projections.caller import EMBEDDED, Caller, calling
+from attestmem.projections.calls.caller import EMBEDDED, Caller, calling
 from attestmem.projections.folds import names
 from attestmem.projections.sight import Sight, sight_of
 from attestmem.runtime import forks

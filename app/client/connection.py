@@ -20,7 +20,7 @@ from attestmem.client import protocol
 from attestmem.client.exchange import Exchange, problem_in
 from attestmem.ledger.errors import InvalidInput, ServiceUnavailable, StoreError
 from attestmem.projections.arguments import describe
-from attestmem.projections.caller import Caller
+from attestmem.projections.calls.caller import Caller
 
 Seconds = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 

@@ -11,7 +11,7 @@ from pydantic import BaseModel
 from attestmem import telemetry
 from attestmem.api.operation import OPERATIONS, Facet, Operation
 from attestmem.ledger.errors import InvalidInput
-from attestmem.projections.caller import Caller
+from attestmem.projections.calls.caller import Caller
 
 if TYPE_CHECKING:
     from attestmem.client.connection import AsyncClient

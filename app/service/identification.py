@@ -11,7 +11,7 @@ from attestmem.identity.bearer import Authenticator, is_well_formed
 from attestmem.ledger.errors import AttestmemError
 from attestmem.ledger.events.log import OWNER
 from attestmem.memory import Memory
-from attestmem.projections.caller import Caller
+from attestmem.projections.calls.caller import Caller
 
 SignIn = Callable[[str], AbstractContextManager[Memory | None]]
 """Gives the `Memory` of a bearer token's principal for one block, or None if the token is not in force.

@@ -19,7 +19,8 @@ from attestmem.ledger.log import OpenedEvent
 from attestmem.ledger.storage.database import chunks
 from attestmem.models.files import names_by_digest
 from attestmem.models.inference import Models
-from attestmem.projections import register, stated, tombstones
+from attestmem.projections import register, tombstones
+from attestmem.projections.calls import stated
 from attestmem.projections.folds import names
 from attestmem.projections.folds.reads import reads
 from attestmem.projections.session import Reading

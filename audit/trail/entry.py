@@ -11,7 +11,7 @@ from attestmem.ledger.errors import NotFound
 from attestmem.ledger.events.base import PPM, Via
 from attestmem.ledger.events.reads import Basis, Cause, Outcome, ReadKind, RecallAnswered, Resolution
 from attestmem.ledger.storage.database import AnyRow
-from attestmem.projections import stated
+from attestmem.projections.calls import stated
 from attestmem.projections.folds import names
 from attestmem.projections.folds.access import grants
 from attestmem.projections.session import Reading

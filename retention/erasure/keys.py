@@ -9,7 +9,8 @@ from attestmem.ledger.errors import ErasureIncomplete
 from attestmem.ledger.events.erasure import KeysDestroyed
 from attestmem.ledger.log import Entry, Part
 from attestmem.ledger.storage.database import AnyRow, chunks
-from attestmem.projections import content, retirement, stated, tombstones
+from attestmem.projections import content, retirement, tombstones
+from attestmem.projections.calls import stated
 from attestmem.projections.folds import names, placement
 from attestmem.projections.folds.erasures import names_taken
 from attestmem.projections.folds.reads import kept_queries

@@ -9,7 +9,7 @@ from sqlalchemy import select
 from attestmem.ledger.clock import from_micros
 from attestmem.ledger.events.reads import ReadKind, RecordsRead
 from attestmem.ledger.log import END
-from attestmem.projections import stated
+from attestmem.projections.calls import stated
 from attestmem.projections.folds import names
 from attestmem.projections.folds.access import grants
 from attestmem.projections.folds.reads import NAME_ONLY, disclosures

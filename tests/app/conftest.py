@@ -5,7 +5,7 @@ import pytest
 
 from attestmem import Memory
 from attestmem.api.operation import OPERATIONS
-from support.serving import http_client, served
+from support.servers.serving import http_client, served
 from support.standin import StandInModels
 
 

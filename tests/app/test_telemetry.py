@@ -13,7 +13,7 @@ from opentelemetry.trace import StatusCode
 
 from attestmem import AttestmemError, Denied, InvalidInput, Memory, NotFound, otlp, telemetry
 from attestmem.api.operation import OPERATIONS, Operation
-from support.serving import served
+from support.servers.serving import served
 from support.standin import StandInModels
 from support.tracing import caught_telemetry
 

@@ -15,8 +15,8 @@ from sqlalchemy import make_url
 from attestmem.config.service import ServiceSettings
 from attestmem.config.store import Config
 from support.commands import run
-from support.databases import changed, connected, own_server
-from support.qdrant import LocalQdrant
+from support.servers.databases import changed, connected, own_server
+from support.servers.qdrant import LocalQdrant
 
 ROOT = Path(__file__).parents[2]
 DEPLOY = ROOT / "deploy"

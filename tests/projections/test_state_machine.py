@@ -21,7 +21,7 @@ from hypothesis.stateful import (
 
 from attestmem import ALL, Erased, InvalidInput, Memory, NotFound, VersionConflict
 from attestmem.projections.folds import placement
-from support.databases import DATABASES, database_settings
+from support.servers.databases import DATABASES, database_settings
 from support.standin import StandInModels
 
 SUBJECTS, SCOPES, READERS = (

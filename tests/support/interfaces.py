@@ -12,7 +12,7 @@ from attestmem.adapters.mcp import MemoryServer
 from attestmem.async_memory import AsyncMemory
 from support import commands
 from support.mcp_clients import connected
-from support.serving import served
+from support.servers.serving import served
 from support.worlds import CALLER
 
 

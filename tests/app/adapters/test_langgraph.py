@@ -15,7 +15,7 @@ from langgraph.store.memory import InMemoryStore
 
 from attestmem import ALL, Denied, ErasureHeld, InvalidInput, Memory, NotFound, ServiceUnavailable
 from attestmem.adapters.langgraph import AttestmemStore
-from support.serving import served
+from support.servers.serving import served
 from support.standin import StandInModels
 
 NOTES = ("alice", "notes")

@@ -15,7 +15,7 @@ from attestmem.adapters.mcp import MemoryServer
 from attestmem.adapters.mcp_http import application
 from support import commands
 from support.mcp_clients import connected, over_http
-from support.serving import served
+from support.servers.serving import served
 from support.standin import StandInModels
 from support.tracing import caught_telemetry
 

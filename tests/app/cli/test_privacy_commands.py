@@ -9,7 +9,7 @@ from attestmem import Certificate, Memory
 from attestmem.cli import prompts
 from attestmem.retention.expiry.policy import Policy
 from support.commands import run
-from support.serving import served
+from support.servers.serving import served
 
 
 @pytest.fixture

@@ -22,7 +22,7 @@ from attestmem import (
 from attestmem.api.operation import OPERATIONS
 from attestmem.client.exchange import Exchange
 from attestmem.service import problems
-from support.serving import connected, http_client, served
+from support.servers.serving import connected, http_client, served
 
 LOSE = "lose the reply"
 BUSY = (503, problems.overloaded().response().body)

@@ -16,7 +16,7 @@ from attestmem.config.service import ServiceSettings
 from attestmem.config.store import Config, load_config
 from attestmem.ledger.errors import NewerFormat, StoreLocked
 from support.commands import run
-from support.databases import connected, database_settings
+from support.servers.databases import connected, database_settings
 
 ROOT = Path(__file__).parents[3]
 SAMPLE = (

@@ -1,4 +1,4 @@
-"""Each role's work in Chromium. Every kind of page that it passes is checked by axe-core, and at 200% zoom."""
+"""Each role's work in Chromium. Every kind of page on the way is checked by axe-core, and at 200% zoom."""
 
 import json
 import re
@@ -14,7 +14,7 @@ from playwright.sync_api import expect, sync_playwright
 from attestmem.audit.verify.offline import verify_offline
 from attestmem.console.web import desk
 from attestmem.memory import Memory
-from support.console import AUDITOR, OFFICER, OWNER, bank
+from support.servers.console import AUDITOR, OFFICER, OWNER, bank
 
 AXE = (files("axe_playwright_python") / "axe.min.js").read_text(encoding="utf-8")
 RULES = ["wcag2a", "wcag2aa", "wcag21a", "wcag21aa", "wcag22aa"]

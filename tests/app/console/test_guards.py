@@ -14,9 +14,9 @@ from attestmem.console.web.submissions import Submission
 from attestmem.console.web.visit import PAGE_SIZE
 from attestmem.ledger.errors import IntegrityError
 from attestmem.memory import Memory
-from support.console import AUDITOR, OFFICER, OWNER, Visitor, bank, field, link
-from support.serving import served
-from support.tenants import created, hosting
+from support.servers.console import AUDITOR, OFFICER, OWNER, Visitor, bank, field, link
+from support.servers.serving import served
+from support.servers.tenants import created, hosting
 
 MARKUP = "<script>alert(1)</script>"
 AUDIT = {"/recalls", "/trail", "/erasures", "/integrity"}

@@ -15,8 +15,8 @@ from cryptography.hazmat.primitives.asymmetric import ec
 
 from attestmem import Memory
 from attestmem.console.web.sessions import Session
-from support.console import Visitor, link
-from support.serving import free_port, served
+from support.servers.console import Visitor, link
+from support.servers.serving import free_port, served
 from support.standin import StandInModels
 
 KEY = ec.generate_private_key(ec.SECP256R1())

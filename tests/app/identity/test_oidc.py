@@ -11,7 +11,7 @@ from attestmem import InvalidInput, ServiceUnavailable
 from attestmem.config.service import load_settings
 from attestmem.identity.oidc import KeySet
 from attestmem.service.identification import identifier
-from support.serving import http_client, served
+from support.servers.serving import http_client, served
 
 ISSUER, SECRET = "https://idp.example/realm", b"a shared secret of thirty-two bytes"
 KEYS = {

@@ -10,7 +10,7 @@ import pytest
 
 from attestmem import Memory
 from attestmem.importing import ImportOptions, import_file
-from support.serving import served
+from support.servers.serving import served
 
 RELEASED = Path(__file__).with_name("released")
 OPTIONS = json.loads((RELEASED / "options.json").read_text())

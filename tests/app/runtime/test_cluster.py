@@ -19,9 +19,9 @@ from attestmem.retention.erasure.request import request_erasure
 from attestmem.retention.erasure.scan import PROBE_SIZE, scan
 from attestmem.retention.lease import lease
 from support.commands import run
-from support.databases import changed, database_settings
-from support.nodes import eventually, nodes
-from support.qdrant import qdrant_url
+from support.servers.databases import changed, database_settings
+from support.servers.nodes import eventually, nodes
+from support.servers.qdrant import qdrant_url
 from support.standin import StandInModels
 
 REFUND, ALLERGY = "Refunded the April invoice", "Allergic to penicillin"

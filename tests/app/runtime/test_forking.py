@@ -3,7 +3,7 @@
 import subprocess
 import sys
 
-from support.serving import served
+from support.servers.serving import served
 from support.shared import ROOT
 
 EMBEDDED = """

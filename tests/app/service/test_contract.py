@@ -16,7 +16,7 @@ import attestmem
 from attestmem import ALL, Found, NoMatch, async_memory
 from attestmem.api.operation import OPERATIONS, Facet
 from attestmem.async_memory import AsyncMemory
-from support.serving import connected, served
+from support.servers.serving import connected, served
 
 REFUND, ASKED = "Refunded 240 EUR for the April invoice", "How much was refunded for the April invoice?"
 

@@ -16,7 +16,7 @@ from attestmem.config.service import load_settings
 from attestmem.service.admission import RateLimit
 from attestmem.service.problems import Refusal
 from attestmem.service.server import Service
-from support.serving import http_client, served, until
+from support.servers.serving import http_client, served, until
 
 CANARY = "canary7731"
 QUERY = {"query": "Anything?", "subject": "s"}

@@ -8,7 +8,7 @@ from schemathesis.specs.openapi import checks
 
 from attestmem.api.operation import OPERATIONS
 from attestmem.client.protocol import path_of
-from support.serving import http_client
+from support.servers.serving import http_client
 
 # It writes to whatever folder it is given, so test_operations.py calls it instead.
 WRITES_FILES = {"maintenance.backup"}

@@ -7,7 +7,7 @@ from attestmem.api.operation import Operation
 from attestmem.retention.expiry.policy import Policy
 from attestmem.runtime import restoration
 from attestmem.service.identification import identifier
-from support.serving import connected, served, until
+from support.servers.serving import connected, served, until
 from support.standin import StandInModels
 
 REFUND = "Refunded 240 EUR for the April invoice"

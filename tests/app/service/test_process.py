@@ -18,7 +18,7 @@ from attestmem import Memory
 from attestmem.client import local_socket
 from attestmem.service.server import Service
 from support.commands import run
-from support.serving import http_client, is_listening, until
+from support.servers.serving import http_client, is_listening, until
 
 MANUAL = Path(__file__).parents[3] / "docs" / "service.md"
 

@@ -8,7 +8,7 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
 from attestmem import InvalidInput, Memory, ServiceUnavailable
-from support.serving import served
+from support.servers.serving import served
 
 
 @pytest.fixture

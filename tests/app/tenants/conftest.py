@@ -1,7 +1,7 @@
 import pytest
 
 from attestmem.tenants import host, tenant
-from support.tenants import created
+from support.servers.tenants import created
 
 
 @pytest.fixture(autouse=True)

@@ -17,9 +17,9 @@ from attestmem.retention.expiry.policy import Policy
 from attestmem.tenants import routing
 from support import bytescan
 from support.commands import run
-from support.serving import http_client, until
+from support.servers.serving import http_client, until
+from support.servers.tenants import created, hosting, is_open
 from support.standin import StandInModels
-from support.tenants import created, hosting, is_open
 
 REFUND, ALLERGY = "Refunded the April invoice", "Allergic to penicillin"
 

@@ -12,10 +12,10 @@ from attestmem.ledger.files import durable
 from attestmem.retention.erasure.certificate import Certificate
 from support import bytescan
 from support.commands import run
-from support.databases import changed, connected, postgres_url
-from support.qdrant import LocalQdrant
+from support.servers.databases import changed, connected, postgres_url
+from support.servers.qdrant import LocalQdrant
+from support.servers.tenants import created, hosting
 from support.standin import StandInModels
-from support.tenants import created, hosting
 
 REFUND, ALLERGY = "Refunded the April invoice", "Allergic to penicillin"
 

@@ -9,9 +9,9 @@ from starlette.testclient import TestClient
 from attestmem.adapters.mcp_http import application
 from support import probes
 from support.probes import Transcript
-from support.serving import http_client
+from support.servers.serving import http_client
+from support.servers.tenants import hosting
 from support.standin import StandInModels
-from support.tenants import hosting
 from support.worlds import CALLER, two_worlds
 
 

@@ -16,7 +16,7 @@ from attestmem.recall.calibration.parameters import default_calibration
 from attestmem.recall.calibration.profiles import set_calibration
 from attestmem.retention.expiry.policy import Policy
 from support.month import CHANCES
-from support.serving import served
+from support.servers.serving import served
 
 
 def rows(report, name):

@@ -15,7 +15,7 @@ from attestmem.api.operation import OPERATIONS
 from attestmem.ledger.events.base import Via
 from support import commands
 from support.samples import SAMPLES, scene
-from support.serving import http_client, served
+from support.servers.serving import http_client, served
 
 ALLERGY, FORMULA = "What allergy is known?", "=cmd|calc"
 

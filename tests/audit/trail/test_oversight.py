@@ -10,7 +10,7 @@ from attestmem.audit.report.statement import Statement
 from attestmem.projections.register import CardField
 from support import bytescan, commands
 from support.probes import Transcript
-from support.serving import connected, served
+from support.servers.serving import connected, served
 from support.standin import StandInModels
 from support.worlds import CALLER, FACTS, SUBJECTS, two_worlds
 

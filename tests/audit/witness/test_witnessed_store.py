@@ -14,7 +14,7 @@ from attestmem.audit.witness import client
 from attestmem.audit.witness.notary import Notary
 from attestmem.audit.witness.server import listening, server_of
 from support import commands
-from support.serving import until
+from support.servers.serving import until
 
 
 @pytest.fixture

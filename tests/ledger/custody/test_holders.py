@@ -18,7 +18,7 @@ from attestmem.ledger.files import durable
 from attestmem.service.server import Service
 from support import bytescan
 from support.commands import run
-from support.serving import free_port, until
+from support.servers.serving import free_port, until
 
 TEXT, PIN, SOFTHSM = "Refunded the April invoice", "73915", "/usr/lib/softhsm/libsofthsm2.so"
 POLICY = 'path "keys/memory/+/*" { capabilities = ["update"] }'

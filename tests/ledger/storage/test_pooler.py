@@ -12,8 +12,8 @@ from sqlalchemy import make_url
 from attestmem import StoreError
 from attestmem.ledger.storage import postgres
 from attestmem.ledger.storage.database import Database, postgres_engine
-from support.databases import changed, connected, database_settings
-from support.serving import free_port, is_listening, until
+from support.servers.databases import changed, connected, database_settings
+from support.servers.serving import free_port, is_listening, until
 
 TEXT = "Refunded the April invoice"
 

@@ -15,8 +15,8 @@ from sqlalchemy import make_url
 from attestmem import AttestmemError, ServiceUnavailable
 from attestmem.ledger.storage import postgres
 from attestmem.ledger.storage.database import Database, postgres_engine
-from support.databases import changed, connected, database_settings, own_server
-from support.nodes import eventually
+from support.servers.databases import changed, connected, database_settings, own_server
+from support.servers.nodes import eventually
 
 TEXT = "Refunded the April invoice"
 

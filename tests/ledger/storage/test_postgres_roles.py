@@ -7,7 +7,7 @@ import pytest
 
 from attestmem import ServiceUnavailable
 from support.commands import run
-from support.databases import changed, connected, database_settings
+from support.servers.databases import changed, connected, database_settings
 
 TEXT = "Refunded the April invoice"
 

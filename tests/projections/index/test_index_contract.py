@@ -13,7 +13,7 @@ from attestmem.projections.index.points import read_points
 from attestmem.projections.index.protocol import Moved
 from attestmem.projections.index.selection import Slice
 from attestmem.retention.erasure.scan import PROBE_SIZE, scan
-from support.qdrant import qdrant_url
+from support.servers.qdrant import qdrant_url
 from support.standin import StandInModels
 
 WORDS = ["refund", "invoice", "allergy", "dose", "mortgage", "claim"]

@@ -14,7 +14,7 @@ from attestmem.projections.index.protocol import Moved
 from attestmem.projections.index.qdrant_server import QdrantServer
 from attestmem.projections.index.server import ServerIndex
 from support.commands import run
-from support.qdrant import LocalQdrant, client_of
+from support.servers.qdrant import LocalQdrant, client_of
 
 REFUND, ALLERGY = "Refunded the April invoice", "Allergic to penicillin"
 

@@ -27,7 +27,7 @@ from attestmem.retention.backup import installation
 from attestmem.retention.expiry.policy import Policy
 from attestmem.runtime.restoration import restore
 from support import bytescan
-from support.databases import database_settings
+from support.servers.databases import database_settings
 from support.standin import StandInModels
 
 ANN, BOB, CEM = "Ann Okafor", "Bob Lindqvist", "Cem Yilmaz"

@@ -4,7 +4,7 @@ import pytest
 
 from attestmem import Memory
 from support import bytescan, killing
-from support.databases import DATABASES, database_settings
+from support.servers.databases import DATABASES, database_settings
 from support.standin import StandInModels
 
 ANN, BOB = "Ann Okafor", "Bob Lindqvist"

@@ -9,8 +9,9 @@ from hypothesis import strategies as st
 
 from attestmem import ALL, Memory
 from attestmem.retention.notices.courier import wait_after
-from support import bytescan, consumer
-from support.serving import free_port, served, until
+from support import bytescan
+from support.servers import consumer
+from support.servers.serving import free_port, served, until
 
 ANA, BEN = "ana-48201", "ben-77310"
 

@@ -4,7 +4,7 @@ from attestmem import Denied, InvalidInput, Memory
 from attestmem.retention.privacy import export
 from attestmem.retention.privacy.documents import package_files
 from support.commands import run
-from support.serving import served
+from support.servers.serving import served
 
 MASK = "[another person]"
 

@@ -1,0 +1,1 @@
+"""The calls of `Memory` that write, read, recall, quarantine and erase records."""

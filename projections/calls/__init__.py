@@ -1,0 +1,1 @@
+"""What is logged of a call beside its principal, and of calls that failed."""
