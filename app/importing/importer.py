@@ -28,14 +28,14 @@ ImportProgress = Callable[[Stage, int, int | None], None]
 
 
 class RowCounts(Protocol):
+    """They may also have a `notice`, which becomes a warning."""
+
     @property
     def written(self) -> int: ...
     @property
     def existing(self) -> int: ...
     @property
     def erased(self) -> int: ...
-    @property
-    def notice(self) -> str | None: ...
 
 
 class Destination(Protocol):
@@ -88,7 +88,7 @@ class CheckedFile:
                 written += counts.written
                 existing += counts.existing
                 erased += counts.erased
-                notices[counts.notice] += len(batch)
+                notices[getattr(counts, "notice", None)] += len(batch)
         except AttestmemError as error:
             # The batch that failed may have been written in part.
             kept = f"at least {written:,} records, which are kept" if written else "few records, if any"

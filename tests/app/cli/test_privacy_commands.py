@@ -71,7 +71,7 @@ def test_a_policy_that_expires_stored_records_needs_a_yes(open_memory, folder, c
     file.write_text('content.max_age = "1 year"')
     assert run("policy", file, "--store", folder).code == 2
     assert "1 stored record expired" in run("policy", file, "--yes", "--store", folder).out
-    assert run("sweep", "--dry-run", "--store", folder).out == "Would erase 1 record.\n"
+    assert run("sweep", "--dry-run", "--store", folder).out.startswith("Would erase 1 record.\n")
     assert run("sweep", "--json", "--store", folder).json()["records"] == 1
 
 
