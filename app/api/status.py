@@ -37,9 +37,9 @@ class StatusCalls(Facet):
     def status(self) -> Status:
         """The store's size, languages and calibration, with notices of what its owner should do.
 
-        It gives no text and no name, and runs no model. For owners and auditors.
+        It gives no text and no name, and runs no model. For auditors and privacy officers.
         """
-        self._require("auditor")
+        self._require("auditor", "privacy_officer")
         config, models = self._runtime.config, self._runtime.models
         live = records.c.erasure.is_(None)
         notices: list[str | None] = []

@@ -9,7 +9,7 @@ PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md"), ROOT / "training" / "RE
 
 @pytest.mark.parametrize("page", ["README.md", "docs/memory.md"])
 def test_the_example_prints_what_its_comments_say(page, tmp_path, monkeypatch, capsys, real_models):
-    (code,) = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
+    code = "".join(re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(), re.DOTALL))
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr("attestmem.runtime.lifetime.Models", lambda *_: real_models)
     exec(code, {})

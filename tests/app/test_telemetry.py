@@ -119,7 +119,7 @@ def test_no_operation_lets_an_exception_s_message_or_stack_into_telemetry(memory
         raise RuntimeError(TEXT)
 
     monkeypatch.setattr(Operation, "_run", broken)
-    traced = [each for each in OPERATIONS.values() if each.name != "acting_as"]
+    traced = [each for each in OPERATIONS.values() if each.name not in ("acting_as", "acting_for")]
     for operation in traced:
         with pytest.raises(RuntimeError, match="canary"):
             operation.run(memory, None)

@@ -5,6 +5,7 @@ import support.no_tracking  # noqa: F401
 # isort: split
 
 from contextlib import contextmanager
+from dataclasses import replace
 from itertools import zip_longest
 
 import pytest
@@ -170,7 +171,12 @@ def expiry_is_ignored(patch):
 
 
 def restrictions_are_ignored(patch):
-    patch.setattr(Sight, "opens", lambda self, subject, scope: self.may("read", subject, scope))
+    sound = Sight.grants_for
+
+    def unrestricted(self, *arguments):
+        return sound(replace(self, limits=replace(self.limits, restricted=frozenset())), *arguments)
+
+    patch.setattr(Sight, "grants_for", unrestricted)
 
 
 def with_the_owner_s(method):

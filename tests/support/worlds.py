@@ -37,6 +37,8 @@ HIDDEN = {
     "erased subject": ("eve", "public"),
     "expired": ("ada", "scratch"),
     "restricted": ("fay", "public"),
+    "objected": ("hal", "public"),
+    "quarantined": ("ben", "care"),
     "held subject": ("gus", "public"),
     "held records": ("cy", "public"),
 }
@@ -106,7 +108,7 @@ class _Script:
         key, shape = rng.choice(list(FACTS)), rng.choice(["note", "fact", "fact", "turn", "item"])
         text, fields = self.fact(key), {"by": rng.choice(WRITERS), "place": place}
         number = len(world.hidden[kind] if kind else world.visible)
-        fields["ref"] = f"gone-{kind}-{number}" if kind in GONE else f"ref-{number}"
+        fields["ref"] = f"gone-{kind}-{number}" if kind in (*GONE, "quarantined") else f"ref-{number}"
         if shape == "fact":
             fields |= {"key": key, "source": rng.choice(SOURCES), "confidence": rng.choice([1.0, 0.8])}
         elif shape == "turn":
@@ -179,6 +181,9 @@ class _Script:
         def ids(kind):
             return [world.ids[label] for label in world.hidden[kind]]
 
+        def own_versions(id):
+            return [version for version in owner.history(id) if version.id == id]
+
         def held(subject, /, **what):
             owner.retention.hold(subject=subject, reason="A claim")
             try:
@@ -190,6 +195,9 @@ class _Script:
         self.step(False, lambda: owner.erase(records=ids("erased records")))
         self.step(False, lambda: owner.erase(subject="eve"))
         self.step(False, lambda: owner.privacy.fulfil(owner.privacy.receive("restriction", subject="fay").id))
+        objection = {"subject": "hal", "scope": "public"}
+        self.step(False, lambda: owner.privacy.fulfil(owner.privacy.receive("objection", **objection).id))
+        self.step(False, lambda: owner.quarantine([v for id in ids("quarantined") for v in own_versions(id)]))
         self.step(False, lambda: held("gus", subject="gus"))
         self.step(False, lambda: held("cy", records=ids("held records")))
 

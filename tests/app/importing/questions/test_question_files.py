@@ -1,13 +1,12 @@
 import json
-from pathlib import Path
 
 import pytest
 
 from attestmem.importing.questions.files import read_questions
 from attestmem.ledger.errors import InvalidInput
 from support.commands import run
+from support.shared import shared_data
 
-LOCOMO = Path(__file__).parents[5] / "shared" / "data" / "locomo"
 ROWS = [
     {"question": "Où, déjà?", "answerable": True, "subject": "007", "evidence": ["a", "b"], "id": "1"},
     {"question": "Who?", "answerable": False},
@@ -128,15 +127,15 @@ def test_locomo_is_run_apart_from_the_stores_own_records(tmp_path, memory, monke
     assert not (tmp_path / "live-keys").exists()
 
 
-@pytest.mark.skipif(not LOCOMO.is_dir(), reason="LoCoMo is not in ../shared/data")
 def test_locomos_own_file_gives_the_same_as_its_conversion():
-    read = read_questions(LOCOMO / "locomo6.json")
+    locomo = shared_data("locomo")
+    read = read_questions(locomo / "locomo6.json")
     records = [
-        json.loads(line) for line in (LOCOMO / "records.jsonl").read_text(encoding="utf-8").splitlines()
+        json.loads(line) for line in (locomo / "records.jsonl").read_text(encoding="utf-8").splitlines()
     ]
     assert [{**row, "occurred_at": row["occurred_at"].isoformat()} for row in read.records] == records
     by_id = {each.id: each for each in read.questions}
-    for converted in read_questions(LOCOMO / "questions.jsonl").questions:
+    for converted in read_questions(locomo / "questions.jsonl").questions:
         own = by_id[converted.id]
         assert (own.question.strip(), own.answerable, own.kind) == (
             converted.question.strip(),
