@@ -12,7 +12,7 @@ from pydantic import BeforeValidator, Field, ValidationError
 
 from attestmem.api.operation import Facet, operation
 from attestmem.audit.folder import as_path, begins_with, staged
-from attestmem.audit.report import bundle, issue, summary
+from attestmem.audit.report import bundle, issue, schedules, summary
 from attestmem.audit.report.bundle import Report
 from attestmem.audit.report.issue import LogPage, Proof
 from attestmem.audit.report.statement import Statement, period
@@ -204,11 +204,15 @@ class Audit(Facet):
         draft = self._draft("report", since, until)
         checkpoint, witnesses = self._runtime.witnesses.cosigned_checkpoint()
         with self._store.reading() as reading:
+            awaiting, more_awaiting = schedules.awaiting(reading)
             rest = {
                 "checkpoint": checkpoint,
                 "witnesses": witnesses,
                 "principals": issue.principal_names(reading),
                 "stated": issue.stated_texts(reading, draft.until),
+                "classes": schedules.record_classes(reading),
+                "awaiting": awaiting,
+                "more_awaiting": more_awaiting,
             }
             return issue.sign(reading, draft.model_copy(update=rest))
 

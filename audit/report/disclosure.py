@@ -30,7 +30,7 @@ _STANDING = frozenset(
 """These begin or end something that may still stand in a later period."""
 _STANDING_SINCE_LAYOUT_2 = _STANDING | {
     *("TokenIssued", "TokenRevoked", "RecordsWithdrawn"),
-    *("NoticeIssued", "NoticeClosed"),
+    *("NoticeIssued", "NoticeClosed", "DestructionListed", "MinimumOverridden"),
 }
 
 _OPEN, _FACTS, _SALT = b'{"envelope":', b',"facts":{', b',"salt":"'

@@ -88,6 +88,9 @@ class Figures(BaseModel):
     in_quarantine: int
     """Versions, at the period's end."""
     notices: dict[str, int]
+    early_erasures: dict[str, int]
+    """Erasures of records inside their minimum keep time, by whether a reason was stated."""
+    holds_to_review: int
 
 
 def _grouped(tally: Tally, column: str, source: str, keys: Iterable[str]) -> dict[str, int]:
@@ -196,6 +199,11 @@ def count(tally: Tally) -> Figures:
         revoked_token_tries=total("tokens", "tries_after_revocation"),
         in_quarantine=total("quarantines", "ended_at is null"),
         notices=states("notices", "deadline", "on_time", "late", "not_yet_due", "overdue"),
+        early_erasures={
+            "with_reason": total("early-erasures", "reason_given"),
+            "without_reason": total("early-erasures", "not reason_given"),
+        },
+        holds_to_review=total("holds", "review_due"),
     )
 
 

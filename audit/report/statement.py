@@ -18,6 +18,8 @@ from attestmem.projections.register import Register
 HEADER = "attestmem report v"
 """The first line of a statement, up to the number of its layout."""
 LAYOUT = 2
+OTHER_SCOPES = ""
+"""In place of a handle: every scope that has no table of its own in a policy."""
 
 _MOST_HANDOVERS, _LONGEST_HANDOVER = 10_000, 1_000
 
@@ -46,6 +48,26 @@ class Accuracy(BaseModel):
     counts: QuestionCounts
     data: str
     fitted_on: date
+
+
+class RecordClass(BaseModel):
+    """What a policy calls a scope that has a schedule, and on whose authority it sets that."""
+
+    model_config = ConfigDict(frozen=True)
+
+    name: str | None
+    authority: str | None
+
+
+class AwaitingRecord(BaseModel):
+    """A record that is kept because `event` is not marked. `subject` and `scope` are handles."""
+
+    model_config = ConfigDict(frozen=True)
+
+    record: str
+    subject: str
+    scope: str
+    event: str
 
 
 class Statement(BaseModel):
@@ -82,6 +104,11 @@ class Statement(BaseModel):
     processing: Register | None = None
     """The register of processing, with handles for scopes."""
     processing_version: int = 0
+    classes: dict[int, dict[str, RecordClass]] = {}
+    """By version of the retention policy, and by scope handle."""
+    awaiting: tuple[AwaitingRecord, ...] = ()
+    """As at `issued_at`, since the dates of events are sealed and do not outlast their subject."""
+    more_awaiting: bool = False
     files: dict[str, str] = {}
 
     @property

@@ -10,6 +10,7 @@ from attestmem.ledger.clock import DAY, SECOND, format_micros
 from attestmem.ledger.events.base import PPM
 
 _STOOD = "coalesce(ended, :stop) >= :start"
+_MONTH = "printf('%04d-%02d', {0} / 100, {0} % 100) as {0}".format
 _VERSION = "subject, scope, scope as scope_label, token, user, purpose from versions"
 _BY_ENDING = ", ".join(f"sum(ending = '{ending}') as {ending}" for ending in (*ENDINGS, "denied"))
 
@@ -52,10 +53,22 @@ QUERIES = {
             ended - time as seconds, ended - started as seconds_unheld,
             case when ended then 'certified' when started then 'under_way' else 'held' end as state
         from erasures where {_STOOD} order by position""",
+    "early-erasures": f"""
+        select m.position, m.time as requested_at, m.by, id as erasure, subject,
+            m.records as within_min_keep, reason_given, ended as certified_at
+        from early_erasures as m join erasures using (id) where {_STOOD} order by m.position""",
+    "destructions": f"""
+        select d.position, d.time, scope, class, {_MONTH("first_month")}, {_MONTH("last_month")}, d.records,
+            authority, approvers, policy as policy_version, iif(ended, id, null) as certificate,
+            ended as certified_at
+        from destructions as d join erasures using (id) where {_STOOD} order by d.position""",
+    "awaiting-events": """
+        select record, subject, scope, scope as scope_label, event from awaiting order by rowid""",
     "holds": f"""
-        select position, time as placed_at, by, id, 'legal_hold' as kind, subject, ground, ended as ended_at
+        select position, time as placed_at, by, id, 'legal_hold' as kind, subject, ground, ended as ended_at,
+            scope, records as named_records, review_on, ended is null and review_on < :stop as review_due
         from holds where {_STOOD}
-        union all select position, time, by, id, kind, subject, null, ended
+        union all select position, time, by, id, kind, subject, null, ended, null, null, null, null
         from restrictions where {_STOOD} order by position""",
     "requests": f"""
         select position, id, kind, subject, received_at as received_on, due_at - {DAY} as due_on,
@@ -111,11 +124,13 @@ def _conversion(tally: Tally, column: str) -> Callable[[Any], object] | None:
         return lambda time: format_micros(time)[:10]
     if column in ("by", "principal"):
         return tally.name
+    if column == "approvers":
+        return lambda handles: [tally.name(each) for each in handles.split()]
     if column in ("user", "purpose"):
         return tally.stated
     if column == "scope_label":
         return tally.label
-    if column in ("emergency", "possibly_erased", "was_held", "supported"):
+    if column in ("emergency", "possibly_erased", "was_held", "supported", "reason_given", "review_due"):
         return bool
     if column in ("confidence", "answerability", "threshold", "min_trust", "trust"):
         return lambda score: score / PPM

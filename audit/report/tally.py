@@ -7,9 +7,10 @@ import sqlite3
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
+from datetime import date
 from typing import Any
 
-from attestmem.audit.report.statement import Accuracy, Statement
+from attestmem.audit.report.statement import OTHER_SCOPES, Accuracy, RecordClass, Statement
 from attestmem.ledger.envelope import Envelope
 from attestmem.ledger.errors import ServiceUnavailable
 from attestmem.ledger.events import (
@@ -21,11 +22,13 @@ from attestmem.ledger.events import (
     reads,
     records,
     requests,
+    schedules,
     settings,
     tokens,
 )
 from attestmem.ledger.events.base import Via
 from attestmem.ledger.log import Entry
+from attestmem.projections.schedules.deadline import start_of
 
 _SCHEMA = """
 pragma journal_mode = off;
@@ -40,9 +43,15 @@ create table grants (
     ended, reads default 0);
 create table roles (position integer primary key, time, by, principal, role, ended);
 create table restrictions (position integer primary key, time, by, id, subject, kind, ended);
-create table holds (position integer primary key, time, by, id, subject, ground, ended);
+create table holds (
+    position integer primary key, time, by, id, subject, ground, scope, records, review_on, ended);
 create table erasures (
     position integer primary key, time, by, id, subject, ground, held, started, ended, records, certified);
+create table early_erasures (position integer primary key, time, by, id, records, reason_given);
+create table destructions (
+    position integer primary key, time, by, id, scope, class, authority, policy, records, first_month,
+    last_month, approvers);
+create table awaiting (record, subject, scope, event);
 create table requests (
     position integer primary key, time, by, id, kind, subject, received_at, due_at, months default 0,
     answered, ended, state default 'open', refusal, erasure, notified);
@@ -86,6 +95,8 @@ class Tally:
         for scope, processing in self._scopes.items():
             told = {name: "; ".join(each) if isinstance(each, tuple) else each for name, each in processing}
             self._put("processing", {"scope": scope, **told})
+        for each in statement.awaiting:
+            self._put("awaiting", dict(each))
 
     def rows(self, query: str, **values: object) -> Iterator[sqlite3.Row]:
         """`query` may use `:start` and `:stop`, the period's bounds."""
@@ -103,6 +114,12 @@ class Tally:
 
     def label(self, scope: str) -> str | None:
         return self._scopes[scope].label if scope in self._scopes else None
+
+    def record_class(self, policy: int, scope: str) -> RecordClass:
+        """Its name is the scope's label in the register of processing, if it has one."""
+        classes = self.statement.classes.get(policy, {})
+        found = classes.get(scope) or classes.get(OTHER_SCOPES) or RecordClass(name=None, authority=None)
+        return found.model_copy(update={"name": self.label(scope) or found.name})
 
     def awaits(self, event: reads.CauseAttributed) -> bool:
         query = "select 1 from reads where position = :read and outcome = 'no_match' and cause is null"
@@ -233,6 +250,26 @@ def _role_removed(tally: Tally, entry: Entry[access.RoleRemoved]) -> None:
     tally.rows(f"update roles set ended = :time where {held}", time=entry.time, **vars(entry.event))
 
 
+def _hold_placed(tally: Tally, entry: Entry[erasure.HoldPlaced]) -> None:
+    event = entry.event
+    review_on = event.review_on and start_of(date.fromordinal(event.review_on))
+    terms = {"records": len(event.records) or None, "review_on": review_on}
+    tally.insert("holds", entry, "subject", "ground", "scope", id=event.hold, **terms)
+
+
+def _destruction_listed(tally: Tally, entry: Entry[schedules.DestructionListed]) -> None:
+    event = entry.event
+    kind = tally.record_class(event.policy, event.scope)
+    tally.insert(
+        "destructions",
+        entry,
+        *("scope", "policy", "records", "first_month", "last_month"),
+        id=event.erasure,
+        approvers=" ".join(event.approvers),
+        **{"class": kind.name, "authority": kind.authority},
+    )
+
+
 def _erasure_requested(tally: Tally, entry: Entry[erasure.ErasureRequested]) -> None:
     started = None if entry.event.held else entry.time
     tally.insert("erasures", entry, "subject", "ground", "held", id=entry.event.erasure, started=started)
@@ -317,11 +354,15 @@ _FOLDS: dict[type, Callable[[Tally, Entry[Any]], None]] = {
     notices.NoticeIssued: _notice_issued,
     notices.NoticeClosed: _notice_closed,
     access.RestrictionLifted: lambda t, e: t.update("restrictions", e.event.restriction, ended=e.time),
-    erasure.HoldPlaced: lambda t, e: t.insert("holds", e, "subject", "ground", id=e.event.hold),
+    erasure.HoldPlaced: _hold_placed,
     erasure.HoldReleased: lambda t, e: t.update("holds", e.event.hold, ended=e.time),
     erasure.ErasureRequested: _erasure_requested,
     erasure.ErasureResumed: lambda t, e: t.update("erasures", e.event.erasure, started=e.time),
     erasure.ErasureCertified: _certified,
+    schedules.DestructionListed: _destruction_listed,
+    schedules.MinimumOverridden: lambda t, e: t.insert(
+        "early_erasures", e, "records", "reason_given", id=e.event.erasure
+    ),
     requests.RequestReceived: lambda t, e: t.insert(
         "requests", e, "kind", "subject", "received_at", "due_at", id=e.event.request
     ),

@@ -10,7 +10,8 @@ from attestmem.audit.wording import ABSTENTIONS
 
 SECTIONS = [
     *("outcomes", "abstentions", "failures", "accuracy", "oversight", "emergency", "grants", "tokens"),
-    *("erasures", "holds", "retention", "requests", "processing", "chain", "witnesses", "evidence", "card"),
+    *("erasures", "holds", "retention", "requests", "notices", "processing", "chain", "witnesses"),
+    *("evidence", "card"),
 ]
 OVERFLOW = "document.documentElement.scrollWidth - document.documentElement.clientWidth"
 A4_TEXT_WIDTH = 695
