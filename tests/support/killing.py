@@ -36,6 +36,12 @@ def restore_backup(begin, folder, settings, backup):
     restore(folder, backup, replace=True, models=StandInModels(), **settings)
 
 
+def sweep(begin, folder, settings):
+    with Memory.open(folder, models=StandInModels(), **settings) as memory:
+        begin()
+        memory.retention.sweep()
+
+
 def rotate(begin, folder, settings, which):
     with Memory.open(folder, models=StandInModels(), **settings) as memory:
         begin()

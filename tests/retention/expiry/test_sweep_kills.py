@@ -1,12 +1,11 @@
-import signal
 import subprocess
-import sys
-from pathlib import Path
 
 import pytest
 
 from attestmem import Memory
+from attestmem.ledger.storage.database import Database
 from attestmem.retention.expiry.policy import Policy
+from support import killing
 from support.clock import FakeClock
 from support.standin import StandInModels
 
@@ -15,6 +14,7 @@ scopes.chat.max_age = "30 days"
 tombstones.max_age = "100 days"
 audit.max_age = "6 months"
 """)
+QUIET = {"attribution_seconds": 3600, "checkpoint_seconds": 3600}
 KEPT = {"Ana takes warfarin", "Held is in a dispute"}
 
 
@@ -33,10 +33,27 @@ def fill(memory, clock):
     return range(first, vault.size())
 
 
-def killed(*arguments):
-    tests = Path(__file__).parents[2]
-    command = [sys.executable, "-m", "support.sweep_kills", *map(str, arguments)]
-    return subprocess.run(command, cwd=tests, check=False, timeout=300).returncode
+def copies_at_every_step(memory, folder):
+    """Sweeps, and gives the store's files as a kill just before or after each commit would leave them.
+
+    A killed process loses nothing that it has handed to the system, so a copy shows the same.
+    """
+    copies, commit = [], Database._finish
+
+    def copy():
+        copies.append(folder.with_name(f"killed-{len(copies)}"))
+        # Another process, since closing a file here would drop SQLite's locks on it. It keeps files sparse.
+        subprocess.run(["cp", "-a", folder, copies[-1]], check=True)
+
+    def watched(database):
+        copy()
+        commit(database)
+        copy()
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Database, "_finish", watched)
+        memory.retention.sweep()
+    return copies
 
 
 def check_recovers(memory, slots):
@@ -52,13 +69,11 @@ def check_recovers(memory, slots):
 
 
 def test_a_sweep_killed_at_any_step_is_finished_by_the_next(open_memory, folder, clock):
-    memory = open_memory(clock=clock, keep_queries=True)
+    memory = open_memory(clock=clock, keep_queries=True, **QUIET)
     slots = fill(memory, clock)
     due = memory.retention.sweep(dry_run=True)
     assert all((due.records, due.queries, due.tombstones, due.audit_days, due.names, len(slots) >= 3))
-    memory.close()
-    assert killed(folder, clock.now.isoformat()) == 0
-    copies = sorted(folder.parent.glob("killed-*"))
+    copies = copies_at_every_step(memory, folder)
     assert len(copies) >= 18
     clock.advance(hours=1)
     for copy in copies:
@@ -66,10 +81,11 @@ def test_a_sweep_killed_at_any_step_is_finished_by_the_next(open_memory, folder,
             check_recovers(reopened, slots)
 
 
-@pytest.mark.parametrize("any_database", ["postgres"], indirect=True)
-def test_a_killed_holder_does_not_block_another_node(any_database, open_memory, folder, clock):
+def test_a_killed_holder_does_not_block_the_next_sweep(any_database, open_memory, folder, clock):
     memory = open_memory(clock=clock, keep_queries=True, **any_database)
     slots = fill(memory, clock)
-    assert killed(folder, clock.now.isoformat(), 2, any_database["database_url"]) == -signal.SIGKILL
+    if "database_url" not in any_database:  # On PostgreSQL this node stays up beside the one that dies.
+        memory.close()
+    assert killing.run(killing.sweep, folder, {"clock": clock, **QUIET, **any_database}, step=1) is None
     clock.advance(hours=1)
-    check_recovers(memory, slots)
+    check_recovers(memory if "database_url" in any_database else open_memory(clock=clock), slots)
