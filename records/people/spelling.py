@@ -8,7 +8,7 @@ import re
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
-from itertools import combinations
+from itertools import combinations, permutations
 from typing import NamedTuple
 
 from attestmem.projections.index.terms import UNSPACED, fold, is_unspaced
@@ -23,6 +23,7 @@ _WORD = re.compile(
     rf"[{UNSPACED}]|(?:[^\W_{UNSPACED}]|[\u0300-\u036f\u064b-\u065f\u0900-\u0963\u0981-\u0df3])+"
 )
 _LATIN = re.compile(r"LATIN SMALL (?:LETTER|LIGATURE) (?:DOTLESS )?([A-Z]{1,2})(?: WITH .*)?")
+_APOSTROPHE = re.compile("['`\u00b4\u2018\u2019\u02bc]")
 _SPELT_OUT_UMLAUT = re.compile("(?<=[aou])e")
 
 
@@ -86,25 +87,32 @@ def identifier_keys(identifier: str) -> list[str]:
     return [CODE + code, *_phone_keys(code)] if code else []
 
 
+def _readings(name: str) -> list[list[Word]]:
+    """The name's words, and again without its apostrophes, since O'Brien is also written OBrien."""
+    return [parts for each in dict.fromkeys((name, _APOSTROPHE.sub("", name))) if (parts := words(each))]
+
+
 def name_keys(name: str) -> list[str]:
     """The whole name, in any order or run together."""
-    parts = words(name)
-    return [_name_key(parts), CODE + "".join(word.plain for word in parts)] if parts else []
+    readings = _readings(name)
+    return [*map(_name_key, readings), *(CODE + "".join(w.plain for w in parts) for parts in readings[:1])]
 
 
 def short_name_keys(name: str) -> list[str]:
     """Any two of a name's main words, as when a middle name is left out."""
-    return list(map(_name_key, combinations(_main_words(words(name))[:_MOST_WORDS], 2)))
+    mains = (_main_words(parts)[:_MOST_WORDS] for parts in _readings(name))
+    return [_name_key(pair) for main in mains for pair in combinations(main, 2)]
 
 
 def initial_keys(name: str) -> list[str]:
     """One of a name's main words with the initial of another."""
-    main = _main_words(words(name))[:_MOST_WORDS]
-    return [_name_key([a._replace(plain=a.plain[0]), b]) for a in main for b in main if a is not b]
+    mains = (_main_words(parts)[:_MOST_WORDS] for parts in _readings(name))
+    return [_name_key([a._replace(plain=a.plain[0]), b]) for main in mains for a, b in permutations(main, 2)]
 
 
 def part_keys(name: str) -> list[str]:
-    return [PART + stem(word.plain) for word in _main_words(words(name)) if len(word.plain) >= _SHORTEST_PART]
+    main = (word for parts in _readings(name) for word in _main_words(parts))
+    return [PART + stem(word.plain) for word in main if len(word.plain) >= _SHORTEST_PART]
 
 
 def phrases(parts: Sequence[Word], first: int, longest: int = _LONGEST_CODE) -> Iterator[tuple[str, int]]:

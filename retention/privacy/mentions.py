@@ -19,8 +19,8 @@ from attestmem.projections.session import Reading
 from attestmem.projections.sight import Sight
 from attestmem.records.people import spelling
 from attestmem.records.people.labels import Labels, Spot, Spotted, texts_in
+from attestmem.records.people.neighbours import may_be_theirs
 from attestmem.records.people.register import Identity, identities, merged
-from attestmem.records.people.spelling import Word
 from attestmem.retention.erasure.extent import reach
 
 FIELDS = ("text", "key", "ref", "source", "speaker", "thread", "metadata")
@@ -53,23 +53,6 @@ def _goes_by(reading: Reading, subjects: Sequence[str], stranger: str = "") -> I
     return merged([*identities(reading, subjects).values(), themselves])
 
 
-def _stands_alone(text: str, parts: Sequence[Word], first: int, last: int) -> bool:
-    """Whether part of a name is written as a name, and not as part of someone else's."""
-
-    def joins(left: Word, right: Word) -> bool:
-        return (
-            left.written[0].isupper()
-            and right.written[0].isupper()
-            and text[left.end : right.start] in (" ", "-")
-        )
-
-    return not (
-        parts[first].written.islower()
-        or (last + 1 < len(parts) and joins(parts[last], parts[last + 1]))
-        or (first > 0 and joins(parts[first - 1], parts[first]))
-    )
-
-
 class _Search:
     def __init__(self, called: Identity) -> None:
         self._labels = Labels(called)
@@ -84,7 +67,7 @@ class _Search:
             parts = spelling.words(text)
             for first in range(len(parts)):
                 spot = self._labels.at(text, parts, first)
-                if spot and (spot.why != "part_of_name" or _stands_alone(text, parts, first, spot.last)):
+                if spot and (spot.why != "part_of_name" or may_be_theirs(text, parts, first, spot)):
                     yield spot
 
     def closest(self, record: str, written: Sequence[Content]) -> Mention | None:

@@ -175,3 +175,10 @@ def test_the_register_and_its_links_change_nothing_for_a_caller_who_cannot_read_
         crowded.memory.people.register("dan", names=["Dan Holm"])
         crowded.memory.people.link("ada", "dan")
         assert seen(bare) == seen(crowded)
+
+
+def test_an_apostrophe_may_be_left_out_or_put_in(memory):
+    memory.people.register("C-40", names=["Zoë O\u2019Brien-Núñez"])
+    memory.people.register("C-41", names=["Luca Dangelo"])
+    meant = {"zoe obrien": "C-40", "O'Brien, Zoe": "C-40", "OBRIEN": "C-40", "D'Angelo, Luca": "C-41"}
+    assert {text: found(memory.people, text) for text in meant} == {text: [meant[text]] for text in meant}

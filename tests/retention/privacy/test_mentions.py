@@ -27,6 +27,12 @@ def test_search_finds_what_names_the_person_and_says_why(memory, officer):
         "Signed by R. Keller": "part_of_name",
         "Tom Keller and Rosa Meier called": None,
         "The walls are rosa": None,
+        "Mrs Keller called": "part_of_name",
+        "Llamó la Señora Keller": "part_of_name",
+        "Seine Schwester Rosa fährt ihn": "part_of_name",
+        "Phoned Rosa about it": "part_of_name",
+        "Rosa Kellers Antrag fehlt": "part_of_name",
+        "Mr Tom Keller and Rosa Kellermann": None,
     }
     ids = {memory.remember(text, subject="C-13").id: why for text, why in notes.items()}
     hidden = memory.remember("A letter", subject="C-13", metadata={"cc": ["RK@example.org"]})
@@ -44,6 +50,12 @@ def test_search_finds_what_names_the_person_and_says_why(memory, officer):
     )
     with pytest.raises(Denied):
         memory.acting_as("bot").privacy.search("C-12")
+
+
+def test_a_name_stored_with_the_surname_first_tells_a_relative_apart_too(memory, officer):
+    memory.people.register("C-20", names=["Vogt, Ines"])
+    hers, _ = (memory.remember(text, subject="C-13") for text in ("Tante Ines kam", "Jan Vogt und Ines Roth"))
+    assert [each.record for each in officer.search("C-20")] == [hers.id]
 
 
 def test_an_erasure_takes_the_confirmed_and_counts_the_unreviewed(memory, officer):
