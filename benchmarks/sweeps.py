@@ -25,20 +25,25 @@ POLICY = {
         "account": {"keep": [{"for": "6 years", "from": "event:closed"}]},
     },
 }
-SCOPES = ("chart", "account", "notes")
+SCOPES = ("chart", "account", "notes", None)
 
 
 def fill(memory: Memory, subjects: int) -> None:
-    """One record each. Half of the accounts are closed, and the others wait for that event."""
+    """Each has one record, or only registered names. Half of the accounts are closed."""
     memory.retention.set_policy(POLICY)
     for first in range(0, subjects, 1_000):
         numbers = range(first, min(first + 1_000, subjects))
         memory.remember_many(
-            {"text": f"Note {n}", "subject": f"S-{n}", "scope": SCOPES[n % 3]} for n in numbers
+            {"text": f"Note {n}", "subject": f"S-{n}", "scope": scope}
+            for n in numbers
+            if (scope := SCOPES[n % 4])
+        )
+        memory.people.register_many(
+            [{"subject": f"S-{n}", "names": [f"Name {n}"]} for n in numbers if n % 4 == 3]
         )
         today = datetime.now(UTC).date()
         memory.retention.mark_many(
-            [{"subject": f"S-{n}", "event": "closed", "on": today} for n in numbers if n % 6 == 1]
+            [{"subject": f"S-{n}", "event": "closed", "on": today} for n in numbers if n % 8 == 1]
         )
 
 
@@ -71,6 +76,7 @@ def main(many: int) -> int:
                 Figure(f"{what} with nothing due", "ms", most, f"{sizes[0]:,} subjects", few, at_most=1.25)
             )
             print(f"{what}, first of all: {rounds[0][0]:.1f} and {rounds[0][1]:.1f} ms")
+        assert len(stores[0].retention.awaiting()) == len(range(5, sizes[0], 8))
         assert not any(store.retention.due() or store.retention.erasures() for store in stores)
     print(f"\n{many:,} subjects\n", HEADER, *(each.row() for each in figures), sep="\n")
     return 0 if all(each.met for each in figures) else 1

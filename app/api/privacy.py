@@ -18,6 +18,7 @@ from attestmem.ledger.events.requests import RefusalGround, RequestKind
 from attestmem.projections import retirement
 from attestmem.projections.arguments import MAX_LINKS, Links, Name, Names, Note, Time
 from attestmem.projections.folds import names
+from attestmem.projections.folds.people import person
 from attestmem.projections.pages import Limit, Page, everything
 from attestmem.projections.sight import acting
 from attestmem.retention.privacy import answers, export, requests, restriction, review
@@ -261,7 +262,7 @@ class Privacy(NoticeCalls):
     def disclosures_page(
         self, subject: Name, *, since: Time | None = None, cursor: Name | None = None, limit: Limit = 200
     ) -> Page[Disclosure]:
-        """One page of the reads that gave out the subject's records, with recipient and purpose."""
+        """One page of the reads that gave out the person's records, with recipient and purpose."""
         with self._store.writing() as writing:
             by = acting(writing, self._principal, "privacy_officer").principal
             known = names.find(writing, "subject", subject)
@@ -269,9 +270,9 @@ class Privacy(NoticeCalls):
             writing.append(AuditRead(by=by, operation="privacy.disclosures", subject=handle))
         with self._store.reading() as reading:
             start = to_fact(since) if since else 0
-            return disclosure_page(reading, handle or names.UNKNOWN, start, cursor, limit)
+            return disclosure_page(reading, person(reading, handle) if handle else [], start, cursor, limit)
 
     def disclosures(self, subject: str, *, since: datetime | date | str | None = None) -> list[Disclosure]:
-        """Every read that gave out the subject's records, oldest first."""
+        """Every read that gave out the person's records, oldest first."""
         terms: dict[str, Any] = {"subject": subject, "since": since}
         return everything(partial(self.disclosures_page, **terms))

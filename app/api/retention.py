@@ -251,8 +251,9 @@ class Retention(Facet):
     def approve(self, records: Ids, *, until: Day | None = None) -> int:
         """Consent to the destruction of these records, which the first sweep after their day carries out.
 
-        They must be due now, or by `until`. An approval lapses if the record is corrected or its day is put
-        off. Gives how many waited for it. Raises `NotFound` or `InvalidInput`, and then approves none.
+        They must be due now, or by `until`, and include what would go with them because it derives from them.
+        An approval lapses if the record is corrected or its day is put off. Gives how many waited for it.
+        Raises `NotFound` or `InvalidInput`, and then approves none.
         """
         with self._store.writing() as writing:
             by = acting(writing, self._principal, "privacy_officer").principal

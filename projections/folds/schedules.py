@@ -7,6 +7,7 @@ from sqlalchemy import (
     Column,
     ColumnElement,
     Connection,
+    Index,
     Integer,
     Table,
     Text,
@@ -19,21 +20,25 @@ from sqlalchemy import (
 
 from attestmem.ledger.events.erasure import KeysDestroyed, PartitionsRebuilt, RecordsWithdrawn
 from attestmem.ledger.events.log import KeysRetired, NameRegistered
+from attestmem.ledger.events.people import PersonRegistered
 from attestmem.ledger.events.records import MemoryCorrected, MemoryWritten
 from attestmem.ledger.events.schedules import DestructionApproved, EventMarked, MinimumOverridden
 from attestmem.ledger.events.settings import RetentionPolicySet
-from attestmem.ledger.log import Entry
+from attestmem.ledger.log import END, Entry
 from attestmem.ledger.storage.prepared import Prepared, among
 from attestmem.ledger.storage.schema import Number
 from attestmem.projections.fold import Projection
 from attestmem.projections.folds.erasures import erasures
 from attestmem.projections.folds.names import names
+from attestmem.projections.folds.people import registrations
 from attestmem.projections.folds.tables import records
 
-PROJECTION = Projection("schedules", layout=1)
+PROJECTION = Projection("schedules", layout=2)
 
 STALE = 1
 """The time in an entry of the agenda that must be worked out again."""
+UNREGISTERED = -1
+"""In place of the time at which a subject's names were last registered."""
 
 marks = Table(
     "marks",
@@ -52,7 +57,7 @@ approvals = Table(
     Column("due", Number, nullable=False),
     Column("by", Text, nullable=False),
 )
-# The newest of the records that a writer took back. Their going must not bring the others' date forward.
+# The newest of the records that went before their time. That must not bring the others' date forward unseen.
 taken_back = Table(
     "taken_back",
     PROJECTION.metadata,
@@ -77,7 +82,9 @@ idle_names = Table(
     PROJECTION.metadata,
     Column("handle", Text, primary_key=True),
     Column("slot", Number, nullable=False, index=True),
-    Column("since", Number, nullable=False, index=True),
+    Column("since", Number, nullable=False),
+    Column("registered_at", Number, nullable=False),
+    Index("idle_names_by_age", "registered_at", "since"),
 )
 # Filled by `schedules.agenda`, because dates are sealed and a fold has no keys. The fold only voids entries.
 agenda = Table(
@@ -99,6 +106,11 @@ agenda_end = Table(
 
 _IDLE = Prepared(idle_names.insert())
 _IN_USE = Prepared(idle_names.delete().where(idle_names.c.handle == bindparam("subject")))
+_NAMED = Prepared(
+    idle_names.update()
+    .where(idle_names.c.handle == bindparam("subject"))
+    .values(registered_at=bindparam("time"))
+)
 _KEYLESS = Prepared(idle_names.delete().where(among(idle_names.c.slot, "slots")))
 
 
@@ -110,9 +122,16 @@ def _void(connection: Connection, which: ColumnElement[bool]) -> None:
 def _registered(connection: Connection, entry: Entry[NameRegistered]) -> None:
     event = entry.event
     if event.kind == "subject":
-        _IDLE.run(connection, handle=event.handle, slot=event.slot, since=entry.time)
+        _IDLE.run(
+            connection, handle=event.handle, slot=event.slot, since=entry.time, registered_at=UNREGISTERED
+        )
     elif event.kind == "scope":
         connection.execute(scopes.insert(), {"handle": event.handle})
+
+
+@PROJECTION.on(PersonRegistered)
+def _named(connection: Connection, entry: Entry[PersonRegistered]) -> None:
+    _NAMED.run(connection, subject=entry.event.subject, time=entry.time)
 
 
 @PROJECTION.on(KeysDestroyed, KeysRetired)
@@ -164,11 +183,12 @@ def _policy_set(connection: Connection, entry: Entry[RetentionPolicySet]) -> Non
 def _withdrawn(connection: Connection, entry: Entry[RecordsWithdrawn]) -> None:
     going = records.c.id.in_(entry.event.records)
     _void(connection, agenda.c.subject.in_(select(records.c.subject).where(going)))
-    if connection.scalar(select(erasures.c.ground).filter_by(id=entry.event.erasure)) == "writer":
+    ground = connection.scalar(select(erasures.c.ground).filter_by(id=entry.event.erasure))
+    if ground != "retention":
         file = records.c.subject, records.c.scope
-        newest = select(
-            *file, literal(entry.position, Number), func.max(records.c.turn), func.max(records.c.created_at)
-        )
+        # A writer may have back-dated what it takes back, so its logging counts as well.
+        logged_at = func.max(records.c.created_at) if ground == "writer" else literal(-END, Number)
+        newest = select(*file, literal(entry.position, Number), func.max(records.c.turn), logged_at)
         connection.execute(
             taken_back.insert().from_select(list(taken_back.c), newest.where(going).group_by(*file))
         )
@@ -182,7 +202,9 @@ def _purged(connection: Connection, entry: Entry[PartitionsRebuilt]) -> None:
     connection.execute(approvals.delete().where(approvals.c.record.in_(select(erased.c.id))))
     # A name lasts as long as the tombstones of its records, which were left no earlier than this.
     since = select(erasures.c.requested_at).filter_by(id=erasure).scalar_subquery()
-    emptied = select(names.c.handle, names.c.slot, since).where(
+    named = select(func.coalesce(func.max(registrations.c.time), UNREGISTERED))
+    named_at = named.where(registrations.c.subject == names.c.handle).scalar_subquery()
+    emptied = select(names.c.handle, names.c.slot, since, named_at).where(
         names.c.handle.in_(select(erased.c.subject)),
         names.c.erasure.is_(None),
         ~exists().where(other.c.subject == names.c.handle, other.c.erasure.is_distinct_from(erasure)),

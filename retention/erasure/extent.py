@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from sqlalchemy import select
 
+from attestmem.ledger.errors import InvalidInput
 from attestmem.ledger.events.erasure import ErasureGround
 from attestmem.ledger.storage.database import AnyRow
 from attestmem.projections.folds import names
@@ -14,7 +15,7 @@ from attestmem.projections.folds.records import linked_to
 from attestmem.projections.folds.tables import RecordRow, records
 from attestmem.projections.session import Reading
 from attestmem.projections.sight import Limits, limits
-from attestmem.records.people.register import identities
+from attestmem.records.people.register import IDENTITY, identities
 
 
 def rows_of(reading: Reading, **match: str) -> list[RecordRow]:
@@ -37,6 +38,15 @@ def in_scope(reading: Reading, subject: str, scope: str) -> list[str]:
         names.handle(reading, "scope", scope),
     )
     return [row.id for row in concerning(reading, subjects) if row.scope == wanted]
+
+
+def require_erasable(reading: Reading, subject: str, scope: str | None) -> None:
+    """Registered names lie under the subject's key. `subject` is a handle, and `scope` a name."""
+    if scope == IDENTITY and identities(reading, person(reading, subject)):
+        raise InvalidInput(
+            "registered names are erased only with the whole person. To take them out of use, register the "
+            "subject anew with replace=True"
+        )
 
 
 def reach(

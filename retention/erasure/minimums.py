@@ -1,26 +1,24 @@
 """Erasing on request what the policy says to keep. It is allowed, and it is put on record with its reason."""
 
-import re
 from collections.abc import Collection, Sequence
 
 from attestmem.ledger.events.schedules import MinimumOverridden
 from attestmem.ledger.files.vault import STORE_KEY
 from attestmem.ledger.log import Part
 from attestmem.projections.folds import names
+from attestmem.projections.folds.people import person
 from attestmem.projections.folds.tables import RecordRow
 from attestmem.projections.session import Reading, Writing
 from attestmem.projections.sight import limits
-from attestmem.records.people.register import identities
+from attestmem.records.people.mask import Mask
+from attestmem.records.people.register import Identity, identities, merged
 
 
 def nameless(reading: Reading, reason: str, subjects: Collection[str]) -> str:
-    """The reason outlives the erasure, so whatever the store knows these subjects as is taken out of it."""
-    labels = {name for each in subjects if (name := names.reveal(reading, each))}
-    for identity in identities(reading, subjects).values():
-        labels.update(identity.names, identity.identifiers)
-    found = sorted((each for each in labels if each.casefold() in reason.casefold()), key=len, reverse=True)
-    pattern = rf"(?<!\w)(?:{'|'.join(map(re.escape, found))})(?!\w)"
-    return re.sub(pattern, "[name]", reason, flags=re.IGNORECASE) if found else reason
+    """The reason outlives the erasure, so whatever the store knows these people as is taken out of it."""
+    handles = {each for subject in subjects for each in person(reading, subject)}
+    keys = Identity(names=tuple(name for each in handles if (name := names.reveal(reading, each))))
+    return str(Mask(merged([keys, *identities(reading, handles).values()]), Identity(), "[name]")(reason))
 
 
 def log_override(

@@ -84,7 +84,8 @@ def request_erasure(
     ]
     rows = covered(writing, handles, named, ground)
     free, kept, names_wait = divide(now, handles, rows, ground, writing.now)
-    reason = reason and minimums.nameless(writing, reason, {*handles, *(row.subject for row in rows)})
+    concerned = (each for row in rows for each in (row.subject, *row.mentions.split()))
+    reason = reason and minimums.nameless(writing, reason, {*handles, *concerned})
     held = erasure = None
     if kept or names_wait:
         held = hold_back(writing, by, kept, ground, handles if names_wait else ())

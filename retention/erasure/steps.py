@@ -5,15 +5,13 @@ from collections.abc import Sequence
 from attestmem.ledger.errors import ErasureHeld, InvalidInput
 from attestmem.ledger.events.reads import AuditRead
 from attestmem.projections.folds import names
-from attestmem.projections.folds.people import person
 from attestmem.projections.session import Reading
 from attestmem.projections.sight import acting
 from attestmem.projections.store import Store
 from attestmem.records.people import matches
-from attestmem.records.people.register import IDENTITY, identities
 from attestmem.retention.erasure.certificate import Certificate
 from attestmem.retention.erasure.eraser import Eraser, certificate_of
-from attestmem.retention.erasure.extent import in_scope
+from attestmem.retention.erasure.extent import in_scope, require_erasable
 from attestmem.retention.erasure.preview import Preview, kept_under, preview
 from attestmem.retention.erasure.request import request_erasure
 
@@ -23,15 +21,8 @@ def _check(reading: Reading, subject: str | None, scope: str | None, ids: Sequen
         raise InvalidInput("give either subject or records")
     if scope is not None and subject is None:
         raise InvalidInput("scope goes with subject, not with records")
-    if (
-        subject
-        and scope == IDENTITY
-        and identities(reading, person(reading, names.handle(reading, "subject", subject)))
-    ):
-        raise InvalidInput(
-            "registered names are erased only with the whole person. To take them out of use, register the "
-            "subject anew with replace=True"
-        )
+    if subject is not None:
+        require_erasable(reading, names.handle(reading, "subject", subject), scope)
 
 
 def rehearse(

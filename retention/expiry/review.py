@@ -7,9 +7,10 @@ from itertools import islice
 from typing import Literal
 
 from pydantic import BaseModel, ConfigDict
-from sqlalchemy import ColumnElement, or_, select
+from sqlalchemy import ColumnElement, select, union_all
 
 from attestmem.ledger.errors import InvalidInput, NotFound
+from attestmem.ledger.events.log import OWNER
 from attestmem.ledger.events.schedules import DestructionApproved
 from attestmem.ledger.events.settings import Rule
 from attestmem.ledger.storage.database import chunks
@@ -22,7 +23,7 @@ from attestmem.projections.schedules import agenda
 from attestmem.projections.schedules.deadline import EVENT, UNDATED, day_of, end_of
 from attestmem.projections.schedules.timetable import Term, Timetable
 from attestmem.projections.session import Reading, Writing
-from attestmem.projections.sight import Limits, limits
+from attestmem.projections.sight import Limits, limits, sight_of
 from attestmem.retention.erasure.extent import reach
 from attestmem.retention.expiry import policy_versions
 
@@ -60,9 +61,10 @@ def _name(reading: Reading, handle: str) -> str:
 
 def _matching(reading: Reading, conditions: Sequence[ColumnElement[bool]], after: int) -> Iterator[RecordRow]:
     while conditions:
-        wanted = (
-            select(records).where(or_(*conditions), records.c.created > after).order_by(records.c.created)
-        )
+        # Each condition has an index of its own, where an `or` of them would walk every record.
+        matches = union_all(*(select(records.c.created).where(each) for each in conditions)).subquery()
+        batch = select(matches.c.created).where(matches.c.created + 0 > after)
+        wanted = select(records).where(records.c.created.in_(batch)).order_by(records.c.created)
         rows = list(map(RecordRow._make, reading.connection.execute(wanted.limit(_BATCH))))
         yield from rows
         if len(rows) < _BATCH:
@@ -143,6 +145,16 @@ def awaiting_page(reading: Reading, cursor: str | None, limit: int) -> Page[Awai
     return Page[Awaiting](items=items, next_cursor=following)
 
 
+def _going_along(then: Reading, rows: Sequence[RecordRow]) -> list[RecordRow]:
+    """What the expiry of the rows would take by that time, and nothing else would."""
+    sight = sight_of(then, OWNER)
+    return [
+        row
+        for row in reach(then, (), rows, "retention")
+        if row.erasure is None and not (sight.gone(row) or sight.limits.keeps(row, "retention", then.now))
+    ]
+
+
 def approve(writing: Writing, by: str, ids: Sequence[str], until: date | None) -> int:
     """All or nothing. Gives the number of records that waited for it."""
     now, rows = limits(writing), by_ids(writing.connection, ids)
@@ -156,12 +168,15 @@ def approve(writing: Writing, by: str, ids: Sequence[str], until: date | None) -
             f"nothing was approved: {early:,} of the records are not due by {day_of(then.now)}. List what is "
             "due again, or give the `until` of the list"
         )
+    waiting = [row for row in due if (term := now.term(row)).ends > max(term.due, writing.now)]
+    if unlisted := [row.id for row in _going_along(then, waiting) if row.id not in rows]:
+        raise InvalidInput(
+            f"nothing was approved: {len(unlisted):,} of the records that derive from these, and would be "
+            f"destroyed with them, are not among them, such as {unlisted[0]}. Approve those too, or leave "
+            "out their sources"
+        )
     timetable = Timetable(writing, now.policy)
-    given = [
-        timetable.approval(row, term.due)
-        for row in due
-        if (term := now.term(row)).ends > max(term.due, writing.now)
-    ]
+    given = [timetable.approval(row, now.term(row).due) for row in waiting]
     for chunk in chunks(given):
         writing.append(DestructionApproved(approvals=tuple(chunk), by=by))
     agenda.update(writing, len(given))

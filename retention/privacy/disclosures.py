@@ -1,5 +1,6 @@
-"""A subject's accounting of disclosures: date, recipient, description and purpose (HIPAA 164.528)."""
+"""A person's accounting of disclosures: date, recipient, description and purpose (HIPAA 164.528)."""
 
+from collections.abc import Sequence
 from datetime import datetime
 from gettext import NullTranslations
 
@@ -20,7 +21,7 @@ from attestmem.retention.privacy.languages import ENGLISH
 
 
 class Disclosure(BaseModel):
-    """One read that gave out records of the subject. It says nothing of other subjects in the same read."""
+    """One read that gave out records of the person. It says nothing of other people in the same read."""
 
     model_config = ConfigDict(frozen=True, defer_build=True)
 
@@ -55,29 +56,35 @@ def _description(words: NullTranslations, operation: ReadKind, count: int, scope
 
 
 def disclosure_page(
-    reading: Reading, subject: str, since: int, cursor: str | None, limit: int
+    reading: Reading, subjects: Sequence[str], since: int, cursor: str | None, limit: int
 ) -> Page[Disclosure]:
     """`since` is a time."""
     position, first = disclosures.c.position, reading.ledger.size_at(reading.connection, since - 1)
-    wanted = select(position).filter_by(subject=subject).where(position >= first).distinct()
+    wanted = select(position).where(disclosures.c.subject.in_(subjects), position >= first).distinct()
     rows, following = rows_after(reading, wanted, position, cursor, limit)
-    found = disclosure_list(reading, subject, rows[0].position, rows[-1].position) if rows else []
+    found = disclosure_list(reading, subjects, rows[0].position, rows[-1].position) if rows else []
     return Page[Disclosure](items=tuple(found), next_cursor=following)
 
 
 def disclosure_list(
-    reading: Reading, subject: str, first: int = 0, last: int = END, words: NullTranslations = ENGLISH
+    reading: Reading,
+    subjects: Sequence[str],
+    first: int = 0,
+    last: int = END,
+    words: NullTranslations = ENGLISH,
 ) -> list[Disclosure]:
-    """Those from one position to another, oldest first. `subject` is a handle."""
+    """Those from one position to another, oldest first. `subjects` are handles."""
     connection, _ = reading.connection, words.gettext
     given: dict[int, dict[str, None]] = {}
-    theirs = select(disclosures).filter_by(subject=subject).where(disclosures.c.position.between(first, last))
+    theirs = select(disclosures).where(
+        disclosures.c.subject.in_(subjects), disclosures.c.position.between(first, last)
+    )
     for row in connection.execute(theirs.order_by("position")):
         ids = given.setdefault(row.position, {})
         if row.record != NAME_ONLY:
             ids[row.record] = None
     stored = by_ids(connection, list({record for ids in given.values() for record in ids}))
-    covering = select(grants).where((grants.c.subject == subject) | grants.c.subject.is_(None))
+    covering = select(grants).where(grants.c.subject.in_(subjects) | grants.c.subject.is_(None))
     terms = {row.id: row for row in connection.execute(covering)}
     notes = reading.ledger.parts(connection, "note", [row.began for row in terms.values()])
     found = []

@@ -28,13 +28,13 @@ from attestmem.projections.session import Reading
 from attestmem.projections.sight import Sight, acting
 from attestmem.projections.store import Store
 from attestmem.records.people.labels import texts_in
+from attestmem.records.people.mask import Mask
 from attestmem.records.people.register import Identity, Person, describe, identities, merged
 from attestmem.retention.erasure.extent import reach
 from attestmem.retention.expiry import policy_versions
 from attestmem.retention.privacy import mentions
 from attestmem.retention.privacy.disclosures import disclosure_list
 from attestmem.retention.privacy.languages import Language, duration, translations
-from attestmem.retention.privacy.mask import Mask, registered_in
 from attestmem.retention.privacy.package import (
     AccessPackage,
     Assessment,
@@ -47,6 +47,7 @@ from attestmem.retention.privacy.package import (
 from attestmem.retention.privacy.requests import row_of
 from attestmem.retention.privacy.review import log_given, officer, person_of, still_open
 from attestmem.retention.privacy.terms import logged_at, sealed_reasons
+from attestmem.retention.privacy.third_parties import registered_in
 
 Shown = TypeVar("Shown", bound=BaseModel)
 
@@ -105,7 +106,8 @@ def _mask(
     texts = (text for item in items for text in texts_in(list(_free_text(item).values())))
     known = Identity(names=tuple(key for key in keys.difference(who.subjects) if key))
     named = registered_in(reading, texts, own, subjects)
-    return Mask(merged([known, named, *identities(reading, others).values()]), own, words)
+    called = merged([known, named, *identities(reading, others).values()])
+    return Mask(called, own, words.gettext("[another person]"))
 
 
 def _masked(item: Shown, mask: Mask) -> Shown:
@@ -217,10 +219,7 @@ def _assemble(
     written = Lineage(reading, whole).records(given, slice(None))
     words = translations(choices.language)
     assessments = [*_corrections(written), *_assessments(reading, [row.id for row in given])]
-    disclosures = sorted(
-        (each for subject in subjects for each in disclosure_list(reading, subject, words=words)),
-        key=lambda each: each.time,
-    )
+    disclosures = disclosure_list(reading, subjects, words=words)
     permissions = _permissions(reading, subjects, {row.scope for row in own})
     mask = _mask(reading, who, subjects, reached, [*written, *assessments, *disclosures, *permissions], words)
     versions = [_portable(_masked(record, mask), record) for record in written]

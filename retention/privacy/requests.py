@@ -1,7 +1,8 @@
 """Privacy requests: intake, extension and refusal, and how a request is shown."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from datetime import date, datetime, timedelta
+from functools import partial
 from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict
@@ -9,9 +10,11 @@ from sqlalchemy import literal, select
 
 from attestmem.ledger.clock import DAY, from_micros
 from attestmem.ledger.errors import InvalidInput, NotFound
+from attestmem.ledger.events.erasure import RecordsWithdrawn
 from attestmem.ledger.events.requests import (
     RefusalGround,
     RequestActedOn,
+    RequestDeferred,
     RequestExported,
     RequestExtended,
     RequestKind,
@@ -24,6 +27,7 @@ from attestmem.ledger.storage.database import AnyRow, chunks
 from attestmem.ledger.storage.schema import Number
 from attestmem.projections.folds import names
 from attestmem.projections.folds.access import in_force, restrictions
+from attestmem.projections.folds.erasures import erasures
 from attestmem.projections.folds.notices import notices
 from attestmem.projections.folds.people import person
 from attestmem.projections.folds.records import by_ids
@@ -36,6 +40,7 @@ from attestmem.projections.folds.requests import (
 )
 from attestmem.projections.pages import Page, rows_after
 from attestmem.projections.session import Reading, Writing
+from attestmem.retention.erasure.extent import concerning
 from attestmem.retention.erasure.preview import Kept, kept_under
 from attestmem.retention.notices.outbox import Delivery, delivery
 from attestmem.retention.privacy import terms, unused_names
@@ -49,6 +54,11 @@ _BY_DEADLINE = requests.c.due_at // literal(DAY, Number) * literal(2**44, Number
 _NO_MATCH = (
     "No grant matches this request, so it stops nothing at present. A purpose must be worded as the "
     "grants word it: compare it with the unmatched grants."
+)
+_NO_SCOPE = "The person has no record in this scope. Scopes are compared exactly."
+_LATER_RECORDS = (
+    "Records that were written while this erasure waited for a hold were not erased, and the person's names "
+    "stay with them. To erase those too, log another request."
 )
 _ACTIONS = {
     "RequestReceived": "received",
@@ -110,6 +120,10 @@ class PrivacyRequest(BaseModel):
     """What it has left for the consumers, and who has confirmed."""
     kept: tuple[Kept, ...] = ()
     """While an erasure is held: which hold keeps which records, and on what ground."""
+    certificates: tuple[str, ...] = ()
+    """Under holds an erasure goes in parts. These certify all that have gone, oldest first."""
+    later_records_stay: bool = False
+    """The erasure waited for a hold. What was written meanwhile stays, and the person's names with it."""
 
 
 def row_of(reading: Reading, request: str) -> AnyRow:
@@ -151,14 +165,26 @@ def causes_of(steps: Sequence[Entry[Any]]) -> list[str]:
     return [cause for step in steps if isinstance(step.event, RequestActedOn) for cause in step.event.causes]
 
 
-def _notices(reading: Reading, row: AnyRow, steps: Sequence[Entry[Any]]) -> tuple[Delivery, ...]:
+def _certificates(reading: Reading, row: AnyRow, steps: Sequence[Entry[Any]]) -> tuple[str, ...]:
+    """Of the erasures that the request started, and of those that took its records as holds were released."""
+    theirs = {*causes_of(steps), row.erasure}
+    if any(isinstance(step.event, RequestActedOn) and step.event.held for step in steps):
+        later = partial(reading.ledger.entries, reading.connection, row.position)
+        deferrals = (each.event for each in later(types=[RequestDeferred]) if each.event.request == row.id)
+        deferred = {record for each in deferrals for record in each.records}
+        withdrawals = (each.event for each in later(types=[RecordsWithdrawn]))
+        theirs.update(each.erasure for each in withdrawals if not deferred.isdisjoint(each.records))
+    certified = select(erasures.c.id).where(erasures.c.id.in_(theirs - {None})).filter_by(state="certified")
+    return tuple(reading.connection.scalars(certified.order_by(erasures.c.certified)))
+
+
+def _notices(reading: Reading, row: AnyRow, causes: Collection[str]) -> tuple[Delivery, ...]:
     theirs = select(notices).where(notices.c.issued_at >= row.received_at, notices.c.kind != "lifted")
     if row.kind == "rectification":
         theirs = theirs.where(notices.c.issued_at <= (row.answered_at or 0))
-    causes = list({*causes_of(steps), row.erasure} - {None})
     found = (
         each
-        for chunk in chunks(causes)
+        for chunk in chunks(list(causes))
         for each in reading.connection.execute(theirs.where(notices.c.cause.in_(chunk)))
     )
     return tuple(delivery(reading, each) for each in sorted(found))
@@ -187,6 +213,11 @@ def _extent(reading: Reading, row: AnyRow, steps: Sequence[Entry[Any]], *, named
         )
         if not fields["matched_grants"] and (asked.partial or row.kind == "objection"):
             fields["warning"] = _NO_MATCH
+    elif asked.scope and row.state in UNANSWERED:
+        if not any(map(asked.covers, concerning(reading, person(reading, row.subject)))):
+            fields["warning"] = _NO_SCOPE
+    elif row.kind == "erasure" and row.state == "completed" and not asked.partial:
+        fields |= {"later_records_stay": True, "warning": _LATER_RECORDS}
     return fields
 
 
@@ -194,6 +225,7 @@ def describe(reading: Reading, request: str) -> PrivacyRequest:
     row, entries = row_of(reading, request), steps_of(reading, request)
     subject = names.reveal(reading, row.subject)
     notes = reading.ledger.parts(reading.connection, "note", [e.position for e in entries] if subject else [])
+    certificates = _certificates(reading, row, entries) if row.kind == "erasure" else ()
     told = (each for e in entries if isinstance(e.event, RequestActedOn) for each in e.event.notify)
     return PrivacyRequest(
         id=row.id,
@@ -220,7 +252,8 @@ def describe(reading: Reading, request: str) -> PrivacyRequest:
             )
             for entry in entries
         ),
-        notices=_notices(reading, row, entries),
+        certificates=certificates,
+        notices=_notices(reading, row, {*causes_of(entries), *certificates}),
         **_extent(reading, row, entries, named=subject is not None),
     )
 
@@ -228,10 +261,10 @@ def describe(reading: Reading, request: str) -> PrivacyRequest:
 def listed(
     reading: Reading, subject: str | None, cursor: str | None, limit: int, *, closed: bool, overdue: bool
 ) -> Page[PrivacyRequest]:
-    """The earliest deadline first. `subject` is a handle."""
+    """The earliest deadline first. `subject` is a handle, and stands for the person."""
     wanted = select(requests.c.id)
     if subject is not None:
-        wanted = wanted.where(requests.c.subject == subject)
+        wanted = wanted.where(requests.c.subject.in_(person(reading, subject)))
     if overdue:
         wanted = wanted.where(requests.c.state.in_(UNANSWERED), requests.c.due_at <= reading.now)
     elif not closed:

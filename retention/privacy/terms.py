@@ -17,7 +17,7 @@ from attestmem.projections.folds.access import grants, in_force
 from attestmem.projections.folds.people import person
 from attestmem.projections.folds.tables import RecordRow
 from attestmem.projections.session import Reading, Writing
-from attestmem.retention.erasure.extent import concerning, own_rows
+from attestmem.retention.erasure.extent import concerning, own_rows, require_erasable
 
 STOPPING = ("restriction", "objection")
 """The kinds of request that stop a use."""
@@ -65,6 +65,8 @@ def checked(
         raise InvalidInput("purpose goes only with an objection or a restriction")
     if scope is not None and records:
         raise InvalidInput("give scope or records, not both")
+    if kind == "erasure":
+        require_erasable(writing, subject, scope)
     # Someone else's record may be wrong about the person, but its use is not theirs to stop.
     theirs = own_rows if kind in STOPPING else concerning
     if records and not {row.id for row in theirs(writing, person(writing, subject))}.issuperset(records):

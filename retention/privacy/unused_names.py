@@ -15,7 +15,7 @@ from attestmem.projections.folds.names import handle, names, reveal
 from attestmem.projections.folds.people import registrations, subject_links
 from attestmem.projections.folds.reads import disclosures, kept_queries
 from attestmem.projections.folds.requests import dropped_names, exclusions, requests
-from attestmem.projections.folds.schedules import idle_names, marks
+from attestmem.projections.folds.schedules import UNREGISTERED, idle_names, marks
 from attestmem.projections.folds.tables import links, records
 from attestmem.projections.session import Reading, Writing
 from attestmem.projections.sight import limits
@@ -60,10 +60,19 @@ def stranger(reading: Reading, subject: str) -> AnyRow | None:
 def expired(reading: Reading) -> list[AnyRow]:
     """A name lasts as long as a tombstone would, counted from the last thing that needed it."""
     since = reading.now - settings.policy(reading).tombstone_age * SECOND
-    old = names.c.handle.in_(select(idle_names.c.handle).where(idle_names.c.since <= since))
     # A registered person stays for at least the maximum age of the `identity` scope.
     age = limits(reading).max_age(handle(reading, "scope", IDENTITY))
-    unused = _unused(since, 0 if age is None else reading.now - age * SECOND)
+    registered_since = 0 if age is None else max(0, reading.now - age * SECOND)
+    idle, registered_at = (
+        select(idle_names.c.handle).where(idle_names.c.since <= since),
+        idle_names.c.registered_at,
+    )
+    old = names.c.handle.in_(
+        idle.where(registered_at == UNREGISTERED).union_all(
+            idle.where(registered_at.between(0, registered_since - 1))
+        )
+    )
+    unused = _unused(since, registered_since)
     unmarked = _no(marks, marks.c.time >= since)
     rows = reading.connection.execute(unused.where(old, unmarked, _none_since(requests, "closed_at", since)))
     return [

@@ -44,10 +44,12 @@ def test_a_waiting_erasure_covers_only_what_existed_when_it_was_asked_for(memory
     assert memory.retention.release(hold.id).erases == foreseen.erases
     (done,) = memory.privacy.requests(closed=True)
     assert done.records == memory.retention.certificate(done.certificate).records_erased == 3
+    assert done.later_records_stay and "nor has your name" in memory.privacy.letter(done.id).text
     assert [each.record.id for each in bot.recall("The new note", subject="Annika").evidence] == [later.id]
     memory.verify()
     assert memory.erase(subject="Annika").records_erased == 1
     assert "Annika" not in bytescan.readable(memory)
+    assert not memory.privacy.request(done.id).later_records_stay
 
 
 def test_an_erasure_takes_what_is_not_held_and_says_what_is(memory, bot, file):
@@ -68,6 +70,22 @@ def test_an_erasure_takes_what_is_not_held_and_says_what_is(memory, bot, file):
     memory.retention.release(by_id.id)
     assert "Annika" not in bytescan.readable(memory)
     memory.verify()
+
+
+def test_a_request_that_holds_divide_has_the_certificate_and_the_notice_of_each_part(memory, file):
+    memory.grant("crm", subject="Annika")
+    memory.privacy.add_consumer("crm")
+    holds = [memory.retention.hold(subject="Annika", reason="Claim", scope=s) for s in ("chart", "billing")]
+    request = memory.privacy.fulfil(memory.privacy.receive("erasure", subject="Annika").id)
+    assert (request.state, len(request.certificates)) == ("held", 1)
+    memory.erase(records=[memory.remember("Unrelated", subject="Bob").id])
+    for hold in holds:
+        memory.retention.release(hold.id)
+    done = memory.privacy.request(request.id)
+    assert [memory.retention.certificate(each).records_erased for each in done.certificates] == [1, 1, 1]
+    assert (done.records, done.certificate, len(done.notices)) == (3, done.certificates[-1], 3)
+    letter = memory.privacy.letter(request.id).text
+    assert all(each in letter for each in done.certificates)
 
 
 def test_a_hold_names_records_of_its_own_person(memory, file):

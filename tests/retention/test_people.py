@@ -185,3 +185,41 @@ class TestOverTime:
             memory.retention.sweep()
             assert len(memory.people.find("Rosa Keller")) == left
         memory.verify()
+
+
+def test_the_lists_of_requests_and_disclosures_cover_every_linked_subject(memory):
+    memory.grant("reader", subject=ALL)
+    ids = {memory.remember("A note", subject=name).id for name in ("K-1", "k@example.org")}
+    memory.remember("A note", subject="K-2")
+    list(memory.acting_as("reader").records())
+    request = memory.privacy.receive("access", subject="k@example.org")
+    memory.people.link("K-1", "k@example.org")
+    assert [each.id for each in memory.privacy.requests(subject="K-1")] == [request.id]
+    (read,) = memory.privacy.disclosures("K-1")
+    assert set(read.records) == ids
+    assert memory.privacy.package(request.id).package.disclosures == (read,)
+
+
+def test_a_request_about_a_scope_that_has_nothing_to_give_or_erase_says_so(memory):
+    memory.people.register("K-1", names=["Kim Roth"])
+    memory.remember("A note", subject="K-1", scope="chat")
+    with pytest.raises(InvalidInput, match="only with the whole person"):
+        memory.privacy.receive("erasure", subject="K-1", scope="identity")
+    for kind in ("erasure", "access"):
+        assert "no record in this scope" in memory.privacy.receive(kind, subject="K-1", scope="chats").warning
+        assert memory.privacy.receive(kind, subject="K-1", scope="chat").warning is None
+
+
+def test_registered_names_outlast_the_records_until_the_identity_scope_has_aged(open_memory, clock):
+    memory = open_memory(clock=clock)
+    memory.retention.set_policy({"scopes": {"identity": {"max_age": "1000 days"}}})
+    note = memory.remember("A note", subject="had-a-record")
+    for subject in ("had-a-record", "had-none", "registered-again"):
+        memory.people.register(subject, names=["Kim Roth"])
+    memory.erase(records=[note.id])
+    clock.advance(days=900)
+    memory.people.register("registered-again", identifiers=["kim@example.org"])
+    assert memory.retention.sweep().names == 0
+    clock.advance(days=101)
+    assert memory.retention.sweep().names == 2
+    assert [each.subject for each in memory.people.find("Kim Roth")] == ["registered-again"]

@@ -1,21 +1,20 @@
 """The commands for erasure. It also registers those for holds, retention, people and privacy requests."""
 
 import os
-from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from attestmem.audit.wording import counted
-from attestmem.cli.common import AsOption, JsonOption, StoreOption, emit, one_line, opened, stderr
+from attestmem.cli.common import AsOption, JsonOption, StoreOption, emit, one_line, opened
 from attestmem.cli.officer import people, privacy, retention, schedules
-from attestmem.cli.prompts import ask, confirm, on_terminal
-from attestmem.ledger.errors import Denied, InvalidInput
+from attestmem.cli.prompts import confirm
+from attestmem.ledger.errors import InvalidInput
 
 if TYPE_CHECKING:
-    from attestmem.memory import Memory
     from attestmem.retention.erasure.certificate import Certificate
+    from attestmem.retention.erasure.preview import Erasure
 
 CertificateOption = Annotated[
     Path | None, typer.Option("--certificate", metavar="FILE", help="Save the signed certificate here.")
@@ -49,16 +48,6 @@ def _show(certificate: "Certificate", file: Path | None, as_json: bool) -> None:
         file.write_bytes(certificate.note.encode())
 
 
-def _warn_if_early(memory: "Memory", certificate: "Certificate") -> None:
-    with suppress(Denied):  # The caller may have been the person, and has then lost the role.
-        latest = memory.retention.erasures_page(newest_first=True, limit=10).items
-        if early := sum(each.within_min_keep for each in latest if each.id == certificate.id):
-            stderr.print(
-                f"Warning: erased {counted(early, 'record')} inside the minimum keep time with no --reason. "
-                "The report flags this."
-            )
-
-
 def erase(
     subject: Annotated[str | None, typer.Option(help="Erase everything about this person.")] = None,
     scope: Annotated[str | None, typer.Option(help="With --subject, erase only this scope.")] = None,
@@ -85,14 +74,20 @@ def erase(
         emit(preview, as_json, retention.preview_text(preview))
         if dry_run:
             return
-        if preview.within_min_keep and reason is None and on_terminal():
-            reason = ask("Reason for erasing records inside their minimum keep time:")
+        reason = retention.reason_for(preview, reason)
         confirm("Erase?", needs_yes="nothing was erased. An erasure cannot be undone, so it needs --yes")
     with opened(store, principal) as memory:
         signed = memory.erase(subject=subject, scope=scope, records=record or None, reason=reason)
         if reason is None and signed.records_erased:
-            _warn_if_early(memory, signed)
+            retention.warn_if_unexplained(memory, signed.id)
     _show(signed, certificate, as_json)
+
+
+def _early_text(erasure: "Erasure") -> str:
+    if not erasure.within_min_keep:
+        return ""
+    why = one_line(erasure.reason) if erasure.reason else "no reason was stated"
+    return f"\n  {counted(erasure.within_min_keep, 'record')} inside the minimum keep time: {why}"
 
 
 def erasures(
@@ -119,6 +114,7 @@ def erasures(
         f"{each.id}  {each.requested_at:%Y-%m-%d %H:%M} UTC  {each.ground:9}  {each.state:9}  "
         + ("" if each.records_erased is None else f"{counted(each.records_erased, 'record')}, ")
         + f"by {one_line(each.requested_by)}"
+        + _early_text(each)
         for each in found
     ]
     emit(found, as_json, "\n".join(lines) or "Nothing has been erased.")

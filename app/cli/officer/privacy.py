@@ -1,4 +1,4 @@
-"""The commands for privacy requests and a subject's list of disclosures."""
+"""The commands for privacy requests and a person's list of disclosures."""
 
 import io
 import sys
@@ -10,7 +10,7 @@ import typer
 from attestmem.audit.wording import counted
 from attestmem.cli.common import AsOption, JsonOption, StoreOption, emit, one_line, opened
 from attestmem.cli.officer.notices import delivery_text
-from attestmem.cli.officer.retention import preview_text
+from attestmem.cli.officer.retention import preview_text, reason_for, warn_if_unexplained
 from attestmem.cli.prompts import confirm
 from attestmem.ledger.errors import InvalidInput
 
@@ -96,8 +96,7 @@ def _summary(found: "PrivacyRequest") -> str:
     lines += [f"  Not matched: {_grant_text(grant)}" for grant in found.unmatched_grants]
     if found.warning:
         lines.append(f"Warning: {found.warning}")
-    if found.certificate:
-        lines.append(f"Certificate {found.certificate}.")
+    lines += [f"Certificate {each}." for each in found.certificates]
     if found.notify:
         lines.append(f"Recipients to notify: {', '.join(map(one_line, found.notify))}.")
     lines += [f"  Notice {delivery_text(each)}" for each in found.notices]
@@ -134,7 +133,7 @@ def receive(
 
 @request.command("list")
 def list_requests(
-    subject: Annotated[str | None, typer.Option(help="Only this subject's.")] = None,
+    subject: Annotated[str | None, typer.Option(help="Only this person's.")] = None,
     overdue: Annotated[bool, typer.Option("--overdue", help="Only those past their deadline.")] = False,
     closed: Annotated[bool, typer.Option("--all", help="Closed ones too.")] = False,
     store: StoreOption = None,
@@ -368,8 +367,11 @@ def fulfil(
             open_mentions = len(memory.privacy.search(found.subject))
             warning = [_unreviewed_text(id, open_mentions)] if open_mentions else []
             emit(preview, as_json, "\n".join([preview_text(preview), *warning]))
+            reason = reason_for(preview, reason)
             confirm("Erase?", needs_yes="nothing was erased. An erasure cannot be undone, so it needs --yes")
         found = memory.privacy.fulfil(id, note=note, refused=_reasons(refuse, "--refuse"), reason=reason)
+        for certificate in found.certificates:
+            warn_if_unexplained(memory, certificate)
     emit(found, as_json, _summary(found))
 
 
@@ -397,7 +399,7 @@ def disclosures(
     principal: AsOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """List who received a subject's records, when and why, as CSV."""
+    """List who received a person's records, when and why, as CSV."""
     from attestmem.audit.spreadsheet import row_writer
     from attestmem.ledger.files import durable
 

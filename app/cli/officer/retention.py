@@ -1,6 +1,7 @@
 """The commands for legal holds, policies and sweeps."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -9,10 +10,11 @@ import typer
 from attestmem.audit.wording import counted
 from attestmem.cli.common import AsOption, JsonOption, StoreOption, emit, one_line, opened, printable, stderr
 from attestmem.cli.officer.schedules import DUE, CsvOption, UntilOption, show, table_text
-from attestmem.cli.prompts import confirm, on_terminal
-from attestmem.ledger.errors import InvalidInput
+from attestmem.cli.prompts import ask, confirm, on_terminal
+from attestmem.ledger.errors import Denied, InvalidInput
 
 if TYPE_CHECKING:
+    from attestmem.memory import Memory
     from attestmem.retention.erasure.preview import Preview
     from attestmem.retention.expiry.policy_versions import PolicyVersion
     from attestmem.retention.holds import Hold
@@ -58,6 +60,23 @@ def preview_text(preview: "Preview") -> str:
         for each in preview.recipients
     ]
     return "\n".join(lines)
+
+
+def reason_for(preview: "Preview", given: str | None) -> str | None:
+    """On a terminal, an erasure inside the minimum keep time asks for the reason that was not given."""
+    if given is None and preview.within_min_keep and on_terminal():
+        return ask("Reason for erasing records inside their minimum keep time:") or None
+    return given
+
+
+def warn_if_unexplained(memory: "Memory", certificate: str) -> None:
+    with suppress(Denied):  # The caller may have been the person, and has then lost the role.
+        for each in memory.retention.erasures_page(newest_first=True, limit=10).items:
+            if each.id == certificate and each.within_min_keep and each.reason is None:
+                stderr.print(
+                    f"Warning: erased {counted(each.within_min_keep, 'record')} inside the minimum keep time "
+                    "with no --reason. The report flags this."
+                )
 
 
 def _hold_text(held: "Hold") -> str:

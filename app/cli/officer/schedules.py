@@ -3,13 +3,14 @@
 import sys
 from collections.abc import Sequence
 from contextlib import suppress
+from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from attestmem.audit.spreadsheet import csv_text
-from attestmem.audit.wording import counted
+from attestmem.audit.wording import counted, moment
 from attestmem.cli.common import AsOption, JsonOption, StoreOption, check, emit, one_line, opened, stderr
 from attestmem.cli.prompts import confirm
 from attestmem.ledger.errors import Denied, InvalidInput
@@ -38,6 +39,8 @@ def _values(rows: Sequence["BaseModel"], columns: Sequence[str]) -> list[list[An
 
 def table_text(rows: Sequence["BaseModel"], columns: Sequence[str]) -> str:
     def text(value: object) -> str:
+        if isinstance(value, datetime):
+            return moment(value)
         return one_line("; ".join(value) if isinstance(value, tuple) else str(value or ""))
 
     cells = [

@@ -109,6 +109,11 @@ class _Wording:
             )
         else:
             yield from self._erasure()
+        if request.later_records_stay:
+            yield _(
+                "Data that was recorded after we acted on your request has not been erased, nor has your "
+                "name."
+            )
         yield from self._reasons()
         if request.unreviewed:
             yield _(
@@ -149,8 +154,8 @@ class _Wording:
             line = _("Records kept: %(count)s. Ground: %(ground)s.")
             line %= {"count": len(kept.records), "ground": grounds[kept.ground]}
             yield f"{self._category(kept.scope)} – {line}" if kept.scope else line
-        if request.certificate:
-            yield _("The certificate of erasure has the number %(id)s.") % {"id": request.certificate}
+        for certificate in request.certificates:
+            yield _("The certificate of erasure has the number %(id)s.") % {"id": certificate}
 
     def _recipients(self) -> Iterator[str]:
         _, request = self.gettext, self.request

@@ -5,6 +5,7 @@ import io
 import re
 from datetime import UTC, date, datetime
 from pathlib import Path
+from unittest import mock
 
 import pytest
 
@@ -152,6 +153,59 @@ def test_what_derives_from_a_due_record_is_listed_unless_its_own_schedule_keeps_
     go_to(clock, 2026, 4, 1)
     assert texts(memory) == {"Chart entry"}
     assert (memory.retention.sweep().records, texts(memory)) == (2, {"Chart entry"})
+
+
+def test_a_source_is_not_approved_without_what_would_go_with_it(memory):
+    old = memory.remember("Old", subject="ann", scope="chart", occurred_at="2009-01-01")
+    summary = memory.remember("Summary", subject="bea", derived_from=[old.id])
+    with pytest.raises(InvalidInput, match=summary.id):
+        memory.retention.approve([old.id])
+    assert memory.retention.sweep().records == 0
+    memory.retention.approve([each.record for each in memory.retention.due() if each.state == "review"])
+    assert memory.retention.sweep().records == 2
+
+
+def test_erasing_someone_whom_the_last_record_mentions_does_not_destroy_the_rest_of_the_file(memory, clock):
+    memory.retention.set_policy({"scopes": {"chart": {"keep": {"for": "10 years", "from": "last_record"}}}})
+    memory.remember("Allergy", subject="ann", scope="chart", occurred_at="2009-01-01")
+    memory.remember("Came with Bea", subject="ann", scope="chart", occurred_at="2020-06-01", mentions=["bea"])
+    memory.erase(subject="bea", reason="Her request")
+    assert (memory.retention.sweep().records, texts(memory)) == (0, {"Allergy"})
+    assert [each.state for each in memory.retention.due()] == ["review"]
+    go_to(clock, 2030, 6, 1)
+    assert memory.retention.sweep().records == 1
+
+
+def test_a_reason_keeps_nothing_that_the_person_is_called(memory):
+    memory.people.register("P-17", names=["Jürgen Müller"], identifiers=["+49 30 5550 1234"])
+    memory.people.link("P-17", "jm@example.org")
+    memory.remember("Note", subject="P-17", scope="chart")
+    reason = "Order 12 for MUELLER, Jurgen (p17). Mr Müller rang from 030 55501234, then JM@example.org"
+    memory.erase(subject="P-17", scope="chart", reason=reason)
+    (erasure,) = memory.retention.erasures()
+    assert erasure.reason == "Order 12 for [name] ([name]). Mr [name] rang from [name], then [name]"
+
+
+def test_fulfilling_a_request_inside_the_minimum_asks_for_a_reason_or_warns(tmp_path):
+    def attestmem(*arguments):
+        return run(*arguments, "--store", tmp_path / "s")
+
+    (policy := tmp_path / "p.toml").write_text(EXAMPLES)
+    attestmem("policy", policy)
+    requests = []
+    for subject in ("ann", "bea"):
+        attestmem("remember", "Note", "--subject", subject, "--scope", "chart")
+        requests.append(
+            attestmem("request", "receive", "erasure", "--subject", subject, "--json").json()["id"]
+        )
+    assert "with no --reason" in attestmem("request", "fulfil", requests[0], "--yes").err
+    with (
+        mock.patch("attestmem.cli.officer.retention.on_terminal", return_value=True),
+        mock.patch("attestmem.cli.prompts.on_terminal", return_value=True),
+        mock.patch("sys.stdin.readline", side_effect=["Court order", "y"]),
+    ):
+        assert "Warning" not in attestmem("request", "fulfil", requests[1]).err
+    assert re.findall("keep time: (.*)", attestmem("erasures").out) == ["no reason was stated", "Court order"]
 
 
 def test_an_events_date_is_sealed_and_erased_with_the_person(memory):

@@ -9,9 +9,9 @@ from attestmem import ALL, Denied, InvalidInput, NotFound
 from attestmem.importing import import_file
 from attestmem.ledger.sealing import unseal
 from attestmem.ledger.storage.schema import bodies
+from attestmem.records.people.mask import Mask
 from attestmem.records.people.register import Identity
 from attestmem.retention.expiry.policy import Policy
-from attestmem.retention.privacy.mask import Mask
 
 MASK = "[another person]"
 
@@ -136,13 +136,13 @@ def test_a_package_has_all_of_the_persons_data_and_no_one_elses(memory, officer,
     ],
 )
 def test_only_the_other_persons_name_is_masked(other, own, text, shown):
-    assert Mask(Identity(names=[other]), Identity(names=[own]))({"note": [text]}) == {"note": [shown]}
+    assert Mask(Identity(names=[other]), Identity(names=[own]), MASK)({"note": [text]}) == {"note": [shown]}
 
 
 @settings(max_examples=30)
 @given(st.text("abcé.*(\\ -7", min_size=1, max_size=8).filter(str.strip))
 def test_any_name_is_masked(name):
-    assert MASK in Mask(Identity(names=[name]), Identity(names=["Zoltan"]))(f"x {name} y")
+    assert MASK in Mask(Identity(names=[name]), Identity(names=["Zoltan"]), MASK)(f"x {name} y")
 
 
 def test_a_rectification_names_those_who_received_the_wrong_data(memory, officer):
