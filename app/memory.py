@@ -136,8 +136,14 @@ class Memory(
         return Memory(self._local, self._principal, self._remote and self._remote.acting_for(caller), caller)
 
     def _bearing(self, principal: str, bearer: str) -> "Memory":
-        """For a server that has found whose token this is: the calls act as them, and log the token."""
-        return Memory(self._local, principal, self._remote)._for(Caller(bearer))
+        """For a server that has found whose token this is: the calls act as them, and log the token.
+
+        Where the token would not reach the store, the connection's own credential would act in its place. The
+        principal is then named instead, and the log has no token.
+        """
+        if self._remote is None or getattr(self._remote, "relays_tokens", False):
+            return Memory(self._local, principal, self._remote)._for(Caller(bearer))
+        return self._for(self._caller) if principal == OWNER else self.acting_as(principal)
 
     @property
     def audit(self) -> Audit:

@@ -66,16 +66,7 @@ def owner_with(credential: str) -> Callable[[str], str | None]:
 
 def sign_in_to(memory: Memory, settings: ServiceSettings | None = None) -> SignIn:
     """`memory` is the owner's, embedded or connected. For many stores there is `Tenants.sign_in`."""
-    identify, remote = identifier(memory, settings), memory._remote
-    if remote is None or (isinstance(remote, Client) and remote.relays_tokens):
-        return OneStore(memory, identify).sign_in
-
-    @contextmanager
-    def acting_as_holder(bearer: str) -> Iterator[Memory | None]:
-        principal = identify(bearer)
-        yield None if principal is None else memory if principal == OWNER else memory.acting_as(principal)
-
-    return acting_as_holder
+    return OneStore(memory, identifier(memory, settings)).sign_in
 
 
 def discreet(sign_in: SignIn) -> SignIn:

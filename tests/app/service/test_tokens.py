@@ -1,10 +1,14 @@
+from contextlib import ExitStack
 from datetime import timedelta
 
 import pytest
 
 from attestmem import Denied, InvalidInput, Memory, NotFound
+from attestmem.cli.store import _through_socket
 from attestmem.service.identification import identifier
+from attestmem.service.server import Service
 from support.commands import run
+from support.standin import StandInModels
 
 
 @pytest.fixture
@@ -39,6 +43,18 @@ def test_a_revocation_holds_at_once_and_after_a_replay(memory, open_memory, stor
     for unknown in ("absent", "amt_absent", "\0"):
         with pytest.raises(NotFound):
             memory.tokens.revoke(unknown)
+
+
+def test_a_token_that_cannot_be_relayed_does_not_act_as_the_connection(folder):
+    """The socket in a store's folder sends the owner's credential in place of any token."""
+    with ExitStack() as held:
+        memory = held.enter_context(Memory.open(folder, models=StandInModels()))
+        record, token = memory.remember("The dose is 5 mg", subject="ada"), memory.tokens.create("bot").token
+        held.enter_context(Service(memory, listen=False))
+        owner = held.enter_context(_through_socket(folder, held))
+        assert owner._bearing("owner", token).get(record.id) == record
+        with pytest.raises(NotFound):
+            owner._bearing("bot", token).get(record.id)
 
 
 def test_only_owners_manage_tokens_and_a_role_cannot_become_the_owner(store):
