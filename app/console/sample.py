@@ -13,6 +13,7 @@ from attestmem.retention.expiry.policy import Policy
 DAYS = 36
 STAFF = {"privacy officer": "maren.holt", "auditor": "jonas.weil", "owner": "owner"}
 
+_WORKING_MINUTES = 180
 _PEOPLE = {
     "C-1041": "Rosa Keller",
     "C-1042": "Tomas Reyl",
@@ -111,7 +112,7 @@ def fill(memory: Memory, clock: PastClock, busiest: int = 8) -> dict[str, str]:
     memory.tokens.create("support-agent", label="Contact centre")
     officer, support = memory.acting_as(STAFF["privacy officer"]), memory.acting_as("support-agent")
     for ago in range(DAYS - 1, -1, -1):
-        clock.behind = timedelta(days=ago)
+        clock.behind = timedelta(days=ago, minutes=_WORKING_MINUTES)
         for _, kind, subject, note in (each for each in _REQUESTS if each[0] == ago):
             officer.privacy.receive(kind, subject=subject, note=note)
         if ago == 21:
@@ -123,6 +124,9 @@ def fill(memory: Memory, clock: PastClock, busiest: int = 8) -> dict[str, str]:
         if ago == 2:
             officer.privacy.receive("objection", subject="C-1048", purpose="Marketing")
         most = busiest if clock().weekday() < 5 else busiest // 3
-        for _ in range(chance.randint((most + 1) // 2, most)):
+        minutes = chance.sample(range(_WORKING_MINUTES), chance.randint((most + 1) // 2, most))
+        for left in sorted(minutes, reverse=True):
+            clock.behind = timedelta(days=ago, minutes=left)
             _ask(support, chance, next(tickets))
+    clock.behind = timedelta()
     return {role: memory.tokens.create(name, label="Console").token for role, name in STAFF.items()}

@@ -1,7 +1,7 @@
 """Erasures and their certificates."""
 
 from attestmem.console.web.sections import Section
-from attestmem.console.web.visit import Download, View, Visit
+from attestmem.console.web.visit import Done, Download, View, Visit
 
 section = Section("Erasures", "/erasures", ("auditor", "privacy_officer"))
 
@@ -11,6 +11,12 @@ def listing(visit: Visit) -> View:
     return View(
         "auditor/erasures", page=visit.memory.retention.erasures_page(newest_first=True, **visit.paging)
     )
+
+
+@section.action("/open", "Looking for the certificate")
+def find(visit: Visit) -> Done:
+    found = visit.memory.retention.certificate(visit.required("certificate"))
+    return Done(to=visit.link(f"/erasures/{found.id}"))
 
 
 @section.page("/{id}")

@@ -23,7 +23,7 @@ def listing(visit: Visit) -> View:
     page = visit.attempt(lambda: _due(visit, finding.subject))
     awaiting = visit.memory.retention.awaiting_page(cursor=visit.view.get("awaiting"), limit=PAGE_SIZE)
     return View(
-        "officer/disposal",
+        "officer/retention/disposal",
         page=page,
         finding=finding,
         awaiting=awaiting,
@@ -54,7 +54,7 @@ def _seen(sweep: Sweep) -> str:
 @section.page("/sweep")
 def sweeping(visit: Visit) -> View:
     sweep = visit.memory.retention.sweep(dry_run=True)
-    return View("officer/sweep", sweep=sweep, seen=_seen(sweep))
+    return View("officer/retention/sweep", sweep=sweep, seen=_seen(sweep))
 
 
 @section.action("/sweep", "Destroying what is due")
@@ -71,7 +71,10 @@ def sweep(visit: Visit) -> Done:
 def marking(visit: Visit) -> View:
     subject = visit.chosen("subject")
     return View(
-        "officer/mark", subject=subject, event=visit.chosen("event"), names=finder.names_of(visit, [subject])
+        "officer/retention/mark",
+        subject=subject,
+        event=visit.chosen("event"),
+        names=finder.names_of(visit, [subject]),
     )
 
 

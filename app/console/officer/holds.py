@@ -17,14 +17,17 @@ def listing(visit: Visit) -> View:
     finding = finder.whom(visit)
     page = visit.memory.retention.holds_page(subject=finding.subject, **visit.paging)
     names = finder.names_of(visit, (each.subject for each in page.items))
-    return View("officer/holds", page=page, finding=finding, names=names)
+    return View("officer/retention/holds", page=page, finding=finding, names=names)
 
 
 @section.page("/new")
 def placing(visit: Visit) -> View:
     person = finder.person_of(visit, visit.view.get("subject"))
     return View(
-        "officer/new_hold", person=person, matches=finder.matches_of(visit), grounds=get_args(HoldGround)
+        "officer/retention/new_hold",
+        person=person,
+        matches=finder.matches_of(visit),
+        grounds=get_args(HoldGround),
     )
 
 
@@ -52,7 +55,9 @@ def _seen(hold: Hold) -> str:
 @section.page("/{id}/release")
 def releasing(visit: Visit) -> View:
     hold = visit.memory.retention.release(visit.id, dry_run=True)
-    return View("officer/release", hold=hold, names=finder.names_of(visit, [hold.subject]), seen=_seen(hold))
+    return View(
+        "officer/retention/release", hold=hold, names=finder.names_of(visit, [hold.subject]), seen=_seen(hold)
+    )
 
 
 @section.action("/{id}/release", "Releasing the hold")

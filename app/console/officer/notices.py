@@ -1,7 +1,8 @@
 """The notices that downstream systems have not confirmed, and those systems."""
 
 from attestmem.console.web.sections import Section
-from attestmem.console.web.visit import Done, View, Visit
+from attestmem.console.web.visit import Done, View, Visit, fingerprint
+from attestmem.ledger.errors import NotFound
 
 section = Section("Notices", "/notices", ("privacy_officer",))
 
@@ -24,3 +25,19 @@ def add_consumer(visit: Visit) -> Done:
     added = visit.memory.privacy.add_consumer(visit.required("principal"), url=visit.typed("url"))
     secret = " Copy the secret that signs its webhooks now: it is shown this once." if added.secret else ""
     return Done(f"The system is left notices from now on.{secret}", secret=added.secret)
+
+
+@section.page("/consumers/remove")
+def removing(visit: Visit) -> View:
+    wanted = visit.chosen("principal")
+    for consumer in visit.memory.privacy.consumers():
+        if consumer.principal == wanted:
+            return View("officer/removal", consumer=consumer, seen=fingerprint(wanted))
+    raise NotFound("there is no such downstream system")
+
+
+@section.action("/consumers/remove", "Removing the system")
+def remove_consumer(visit: Visit) -> Done:
+    visit.require_seen(fingerprint(principal := visit.chosen("principal")))
+    visit.memory.privacy.remove_consumer(principal)
+    return Done("The system is left no more notices.", visit.link("/notices"))

@@ -14,7 +14,7 @@ _A_LIFETIME = timedelta(days=150 * 365)
 
 @section.page()
 def search(visit: Visit) -> View:
-    return View("officer/people", matches=finder.matches_of(visit))
+    return View("officer/people/search", matches=finder.matches_of(visit))
 
 
 @section.page("/person")
@@ -25,7 +25,7 @@ def person(visit: Visit) -> View:
     days = view.get("days", "30")
     since = visit.standing.now - timedelta(days=int(days)) if days in ("30", "365") else None
     return View(
-        "officer/person",
+        "officer/people/person",
         person=found,
         requests=memory.privacy.requests(subject=subject, closed=True),
         grants=memory.grants_page(subject=subject, cursor=view.get("grants"), limit=PAGE_SIZE),
@@ -52,7 +52,7 @@ def links(visit: Visit) -> View:
     for each in matches:
         if each.subject not in found.subjects:
             others.setdefault(each.subject, each)
-    return View("officer/links", person=found, matches=list(others.values()))
+    return View("officer/people/links", person=found, matches=list(others.values()))
 
 
 @section.action("/link", "Linking the subjects")
@@ -64,7 +64,7 @@ def link(visit: Visit) -> Done:
 @section.page("/unlink")
 def unlinking(visit: Visit) -> View:
     person = visit.memory.people.get(visit.chosen("subject"))
-    return View("officer/unlinking", person=person, other=visit.chosen("other"))
+    return View("officer/people/unlinking", person=person, other=visit.chosen("other"))
 
 
 @section.action("/unlink", "Parting the subjects")

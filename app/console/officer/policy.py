@@ -22,11 +22,13 @@ def policy(visit: Visit) -> View:
     retention = visit.memory.retention
     current = retention.policy()
     if not visit.form or visit.typed("editing"):
-        return View("officer/policy", current=current, versions=retention.policies_page(**visit.paging))
+        return View(
+            "officer/retention/policy", current=current, versions=retention.policies_page(**visit.paging)
+        )
     proposed, change, seen = _weighed(visit)
     lines = difflib.ndiff(current.policy.to_toml().splitlines(), proposed.to_toml().splitlines())
     difference = [line for line in lines if not line.startswith("?")]
-    return View("officer/policy_change", change=change, seen=seen, difference=difference)
+    return View("officer/retention/policy_change", change=change, seen=seen, difference=difference)
 
 
 @section.action("/change", "Putting the policy in force")

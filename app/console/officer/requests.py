@@ -5,18 +5,22 @@ import json
 import zipfile
 from typing import Any, get_args
 
+from attestmem.audit.wording import counted
 from attestmem.console.officer import finder
 from attestmem.console.web.sections import Section
 from attestmem.console.web.visit import Done, Download, View, Visit, fingerprint
 from attestmem.ledger.errors import InvalidInput
 from attestmem.ledger.events.requests import RefusalGround, RequestKind
 from attestmem.projections.arguments import MAX_LINKS
+from attestmem.projections.lineage import Record
 from attestmem.retention.erasure.preview import Preview
 from attestmem.retention.privacy.documents import package_files
 from attestmem.retention.privacy.requests import PrivacyRequest
 
 section = Section("Requests", "/requests", ("privacy_officer",))
 
+_RECORDS_A_PAGE = 200  # Each page searches the whole store for mentions, so a person should have few.
+_SHOWING_RECORDS = ("access", "portability", "rectification")
 _LANGUAGES = {
     "en": "English",
     "de": "German",
@@ -37,10 +41,10 @@ def _about(visit: Visit) -> dict[str, Any]:
     return {"request": request, "person": finder.person_of(visit, request.subject), "languages": _LANGUAGES}
 
 
-def _reasons(visit: Visit) -> dict[str, str]:
-    """By record, what was typed into its field `reason-ID`."""
-    fields = (name for name in visit.form if name.startswith("reason-") and visit.typed(name))
-    return {name.removeprefix("reason-"): visit.typed(name) for name in fields}
+def _by_record(visit: Visit, prefix: str) -> dict[str, str]:
+    """What was filled into the fields that are named by this prefix and a record's id."""
+    fields = (name for name in visit.form if name.startswith(prefix) and visit.typed(name))
+    return {name.removeprefix(prefix): visit.typed(name) for name in fields}
 
 
 @section.page()
@@ -50,14 +54,17 @@ def listing(visit: Visit) -> View:
         subject=finding.subject, closed=shown == "all", overdue=shown == "overdue", **visit.paging
     )
     names = finder.names_of(visit, (each.subject for each in page.items))
-    return View("officer/requests", page=page, finding=finding, names=names)
+    return View("officer/requests/list", page=page, finding=finding, names=names)
 
 
 @section.page("/new")
 def intake(visit: Visit) -> View:
     person = finder.person_of(visit, visit.view.get("subject"))
     return View(
-        "officer/intake", person=person, matches=finder.matches_of(visit), kinds=get_args(RequestKind)
+        "officer/requests/intake",
+        person=person,
+        matches=finder.matches_of(visit),
+        kinds=get_args(RequestKind),
     )
 
 
@@ -77,11 +84,7 @@ def receive(visit: Visit) -> Done:
 
 @section.page("/{id}")
 def overview(visit: Visit) -> View:
-    about = _about(visit)
-    request = about["request"]
-    waits = request.state in ("open", "extended") and request.subject is not None
-    mentions = visit.memory.privacy.search(request.subject) if waits else ()
-    return View("officer/request", **about, mentions=len(mentions))
+    return View("officer/requests/overview", **_about(visit))
 
 
 @section.action("/{id}/extend", "Extending the deadline")
@@ -92,7 +95,7 @@ def extend(visit: Visit) -> Done:
 
 @section.page("/{id}/refuse")
 def refusal(visit: Visit) -> View:
-    return View("officer/refusal", **_about(visit), grounds=get_args(RefusalGround), seen=visit.id)
+    return View("officer/requests/refusal", **_about(visit), grounds=get_args(RefusalGround), seen=visit.id)
 
 
 @section.action("/{id}/refuse", "Refusing the request")
@@ -106,17 +109,23 @@ def refuse(visit: Visit) -> Done:
 def records(visit: Visit) -> View:
     review, wanted = visit.memory.privacy.review(visit.id), visit.view.get("text", "").casefold()
     found = [each for each in review.records if wanted in f"{each.text}\n{each.scope}".casefold()]
-    return View("officer/records", **_about(visit), review=review, page=visit.paged(found))
+    return View(
+        "officer/requests/records", **_about(visit), review=review, page=visit.paged(found, _RECORDS_A_PAGE)
+    )
 
 
-@section.action("/{id}/mentions", "Recording the decision")
+@section.action("/{id}/mentions", "Recording the decisions")
 def decide(visit: Visit) -> Done:
-    privacy, record = visit.memory.privacy, visit.required("record")
-    if visit.typed("decision") == "confirm":
-        privacy.confirm(visit.id, [record])
-        return Done("The mention is confirmed, so the request reaches that record.")
-    privacy.dismiss(visit.id, [record])
-    return Done("The mention is dismissed.")
+    """Many at once, since the page that follows searches every record again."""
+    choices = _by_record(visit, "mention-")
+    theirs, others = ([id for id in choices if choices[id] == each] for each in ("confirm", "dismiss"))
+    if not (theirs or others):
+        raise InvalidInput("say of at least one mention whom it is about")
+    if theirs:
+        visit.memory.privacy.confirm(visit.id, theirs)
+    if others:
+        visit.memory.privacy.dismiss(visit.id, others)
+    return Done(f"The request now reaches {counted(len(theirs), 'more record')}. Dismissed: {len(others)}.")
 
 
 @section.action("/{id}/records/{record}", "Correcting the record")
@@ -151,14 +160,22 @@ def _seen(request: PrivacyRequest, preview: Preview | None) -> str:
 
 @section.page("/{id}/answer")
 def answer(visit: Visit) -> View:
+    """Records are read, and so logged as read, only for the kinds whose answer shows them."""
     about, privacy = _about(visit), visit.memory.privacy
     request = about["request"]
-    preview, review = _preview(visit, request), privacy.review(visit.id)
+    records: tuple[Record, ...] = ()
+    if request.kind in _SHOWING_RECORDS or request.state not in ("open", "extended"):
+        review = privacy.review(visit.id)  # It refuses a request that has been answered.
+        records, mentions = review.records, len(review.mentions)
+    else:
+        mentions = len(privacy.search(request.subject)) if request.subject else 0
+    preview = _preview(visit, request)
     return View(
-        "officer/answer",
+        "officer/requests/answer",
         **about,
-        review=review,
-        listed=review.records[:MAX_LINKS],
+        records=records,
+        listed=records[:MAX_LINKS],
+        mentions=mentions,
         preview=preview,
         seen=_seen(request, preview),
     )
@@ -169,7 +186,9 @@ def fulfil(visit: Visit) -> Done:
     privacy = visit.memory.privacy
     request = privacy.request(visit.id)
     visit.require_seen(_seen(request, _preview(visit, request)))
-    request = privacy.fulfil(visit.id, note=visit.typed("note"), refused=_reasons(visit))
+    request = privacy.fulfil(
+        visit.id, note=visit.typed("note"), reason=visit.typed("reason"), refused=_by_record(visit, "reason-")
+    )
     waits = " What a hold keeps is erased when the hold is released." if request.state == "held" else ""
     return Done(f"The request is answered.{waits}", _address(visit, visit.id))
 
@@ -179,7 +198,7 @@ def package(visit: Visit) -> Download:
     made = visit.memory.privacy.package(
         visit.id,
         release=tuple(visit.form.getlist("release")),
-        reasons=_reasons(visit),
+        reasons=_by_record(visit, "reason-"),
         language=visit.required("language"),
     )
     packed = io.BytesIO()
@@ -198,7 +217,7 @@ def letter(visit: Visit) -> Download:
 
 @section.page("/{id}/lift")
 def lifting(visit: Visit) -> View:
-    return View("officer/lifting", **_about(visit), seen=visit.id)
+    return View("officer/requests/lifting", **_about(visit), seen=visit.id)
 
 
 @section.action("/{id}/lift", "Lifting the restriction")

@@ -2,6 +2,8 @@
 
 from attestmem.console.web.sections import Section
 from attestmem.console.web.visit import View, Visit
+from attestmem.ledger.errors import Denied, InvalidInput
+from attestmem.ledger.events.log import OWNER
 
 section = Section("Try a recall", "/trial", ("owner",))
 
@@ -14,7 +16,13 @@ def trial(visit: Visit) -> View:
         return View("owner/trial", result=None)
     caller, me = visit.memory, visit.standing.principal
     if (principal := visit.typed("principal")) not in (None, me):
-        caller = caller.acting_as(principal, user=me)
+        try:
+            caller = caller.acting_as(principal, user=me)
+        except Denied:
+            raise InvalidInput(
+                "the role of owner is not enough to ask as someone else. Sign in with a token of the "
+                f'principal "{OWNER}", or leave the principal blank'
+            ) from None
     result = caller.acting_for(purpose=_PURPOSE).recall(
         visit.required("question"), subject=visit.typed("subject")
     )

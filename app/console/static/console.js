@@ -1,4 +1,4 @@
-// The console works without this. It only saves reloading a page of progress, and ticking boxes one by one.
+// The console works without this. It shows that a slow page is on its way, and saves some clicks.
 
 const elapsed = document.querySelector("[data-elapsed]");
 if (elapsed) {
@@ -11,6 +11,44 @@ if (elapsed) {
     else setTimeout(poll, 1000);
   };
   setTimeout(poll, 500);
+}
+
+const waiting = document.querySelector(".waiting");
+if (waiting) {
+  let timer;
+  const stop = () => {
+    clearTimeout(timer);
+    waiting.hidden = true;
+  };
+  const wait = () => {
+    stop();
+    timer = setTimeout(() => (waiting.hidden = false), 700);
+  };
+  // A download leaves the page in place, so only a fetch can tell when it has arrived.
+  const download = async (form) => {
+    const body = new URLSearchParams(new FormData(form));
+    const reply = await fetch(form.action, { method: "POST", body, redirect: "manual" }).catch(() => null);
+    const name = reply?.headers.get("content-disposition")?.match(/filename="(.*)"/)[1];
+    const file = name && (await reply.blob().catch(() => null));
+    if (!file) return form.submit(); // So that a page says what is wrong.
+    const link = Object.assign(document.createElement("a"), { href: URL.createObjectURL(file), download: name });
+    link.click();
+    setTimeout(() => URL.revokeObjectURL(link.href), 60_000);
+    stop();
+  };
+  addEventListener("pageshow", stop);
+  addEventListener("keydown", (event) => event.key === "Escape" && stop());
+  addEventListener("click", (event) => {
+    const elsewhere = event.ctrlKey || event.metaKey || event.shiftKey || event.altKey;
+    if (!elsewhere && event.target.closest("a[href^='/']:not([data-download])")) wait();
+  });
+  addEventListener("submit", (event) => {
+    wait();
+    if ("download" in event.target.dataset) {
+      event.preventDefault();
+      download(event.target);
+    }
+  });
 }
 
 for (const all of document.querySelectorAll("[data-tick-all]")) {

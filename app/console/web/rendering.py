@@ -58,7 +58,7 @@ def _templates() -> Environment:
 
 
 def page(view: View, status: int = 200, **shared: object) -> Response:
-    folder, name = view.template.split("/")
+    folder, name = view.template.split("/", 1)
     template = _templates().get_template(f"{folder}/templates/{name}.html.jinja")
     return HTMLResponse(template.render({**shared, **view.values}), status, HEADERS)
 

@@ -72,10 +72,10 @@ class Visit:
     def paging(self) -> dict[str, Any]:
         return {"cursor": self.view.get("cursor"), "limit": PAGE_SIZE}
 
-    def paged(self, items: Sequence[T]) -> Page[T]:
+    def paged(self, items: Sequence[T], size: int = PAGE_SIZE) -> Page[T]:
         """One page of what a call gives all at once."""
         start = int(self.view.get("cursor", 0))
-        end = start + PAGE_SIZE
+        end = start + size
         following = str(end) if end < len(items) else None
         return Page.model_construct(items=tuple(items[start:end]), next_cursor=following)
 

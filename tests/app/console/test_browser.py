@@ -5,12 +5,16 @@ import re
 import shutil
 import threading
 import zipfile
+from contextlib import closing
+from functools import partial
 from importlib.resources import files
+from types import SimpleNamespace
 from urllib.parse import unquote
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from attestmem.api.privacy import Privacy
 from attestmem.audit.verify.offline import verify_offline
 from attestmem.console.web import desk
 from attestmem.memory import Memory
@@ -18,6 +22,14 @@ from support.servers.console import AUDITOR, OFFICER, OWNER, bank
 
 AXE = (files("axe_playwright_python") / "axe.min.js").read_text(encoding="utf-8")
 RULES = ["wcag2a", "wcag2aa", "wcag21a", "wcag21aa", "wcag22aa"]
+VIOLATIONS = """async ([html, rules]) => {
+  const copy = new DOMParser().parseFromString(html, "text/html");
+  [document.title, document.documentElement.lang] = [copy.title, copy.documentElement.lang];
+  document.body = copy.body;
+  const found = await axe.run({runOnly: rules, resultTypes: ["violations"], preload: false});
+  return found.violations.map(each => [each.id, each.nodes[0].html]);
+}"""
+THRIFT = ["--disable-gpu", "--in-process-gpu", "--kiosk", "--force-prefers-reduced-motion"]
 WINDOW, ZOOMED = {"width": 1280, "height": 800}, {"width": 640, "height": 400}
 PERSONAL = re.compile(r"rosa|keller|tomas|noor|varga|C-10\d\d|TICKET", re.IGNORECASE)
 
@@ -31,32 +43,41 @@ def site(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def browser():
+def context():
+    """One window for all the tests, since each costs Chromium seconds."""
     if (chromium := shutil.which("chromium")) is None:
         pytest.skip("Chromium is not installed")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium)
+    options = {"executable_path": chromium, "args": THRIFT, "viewport": WINDOW}
+    with (
+        sync_playwright() as playwright,
+        closing(playwright.chromium.launch_persistent_context("", **options)) as context,
+    ):
+        context.set_default_timeout(60_000)
+        yield context
+
+
+@pytest.fixture(scope="module")
+def check(site, context):
+    """Each kind of page is copied into one tab with the console's styles, since axe-core is slow to load."""
+    tab, checked = context.pages[0], set()
+    tab.goto(f"{site.url}/console/sign-in")
+    tab.evaluate(AXE)
+
+    def check(page):
+        if (title := page.title()) in checked:
+            return
+        checked.add(title)
+        assert tab.evaluate(VIOLATIONS, [page.content(), RULES]) == [], title
+        tab.set_viewport_size(ZOOMED)
+        assert tab.evaluate("document.documentElement.scrollWidth") <= ZOOMED["width"], title
+        tab.set_viewport_size(WINDOW)
+
+    return check
 
 
 class User:
-    checked = set()  # noqa: RUF012
-
-    def __init__(self, page):
-        self.page = page
-
-    def look(self):
-        page = self.page
-        page.wait_for_load_state()
-        if (title := page.title()) in self.checked:
-            return
-        self.checked.add(title)
-        page.evaluate(AXE)
-        found = page.evaluate("rules => axe.run({runOnly: rules, resultTypes: ['violations']})", RULES)
-        assert found["passes"]
-        assert [(each["id"], each["nodes"][0]["html"]) for each in found["violations"]] == [], title
-        page.set_viewport_size(ZOOMED)
-        assert page.evaluate("document.documentElement.scrollWidth") <= ZOOMED["width"], title
-        page.set_viewport_size(WINDOW)
+    def __init__(self, page, check):
+        self.page, self.look = page, partial(check, page)
 
     def click(self, text, row=None):
         within = self.page.locator("tr", has_text=row) if row else self.page
@@ -95,16 +116,14 @@ class User:
 
 
 @pytest.fixture
-def signed_in(site, browser):
-    context = browser.new_context(viewport=WINDOW)
-    context.set_default_timeout(60_000)
-    addresses, complaints = [], []
-    context.on("request", lambda request: addresses.append(request.url))
-    context.on("console", lambda message: complaints.append(message.text))
-    context.on("weberror", lambda error: complaints.append(error.error))
+def signed_in(site, context, check):
+    page, addresses, complaints = context.new_page(), [], []
+    page.on("request", lambda request: addresses.append(request.url))
+    page.on("console", lambda message: complaints.append(message.text))
+    page.on("pageerror", complaints.append)
 
     def sign_in(role):
-        user = User(context.new_page())
+        user = User(page, check)
         user.page.goto(f"{site.url}/console")
         user.look()
         user.fill("Token", site.tokens[role])
@@ -112,29 +131,40 @@ def signed_in(site, browser):
         return user
 
     yield sign_in
-    context.close()
-    assert all(each.startswith(f"{site.url}/console") for each in addresses)
+    page.close()
+    context.clear_cookies()
+    assert all(each.startswith((f"{site.url}/console", f"blob:{site.url}/")) for each in addresses)
     # A sealed value is random text, which may spell a short name by chance.
     assert not [each for each in addresses if PERSONAL.search(re.sub(r"view=[\w-]{38,}", "", unquote(each)))]
     assert complaints == []
 
 
+def test_the_check_of_a_page_can_fail(check):
+    for title, body in (("Unlabelled", "<input>"), ("Too wide", f"<p class='nowrap'>{'wide ' * 30}</p>")):
+        page = SimpleNamespace(title=title.strip, content=f"<html lang=en><title>.</title>{body}".strip)
+        with pytest.raises(AssertionError, match=title):
+            check(page)
+
+
 def test_an_officer_takes_an_erasure_from_the_list_to_its_certificate(site, signed_in):
     officer = signed_in(OFFICER)
     expect(officer.page.locator("tbody tr").first).to_contain_text("Overdue")
-    officer.click("Open", row="Rosa Keller")
+    officer.click("View", row="Rosa Keller")
     officer.click("Link subjects")
     officer.click("Link", row="rosa.keller@example.org")
     officer.click("The request")
-    officer.sees("1 mention to review")
-    officer.click("Review records and mentions")
+    officer.click("Preview the answer")
+    officer.sees("Not reviewed: 1 mention")
+    officer.click("Review them")
     officer.sees("statements by post", "can co-sign")
-    officer.click("It is them")
+    officer.page.get_by_label("It is them").check()
+    officer.click("Save the decisions")
     officer.click("Preview the answer")
     assert (officer.figure("Erased now"), officer.figure("Inside a minimum")) == ("6", "2")
     officer.fill("Reason", "No duty to keep them applies.")
     officer.confirm("Erase")
     officer.sees("Completed")
+    assert site.memory.retention.erasures()[-1].reason == "No duty to keep them applies."
     note = officer.download("Download the certificate")
     assert verify_offline(note, key=site.memory.verify().verifier_key).kind == "certificate"
     officer.fill("Addressed to", "Ms Keller")
@@ -146,7 +176,7 @@ def test_an_officer_takes_an_erasure_from_the_list_to_its_certificate(site, sign
     expect(officer.page.locator("tbody tr", has_text="Erasure").first).to_contain_text("crm")
 
 
-def test_an_officer_takes_an_access_request_from_intake_to_its_package(site, signed_in):
+def test_an_officer_takes_an_access_request_from_intake_to_its_package(site, signed_in, monkeypatch):
     officer = signed_in(OFFICER)
     officer.click("Log a request")
     officer.find("varga ilse")
@@ -161,7 +191,16 @@ def test_an_officer_takes_an_access_request_from_intake_to_its_package(site, sig
     officer.sees("By <b>letter</b>")
     officer.click("Preview the answer")
     officer.page.locator("tr", has_text="replacement card").get_by_role("textbox").fill("A trade secret")
-    with zipfile.ZipFile(officer.download("Download the package")) as archive:
+    release, make = threading.Event(), Privacy.package
+    monkeypatch.setattr(
+        Privacy, "package", lambda *given, **terms: release.wait(60) and make(*given, **terms)
+    )
+    with officer.page.expect_download() as started:
+        officer.page.get_by_text("Download the package").click()
+        expect(waiting := officer.page.get_by_text("Still working")).to_be_visible()
+        release.set()
+    expect(waiting).to_be_hidden()
+    with zipfile.ZipFile(started.value.path()) as archive:
         package = json.loads(archive.read("package.json"))
         assert "A trade secret" in archive.read("package.html").decode()
     assert package["records_withheld"] == 1
@@ -173,7 +212,7 @@ def test_an_officer_takes_an_access_request_from_intake_to_its_package(site, sig
 
 def test_an_officer_sees_what_a_hold_keeps_and_what_a_policy_would_erase(site, signed_in):
     officer = signed_in(OFFICER)
-    officer.click("Open", row="Tomas Reyl")
+    officer.click("View", row="Tomas Reyl")
     officer.click("Preview the answer")
     officer.sees("legal claims keeps 2 records in accounts")
     officer.fill("Reason", "The claim is all that needs them.")
@@ -210,13 +249,9 @@ def test_an_auditor_finds_why_an_agent_abstained_and_takes_the_proof(site, signe
     agent = site.memory.acting_as("support-agent")
     agent.recall("What is the mortgage rate?", subject="C-1045", reference="TICKET-9")
     auditor = signed_in(AUDITOR)
+    since = auditor.page.get_by_label("From").input_value()
     assert auditor.figure("Recalls") == str(
-        sum(
-            1
-            for _ in site.memory.audit.reads(
-                operation="recall", since=auditor.page.get_by_label("From").input_value()
-            )
-        )
+        len(list(site.memory.audit.reads(operation="recall", since=since)))
     )
     auditor.click("Not permitted")
     assert set(auditor.page.locator("tbody .badge").all_inner_texts()) == {"Not permitted"}
@@ -230,7 +265,8 @@ def test_an_auditor_finds_why_an_agent_abstained_and_takes_the_proof(site, signe
     monkeypatch.setattr(Memory, "verify", lambda memory: release.wait(60) and verify(memory))
     auditor.click("Integrity and reports")
     auditor.page.get_by_role("button", name="Verify the log").click()
-    expect(auditor.page.get_by_role("progressbar")).to_be_visible()
+    expect(auditor.page.get_by_role("progressbar", name="Verifying the log")).to_be_visible()
+    auditor.page.wait_for_load_state()
     auditor.look()
     release.set()
     auditor.sees("The log verifies.")

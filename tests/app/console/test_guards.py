@@ -3,17 +3,29 @@
 import logging
 import os
 import re
+import sys
+import tempfile
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from functools import partial
 
 import pytest
 
+from attestmem.audit.witness import client
+from attestmem.audit.witness.notary import Notary
+from attestmem.audit.witness.server import listening, server_of
+from attestmem.audit.witness.settings import WitnessAddress
+from attestmem.console import sample
 from attestmem.console.menu import MENU
 from attestmem.console.web import desk
 from attestmem.console.web.sessions import Session
 from attestmem.console.web.submissions import Submission
 from attestmem.console.web.visit import PAGE_SIZE
 from attestmem.ledger.errors import IntegrityError
+from attestmem.ledger.proofs.notes import VerifierKey
 from attestmem.memory import Memory
+from attestmem.service import process
+from support.commands import run
 from support.servers.console import AUDITOR, OFFICER, OWNER, Visitor, bank, field, link
 from support.servers.serving import served
 from support.servers.tenants import created, hosting
@@ -27,7 +39,7 @@ SECTIONS = {section.path: section for group in MENU.values() for section in grou
 @pytest.fixture(scope="module")
 def site(tmp_path_factory):
     folder = tmp_path_factory.mktemp("guards")
-    with bank(folder / "bank", console_dir=folder / "sessions") as site:
+    with bank(folder / "bank", busiest=0, console_dir=folder / "sessions") as site:
         site.sessions = folder / "sessions"
         yield site
 
@@ -44,8 +56,8 @@ def routes(paths):
             yield method, re.sub(r"{\w+}", "0" * 32, f"/console{path}")
 
 
-def intake(officer, who):
-    return officer.get(link(officer.search("/requests/new", who=who), who))
+def intake(officer, who, choice=None):
+    return officer.get(link(officer.search("/requests/new", who=who), choice or who))
 
 
 def test_a_stranger_is_sent_to_sign_in_from_everywhere(site):
@@ -170,6 +182,59 @@ def test_nothing_is_erased_unconfirmed_or_beyond_its_preview(site, officer):
     assert list(site.memory.records("D-1")) == []
 
 
+def test_mentions_are_decided_together_and_records_are_read_only_where_shown(site, officer):
+    memory = site.memory
+    memory.people.register("D-3", names=["Odile Prager"])
+    ids = [memory.remember(f"Met Odile Prager on day {day}.", subject="D-4").id for day in range(3)]
+    at = f"/requests/{memory.privacy.receive('erasure', subject='D-3').id}"
+    assert "Not reviewed: 3 mentions" in officer.get(f"{at}/answer").text
+    assert list(memory.audit.reads(handle=ids[0])) == []
+    page = officer.send(officer.get(f"{at}/records"), f"{at}/mentions")
+    assert "at least one mention" in page.text
+    decisions = {f"mention-{id}": choice for id, choice in zip(ids, ("confirm", "dismiss", ""), strict=True)}
+    assert "Mentions to review (1)" in officer.send(page, f"{at}/mentions", **decisions).text
+    assert memory.retention.preview(subject="D-3").records == (ids[0],)
+    assert list(memory.audit.reads(handle=ids[0]))
+
+
+def test_the_role_of_owner_does_not_recall_as_someone_else(site):
+    site.memory.assign_role("deputy", "owner")
+    deputy = Visitor(site.url, site.memory.tokens.create("deputy").token)
+    reply = deputy.send(deputy.get("/trial"), "/trial", question="Which plan?", principal="crm")
+    assert "leave the principal blank" in reply.text and 'value="Which plan?"' in reply.text
+
+
+def test_a_downstream_system_is_added_and_removed(site, officer):
+    def systems():
+        return [each.principal for each in site.memory.privacy.consumers()]
+
+    officer.send(officer.get("/notices"), "/notices/consumers", principal="mailer")
+    assert systems() == ["crm", "mailer"]
+    page = officer.get(re.findall(r'/console/notices/consumers/remove[^"]*', officer.get("/notices").text)[1])
+    officer.confirm(page)
+    assert (systems(), officer.client.get(page.url).status_code) == (["crm"], 404)
+
+
+def test_a_schedule_is_shown_in_words_and_its_event_is_marked(site, officer):
+    retention = site.memory.retention
+    loans = '[scopes.loans]\nkeep = [{ for = "6 years", from = "event:closed" }]\nround = "year_end"\n'
+    policy = f"{retention.policy().policy.to_toml()}\n{loans}"
+    page = officer.send(officer.get("/policy"), "/policy", policy=policy)
+    page = officer.confirm(page, "/policy/change", policy=policy)
+    text = " ".join(re.sub("<[^>]*>", " ", page.text).split())
+    assert "accounts 6 years Never chat No minimum 90 days from logged Automatic" in text
+    assert "loans 6 years from event:closed The last of its rules At the end of that year" in text
+    site.memory.remember("A loan.", subject="D-5", scope="loans")
+    officer.confirm(officer.get(link(officer.get("/disposal"), "Mark its day")), day="2025-03-01")
+    assert [str(each.on) for each in retention.due("2040-01-01", subject="D-5")] == ["2031-12-31"]
+
+
+def test_a_certificate_is_found_by_its_id(site, officer):
+    page, id = officer.get("/erasures"), site.memory.retention.erasures()[0].id
+    assert officer.send(page, "/erasures/open", certificate=id).url.path == f"/console/erasures/{id}"
+    assert 'role="alert"' in officer.send(page, "/erasures/open", certificate="../trail").text
+
+
 def test_the_other_kinds_of_request_are_answered(site, officer):
     privacy = site.memory.privacy
     (objection,), (rectification,) = privacy.requests(subject="C-1048"), privacy.requests(subject="C-1045")
@@ -259,6 +324,41 @@ def test_a_log_that_does_not_verify_is_shown_without_the_servers_folders(site, o
     assert "does not verify, from position 7" in text and "&lt;store&gt;/ledger was altered" in text
 
 
+def test_the_witnesses_that_cosigned_are_told_from_those_that_did_not(site, officer, tmp_path, monkeypatch):
+    runtime, key = site.memory._runtime, VerifierKey.parse(site.memory.verify().verifier_key)
+    notary, absent = (Notary.create(tmp_path / name, name, [key], None) for name in ("present", "absent"))
+    listener, url = listening("127.0.0.1", 0)
+    named = [WitnessAddress(url=url, key=str(each.key)) for each in (notary, absent)]
+    server = server_of(notary)
+    monkeypatch.setattr(client, "PATIENCE", 60)
+    with ThreadPoolExecutor(1) as pool, closing(client.Witnesses(runtime.store.ledger, named)) as witnesses:
+        monkeypatch.setattr(runtime, "witnesses", witnesses)
+        pool.submit(server.run, [listener])
+        try:
+            text = officer.send(officer.get("/integrity"), "/integrity/verify").text
+        finally:
+            server.should_exit = True
+    states = re.findall(r"<td>(present|absent)</td>\s*<td><span[^>]*>([^<]*)", text)
+    assert states == [("present", "Cosigned"), ("absent", "Has not cosigned")]
+
+
+def test_the_demo_prints_a_sign_in_for_each_role_and_leaves_nothing(tmp_path, monkeypatch):
+    def use(_, service):
+        printed = sys.stdout.getvalue()
+        assert f"{service.url}/console" in printed
+        landings.extend(
+            Visitor(service.url, each).landing.url.path for each in re.findall(r"amt_\S+", printed)
+        )
+
+    landings = []
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    monkeypatch.setattr(sample, "fill", partial(sample.fill, busiest=0))
+    monkeypatch.setattr(process, "serve_until", use)
+    ran = run("demo", "--console")
+    assert (ran.code, landings) == (0, ["/console/requests", "/console/recalls", "/console/health"]), ran.err
+    assert list(tmp_path.iterdir()) == []
+
+
 def test_a_token_names_its_tenant(tmp_path):
     tokens = {name: created(tmp_path, name) for name in ("north", "south")}
     with hosting(tmp_path) as tenants:
@@ -266,6 +366,9 @@ def test_a_token_names_its_tenant(tmp_path):
             request = north.privacy.receive("access", subject="N-1").id
         users = {name: Visitor(tenants.url, token) for name, token in tokens.items()}
         assert [name for name, user in users.items() if "N-1" in user.get("/requests").text] == ["north"]
+        south = users["south"]
+        south.send(intake(south, "S-1", "Log it under what you typed"), "/requests/new", kind="access")
+        assert [name for name, user in users.items() if "S-1" in user.get("/requests").text] == ["south"]
         hidden, absent = (users["south"].get(f"/requests/{each}") for each in (request, "0" * 32))
         assert hidden.status_code == absent.status_code == 404
         assert hidden.text.partition("<main")[2] == absent.text.partition("<main")[2]

@@ -15,10 +15,10 @@ OFFICER, AUDITOR, OWNER = sample.STAFF
 
 
 @contextmanager
-def bank(folder, settings=None, **service):
+def bank(folder, busiest=2, **service):
     clock = sample.PastClock()
-    with Memory.open(folder, clock=clock, models=StandInModels(), **settings or {}) as memory:
-        tokens = sample.fill(memory, clock, busiest=2)
+    with Memory.open(folder, clock=clock, models=StandInModels()) as memory:
+        tokens = sample.fill(memory, clock, busiest)
         with served(memory, **service) as url:
             yield SimpleNamespace(memory=memory, tokens=tokens, url=url)
 
