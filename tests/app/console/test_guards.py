@@ -229,6 +229,17 @@ def test_a_schedule_is_shown_in_words_and_its_event_is_marked(site, officer):
     assert [str(each.on) for each in retention.due("2040-01-01", subject="D-5")] == ["2031-12-31"]
 
 
+def test_an_erasure_in_parts_has_the_certificate_of_each(site, officer):
+    memory = site.memory
+    memory.remember_many({"text": "A note.", "subject": "D-6", "scope": scope} for scope in ("held", "free"))
+    hold = memory.retention.hold(subject="D-6", scope="held", reason="A claim")
+    request = memory.privacy.fulfil(memory.privacy.receive("erasure", subject="D-6").id).id
+    memory.retention.release(hold.id)
+    page = officer.get(f"/requests/{request}")
+    linked = [link(page, f"The certificate of part {part}").rpartition("/")[2] for part in (1, 2)]
+    assert linked == list(memory.privacy.request(request).certificates)
+
+
 def test_a_certificate_is_found_by_its_id(site, officer):
     page, id = officer.get("/erasures"), site.memory.retention.erasures()[0].id
     assert officer.send(page, "/erasures/open", certificate=id).url.path == f"/console/erasures/{id}"
