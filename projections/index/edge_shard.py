@@ -8,7 +8,7 @@ folder without one is built anew.
 import json
 import shutil
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -203,10 +203,11 @@ class Shard:
             watch.regrow()
             # Whatever fails, the log has the points.
             with suppress(Exception), panics_as_errors():
-                (self.folder / _RESERVE).unlink(missing_ok=True)
-                if keep:
-                    engine.flush()
-                engine.close()
+                # An engine that is left open writes its files whenever it is collected.
+                with closing(engine):
+                    (self.folder / _RESERVE).unlink(missing_ok=True)
+                    if keep:
+                        engine.flush()
                 if keep:
                     mark = {"log": self._mark, "points": self._points, "checksum": checksum(self.folder)}
                     (self.folder / MARK).write_text(json.dumps(mark))

@@ -48,12 +48,12 @@ def _tombstones(store: Store) -> Iterator[Finding]:
         with store.reading() as reading:
             tombstones.entries(reading)
     except IntegrityError:
-        problem = (
-            f"the tombstones in {store.ledger.anchor.tombstones.folder} differ from the log's account"
-        )
+        folder = store.ledger.anchor.tombstones.folder
+        problem = f"the tombstones in {folder} differ from the log's account"
         action = (
-            "Put back the current ones if you have them. Failing that, keep those that are left: a late retry "
-            "of an erased record may then be stored, and the auditor may see nothing_stored for was_erased"
+            "Put back the current ones if you have them. Failing that, keep those that are left: a late "
+            "retry of an erased record may then be stored, and the auditor may see nothing_stored for "
+            "was_erased"
         )
         yield Finding(Damage(part="tombstones", problem=problem, action=action, loss=True), salvage)
 
