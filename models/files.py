@@ -5,7 +5,6 @@ import json
 import os
 import shutil
 import sys
-from collections.abc import Sequence
 from pathlib import Path
 
 from attestmem.ledger.errors import ServiceUnavailable
@@ -48,9 +47,9 @@ def names_by_digest() -> dict[str, str]:
     return changed | {pin.digest: name for name, pin in PINNED.items()}
 
 
-def converted(name: str, roles: Sequence[ModelRole], expected: str) -> Path:
+def converted(name: str, role: ModelRole, expected: str) -> Path:
     """The folder with `graph.onnx`, `probe.onnx`, `tokenizer.json` and `settings.json`, made on first use."""
-    folder = cache_folder() / f"{'-'.join(roles)}-{expected[:32]}-{_GRAPH_VERSION}"
+    folder = cache_folder() / f"{role}-{expected[:32]}-{_GRAPH_VERSION}"
     if folder.is_dir():
         return folder
     from filelock import FileLock
@@ -58,21 +57,19 @@ def converted(name: str, roles: Sequence[ModelRole], expected: str) -> Path:
     folder.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(folder.with_suffix(".lock")):
         if not folder.is_dir():
-            source = source_folder(name, roles[0])
+            source = source_folder(name, role)
             base = _digest(source)
             if _with_change(base) != expected:
                 raise ServiceUnavailable(
-                    f"The files of the {roles[0]} {name} do not match its digest. "
-                    f"Remove {source} and try again."
+                    f"The files of the {role} {name} do not match its digest. Remove {source} and try again."
                 )
-            _convert(source, _change(base), roles, folder)
+            _convert(source, _change(base), role, folder)
     return folder
 
 
 def _change(base: str) -> Path | None:
     """A change goes by its base's digest, so a default model gets it from a folder too, and no other does."""
-    changes = (CHANGES / pin.change for pin in PINNED.values() if pin.change and pin.digest == base)
-    return next((change for change in changes if change.is_file()), None)
+    return next((CHANGES / pin.change for pin in PINNED.values() if pin.change and pin.digest == base), None)
 
 
 def _with_change(base: str) -> str:
@@ -80,7 +77,7 @@ def _with_change(base: str) -> str:
     return hashlib.sha256(bytes.fromhex(base) + change.read_bytes()).hexdigest() if change else base
 
 
-def _convert(source: Path, change: Path | None, roles: Sequence[ModelRole], folder: Path) -> None:
+def _convert(source: Path, change: Path | None, role: ModelRole, folder: Path) -> None:
     from attestmem.models import graph, layout
     from attestmem.models.weights import Weights
 
@@ -93,7 +90,7 @@ def _convert(source: Path, change: Path | None, roles: Sequence[ModelRole], fold
         "passage_side": weights.passage_side,
     }
     contents = {
-        "graph.onnx": graph.build(weights, config, roles),
+        "graph.onnx": graph.build(weights, config, role),
         "probe.onnx": graph.saturation_probe(),
         "tokenizer.json": tokenizer_json(source),
         "settings.json": json.dumps(settings).encode(),

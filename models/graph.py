@@ -4,7 +4,7 @@ A graph takes one unpadded sequence. Activations are quantised from their own ra
 score would depend on its companions.
 """
 
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -26,7 +26,7 @@ _DEBERTA = {
 }
 
 
-def build(weights: Weights, config: Mapping[str, Any], roles: Collection[ModelRole]) -> bytes:
+def build(weights: Weights, config: Mapping[str, Any], role: ModelRole) -> bytes:
     """The serialised graph. Its inputs are `ids` and `types`, each of shape (1, tokens).
 
     An embedder gives its token `states`, a re-ranker its `logit`, and a reader each token's start and end
@@ -42,13 +42,13 @@ def build(weights: Weights, config: Mapping[str, Any], roles: Collection[ModelRo
     layers = config["num_hidden_layers"]
     states = graph.embeddings()
     for layer in range(layers):
-        first_only = set(roles) == {"reranker"} and layer == layers - 1
+        first_only = role == "reranker" and layer == layers - 1
         states = graph.layer(states, layer, first_only=first_only)
-    if "embedder" in roles:
+    if role == "embedder":
         return graph.finish({"states": states})
-    outputs = {"ends": graph.exact_dense(states, "qa_outputs")} if "reader" in roles else {}
+    outputs = {"ends": graph.exact_dense(states, "qa_outputs")} if role == "reader" else {}
     pooler, head = classifier_names(config)
-    if "reranker" in roles or f"{head}.weight" in weights:
+    if role == "reranker" or f"{head}.weight" in weights:
         pooled = graph.exact_dense(graph.first(states), pooler)
         bent = graph.node("Gelu", pooled, domain="com.microsoft") if relative else graph.node("Tanh", pooled)
         outputs["logit"] = graph.exact_dense(bent, head)

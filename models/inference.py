@@ -134,20 +134,17 @@ class Models:
 
     def _encoder(self, role: ModelRole) -> "Encoder":
         name = self._names[role]
-        # One model that both ranks and reads is loaded once.
-        both = role != "embedder" and self._names["reranker"] == self._names["reader"]
-        roles: tuple[ModelRole, ...] = ("reranker", "reader") if both else (role,)
-        with self._loading[roles[0]]:
-            if roles[0] not in self._encoders:
+        with self._loading[role]:
+            if role not in self._encoders:
                 try:
                     from attestmem.models.encoder import Encoder
 
-                    self._encoders[roles[0]] = Encoder(files.converted(name, roles, self._digest(role)))
+                    self._encoders[role] = Encoder(files.converted(name, role, self._digest(role)))
                 except ServiceUnavailable:
                     raise
                 except Exception as error:
                     raise ServiceUnavailable(f"The {role} {name} could not be loaded: {error}") from error
-            return self._encoders[roles[0]]
+            return self._encoders[role]
 
 
 def _roles(profile: str) -> tuple[ModelRole, ...]:

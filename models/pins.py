@@ -9,15 +9,15 @@ CHANGES = Path(__file__).with_name("changes")
 
 DEFAULT_EMBEDDER = "sentence-transformers/all-MiniLM-L6-v2"
 DEFAULT_RERANKER = "cross-encoder/ms-marco-MiniLM-L6-v2"
-JUDGE_READER = "cross-encoder/nli-deberta-v3-base"
+DEFAULT_READER = "cross-encoder/nli-deberta-v3-base"
 SQUAD_READER = "deepset/roberta-base-squad2"
-DEFAULT_READER = JUDGE_READER if (CHANGES / "reader.safetensors").is_file() else SQUAD_READER
 MULTILINGUAL_EMBEDDER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
-MULTILINGUAL_JUDGE = "cross-encoder/mmarco-mMiniLMv2-L12-H384-v1"
+MULTILINGUAL_RERANKER = "cross-encoder/mmarco-mMiniLMv2-L12-H384-v1"
+MULTILINGUAL_READER = "MoritzLaurer/mDeBERTa-v3-base-mnli-xnli"
 MULTILINGUAL = {
     "embedder": MULTILINGUAL_EMBEDDER,
-    "reranker": MULTILINGUAL_JUDGE,
-    "reader": MULTILINGUAL_JUDGE,
+    "reranker": MULTILINGUAL_RERANKER,
+    "reader": MULTILINGUAL_READER,
 }
 
 
@@ -41,7 +41,7 @@ PINNED = {
         "bf1d74fa0dc67eb0459a1442055cef3d0c0b637175fba92c452e6637b08641e8",
         "reranker.safetensors",
     ),
-    JUDGE_READER: Pin(
+    DEFAULT_READER: Pin(
         "6c749ce3425cd33b46d187e45b92bbf96ee12ec7",
         "4d0a173f185f705547332dfc11f14d20647063011a45b48e032f970c92c95226",
         "reader.safetensors",
@@ -55,9 +55,14 @@ PINNED = {
         "e8f8c211226b894fcb81acc59f3b34ba3efd5f42",
         "21f5cb5669f6d089ae69889cae04f21aca308ef78b0e1f01de5c1dc4700bef59",
     ),
-    MULTILINGUAL_JUDGE: Pin(
+    MULTILINGUAL_RERANKER: Pin(
         "1427fd652930e4ba29e8149678df786c240d8825",
         "b831922c79d357fa0d0ef6f3f786a07453560c6ef860b489e74008ebe3f28b1a",
-        "multilingual.safetensors",
+        "multilingual_reranker.safetensors",
+    ),
+    MULTILINGUAL_READER: Pin(
+        "8adb042d524ecd5c26d3e3ba0e3fbcf7e2d0864c",
+        "0f54b88fa976b7c53de09c75bbf0c1f44e239b76aa5a3167e7edfa34ac2982a1",
+        "multilingual_reader.safetensors",
     ),
 }

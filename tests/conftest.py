@@ -75,3 +75,11 @@ def real_models():
     from attestmem.models.inference import Models
 
     return Models()
+
+
+@pytest.fixture(scope="session")
+def multilingual_models():
+    from attestmem.models.inference import Models
+    from attestmem.models.pins import MULTILINGUAL
+
+    return Models(**MULTILINGUAL)

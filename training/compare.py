@@ -5,7 +5,7 @@ python -m training.compare
 
 import random
 
-from attestmem.models.pins import DEFAULT_EMBEDDER, DEFAULT_RERANKER, JUDGE_READER, SQUAD_READER
+from attestmem.models.pins import DEFAULT_EMBEDDER, DEFAULT_READER, DEFAULT_RERANKER, SQUAD_READER
 from training import kept_out
 from training.fitting import fit, likeness, network_of
 from training.measure import figures, rescore, shortlist
@@ -20,7 +20,7 @@ _CANDIDATES = (
     Recipe("deepset/tinyroberta-squad2", spans=True),
     Recipe(SQUAD_READER, spans=True),
     Recipe("cross-encoder/nli-deberta-v3-xsmall", rate=2e-3, passage_first=True),
-    Recipe(JUDGE_READER, passage_first=True),
+    Recipe(DEFAULT_READER, passage_first=True),
 )
 _TRADES = ("oncology", "prose_history", "telecoms", "thread_product_launch", "travel_agency")
 

@@ -37,6 +37,6 @@ def cases(group: Group, language: str = "*") -> list[Case]:
     return chosen
 
 
-def more_cases() -> list[Case]:
-    """English cases with coarser kinds and no marked answers. They are only ever trained on."""
-    return read_all("en", FOLDER.with_name("more_cases"))
+def more_cases(language: str = "en") -> list[Case]:
+    """Cases with coarser kinds and no marked answers. They are only ever trained on."""
+    return read_all(language, FOLDER.with_name("more_cases"))

@@ -1,7 +1,8 @@
 """Prints how well changes judge the trades that are kept out of training.
 
-python -m training.measure {fitting,reporting} --reranker FILE [--reader FILE ...]
-python -m training.measure {fitting,reporting} --multilingual FILE
+python -m training.measure {fitting,reporting} [--multilingual] --reranker FILE [--reader FILE ...]
+
+With several checkpoints of one reader, the rows are its learning curve.
 """
 
 import argparse
@@ -78,41 +79,30 @@ def _loaded(name: str, change: Path) -> Network:
     return network
 
 
-def _english(group: kept_out.Group, reranker: Path, readers: Sequence[Path]) -> None:
-    asked, cosines = shortlist(kept_out.cases(group, "en"), DEFAULT_EMBEDDER)
-    ranked = rescore(_loaded("reranker", reranker), asked, cosines, _RANKED)
+def _report(cases: Sequence[Case], options: argparse.Namespace) -> None:
+    prefix = "multilingual_" * options.multilingual
+    asked, cosines = shortlist(cases, MULTILINGUAL_EMBEDDER if options.multilingual else DEFAULT_EMBEDDER)
+    ranked = rescore(_loaded(f"{prefix}reranker", options.reranker), asked, cosines, _RANKED)
     print("cosine", figures(asked, cosines))
-    print(reranker.name, figures(asked, ranked))
-    for reader in readers:
-        read = rescore(_loaded("reader", reader), asked, ranked, _READ)
+    print(options.reranker.name, figures(asked, ranked))
+    for reader in options.reader:
+        read = rescore(_loaded(f"{prefix}reader", reader), asked, ranked, _READ)
         both = [
             {i: logit + _RERANKER_SHARE * first[i] for i, logit in second.items()}
             for first, second in zip(ranked, read, strict=True)
         ]
-        print(reader.name, figures(asked, read), "with the re-ranker", figures(asked, both))
-
-
-def _multilingual(group: kept_out.Group, change: Path) -> None:
-    network, cases = _loaded("multilingual", change), kept_out.cases(group)
-    for name, english in (("English", True), ("other languages", False)):
-        asked, cosines = shortlist(
-            [c for c in cases if (c.language == "en") == english], MULTILINGUAL_EMBEDDER
-        )
-        print(name, figures(asked, rescore(network, asked, cosines, _RANKED)))
+        print(reader.name, figures(asked, read), "with the re-ranker", figures(asked, both), flush=True)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("group", choices=("fitting", "reporting"))
-    judge = parser.add_mutually_exclusive_group(required=True)
-    judge.add_argument("--reranker", type=Path)
-    judge.add_argument("--multilingual", type=Path)
+    parser.add_argument("--multilingual", action="store_true", help="those models, on the other languages")
+    parser.add_argument("--reranker", type=Path, required=True)
     parser.add_argument("--reader", type=Path, nargs="+", default=[])
     options = parser.parse_args()
-    if options.multilingual:
-        _multilingual(options.group, options.multilingual)
-    else:
-        _english(options.group, options.reranker, options.reader)
+    every = kept_out.cases(options.group)
+    _report([case for case in every if (case.language != "en") == options.multilingual], options)
 
 
 if __name__ == "__main__":

@@ -59,8 +59,9 @@ class Network(nn.Module):
                 self._train(f"{name}.up", torch.zeros(rows, rank))
         for part, shape in (("weight", (2, self.config["hidden_size"])), ("bias", (2,))):
             if (head := weights.get(f"{self._classifier}.{part}")) is not None:
-                # An entailment model scores contradiction, entailment and neither.
-                head = head if len(head) == 1 else head[1:2] - head[2:]
+                if len(head) > 1:
+                    labels = self.config["label2id"]
+                    head = (head[labels["entailment"]] - head[labels["neutral"]])[None]
                 self._train(f"{self._classifier}.{part}", head / _SHARPNESS)
             if recipe.spans:
                 self._train(

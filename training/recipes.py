@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from attestmem.models.pins import DEFAULT_RERANKER, JUDGE_READER, MULTILINGUAL_JUDGE
+from attestmem.models.pins import DEFAULT_READER, DEFAULT_RERANKER, MULTILINGUAL_READER, MULTILINGUAL_RERANKER
 
 
 @dataclass(frozen=True)
@@ -24,6 +24,9 @@ class Recipe:
 
 RECIPES = {
     "reranker": Recipe(DEFAULT_RERANKER, rate=2e-3),
-    "reader": Recipe(JUDGE_READER, rate=6e-4, first_layer=4, spans=True, passage_first=True),
-    "multilingual": Recipe(MULTILINGUAL_JUDGE, rate=1.5e-3, first_layer=2, spans=True),
+    "reader": Recipe(DEFAULT_READER, rate=6e-4, first_layer=4, spans=True, passage_first=True),
+    "multilingual_reranker": Recipe(MULTILINGUAL_RERANKER, rate=1.5e-3, first_layer=2, spans=True),
+    "multilingual_reader": Recipe(
+        MULTILINGUAL_READER, rate=8e-4, first_layer=6, spans=True, passage_first=True
+    ),
 }

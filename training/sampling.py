@@ -48,6 +48,12 @@ def hardest(pairs: Sequence[Pair], logits: Sequence[float]) -> list[Pair]:
     ]
 
 
+def fewest(pairs: Sequence[Pair], chance: random.Random) -> list[Pair]:
+    """Of one task's pairs, an answer and at times the last drawn, or else the one most like the request."""
+    first, last = replace(pairs[0], weight=1.0), pairs[-1]
+    return [first, last] if first.answers and not last.answers and chance.random() < 0.4 else [first]
+
+
 def _pair(task: Task, index: int, chance: random.Random) -> Pair:
     """Records are short, so some are joined to neighbours that do not answer, as in a long document."""
     pair = task.pair(index)

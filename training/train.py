@@ -1,8 +1,8 @@
 """Remakes a shipped change, as FOLDER/NAME.safetensors, with checkpoints beside it.
 
-python -m training.train {reranker,reader,multilingual} FOLDER
+python -m training.train STEP FOLDER
 
-The other two learn from the pairs that the re-ranker found hardest, so train and ship it first.
+The steps build on each other, so run them in the order listed, and ship the re-ranker before the rest.
 """
 
 import argparse
@@ -22,7 +22,7 @@ from training.fitting import fit, likeness, network_of
 from training.network import Network
 from training.pairs import Pair, tasks
 from training.recipes import RECIPES
-from training.sampling import draw, hardest
+from training.sampling import draw, fewest, hardest
 
 SEED = 0
 # Only the multilingual judge learns from these: they did not improve the English one.
@@ -39,6 +39,7 @@ _SPARE = (
 )
 # English records that are asked about in other languages.
 _MIXED = "asked_in_other_languages"
+_ENGLISH_CASES = 130
 _SCORED = "scored-pairs.json"
 
 
@@ -55,15 +56,32 @@ def reader(folder: Path) -> None:
     _train(network_of(RECIPES["reader"], SEED), _hard_pairs(folder), folder / "reader")
 
 
-def multilingual(folder: Path) -> None:
+def multilingual_reranker(folder: Path) -> None:
     """The English pairs that the shipped re-ranker finds hardest, and other languages drawn twice over."""
-    others = [case for case in kept_out.cases("training") if not _is_english(case)]
-    pairs = [pair for pairs in _draw(others * 2, MULTILINGUAL_EMBEDDER) for pair in pairs]
+    pairs = [pair for pairs in _draw(_other_languages() * 2, MULTILINGUAL_EMBEDDER) for pair in pairs]
     models = Models()
     for own in _draw(_english(), DEFAULT_EMBEDDER):
         ranked = models.rerank([(pair.question, pair.passage) for pair in own])
         pairs += hardest(own, [each.logit for each in ranked])
-    _train(network_of(RECIPES["multilingual"], SEED), pairs, folder / "multilingual")
+    _train(network_of(RECIPES["multilingual_reranker"], SEED), pairs, folder / "multilingual_reranker")
+
+
+def multilingual_reader_begun(folder: Path) -> None:
+    """It is slow to train, so it sees few pairs of each request, and only some of the English cases."""
+    chance = random.Random(SEED)
+    drawn = _draw(_other_languages(), MULTILINGUAL_EMBEDDER)
+    drawn += _draw(chance.sample(_english(), _ENGLISH_CASES), DEFAULT_EMBEDDER)
+    pairs = [pair for own in drawn for pair in fewest(own, chance)]
+    _train(network_of(RECIPES["multilingual_reader"], SEED), pairs, folder / "multilingual_reader_begun")
+
+
+def multilingual_reader(folder: Path) -> None:
+    """A second pass, on synonyms and whole paragraphs in the other languages."""
+    chance, network = random.Random(SEED), network_of(RECIPES["multilingual_reader"], SEED)
+    network.load(folder / "multilingual_reader_begun.safetensors")
+    cases = [case for case in kept_out.more_cases("*") if case.language != "en"]
+    pairs = [pair for own in _draw(cases, MULTILINGUAL_EMBEDDER) for pair in fewest(own, chance)]
+    _train(network, pairs, folder / "multilingual_reader")
 
 
 def _is_english(case: Case) -> bool:
@@ -72,6 +90,10 @@ def _is_english(case: Case) -> bool:
 
 def _english() -> list[Case]:
     return [case for case in kept_out.cases("training") if _is_english(case)]
+
+
+def _other_languages() -> list[Case]:
+    return [case for case in kept_out.cases("training") if not _is_english(case)]
 
 
 def _draw(cases: Sequence[Case], embedder: str) -> list[list[Pair]]:
@@ -96,7 +118,8 @@ def _train(network: Network, pairs: list[Pair], stem: Path) -> list[float]:
 
 
 def main() -> None:
-    steps = {step.__name__: step for step in (reranker, reader, multilingual)}
+    every = (reranker, reader, multilingual_reranker, multilingual_reader_begun, multilingual_reader)
+    steps = {step.__name__: step for step in every}
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("step", choices=steps)
     parser.add_argument("folder", type=Path)

@@ -15,7 +15,13 @@ from attestmem.ledger.events.log import OWNER
 from attestmem.models.embedding import require_same_embedder
 from attestmem.projections.sight import acting
 from attestmem.recall.calibration import profiles
-from attestmem.recall.calibration.parameters import Calibration, Profile, TradeOff, default_calibration
+from attestmem.recall.calibration.parameters import (
+    Calibration,
+    Profile,
+    TradeOff,
+    default_calibration,
+    shipped_for,
+)
 from attestmem.recall.fitting import evaluation, fit
 from attestmem.recall.fitting.evaluation import Evaluation
 from attestmem.recall.fitting.examples import make_examples
@@ -133,7 +139,8 @@ class CalibratingCalls(Facet):
         examples = make_examples(
             self._store, models, self._principal, asked, profile, languages, self._progress
         )
-        return examples, fit.Prior(default_calibration(profile, languages).combiner)
+        start = shipped_for(profile, models.digests(profile)) or default_calibration(profile, languages)
+        return examples, fit.Prior(start.combiner)
 
     @operation("calibration", repeatable=True)
     def calibration(self, profile: Profile | None = None) -> CalibrationVersion:

@@ -24,7 +24,7 @@ from attestmem.projections.calls import stated
 from attestmem.projections.folds import names
 from attestmem.projections.folds.reads import reads
 from attestmem.projections.session import Reading
-from attestmem.recall.calibration.parameters import PROFILES, Profile, default_calibration
+from attestmem.recall.calibration.parameters import PROFILES, Profile, default_calibration, shipped_for
 from attestmem.recall.calibration.profiles import calibration_in_force
 from attestmem.records.people.register import identities
 
@@ -108,6 +108,11 @@ def _was_erased(reading: Reading, name: str) -> bool:
     return tombstones.stands(reading, [("subject", name)])
 
 
+def _shipped_accuracy(models: Models, profile: Profile) -> Accuracy:
+    fit = shipped_for(profile, models.digests(profile)) or default_calibration(profile)
+    return Accuracy.model_validate_json(fit.model_dump_json())
+
+
 def draft(
     reading: Reading,
     models: Models,
@@ -141,10 +146,7 @@ def draft(
         handovers=tuple(each.handover for each in history if isinstance(each, SigningKeyRotated)),
         profile=profile,
         calibration=_calibration(reading, models, profile, end),
-        defaults={
-            each: Accuracy.model_validate_json(default_calibration(each).model_dump_json())
-            for each in PROFILES
-        },
+        defaults={each: _shipped_accuracy(models, each) for each in PROFILES},
         models=names_by_digest(),
         processing=processing.document if processing else None,
         processing_version=processing.version if processing else 0,

@@ -5,6 +5,7 @@ python -m benchmarks.quality [--data DIR] [--release PYTHON] [--cache FILE] [--e
 
 import argparse
 import json
+import os
 import sys
 from pathlib import Path
 
@@ -118,7 +119,7 @@ def run(part: str, options: argparse.Namespace) -> None:
             table("p50 of a careful recall", {"CPU time": speed(folder, options.release, every)})
         case "xquad":
             sets = {}
-            for name in ("de", "es", "en", "en-asked-in-de"):
+            for name in ("de", "es", "en-asked-in-de"):
                 with bench(folder / name, models) as data:
                     trials = data.run(map(Asked, data.questions[::every]), systems(models)["careful"])
                 sets[name] = figures(trials, gated=True)
@@ -143,7 +144,7 @@ def main() -> None:
     parser.add_argument(
         "parts", nargs="*", metavar="PART", help=f"any of {', '.join(every_part)}; by default all"
     )
-    parser.add_argument("--data", type=Path, default=Path("data"), help="holds the public sets")
+    parser.add_argument("--data", type=Path, default=os.environ.get("BENCHMARK_DATA", "data"))
     parser.add_argument(
         "--release", metavar="PYTHON", help="the Python of an earlier release, to time beside this"
     )
@@ -156,9 +157,7 @@ def main() -> None:
         if part not in every_part:
             parser.error(f"a PART is one of {', '.join(every_part)}")
         if part in PUBLIC_DATA and not ((options.data / PUBLIC_DATA[part]).is_dir()):
-            parser.error(
-                f"name a folder that holds {PUBLIC_DATA[part]}/ with --data; see docs/recall-quality.md"
-            )
+            parser.error(f"name a folder that holds {PUBLIC_DATA[part]}/ with --data; see docs/benchmarks.md")
     for part in parts:
         run(part, options)
 

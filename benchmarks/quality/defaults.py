@@ -1,6 +1,6 @@
 """Fits the shipped calibrations on the kept-out fitting cases, and writes them to recall/calibration/.
 
-python -m benchmarks.quality.defaults [--languages multilingual] [--cache FILE]
+python -m benchmarks.quality.defaults [--models english|multilingual|squad_reader] [--cache FILE]
 """
 
 import argparse
@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import get_args
 
 from attestmem.ledger.events.log import OWNER
-from attestmem.recall.calibration.parameters import Combiner, Languages, Profile
+from attestmem.recall.calibration.parameters import Combiner, Profile, ShippedModels
 from attestmem.recall.fitting.examples import make_examples
 from attestmem.recall.fitting.fit import Prior, fit, train
 from attestmem.recall.fitting.questions import distinct
@@ -19,14 +19,18 @@ from benchmarks.quality.cache import CachingModels
 from training.kept_out import Group, cases, more_cases
 
 FOLDER = Path(__file__).resolve().parents[2] / "recall" / "calibration"
-TOLERANCES: dict[Profile, float] = {"careful": 0.1, "strict": 0.03, "fast": 0.15}
+TOLERANCES: dict[Profile, float] = {"careful": 0.15, "strict": 0.03, "fast": 0.1}
 # These are stated beliefs, for the signals that the cases seldom have. The cases are too short to have a
 # `place` at all: the odds of being the answer are taken to fall in proportion to the rank.
-_BELIEFS = {"literal": 6.0, "place": -1.2, "rival": -8.0}
+_BELIEFS = {"literal": 6.0, "place": -1.2, "rival": -8.0, "other_named": -2.0}
 PRIOR = Prior(
     Combiner(weights=_BELIEFS | dict.fromkeys(("name_unsaid", "other_speaker", "date_unsaid"), -1.0)),
     stiffness=0.5,
 )
+
+# The multilingual judge has seen few paragraphs, so there the odds are also divided among the sentences.
+_WARY_OF_PARAGRAPHS = {"sentences": _BELIEFS["place"]}
+_MULTILINGUAL_TOLERANCE = 0.12
 
 
 def examples_of(group: Group, models: CachingModels, profile: Profile) -> list[Example]:
@@ -41,25 +45,33 @@ def examples_of(group: Group, models: CachingModels, profile: Profile) -> list[E
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--languages", choices=get_args(Languages), default="english")
+    parser.add_argument("--models", choices=get_args(ShippedModels), default="english")
     parser.add_argument("--cache", type=Path, help="keep model scores in this file between runs")
     options = parser.parse_args()
-    models = CachingModels(options.cache, options.languages)
-    examples = {profile: examples_of("fitting", models, profile) for profile in ("careful", "fast")}
+    models = CachingModels(options.cache, options.models)
+    own = examples_of("fitting", models, "careful")
+    (FOLDER / options.models).mkdir(exist_ok=True)
     for profile, tolerance in TOLERANCES.items():
-        own = examples.get(profile, examples["careful"])
-        # Ten weights cannot learn so many questions by heart, so the same ones also set the threshold.
+        if profile == "fast":
+            if options.models == "squad_reader":
+                continue
+            own = examples_of("fitting", models, profile)
+        weights = train(own, PRIOR)
+        if options.models == "multilingual" and profile != "fast":
+            weights |= _WARY_OF_PARAGRAPHS
+            tolerance = min(tolerance, _MULTILINGUAL_TOLERANCE)
+        # A dozen weights cannot learn so many questions by heart, so the same ones also set the threshold.
         fitted = fit(
             own,
             profile=profile,
             digests=models.digests(profile),
             tolerance=tolerance,
-            prior=Prior(Combiner(weights=train(own, PRIOR)), stiffness=None),
+            prior=Prior(Combiner(weights=weights), stiffness=None),
             data="model-labelled cases that the judge was not trained on",
             today=datetime.now(UTC).date(),
-            languages=options.languages,
+            languages=models.languages,
         )
-        (FOLDER / options.languages / f"{profile}.json").write_text(fitted.model_dump_json(indent=1) + "\n")
+        (FOLDER / options.models / f"{profile}.json").write_text(fitted.model_dump_json(indent=1) + "\n")
         print(
             f"{profile}: threshold {fitted.threshold:.3f}, {fitted.unsupported_rate:.1%} unsupported and "
             f"{fitted.abstention_rate:.1%} needless abstentions; {fitted.combiner}"

@@ -1,7 +1,7 @@
 """The calibration in force for a profile, and the check that ties it to its models."""
 
 import logging
-from typing import NamedTuple, get_args
+from typing import NamedTuple
 
 from attestmem.ledger.errors import ModelMismatch
 from attestmem.ledger.events.settings import CalibrationSet
@@ -11,9 +11,9 @@ from attestmem.projections.session import Reading, Writing
 from attestmem.recall.calibration.parameters import (
     SIGNAL_SET,
     Calibration,
-    Languages,
     Profile,
-    default_calibration,
+    shipped,
+    shipped_for,
 )
 
 logger = logging.getLogger("attestmem.recall.profiles")
@@ -46,8 +46,7 @@ def _load(reading: Reading, profile: Profile, digests: dict[str, str]) -> InForc
         if each.digests == digests and each.signal_set == SIGNAL_SET:
             return InForce(version, each)
     command = f"`attestmem calibrate QUESTIONS --profile {profile}`"
-    shipped = [default_calibration(profile, languages) for languages in get_args(Languages)[:1]]
-    fitting = next((each for each in shipped if each.digests == digests), None)
+    fitting = shipped_for(profile, digests)
     last = own[versions[0]] if own else None
     if (
         fitting is None
@@ -56,7 +55,7 @@ def _load(reading: Reading, profile: Profile, digests: dict[str, str]) -> InForc
         and last.digests["embedder"] == digests["embedder"]
     ):
         # A store with models of its own goes on recalling after an upgrade, as carefully as it can.
-        fitting, last = shipped[0], last.model_copy(update={"tolerance": 0.0})
+        fitting, last = shipped(profile, "squad_reader"), last.model_copy(update={"tolerance": 0.0})
     if fitting is None:
         raise ModelMismatch(
             f"the {profile} profile has no calibration for the configured models. Run {command}"
@@ -73,14 +72,14 @@ def _load(reading: Reading, profile: Profile, digests: dict[str, str]) -> InForc
     return InForce(0, carried, notice)
 
 
-def _as_strict_as(last: Calibration, shipped: Calibration) -> Calibration:
+def _as_strict_as(last: Calibration, fit: Calibration) -> Calibration:
     """The shipped fit at the old tolerance, or else at its tightest, and never below the old threshold."""
-    usable = sorted((each for each in shipped.trade_off if each.threshold), key=lambda each: each.tolerance)
+    usable = sorted((each for each in fit.trade_off if each.threshold), key=lambda each: each.tolerance)
     row = max(
         (each for each in usable if each.tolerance <= last.tolerance), key=usable.index, default=usable[0]
     )
     chosen = row.model_dump(exclude={"more_needed"})
-    return shipped.model_copy(update=chosen | {"threshold": max(chosen["threshold"], last.threshold)})
+    return fit.model_copy(update=chosen | {"threshold": max(chosen["threshold"], last.threshold)})
 
 
 def set_calibration(writing: Writing, by: str, calibration: Calibration) -> int:

@@ -22,9 +22,12 @@ from attestmem.recall.gate.text.dates import periods, weekdays
 from attestmem.recall.gate.text.names import Name, as_name, is_caseless, names
 from attestmem.recall.gate.text.tokens import Text
 
-Finding = Literal["met", "implied", "open", "failed"]
-"""An `implied` name is the subject's, and goes unsaid. An `open` finding is left to the models."""
-_WORST_FIRST: tuple[Finding, ...] = ("failed", "open", "implied")
+Finding = Literal["met", "implied", "doubted", "open", "failed"]
+"""An `implied` name is the subject's, and goes unsaid. It is `doubted` if the passage opens with another.
+
+An `open` finding is left to the models.
+"""
+_WORST_FIRST: tuple[Finding, ...] = ("failed", "open", "doubted", "implied")
 
 # About where the names of drugs begin, on the models' scale of rarity.
 _SPECIFIC, _SHORTEST_DRUG, _LOOK_ALIKE = 0.8, 6, 0.55
@@ -47,6 +50,15 @@ def identifiers(query: Query, candidate: Candidate, corpus: VisibleCorpus) -> Fi
     said = {token.word for token in candidate.text.tokens}
     renumbered = any(number not in said and label in dict(told) for label, number in asked)
     return "failed" if renumbered else "met"
+
+
+def spelt_as_in(text: str, question: str) -> str:
+    """The question with each identifier as the text writes it, since to a model `k301` is not `K-301`."""
+    told = [(code, text[start:end]) for code, start, end in index.identifiers(text)]
+    for code, start, end in reversed(index.identifiers(question)):
+        same = (written for other, written in told if code == other or code in words(written))
+        question = question[:start] + next(same, question[start:end]) + question[end:]
+    return question
 
 
 def _numbered(text: Text, query: Query | None) -> set[tuple[str, str]]:
@@ -87,7 +99,7 @@ def people(query: Query, candidate: Candidate, corpus: VisibleCorpus) -> Finding
     if "elsewhere" in findings:
         # One of two names is enough to go on with: the other may be a doctor, a place or a product.
         anchored = any(
-            finding in ("met", "implied") and party.required
+            finding in ("met", "implied", "doubted") and party.required
             for finding, party in zip(findings, query.parties, strict=True)
         )
         findings = [("open" if anchored else "failed") if each == "elsewhere" else each for each in findings]
@@ -106,7 +118,7 @@ def _party(
 
     if passage.speaker and like(as_name(passage.speaker)) in ("same", "shorter"):
         return "met"
-    if "same" in (likenesses := set(map(like, told := names(text)))):
+    if "same" in (likenesses := set(map(like, told := names(text, told=True)))):
         return "met"
     unasked = [
         n
@@ -116,9 +128,13 @@ def _party(
     # A note that opens with somebody else's name is about that person.
     lead = next((n for n in unasked[:1] if not n.place and len(n.words) > 1 and not passage.speaker), None)
     rival = lead and "de" not in languages and not is_inflected(lead.words[0])
+    # After a verb, as in "Started Jan Keller on ...", it may also be a product's.
+    doubted = lead and "de" not in languages and len(lead.sure) > 1
     labelled = {like(as_name(label)) for label in corpus.labels(passage)}
     if labelled & {"same", "shorter"}:
-        return "failed" if lead and (like(lead) or (rival and party.personal)) else "implied"
+        if lead and (like(lead) or (rival and party.personal)):
+            return "failed"
+        return "doubted" if doubted else "implied"
     if "other" in map(like, unasked):
         return "failed"
     if set(name.sure or name.words) <= {token.word for token in text.tokens}:
@@ -137,7 +153,7 @@ def _party(
         return (
             "open" if len(languages) > 1 and not query.part.focus.is_a(name.place - 1, "titles") else "failed"
         )
-    if passage.speaker or not party.personal:
+    if passage.speaker or not party.personal or (doubted and "other" not in labelled):
         return "open"
     if "other" in labelled:
         return "elsewhere"
@@ -148,7 +164,7 @@ def _party(
 def _introduced(passage: Passage, corpus: VisibleCorpus) -> Iterator[Name]:
     """The names in a subject's first records, less those that a word before them describes, as "son"."""
     for text in (Text.of(each.text) for each in corpus.opening(passage)):
-        for name in names(text):
+        for name in names(text, told=True):
             before = text.tokens[name.place - 1]
             if name.opens or before.capital or text.is_a(name.place - 1, "helpers", "titles"):
                 yield name
@@ -253,7 +269,7 @@ def _spelling(asked: str, told: str) -> Literal["same", "alike"] | None:
     matcher, shorter = SequenceMatcher(None, asked, told), min(len(asked), len(told))
     shared = sum(block.size for block in matcher.get_matching_blocks())
     root = len(commonprefix([asked, told]))  # noqa: RUF071
-    inflected = root >= max(_SHORTEST_DRUG, shorter - 3) and asked[-3:] != told[-3:]
+    inflected = root >= max(_SHORTEST_DRUG, shorter - 3) and asked[-2:] != told[-2:]
     if shared >= max(len(asked), len(told)) - 1 or inflected or asked in told or told in asked:
         return "same"
     similar = matcher.ratio() >= _LOOK_ALIKE and (root > 1 or asked[-3:] == told[-3:])

@@ -28,8 +28,12 @@ _SHORTLISTED = {"careful": 48, "strict": 48, "fast": 10}
 _WAVE, _USUALLY_RANKED = 6, 18
 # The reader is the slowest model. It reads those near the best in turn, until one clearly answers.
 _MOST_READ, _READ_WITHIN, _SETTLED = 3, 3.0, 1.0
+# Where the newest value is wanted, it also reads newer ones that the re-ranker put above this.
+_MAY_UPDATE = -1.5
 # A judge that errs on one passage in a hundred errs somewhere among many, so there the search has a say.
 _FEW, _MANY = 30, 200
+# Each sentence of a paragraph is likewise a chance to err.
+_PARAGRAPH = 200
 _MOST_LOG_ODDS = 12.0
 _MOST_MODEL_CHARACTERS = 400
 
@@ -156,7 +160,7 @@ def _inspect(
     prompt = previous.text if previous and previous.speaker != passage.speaker else None
     label = passage.speaker or (passage.key and key_words(passage.key))
     person = checks.people(query, candidate, corpus)
-    if person == "implied" and not passage.speaker:
+    if person in ("implied", "doubted") and not passage.speaker:
         # The models cannot know whose file a note is in.
         label = " ".join(filter(None, (query.parties[0].written, label)))
     wording = word_passage(passage.text, label=label, previous=prompt)
@@ -166,7 +170,7 @@ def _inspect(
     failed = "failed" in (person, voice, dated, checks.identifiers(query, candidate, corpus))
     by_letter = (
         not failed
-        and "open" not in (person, voice, dated)
+        and {"open", "doubted"}.isdisjoint((person, voice, dated))
         and ((part.is_keywords and not request.is_question) or not readable)
     )
     if by_letter and has_every_word(query, candidate, corpus):
@@ -175,17 +179,22 @@ def _inspect(
     echo = [each.word for each in part.focus.tokens] == [each.word for each in candidate.text.tokens]
     empty |= echo and candidate.text.is_question
     refused = failed or empty or not readable or checks.drugs(query, candidate, models) == "failed"
+    is_paragraph = len(passage.text) > _PARAGRAPH and not passage.speaker
+    unmet = [term.word for term in query.terms if passage.id not in term.holders]
     signals = {
         "bias": 1.0,
         "cosine": candidate.cosine,
         "coverage": sum(term.share for term in query.terms if passage.id in term.holders),
+        "rarest_unmet": max(models.rarity(unmet), default=0.0),
         "only_asks": float(checks.only_asks(query, candidate.text)),
         "place": math.log1p(candidate.ahead) * min(1.0, max(0.0, (corpus.size() - _FEW) / (_MANY - _FEW))),
+        "sentences": math.log(len(candidate.text.sentences)) * is_paragraph,
         "name_unsaid": float(person == "open"),
+        "other_named": float(person == "doubted"),
         "other_speaker": float(voice == "open"),
         "date_unsaid": float(dated == "open"),
     }
-    question = part.question.written
+    question = checks.spelt_as_in(passage.text, part.question.written)
     if query.periods and dated == "met":
         question = query.undated(question)
     if query.asker and voice == "open" and candidate.text.has("i", "my"):
@@ -230,13 +239,22 @@ def _consult(cases: Iterator[_Case], models: Scoring, limit: int, *, wants_newes
         if (best := max(best, _read(case, ranked, models))) > _SETTLED:
             break
     if wants_newest and best > 0:
-        likely = [
-            case for case in ranked if case in open_[:_MOST_READ] or case.result.signals["reranker"] > 0
-        ]
-        _read(max(likely, key=lambda case: case.result.passage.age), ranked, models)
+        for case in _updates(ranked):
+            _read(case, ranked, models)
     for signals in (case.result.signals for case in seen if "literal" not in case.result.signals):
-        signals.setdefault("reader", min(signals.setdefault("reranker", -_MOST_LOG_ODDS), best))
+        # Only the reader can tell whether another name is a person's.
+        most = min(best, 0.0) if signals["other_named"] else best
+        signals.setdefault("reader", min(signals.setdefault("reranker", -_MOST_LOG_ODDS), most))
     return seen
+
+
+def _updates(ranked: list[_Case]) -> list[_Case]:
+    """Of what is newer than the answer, the likeliest and the newest. An update repeats few of its words."""
+    answer = max(ranked, key=lambda case: case.result.signals.get("reader", -_MOST_LOG_ODDS))
+    newer = [case for case in ranked if case.result.passage.age > answer.result.passage.age]
+    newer = [case for case in newer if case.result.signals["reranker"] > _MAY_UPDATE]
+    likely = [case for case in newer if case.result.signals["reranker"] > 0]
+    return newer[:1] + sorted(likely, key=lambda case: case.result.passage.age)[-1:]
 
 
 def _rerank(cases: Iterator[_Case], models: Scoring, limit: int) -> tuple[list[_Case], list[_Case]]:

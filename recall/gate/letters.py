@@ -3,7 +3,7 @@
 import re
 from functools import cache
 
-from attestmem.projections.index.folding import words
+from attestmem.projections.index.folding import fold, words
 from attestmem.recall.corpus import VisibleCorpus
 from attestmem.recall.gate.checks import only_asks
 from attestmem.recall.gate.query import Query
@@ -29,8 +29,8 @@ def has_every_word(query: Query, candidate: Candidate, corpus: VisibleCorpus) ->
     held = {term.word for term in query.terms if passage.id in term.holders and not is_caseless(term.word)}
     asked = " ".join(term.word for term in query.terms if term.word not in held)
     wanted = [each for each in _particles().sub(" ", asked).split() if each not in grammar(_OTHER, "spaced")]
-    whole = " ".join(words(" ".join([passage.text, passage.speaker or "", *corpus.labels(passage)])))
-    found = all(word in whole if is_caseless(word) else f" {word} " in f" {whole} " for word in wanted)
+    whole = fold(" ".join([passage.text, passage.speaker or "", *corpus.labels(passage)]))
+    found = all(word in (whole if is_caseless(word) else words(whole)) for word in wanted)
     identified = any(passage.id in holders for holders in query.identifiers.values())
     return found and bool(held or wanted or identified) and not only_asks(query, candidate.text)
 

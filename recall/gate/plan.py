@@ -35,7 +35,7 @@ class Part:
 
 def plan(request: Text) -> list[Part]:
     """A request for one thing stays whole, since its framing may hold its topic."""
-    sentences = request.sentences
+    sentences = _sentences(request)
     asking = [each for each in sentences if each.is_question or _opens(each)]
     asking = asking or [each for each in sentences if len(sentences) == 1 or each.has("asks", "commands")]
     clauses = [(lead, clause) for lead, own in map(_clauses, asking) for clause in own]
@@ -48,6 +48,16 @@ def plan(request: Text) -> list[Part]:
         rest = ", ".join(clause.written for _, clause in parts[MOST_PARTS - 1 :])
         parts[MOST_PARTS - 1 :] = [("", Text(rest, request.language))]
     return [Part(clause, clause, lead) for lead, clause in dict.fromkeys(parts)]
+
+
+def _sentences(request: Text) -> list[Text]:
+    """A question runs on to its question mark, over the full stop of an abbreviation."""
+    found: list[Text] = []
+    for each in request.sentences:
+        begun = found and found[-1].is_a(0, "asks", "helpers") and found[-1].written.endswith(".")
+        runs_on = begun and each.is_question and not _opens(each)
+        found.append(Text(f"{found.pop().written} {each.written}", each.language) if runs_on else each)
+    return found
 
 
 def _opens(text: Text) -> bool:

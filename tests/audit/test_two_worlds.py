@@ -151,8 +151,9 @@ def test_a_langgraph_store_does_not_tell_the_worlds_apart(worlds):
     assert "Denied" in told
 
 
-def test_the_real_models_do_not_tell_the_worlds_apart(tmp_path, real_models):
-    with two_worlds(tmp_path, 4, real_models, size=20) as pair:
+@pytest.mark.parametrize("models", ["real_models", "multilingual_models"])
+def test_the_real_models_do_not_tell_the_worlds_apart(tmp_path, request, models):
+    with two_worlds(tmp_path, 4, request.getfixturevalue(models), size=20) as pair:
         told = assert_alike(pair, interfaces.embedded, lambda ask: probes.recalls(ask, 4, 3))
     assert [word for word in ('"found"', '"no_match"', '"span": [') if word not in told] == []
 

@@ -29,6 +29,7 @@ def test_a_change_is_added_to_its_layer_and_may_bring_a_head(tmp_path):
 def constant_change(tmp_path, monkeypatch):
     """Stands in for the re-ranker's change, and makes every logit 7."""
     head = {"classifier.weight": np.zeros((1, 384), np.float16), "classifier.bias": np.full(1, 7, np.float16)}
+    shutil.copytree(files.CHANGES, tmp_path, dirs_exist_ok=True)
     save_file(head, tmp_path / "reranker.safetensors", {"passage_side": "1"})
     monkeypatch.setattr(files, "CHANGES", tmp_path)
     monkeypatch.setenv("ATTESTMEM_MODEL_CACHE", str(tmp_path / "cache"))

@@ -53,7 +53,7 @@ def test_other_files_give_another_digest(real_models, embedder_folder):
 
 def test_files_that_differ_from_their_digest_are_refused(embedder_folder):
     with pytest.raises(ServiceUnavailable, match="do not match its digest"):
-        files.converted(str(embedder_folder), ["embedder"], "0" * 64)
+        files.converted(str(embedder_folder), "embedder", "0" * 64)
 
 
 def test_a_folder_that_lacks_a_file_is_an_outage_that_says_what_it_needs(tmp_path):

@@ -102,7 +102,8 @@ def test_an_import_keeps_its_order_and_knows_a_repeat_across_its_slices(memory):
         for n in range(300)
     ]
     for check in (True, False):
-        assert dict(memory.import_rows(rows, check=check)) == {"written": 200, "existing": 100, "erased": 0}
+        counts = memory.import_rows(rows, check=check)
+        assert (counts.written, counts.existing, counts.erased) == (200, 100, 0)
     assert [record.ref for record in memory.records()] == [str(n) for n in range(200)]
 
 

@@ -48,13 +48,17 @@ class Name:
         owner = "de" in languages and self.words[0].endswith("s")
         if (mine[-1] and theirs[-1]) or (mine[0] and theirs[0] and not owner):
             return "other"
-        if self.sure and all(mine[-len(self.sure) :]):
-            return "same"
-        return "shorter" if other.sure and all(theirs[-len(other.sure) :]) else None
+        if (self.sure or self.words, other.sure or other.words) == (self.words, other.words):
+            return None
+        # "Started Rosa Keller" is compared once more, without its first word.
+        return Name(self.sure or self.words).likeness(Name(other.sure or other.words), languages)
 
 
-def names(text: Text) -> list[Name]:
-    """Every run of capitalised words, less titles, abbreviations, and days and months that stand alone."""
+def names(text: Text, *, told: bool = False) -> list[Name]:
+    """Every run of capitalised words, less titles, abbreviations, and days and months that stand alone.
+
+    What is `told` seldom opens with an auxiliary verb, so there "Will" or "May" can begin a name.
+    """
     found: list[Name] = []
     tokens, calendar = text.tokens, calendar_words(text.language)
     for place, token in enumerate(tokens):
@@ -63,32 +67,38 @@ def names(text: Text) -> list[Name]:
         if not token.capital or len(token.word) < 2 or coded or text.is_a(place, "titles"):
             continue
         last = found[-1] if found else None
-        joins = last and all(
-            tokens[at].gap.strip(". ") in ("", "-", "'", "’")
-            and not text.opens_sentence(at)
-            and (
-                at == place
-                or text.is_a(at, "particles")
-                or (tokens[at].capital and len(tokens[at].word) == 1)
-            )
-            for at in range(last.end, place + 1)
-        )
+        between = range(last.end if last else place, place)
+        joins = last and all(_joins(text, at) for at in (*between, place))
+        joins = joins and all(_is_inner(text, at) for at in between)
         opens = text.opens_sentence(place) or ":" in token.gap
         functional = token.word in stop_words(text.language) or text.is_a(
             place, "asks", "commands", "helpers"
         )
+        if told and text.is_a(place, "helpers") and not text.is_question:
+            functional = not any(following.capital for following in tokens[place + 1 : place + 2])
         if last and joins and not (shouted and len(token.word) < 4):
-            found[-1] = Name((*last.words, token.word), last.place, place + 1, last.opens)
+            hyphenated = (tokens[at].word for at in between if tokens[at].gap == "-")
+            found[-1] = Name((*last.words, *hyphenated, token.word), last.place, place + 1, last.opens)
         elif not shouted and not (opens and functional):
             found.append(Name((token.word,), place, place + 1, opens))
     return [name for name in found if not calendar.issuperset(name.words)]
+
+
+def _joins(text: Text, at: int) -> bool:
+    return text.tokens[at].gap.strip(". ") in ("", "-", "'", "’") and not text.opens_sentence(at)
+
+
+def _is_inner(text: Text, at: int) -> bool:
+    """Whether it can stand between two words of a name: a particle, an initial, or the "woo" of Ji-woo."""
+    token = text.tokens[at]
+    return text.is_a(at, "particles") or (token.capital and len(token.word) == 1) or token.gap == "-"
 
 
 def as_name(label: str) -> Name:
     """A speaker, a subject or a registered name, which needs no capitals."""
     text = Text(label, "en")
     kept = [t.word for at, t in enumerate(text.tokens) if t.word.isalpha() and not text.is_a(at, "titles")]
-    return Name(tuple(kept or [token.word for token in text.tokens]) or ("",))
+    return Name(tuple(kept or [token.word for token in text.tokens]) or ("?",))
 
 
 def is_caseless(word: str) -> bool:

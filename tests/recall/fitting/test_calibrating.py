@@ -8,7 +8,8 @@ import pytest
 
 from attestmem import Found
 from attestmem.ledger.errors import CalibrationError, Denied, InvalidInput, ModelMismatch, ServiceUnavailable
-from attestmem.recall.calibration.parameters import default_calibration
+from attestmem.models.inference import Models
+from attestmem.recall.calibration.parameters import PROFILES, default_calibration
 from attestmem.recall.calibration.profiles import set_calibration
 from support.commands import run
 from support.standin import StandInModels
@@ -57,6 +58,15 @@ def test_another_model_is_refused_until_it_is_calibrated(filled, open_memory):
         memory.recall(QUESTIONS[0]["question"])
     memory.calibrate(QUESTIONS)
     assert memory.recall(QUESTIONS[0]["question"]).answerable
+
+
+@pytest.mark.parametrize("profile", PROFILES)
+def test_a_store_that_names_the_first_release_s_reader_needs_no_calibrating(filled, open_memory, profile):
+    filled.close()
+    digests = Models(reader="deepset/roberta-base-squad2").digests(profile)
+    memory = open_memory(models=StandInModels(digests))
+    assert (memory.calibration(profile).digests, memory.calibration(profile).notice) == (digests, None)
+    assert memory.recall(RECORDS[0]["text"], subject="shed-a", profile=profile).answerable
 
 
 def test_a_calibration_that_is_refused_changes_nothing(filled):

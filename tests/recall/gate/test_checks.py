@@ -31,6 +31,9 @@ def passing(memory, query, subject):
         ("Grace Young takes 5 mg.", "What does Mrs Young take?", "What does Hope Young take?"),
         ("Ngọc Trần takes 5 mg.", "what does ngoc tran take", "what does linh tran take"),
         ("Anna de Vries takes 5 mg.", "What does Anna take?", "What does Jan de Vries take?"),
+        ("Started Min-jun Long on 5 mg.", "What does Min-jun Long take?", "What does Min-ho Long take?"),
+        ("Gave Olena Kim 5 mg.", "What does Olena Kim take?", "What does Olena Kims take?"),
+        ("Can Yılmaz takes 5 mg.", "What does Can Yılmaz take?", "What does Emre Yılmaz take?"),
         ("Filed on 3 May 2021.", "Was it filed since 2019?", "Was it filed since 2022?"),
         ("Filed on 2021-05-03.", "In May 2021, what was filed?", "In June 2021, what was filed?"),
         (

@@ -119,7 +119,7 @@ CLINIC = [
         ("lisinopril dose", 0),
         ("Did Nadia Haddad have the flu vaccine?", 1),
         ("What did the colonoscopy in February 2025 find?", 2),
-        pytest.param("Is inv 20417 overdue?", 3, marks=MISSED),
+        ("Is inv 20417 overdue?", 3),
         ("When did parcel 3 leave the depot?", 4),
     ],
 )
@@ -173,6 +173,19 @@ def test_a_wrong_premise_or_a_missing_detail_is_refused(ask, query):
 def test_a_records_own_text_or_a_few_of_its_words_are_found(ask, text, words, profile):
     assert ask(text, [*CLINIC, text], profile) == text
     assert ask(words, [*CLINIC, text], profile) == text
+
+
+def test_a_name_after_an_opening_verb_is_another_person_s_or_a_place_s(store, ask):
+    records = [
+        "Zofia Brandt is due for a blood test.",
+        "Started Emil Sorensen on ramipril, 5 mg each morning.",
+        "Attends Northgate Surgery for check-ups.",
+    ]
+    assert not ask("What is Zofia Brandt's ramipril dose?", records)
+    store.remember_many({"text": text, "subject": "Zofia Brandt"} for text in records)
+    assert not store.recall("What is Zofia Brandt's ramipril dose?", subject="Zofia Brandt").answerable
+    found = store.recall("Where does Zofia Brandt go for check-ups?", subject="Zofia Brandt")
+    assert found.evidence[0].record.text == records[2]
 
 
 def test_a_question_that_was_only_asked_before_is_not_its_own_answer(ask):

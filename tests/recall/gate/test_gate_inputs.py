@@ -3,7 +3,7 @@
 from itertools import count, pairwise
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from attestmem import Memory
@@ -39,6 +39,7 @@ def store(tmp_path_factory):
 
 
 @settings(max_examples=150)
+@example(["Gdzie jest Kowalski?"] * 3, [{"text": "Ona jest w domu", "speaker": "?"}], "careful", "!")
 @given(
     st.lists(texts, min_size=3, max_size=3), records, st.sampled_from(["careful", "fast"]), st.none() | texts
 )

@@ -33,6 +33,7 @@ def test_a_request_for_several_things_has_a_part_for_each(request_, parts):
         ("As of now, what is the excess?", "what is the excess?"),
         ("Does he use a chip and signature card?", None),
         ("Where did Ann and Bo meet?", None),
+        ("When was she admitted to St. Vincent?", None),
         ("What was paid between 3 May and 5 June?", None),
         ("Perché il pacco è fermo in dogana?", None),
     ],
