@@ -37,6 +37,5 @@ def test_a_store_of_each_format_opens_whole(saved, open_memory, real_models, clo
     assert memory.verify().ok
 
 
-@pytest.mark.parametrize("saved", [1], indirect=True)  # A report's layout is fixed once it is released.
 def test_a_report_of_each_released_format_still_verifies(saved):
     assert verify_offline(saved / "report", key=saved / "report" / "key.vkey").kind == "bundle"
