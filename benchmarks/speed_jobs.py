@@ -16,9 +16,9 @@ def _wall_and_cpu(call: Callable[..., object], *arguments: object, **options: ob
     return seconds(call, *arguments, **options), time.process_time() - before
 
 
-def filled(folder: Path, size: int, per_subject: int, real: bool = False) -> str:
+def filled(folder: Path, size: int, per_subject: int) -> str:
     """Gives an owner's token."""
-    with Memory.open(folder, models=None if real else RandomVectors()) as memory:
+    with Memory.open(folder, models=RandomVectors()) as memory:
         fill(memory, records(size, per_subject))
         return memory.tokens.create("owner").token
 
@@ -35,18 +35,11 @@ def recall_of_all(folder: Path, size: int, per_subject: int) -> list[float]:
     return [median_ms(each) for each in zip(*times[1:], strict=True)]
 
 
-def careful(folder: Path, size: int, per_subject: int, turn: int) -> list[float]:
-    """One turn's share of the questions. The first of them loads the models."""
-    with Memory.open(folder) as memory:
-        asked = questions(size, per_subject, 160)[21 * turn : 21 * turn + 21]
-        return [seconds(memory.recall, query, subject=subject) for query, subject in asked][1:]
-
-
 def erasure(folder: Path) -> tuple[float, float]:
     with Memory.open(folder, models=RandomVectors()) as memory:
         return _wall_and_cpu(memory.erase, subject="s0")
 
 
 if __name__ == "__main__":
-    job = {each.__name__: each for each in (filled, recall_of_all, careful, erasure)}[sys.argv[1]]
+    job = {each.__name__: each for each in (filled, recall_of_all, erasure)}[sys.argv[1]]
     print(json.dumps(job(Path(sys.argv[2]), *map(json.loads, sys.argv[3:]))))

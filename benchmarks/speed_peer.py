@@ -73,7 +73,7 @@ def measure(scratch: Path) -> Iterator[Figure]:
             ours += seconds(memory._store.indexer.wait)
         peer_rate = len(rows) / theirs
         yield Figure("`remember`, one at a time", "a second", len(rows) / ours, "Mem0", peer_rate, at_least=1)
-        yield from _recalls(memory, peer, models, 1_000, (0.5, 8))
+        yield from _recalls(memory, peer, models, 1_000, (0.5, 5))
 
         rows = list(records(3_000, PER_SUBJECT, start=1_000))
         texts, file = [row["text"] for row in rows], write_file(scratch / "rows.jsonl", rows)

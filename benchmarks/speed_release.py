@@ -1,4 +1,4 @@
-"""This release beside an earlier one: `uv run --group peers python benchmarks/speed_release.py PYTHON`.
+"""This release beside an earlier one: `uv run python benchmarks/speed_release.py PYTHON`.
 
 Each has a store that it filled itself. They take turns, so that both meet the same load on the machine.
 """
@@ -13,31 +13,28 @@ import tempfile
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any
 
 from figures import HEADER, Figure
 from speed_load import CLIENTS, PER_SUBJECT, Load, Server, serving
-from workload import RandomVectors, median_ms, questions, records, seconds
+from workload import RandomVectors, questions
 
 from attestmem import Memory
-from attestmem.models.inference import Models
 
 TENANTS, PER_TENANT = 40, 1_000
 
 
 @dataclass(frozen=True)
 class Sizes:
+    """Each is an option of the command."""
+
     loaded: int = 20_000
     seconds: int = 30
     turns: int = 2
     searched: int = 1_000_000
     erased: int = 50_000
-    beside_mem0: tuple[int, ...] = (1_000, 10_000)
-
-
-SMALL = Sizes(loaded=4_000, seconds=8, searched=20_000, erased=10_000, beside_mem0=(1_000,))
 
 
 def _job(python: str, name: str, folder: Path, *arguments: object) -> Any:
@@ -149,37 +146,19 @@ def erasure(scratch: Path, earlier: str, sizes: Sizes) -> Iterator[Figure]:
     yield Figure(f"{what}, CPU", "s", ours[1], "earlier", theirs[1])
 
 
-def careful(scratch: Path, earlier: str, sizes: Sizes) -> Iterator[Figure]:
-    from mem0_peer import Mem0
-
-    for size, bound in zip(sizes.beside_mem0, (5, 1), strict=False):
-        (place := scratch / str(size)).mkdir()
-        stores, peer = _stores(place, earlier, size, 500, True), Mem0(place / "mem0", RandomVectors())
-        for row in records(size, 500):
-            peer.add(row)
-        peer.embedder.models = Models()
-        times: list[list[float]] = [[], [], []]
-        for turn in range(sizes.turns):
-            for kept, (python, folder, _) in zip(times, stores, strict=False):
-                kept += _job(python, "careful", folder, size, 500, turn)
-            times[2] += [seconds(peer.search, *each) for each in questions(size, 500, 21)][1:]
-        peer.close()
-        ours, theirs, mem0 = map(median_ms, times)
-        yield Figure(f"`careful` recall p50, {size:,} records", "ms", ours, "Mem0", mem0, at_most=bound)
-        yield Figure(f"`careful` recall p50, {size:,} records", "ms", ours, "earlier", theirs)
-
-
 def main() -> None:
-    parts = {each.__name__: each for each in (tenants, load, search, erasure, careful)}
+    parts = {each.__name__: each for each in (tenants, load, search, erasure)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("python", help="The Python in which the earlier release is installed.")
     parser.add_argument("--part", action="append", choices=parts, help="Repeatable. Default: all.")
-    parser.add_argument("--small", action="store_true", help="Sizes that take minutes, not hours.")
+    for field in fields(Sizes):
+        parser.add_argument(f"--{field.name}", type=int, default=field.default, metavar="N")
     options = parser.parse_args()
+    sizes = Sizes(**{field.name: getattr(options, field.name) for field in fields(Sizes)})
     print(HEADER)
     for part in options.part or parts:
         with tempfile.TemporaryDirectory(prefix="attestmem-speed-") as scratch:
-            for figure in parts[part](Path(scratch), options.python, SMALL if options.small else Sizes()):
+            for figure in parts[part](Path(scratch), options.python, sizes):
                 print(figure.row(), flush=True)
 
 

@@ -1,6 +1,7 @@
 """Real text at any size, for the speed benchmarks."""
 
 import json
+import os
 import random
 import re
 import statistics
@@ -15,7 +16,7 @@ import numpy as np
 from attestmem import Memory
 from attestmem.recall.models import Models  # Earlier releases, which run this file too, have this path.
 
-LOCOMO = Path(__file__).resolve().parents[2] / "shared" / "data" / "locomo"
+LOCOMO = Path(os.environ.get("BENCHMARK_DATA", "data")) / "locomo"
 
 Row = dict[str, Any]
 
@@ -23,9 +24,7 @@ Row = dict[str, Any]
 @cache
 def _lines(name: str) -> list[Row]:
     if not LOCOMO.exists():
-        raise SystemExit(
-            "This benchmark needs LoCoMo's records.jsonl and questions.jsonl in ../shared/data/locomo."
-        )
+        raise SystemExit("Set BENCHMARK_DATA to a folder that holds locomo/; see docs/benchmarks.md.")
     return [json.loads(line) for line in (LOCOMO / name).read_text(encoding="utf-8").splitlines()]
 
 
