@@ -1,5 +1,6 @@
 """The story of the product in one screen, from real calls on a throwaway store."""
 
+import logging
 import shutil
 import sqlite3
 import tempfile
@@ -102,6 +103,8 @@ def _tampering(story: _Story, store: Path, copy: Path) -> None:
         database.executescript(
             "DROP TRIGGER events_no_delete; DELETE FROM events WHERE type = 'MemoryCorrected'"
         )
+    # The copy's upkeep would warn of the same damage.
+    logging.disable(logging.WARNING)
     try:
         with _open(copy) as memory:
             memory.verify()
@@ -110,6 +113,8 @@ def _tampering(story: _Story, store: Path, copy: Path) -> None:
         story.say(Text(f"IntegrityError: {error}", "red"))
     else:
         raise IntegrityError("the tampered copy passed verification")
+    finally:
+        logging.disable(logging.NOTSET)
 
 
 def _open(folder: Path, clock: Clock = system_clock) -> Memory:
