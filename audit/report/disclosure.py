@@ -9,7 +9,6 @@ import re
 from attestmem.audit.report.statement import LAYOUT
 from attestmem.ledger.envelope import Envelope, commit_to
 from attestmem.ledger.errors import IntegrityError
-from attestmem.ledger.events import EVENT_TYPES
 from attestmem.ledger.events.log import SIGNING_EVENTS, KeysRetired
 from attestmem.ledger.events.oversight import RegisterSet
 from attestmem.ledger.log import OpenedEvent
@@ -24,10 +23,14 @@ _STANDING = frozenset(
         *("SubjectRestricted", "RestrictionLifted"),
         *("ErasureRequested", "ErasureResumed", "ErasureCertified"),
         *("CalibrationSet", "RetentionPolicySet", "VersionsQuarantined", "QuarantineLifted"),
-        *(name for name, kind in EVENT_TYPES.items() if kind.__module__.endswith(".requests")),
+        *("RequestReceived", "RequestExtended", "RequestExported", "RequestActedOn", "RequestDeferred"),
+        *("RequestCompleted", "RequestRefused", "SubjectExcluded", "SweepCompleted"),
     }
 )
-"""These begin or end something that may still stand in a later period."""
+"""These begin or end something that may still stand in a later period.
+
+A released layout's set is part of what its reports sign, so it never changes.
+"""
 _STANDING_SINCE_LAYOUT_2 = _STANDING | {
     *("TokenIssued", "TokenRevoked", "RecordsWithdrawn"),
     *("NoticeIssued", "NoticeClosed", "DestructionListed", "MinimumOverridden"),
