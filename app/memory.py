@@ -23,10 +23,10 @@ from attestmem.api.retention import Retention
 from attestmem.api.status import StatusCalls
 from attestmem.api.store import StoreCalls
 from attestmem.api.tokens import Tokens
+from attestmem.inputs.arguments import Name
 from attestmem.ledger.clock import Clock, system_clock
 from attestmem.ledger.errors import Denied, InvalidInput, StoreError
 from attestmem.ledger.events.log import OWNER
-from attestmem.projections.arguments import Name
 from attestmem.projections.calls.caller import Caller
 from attestmem.records.grants import Principal
 from attestmem.runtime import forks

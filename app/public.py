@@ -1,5 +1,6 @@
 """The names that `attestmem` offers."""
 
+from attestmem.access.lineage import Record
 from attestmem.api.audit import read_register
 from attestmem.api.calibration import CalibrationVersion
 from attestmem.api.maintenance import MasterKeyRotation, VerifierKeys
@@ -17,6 +18,7 @@ from attestmem.audit.trail.explanation import Explanation
 from attestmem.audit.trail.exposure import Exposure, Touched, Touches, Written
 from attestmem.audit.trail.filters import AuditPage
 from attestmem.audit.verify.offline import Verified, verify_offline
+from attestmem.inputs.arguments import Draft, ImportRow
 from attestmem.ledger.errors import (
     AttestmemError,
     CalibrationError,
@@ -42,11 +44,20 @@ from attestmem.ledger.errors import (
 from attestmem.ledger.verification import Verification
 from attestmem.memory import Memory
 from attestmem.models.inference import Models
-from attestmem.projections.arguments import Draft, ImportRow
-from attestmem.projections.folds.tokens import IssuedToken, Token
-from attestmem.projections.lineage import Record
-from attestmem.projections.pages import Page
-from attestmem.projections.register import Controller, Processing, Register, RegisterVersion
+from attestmem.privacy.disclosures import Disclosure
+from attestmem.privacy.mentions import Mention
+from attestmem.privacy.package import (
+    AccessPackage,
+    Assessment,
+    Export,
+    Letter,
+    Permission,
+    PortableRecord,
+    ReviewItem,
+)
+from attestmem.privacy.requests import PrivacyRequest, RequestStep
+from attestmem.privacy.review import MentionToReview, Review
+from attestmem.privacy.terms import ReachingGrant
 from attestmem.recall.brief import Brief
 from attestmem.recall.calibration.parameters import Combiner, Counts, TradeOff
 from attestmem.recall.fitting.evaluation import Evaluation
@@ -67,13 +78,17 @@ from attestmem.recall.results import (
 from attestmem.recall.rules import FactRule, FactRules
 from attestmem.records.facts import FactAddress
 from attestmem.records.grants import ALL, All, Grant, RoleHolder
+from attestmem.records.pages import Page
 from attestmem.records.people.matches import PersonMatch
 from attestmem.records.people.register import Person, RegisterCounts, Registration
 from attestmem.records.plan import ImportCounts
+from attestmem.records.processing_register import Controller, Processing, Register, RegisterVersion
 from attestmem.records.quarantine import QuarantinedVersion, VersionId
 from attestmem.records.read import RecordPage
 from attestmem.records.related import Related
-from attestmem.retention.backup.backup import Backup
+from attestmem.records.tokens import IssuedToken, Token
+from attestmem.recovery.backup.backup import Backup
+from attestmem.recovery.repair.damage import Damage, Repair
 from attestmem.retention.erasure.certificate import Certificate
 from attestmem.retention.erasure.preview import Erasure, Kept, Preview
 from attestmem.retention.erasure.recipients import Recipient
@@ -93,21 +108,6 @@ from attestmem.retention.expiry.review import Awaiting, Due
 from attestmem.retention.holds import Hold
 from attestmem.retention.notices.consumers import Consumer
 from attestmem.retention.notices.outbox import Delivery, Notice
-from attestmem.retention.privacy.disclosures import Disclosure
-from attestmem.retention.privacy.mentions import Mention
-from attestmem.retention.privacy.package import (
-    AccessPackage,
-    Assessment,
-    Export,
-    Letter,
-    Permission,
-    PortableRecord,
-    ReviewItem,
-)
-from attestmem.retention.privacy.requests import PrivacyRequest, RequestStep
-from attestmem.retention.privacy.review import MentionToReview, Review
-from attestmem.retention.privacy.terms import ReachingGrant
-from attestmem.retention.repair.damage import Damage, Repair
 from attestmem.retention.sweep import Sweep
 from attestmem.runtime.restoration import Restored, restore
 

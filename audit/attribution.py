@@ -6,6 +6,9 @@ from dataclasses import dataclass, replace
 
 from sqlalchemy import select
 
+from attestmem.access.exclusions import Exclusions
+from attestmem.access.selection import select_visible, unreadable
+from attestmem.access.sight import Sight, sight_at
 from attestmem.ledger.clock import from_micros
 from attestmem.ledger.errors import AttestmemError
 from attestmem.ledger.events.base import PPM
@@ -15,14 +18,11 @@ from attestmem.ledger.log import Entry
 from attestmem.models.embedding import require_same_embedder
 from attestmem.models.inference import Models
 from attestmem.projections import retirement, tombstones
-from attestmem.projections.exclusions import Exclusions
-from attestmem.projections.folds.reads import unattributed
-from attestmem.projections.folds.records import by_id
 from attestmem.projections.index.protocol import Moved
-from attestmem.projections.index.selection import select_visible, unreadable
 from attestmem.projections.session import Reading
-from attestmem.projections.sight import Sight, sight_at
 from attestmem.projections.store import Store
+from attestmem.projections.tables.reads import unattributed
+from attestmem.projections.tables.records import by_id
 from attestmem.recall.calibration.parameters import SIGNAL_SET
 from attestmem.recall.calibration.profiles import calibration_in_force, calibration_numbered
 from attestmem.recall.question import FailedQuestion, Question

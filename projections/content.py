@@ -9,11 +9,11 @@ from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict, Field, JsonValue
 from sqlalchemy import Column, select
 
+from attestmem.inputs.arguments import Time
 from attestmem.ledger.log import altered
 from attestmem.ledger.storage.database import chunks
-from attestmem.projections.arguments import Time
-from attestmem.projections.folds.tables import records, versions
 from attestmem.projections.session import Reading
+from attestmem.projections.tables.record_tables import records, versions
 
 
 class Content(BaseModel):

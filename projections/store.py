@@ -11,11 +11,11 @@ from attestmem.ledger.log import Ledger
 from attestmem.projections import fold, tombstones
 from attestmem.projections.calls import caller, stated
 from attestmem.projections.calls.outages import Outages
-from attestmem.projections.folds import directory
-from attestmem.projections.folds.catalogue import PROJECTIONS
 from attestmem.projections.index.indexer import Indexer
 from attestmem.projections.index.protocol import Index
 from attestmem.projections.session import EpochCache, Reading, Writing
+from attestmem.projections.tables import directory
+from attestmem.projections.tables.catalogue import PROJECTIONS
 
 
 class Store:

@@ -1,6 +1,6 @@
 """Times as facts hold them: in milliseconds, plus an offset that only the subject's key gives."""
 
-from attestmem.projections.folds.names import Known
+from attestmem.projections.tables.names import Known
 
 # Offset and time together keep within the 53 bits that canonical JSON holds exactly, for any year to 9999.
 TURN_UNIT, _OFFSET_DIGITS = 1_000, 12

@@ -4,12 +4,12 @@ from collections.abc import Iterator
 
 from pydantic import BaseModel, ConfigDict
 
+from attestmem.access.lineage import Lineage, Record
+from attestmem.access.sight import acting
 from attestmem.ledger.storage.database import chunks
-from attestmem.projections.folds import names
-from attestmem.projections.folds.tables import RecordRow
-from attestmem.projections.lineage import Lineage, Record
-from attestmem.projections.sight import acting
 from attestmem.projections.store import Store
+from attestmem.projections.tables import names
+from attestmem.projections.tables.record_tables import RecordRow
 from attestmem.recall import trust as trusting
 from attestmem.recall.freshness import staleness
 from attestmem.recall.rules import rules_in_force

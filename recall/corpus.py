@@ -14,19 +14,20 @@ import numpy as np
 from numpy.typing import NDArray
 from sqlalchemy import bindparam, select, tuple_
 
+from attestmem.access.lineage import TURN_UNIT, Lineage
+from attestmem.access.selection import Selection, select_visible
+from attestmem.access.sight import Sight
 from attestmem.ledger.clock import from_micros, to_micros
 from attestmem.ledger.storage.database import chunks
 from attestmem.ledger.storage.prepared import Prepared, among
 from attestmem.projections import content
 from attestmem.projections.content import Vectors
-from attestmem.projections.folds import names
-from attestmem.projections.folds.tables import RecordRow, records, versions
 from attestmem.projections.index.points import TermHasher, locate, point_ids
 from attestmem.projections.index.protocol import Index, Moved
-from attestmem.projections.index.selection import Selection, Slice, select_visible
-from attestmem.projections.lineage import TURN_UNIT, Lineage
+from attestmem.projections.index.slices import Slice
 from attestmem.projections.session import Reading
-from attestmem.projections.sight import Sight
+from attestmem.projections.tables import names
+from attestmem.projections.tables.record_tables import RecordRow, records, versions
 from attestmem.recall.question import Bounds
 from attestmem.records.people.register import names_for
 from attestmem.records.read import visible_rows

@@ -5,13 +5,13 @@ from collections.abc import Sequence
 
 from pydantic import BaseModel, ConfigDict
 
+from attestmem.access.sight import Sight
 from attestmem.ledger.errors import InvalidInput, NotFound
 from attestmem.ledger.events.base import PPM
 from attestmem.ledger.events.oversight import AnswerOverridden, CitationsChecked, OverrideGround
 from attestmem.ledger.events.reads import AbstentionResolved, RecallAnswered, Resolution
 from attestmem.ledger.log import Entry
 from attestmem.projections.session import Reading, Writing
-from attestmem.projections.sight import Sight
 from attestmem.records.receipts import by_receipt
 
 

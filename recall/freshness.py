@@ -3,9 +3,9 @@
 from datetime import timedelta
 from typing import Literal
 
+from attestmem.access.lineage import Lineage, Record
 from attestmem.ledger.clock import to_micros
-from attestmem.projections.folds.tables import RecordRow
-from attestmem.projections.lineage import Lineage, Record
+from attestmem.projections.tables.record_tables import RecordRow
 from attestmem.recall.rules import FactRules
 from attestmem.recall.trust import Trust
 

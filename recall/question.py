@@ -7,7 +7,7 @@ from typing import Annotated
 
 from pydantic import BeforeValidator, Discriminator, Field, Tag
 
-from attestmem.projections.arguments import Links, Name, Time
+from attestmem.inputs.arguments import Links, Name, Time
 from attestmem.recall.calibration.parameters import Profile
 from attestmem.records.receipts import Request
 

@@ -7,6 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
+from attestmem.access.sight import Sight, acting, sight_of
 from attestmem.ledger.clock import to_fact, to_micros
 from attestmem.ledger.errors import IntegrityError, ModelMismatch, ServiceUnavailable, StoreError
 from attestmem.ledger.events.base import PPM
@@ -15,12 +16,11 @@ from attestmem.ledger.log import Part
 from attestmem.ledger.sealing import new_id
 from attestmem.models.embedding import require_same_embedder
 from attestmem.models.inference import Models
-from attestmem.projections.folds import names
-from attestmem.projections.folds.records import by_ids
 from attestmem.projections.index.protocol import Moved
 from attestmem.projections.session import Reading, Writing
-from attestmem.projections.sight import Sight, acting, sight_of
 from attestmem.projections.store import Store
+from attestmem.projections.tables import names
+from attestmem.projections.tables.records import by_ids
 from attestmem.recall.calibration.parameters import Calibration
 from attestmem.recall.calibration.profiles import calibration_in_force
 from attestmem.recall.corpus import VisibleCorpus

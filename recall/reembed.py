@@ -10,8 +10,8 @@ from attestmem.ledger.log import Part
 from attestmem.models.embedding import embed
 from attestmem.models.inference import Models
 from attestmem.projections import content, settings
-from attestmem.projections.folds.tables import records, versions
 from attestmem.projections.store import Store
+from attestmem.projections.tables.record_tables import records, versions
 
 _BATCH = 128
 

@@ -10,8 +10,8 @@ from collections.abc import Iterable
 
 from attestmem.ledger.log import Part
 from attestmem.ledger.sealing import seal, unseal
-from attestmem.projections.folds import names
 from attestmem.projections.session import Reading, Writing
+from attestmem.projections.tables import names
 
 PART = "reference"
 

@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from attestmem.projections.lineage import Record
+from attestmem.access.lineage import Record
 
 
 class _Frozen(BaseModel):

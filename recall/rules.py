@@ -15,13 +15,13 @@ from pydantic import (
     model_validator,
 )
 
+from attestmem.access.lineage import Record
+from attestmem.inputs.arguments import Name, Names, describe
 from attestmem.ledger import durations
 from attestmem.ledger.errors import InvalidInput
 from attestmem.ledger.events.settings import FactRulesSet
 from attestmem.ledger.files.vault import STORE_KEY
 from attestmem.ledger.log import END, Part
-from attestmem.projections.arguments import Name, Names, describe
-from attestmem.projections.lineage import Record
 from attestmem.projections.session import Reading, Writing
 
 _ISO_DURATION = TypeAdapter(timedelta)

@@ -4,10 +4,10 @@ from collections.abc import Collection, Sequence
 
 from sqlalchemy import bindparam, select
 
+from attestmem.access.lineage import Lineage, Record
 from attestmem.ledger.storage.database import AnyRow
 from attestmem.ledger.storage.prepared import Prepared, among
-from attestmem.projections.folds.tables import RecordRow, opinions, records
-from attestmem.projections.lineage import Lineage, Record
+from attestmem.projections.tables.record_tables import RecordRow, opinions, records
 from attestmem.recall.results import TrustBasis
 from attestmem.records.read import within_grants
 

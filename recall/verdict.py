@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from itertools import chain, zip_longest
 
-from attestmem.projections.folds.tables import RecordRow
+from attestmem.projections.tables.record_tables import RecordRow
 from attestmem.projections.tombstones import phrases, spoken
 from attestmem.recall.question import Question
 from attestmem.recall.results import (

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from attestmem.projections.folds.tables import RecordRow
-from attestmem.projections.lineage import Record
-from attestmem.projections.normal_forms import normalize
+from attestmem.access.lineage import Record
+from attestmem.inputs.normal_forms import normalize
+from attestmem.projections.tables.record_tables import RecordRow
 from attestmem.recall import trust as trusting
 from attestmem.recall.corpus import VisibleCorpus
 from attestmem.recall.freshness import Staleness, staleness

@@ -3,16 +3,16 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from attestmem.access.lineage import Lineage, Record
+from attestmem.access.sight import Sight, acting
+from attestmem.inputs.arguments import Draft, Name
 from attestmem.ledger.clock import from_micros
 from attestmem.ledger.errors import Denied
-from attestmem.projections.arguments import Draft, Name
-from attestmem.projections.folds import names
-from attestmem.projections.folds.records import by_tag
-from attestmem.projections.folds.tables import RecordRow
-from attestmem.projections.lineage import Lineage, Record
 from attestmem.projections.session import Reading
-from attestmem.projections.sight import Sight, acting
 from attestmem.projections.store import Store
+from attestmem.projections.tables import names
+from attestmem.projections.tables.record_tables import RecordRow
+from attestmem.projections.tables.records import by_tag
 from attestmem.records.receipts import Request, log_read
 
 FIRST_WRITTEN = "first_written"

@@ -8,6 +8,8 @@ from typing import Annotated, Literal
 from pydantic import AfterValidator, BaseModel, ConfigDict, Discriminator, Tag
 from sqlalchemy import or_, select
 
+from attestmem.access.sight import Sight
+from attestmem.inputs.arguments import Name
 from attestmem.ledger.clock import from_micros, to_fact
 from attestmem.ledger.errors import ErasureHeld, InvalidInput, NotFound
 from attestmem.ledger.events.access import (
@@ -22,14 +24,12 @@ from attestmem.ledger.events.log import OWNER
 from attestmem.ledger.log import END
 from attestmem.ledger.sealing import new_id
 from attestmem.ledger.storage.database import AnyRow
-from attestmem.projections.arguments import Name
-from attestmem.projections.folds import names
-from attestmem.projections.folds.access import grants, in_force, roles
-from attestmem.projections.folds.people import person
-from attestmem.projections.folds.tables import records
-from attestmem.projections.pages import Page, everything, rows_after
 from attestmem.projections.session import Reading, Writing
-from attestmem.projections.sight import Sight
+from attestmem.projections.tables import names
+from attestmem.projections.tables.access import grants, in_force, roles
+from attestmem.projections.tables.people import person
+from attestmem.projections.tables.record_tables import records
+from attestmem.records.pages import Page, everything, rows_after
 
 
 class All(BaseModel):

@@ -6,15 +6,15 @@ from dataclasses import dataclass
 
 from pydantic import BaseModel, ConfigDict
 
+from attestmem.access.lineage import Lineage
+from attestmem.access.sight import Sight
+from attestmem.inputs.arguments import RETRY_KEY, Draft
 from attestmem.ledger.errors import Denied, Erased, InvalidInput, NotFound
 from attestmem.projections import tombstones
-from attestmem.projections.arguments import RETRY_KEY, Draft
 from attestmem.projections.content import Sealed
-from attestmem.projections.folds import names
-from attestmem.projections.folds.tables import RecordRow
-from attestmem.projections.lineage import Lineage
 from attestmem.projections.session import Reading
-from attestmem.projections.sight import Sight
+from attestmem.projections.tables import names
+from attestmem.projections.tables.record_tables import RecordRow
 from attestmem.records import repeats
 
 

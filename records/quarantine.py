@@ -7,20 +7,20 @@ from typing import Annotated
 from pydantic import BaseModel, ConfigDict, Field
 from sqlalchemy import select
 
+from attestmem.access.sight import Sight
+from attestmem.inputs.arguments import Name
 from attestmem.ledger.clock import from_micros
 from attestmem.ledger.errors import NotFound
 from attestmem.ledger.events.oversight import QuarantineLifted, VersionsQuarantined
 from attestmem.ledger.log import Part
 from attestmem.ledger.storage.database import chunks
 from attestmem.projections import tombstones
-from attestmem.projections.arguments import Name
-from attestmem.projections.folds.access import in_force
-from attestmem.projections.folds.quarantine import quarantine
-from attestmem.projections.folds.records import by_ids
-from attestmem.projections.folds.tables import RecordRow, records, versions
-from attestmem.projections.pages import Page, rows_after
 from attestmem.projections.session import Reading, Writing
-from attestmem.projections.sight import Sight
+from attestmem.projections.tables.access import in_force
+from attestmem.projections.tables.quarantine import quarantine
+from attestmem.projections.tables.record_tables import RecordRow, records, versions
+from attestmem.projections.tables.records import by_ids
+from attestmem.records.pages import Page, rows_after
 
 
 class VersionId(BaseModel):

@@ -6,15 +6,15 @@ from itertools import islice
 from pydantic import BaseModel, ConfigDict
 from sqlalchemy import ColumnElement, or_, select, true
 
+from attestmem.access.lineage import Lineage, Record
+from attestmem.access.selection import select_visible
+from attestmem.access.sight import Sight, acting
 from attestmem.ledger.errors import NotFound
-from attestmem.projections.folds import names
-from attestmem.projections.folds.tables import RecordRow, records
-from attestmem.projections.index.selection import select_visible
-from attestmem.projections.lineage import Lineage, Record
-from attestmem.projections.pages import Page, open_cursor, seal_cursor
 from attestmem.projections.session import Reading
-from attestmem.projections.sight import Sight, acting
 from attestmem.projections.store import Store
+from attestmem.projections.tables import names
+from attestmem.projections.tables.record_tables import RecordRow, records
+from attestmem.records.pages import Page, open_cursor, seal_cursor
 from attestmem.records.receipts import Request, log_read
 
 NO_SUCH_RECORD = "there is no such record"

@@ -6,17 +6,17 @@ from typing import Any
 from pydantic import BaseModel
 from sqlalchemy import bindparam, select
 
+from attestmem.access.lineage import Record
+from attestmem.access.sight import Sight
 from attestmem.ledger.events.reads import Disclosed, Outcome, ReadKind, RecordsRead
 from attestmem.ledger.log import Part
 from attestmem.ledger.sealing import new_id
 from attestmem.ledger.storage.database import AnyRow
 from attestmem.ledger.storage.prepared import Prepared
-from attestmem.projections.folds.reads import reads, unattributed
-from attestmem.projections.folds.records import by_ids
-from attestmem.projections.folds.tables import RecordRow
-from attestmem.projections.lineage import Record
 from attestmem.projections.session import Reading, Writing
-from attestmem.projections.sight import Sight
+from attestmem.projections.tables.reads import reads, unattributed
+from attestmem.projections.tables.record_tables import RecordRow
+from attestmem.projections.tables.records import by_ids
 
 # Requests within one such stretch of the log share a key, which goes when all have their cause.
 _STRETCH = 64

@@ -9,16 +9,16 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict
 
+from attestmem.access.lineage import Lineage, Record
+from attestmem.access.sight import Sight, acting, sight_of
 from attestmem.ledger.storage.database import chunks
 from attestmem.models.embedding import require_same_embedder
 from attestmem.models.inference import Models
 from attestmem.models.passages import split
 from attestmem.projections import content
-from attestmem.projections.folds import names
-from attestmem.projections.lineage import Lineage, Record
 from attestmem.projections.session import Reading
-from attestmem.projections.sight import Sight, acting, sight_of
 from attestmem.projections.store import Store
+from attestmem.projections.tables import names
 from attestmem.records.read import visible_rows
 from attestmem.records.receipts import Request, log_read
 

@@ -4,14 +4,14 @@ The reply depends only on records that the writer can read or wrote itself, with
 of an erased record is `Erased`, so that a late retry cannot bring it back.
 """
 
+from attestmem.access.lineage import Lineage
 from attestmem.ledger.errors import Erased, InvalidInput
 from attestmem.projections import content, tombstones
 from attestmem.projections.content import Sealed
-from attestmem.projections.folds import names
-from attestmem.projections.folds.names import Known
-from attestmem.projections.folds.records import by_tag
-from attestmem.projections.folds.tables import RecordRow
-from attestmem.projections.lineage import Lineage
+from attestmem.projections.tables import names
+from attestmem.projections.tables.names import Known
+from attestmem.projections.tables.record_tables import RecordRow
+from attestmem.projections.tables.records import by_tag
 
 _NOT_CONTENT = {"idempotency_key", "retry", "derived_from"}
 _ERASED = (

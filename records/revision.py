@@ -4,6 +4,8 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
+from attestmem.access.lineage import TURN_UNIT, Lineage, Record, turn_offset
+from attestmem.access.sight import Sight, acting, sight_of
 from attestmem.ledger.clock import to_micros
 from attestmem.ledger.errors import Denied, ErasureHeld, InvalidInput, NotFound, VersionConflict
 from attestmem.ledger.events.records import OPINIONS, MemoryCorrected, Stance
@@ -11,12 +13,10 @@ from attestmem.ledger.log import Part
 from attestmem.models.embedding import claim_embedder, embed, require_same_embedder
 from attestmem.models.inference import Models
 from attestmem.projections import content
-from attestmem.projections.folds import names
-from attestmem.projections.folds.tables import RecordRow
-from attestmem.projections.lineage import TURN_UNIT, Lineage, Record, turn_offset
 from attestmem.projections.session import Reading, Writing
-from attestmem.projections.sight import Sight, acting, sight_of
 from attestmem.projections.store import Store
+from attestmem.projections.tables import names
+from attestmem.projections.tables.record_tables import RecordRow
 from attestmem.records.read import NO_SUCH_RECORD
 from attestmem.records.receipts import log_read, log_repeat
 from attestmem.records.write import source_tag

@@ -8,8 +8,8 @@ from weakref import WeakKeyDictionary
 from attestmem.ledger.clock import SECOND
 from attestmem.ledger.errors import ServiceUnavailable
 from attestmem.ledger.events.tokens import RevokedTokenUsed
-from attestmem.projections.folds import tokens
 from attestmem.projections.store import Store
+from attestmem.projections.tables import tokens
 
 _QUIET = 60 * SECOND
 

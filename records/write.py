@@ -4,6 +4,9 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
+from attestmem.access.lineage import TURN_UNIT, Lineage, Record, turn_offset
+from attestmem.access.schedules import agenda
+from attestmem.access.sight import Sight, acting, sight_of
 from attestmem.ledger.clock import from_micros, to_micros
 from attestmem.ledger.events.records import MemoryWritten
 from attestmem.ledger.log import Part
@@ -12,13 +15,10 @@ from attestmem.ledger.storage.database import chunks
 from attestmem.models.embedding import claim_embedder, embed, require_same_embedder
 from attestmem.models.inference import Models
 from attestmem.projections.content import Sealed, Vectors
-from attestmem.projections.folds import names
-from attestmem.projections.folds.tables import RecordRow
-from attestmem.projections.lineage import TURN_UNIT, Lineage, Record, turn_offset
-from attestmem.projections.schedules import agenda
 from attestmem.projections.session import Reading, Writing
-from attestmem.projections.sight import Sight, acting, sight_of
 from attestmem.projections.store import Store
+from attestmem.projections.tables import names
+from attestmem.projections.tables.record_tables import RecordRow
 from attestmem.records import repeats
 from attestmem.records.plan import ImportCounts, Write, WritePlan, plan_writes, require_grants, sealed
 from attestmem.records.receipts import log_repeat

@@ -7,22 +7,22 @@ from datetime import date, datetime
 from pydantic import BaseModel, ConfigDict
 from sqlalchemy import select
 
+from attestmem.access.schedules.deadline import after, day_of
+from attestmem.access.sight import limits
 from attestmem.ledger.clock import from_micros
 from attestmem.ledger.errors import InvalidInput, NotFound
 from attestmem.ledger.events.erasure import HoldGround, HoldPlaced, HoldReleased
 from attestmem.ledger.log import END
 from attestmem.ledger.sealing import new_id
 from attestmem.ledger.storage.database import AnyRow
-from attestmem.projections.folds import names
-from attestmem.projections.folds.access import holds, in_force
-from attestmem.projections.folds.erasures import erasures, names_taken
-from attestmem.projections.folds.people import person
-from attestmem.projections.folds.records import by_ids
-from attestmem.projections.folds.tables import RecordRow
-from attestmem.projections.pages import Page, rows_after
-from attestmem.projections.schedules.deadline import after, day_of
 from attestmem.projections.session import Reading, Writing
-from attestmem.projections.sight import limits
+from attestmem.projections.tables import names
+from attestmem.projections.tables.access import holds, in_force
+from attestmem.projections.tables.erasures import erasures, names_taken
+from attestmem.projections.tables.people import person
+from attestmem.projections.tables.record_tables import RecordRow
+from attestmem.projections.tables.records import by_ids
+from attestmem.records.pages import Page, rows_after
 from attestmem.retention.erasure.extent import concerning, divide, waited_for
 from attestmem.retention.erasure.request import resume_unheld
 from attestmem.retention.expiry.due import set_aside_expired

@@ -9,15 +9,14 @@ from sqlalchemy import select
 
 from attestmem.ledger.events.requests import SweepCompleted
 from attestmem.projections import retirement, settings
-from attestmem.projections.folds import names
-from attestmem.projections.folds.reads import reads, unattributed
 from attestmem.projections.session import Reading
 from attestmem.projections.store import Store
+from attestmem.projections.tables import names
+from attestmem.projections.tables.reads import reads, unattributed
 from attestmem.retention.erasure.eraser import Eraser
-from attestmem.retention.expiry import due, policy_versions
+from attestmem.retention.expiry import due, policy_versions, unused_names
 from attestmem.retention.lease import lease
 from attestmem.retention.notices import closing
-from attestmem.retention.privacy import answers, unused_names
 
 _MOST_PER_COMMIT = 500
 _COUNTS = ("records", "queries", "tombstones", "audit_days", "names")
@@ -96,7 +95,10 @@ def _expire_names(store: Store) -> int:
     return len(slots)
 
 
-def sweep(store: Store, eraser: Eraser, drain: Callable[[], object], principal: str) -> Sweep:
+def sweep(
+    store: Store, eraser: Eraser, principal: str, *, drain: Callable[[], object], settle: Callable[[], object]
+) -> Sweep:
+    """`drain` gives each abstention its cause, and `settle` closes the requests whose erasure has ended."""
     with lease(store.ledger) as free:
         if not free:
             with store.reading() as reading:
@@ -119,7 +121,7 @@ def sweep(store: Store, eraser: Eraser, drain: Callable[[], object], principal: 
             afterwards.callback(eraser.finish)
             queries, days, held_back = _expire_reads(store, drain)
             dropped = _expire_names(store)
-        answers.settle(store, principal)
+        settle()
         counts = dict(zip(_COUNTS, (len(content.going), queries, tombstones, days, dropped), strict=True))
         # Under a policy, a sweep that finds nothing is logged too, as evidence that retention runs.
         if policy or any(counts.values()):

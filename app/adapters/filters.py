@@ -6,8 +6,8 @@ import re
 from collections.abc import Callable, Mapping
 from typing import Any
 
+from attestmem.inputs.arguments import MAX_METADATA_DEPTH
 from attestmem.ledger.errors import InvalidInput
-from attestmem.projections.arguments import MAX_METADATA_DEPTH
 
 Test = Callable[[Any], bool]
 

@@ -6,10 +6,10 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
 from typing import Any, NamedTuple
 
+from attestmem.access.lineage import Record
+from attestmem.inputs.arguments import MAX_NAME
 from attestmem.ledger.errors import InvalidInput
 from attestmem.models.passages import key_words
-from attestmem.projections.arguments import MAX_NAME
-from attestmem.projections.lineage import Record
 from attestmem.records.facts import FIRST_WRITTEN
 
 Namespace = tuple[str, ...]

@@ -16,9 +16,9 @@ from attestmem import telemetry
 from attestmem.adapters.mcp_arguments import tidied
 from attestmem.adapters.mcp_tools import INSTRUCTIONS, TOOLS, AgentTool
 from attestmem.api.operation import OPERATIONS
+from attestmem.inputs.arguments import describe
 from attestmem.ledger.errors import AttestmemError
 from attestmem.memory import Memory
-from attestmem.projections.arguments import describe
 from attestmem.recall.calibration.parameters import Profile
 from attestmem.recall.results import Unavailable
 

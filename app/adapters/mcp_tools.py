@@ -7,9 +7,9 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, create_model
 
+from attestmem.access.lineage import Record
 from attestmem.api.operation import OPERATIONS
 from attestmem.memory import Memory
-from attestmem.projections.lineage import Record
 from attestmem.recall.brief import Brief
 from attestmem.recall.followups import CitationCheck
 from attestmem.recall.results import Result

@@ -7,16 +7,16 @@ from typing import Annotated
 
 from pydantic import Field
 
+from attestmem.access.sight import acting
 from attestmem.api.operation import Facet, operation
+from attestmem.inputs.arguments import MAX_LINKS, Name, Note, Time
 from attestmem.ledger.clock import from_micros
 from attestmem.ledger.events.access import Action, Role
-from attestmem.projections.arguments import MAX_LINKS, Name, Note, Time
-from attestmem.projections.pages import Limit, Page, everything
-from attestmem.projections.sight import acting
 from attestmem.recall import rules as fact_rules
 from attestmem.recall.rules import FactRule, FactRules
 from attestmem.records import grants
 from attestmem.records.grants import ALL, Grant, NameOrAll, Principal, RoleHolder
+from attestmem.records.pages import Limit, Page, everything
 
 MAX_EMERGENCY_MINUTES = 24 * 60
 

@@ -10,6 +10,7 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field, ValidationError
 
+from attestmem.access.sight import Sight, acting
 from attestmem.api.operation import Facet, operation
 from attestmem.audit.folder import as_path, begins_with, staged
 from attestmem.audit.report import bundle, issue, schedules, summary
@@ -24,16 +25,15 @@ from attestmem.audit.trail.explanation import Explanation, explain
 from attestmem.audit.trail.exposure import Exposure, exposure
 from attestmem.audit.trail.filters import AuditPage, Filter, matching_page
 from attestmem.audit.verify.offline import LEAF, PROOF
+from attestmem.inputs.arguments import Name, Time, describe
 from attestmem.ledger import signing
 from attestmem.ledger.clock import to_micros
 from attestmem.ledger.errors import IntegrityError, InvalidInput, NotFound
 from attestmem.ledger.events.reads import AuditRead, Cause, Outcome, ReadKind
 from attestmem.ledger.log import END
-from attestmem.projections import register
-from attestmem.projections.arguments import Name, Time, describe
-from attestmem.projections.pages import Limit
-from attestmem.projections.register import Register, RegisterVersion
-from attestmem.projections.sight import Sight, acting
+from attestmem.records import processing_register
+from attestmem.records.pages import Limit
+from attestmem.records.processing_register import Register, RegisterVersion
 from attestmem.records.receipts import by_receipt
 
 
@@ -181,7 +181,7 @@ class Audit(Facet):
         """Put a register of processing in force, as its next version. For privacy officers."""
         with self._store.writing() as writing:
             by = acting(writing, self._principal, "privacy_officer").principal
-            return register.put_in_force(writing, by, document)
+            return processing_register.put_in_force(writing, by, document)
 
     @operation("audit.register", repeatable=True, view=True)
     def register(self, *, as_of: Until | None = None) -> RegisterVersion | None:
@@ -189,7 +189,7 @@ class Audit(Facet):
         self._require("auditor", "privacy_officer")
         with self._store.reading() as reading:
             at = END if as_of is None else reading.ledger.size_at(reading.connection, to_micros(as_of))
-            return register.in_force(reading, at)
+            return processing_register.in_force(reading, at)
 
     def _draft(self, operation: str, since: datetime | None, until: datetime | None) -> Statement:
         _require_order(since, until)

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from pydantic import Field
 
+from attestmem.access.sight import acting
 from attestmem.api.operation import Facet, operation
 from attestmem.api.records.recall import RecallingCalls
 from attestmem.api.records.writes import WritingCalls
@@ -13,7 +14,6 @@ from attestmem.ledger.clock import from_micros
 from attestmem.ledger.errors import InvalidInput, ModelMismatch
 from attestmem.ledger.events.log import OWNER
 from attestmem.models.embedding import require_same_embedder
-from attestmem.projections.sight import acting
 from attestmem.recall.calibration import profiles
 from attestmem.recall.calibration.parameters import (
     Calibration,

@@ -6,6 +6,7 @@ from typing import Annotated
 
 from pydantic import BaseModel, ConfigDict, Field, SecretStr
 
+from attestmem.access.sight import acting
 from attestmem.api.operation import Facet, operation
 from attestmem.audit.folder import as_path
 from attestmem.ledger import signing
@@ -14,9 +15,8 @@ from attestmem.ledger.errors import InvalidInput, MasterKeyError, StoreError
 from attestmem.ledger.events.log import BackupStarted, MasterKeyRotated, SigningKeyRotated
 from attestmem.ledger.files import durable
 from attestmem.ledger.files.vault import Vault
-from attestmem.projections.sight import acting
-from attestmem.retention.backup import backup
-from attestmem.retention.backup.backup import Backup
+from attestmem.recovery.backup import backup
+from attestmem.recovery.backup.backup import Backup
 
 _Folder = Annotated[str, Field(min_length=1, max_length=4096, pattern=r"^[^\x00]+$")]
 

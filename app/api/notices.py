@@ -2,13 +2,13 @@
 
 from functools import partial
 
+from attestmem.access.sight import acting
 from attestmem.api.operation import Facet, operation
+from attestmem.inputs.arguments import Name
 from attestmem.projections import retirement
-from attestmem.projections.arguments import Name
-from attestmem.projections.folds import names
-from attestmem.projections.pages import Limit, Page, everything
-from attestmem.projections.sight import acting
+from attestmem.projections.tables import names
 from attestmem.records.grants import Principal
+from attestmem.records.pages import Limit, Page, everything
 from attestmem.retention.notices import closing, consumers, outbox
 from attestmem.retention.notices.consumers import Consumer, KeepDays, WebhookUrl
 from attestmem.retention.notices.courier import Courier

@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING, Annotated, Any, Concatenate, ParamSpec, Protoc
 from pydantic import BaseModel, ConfigDict, GetPydanticSchema, TypeAdapter, ValidationError, create_model
 
 from attestmem import telemetry
+from attestmem.access.sight import Sight, sight_of
+from attestmem.inputs.arguments import describe
 from attestmem.ledger.errors import Denied, InvalidInput, ServiceUnavailable, StoreError
 from attestmem.ledger.events.access import Role
 from attestmem.ledger.events.reads import AuditRead, CallDenied
-from attestmem.projections.arguments import describe
 from attestmem.projections.calls.caller import EMBEDDED, Caller, calling
-from attestmem.projections.folds import names
-from attestmem.projections.sight import Sight, sight_of
+from attestmem.projections.tables import names
 from attestmem.runtime import forks
 
 if TYPE_CHECKING:

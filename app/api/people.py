@@ -1,17 +1,16 @@
 """`memory.people`: what people are called, and which subjects are one person."""
 
+from attestmem.access.sight import acting
 from attestmem.api.operation import Facet, operation
+from attestmem.inputs.arguments import Links, Name
 from attestmem.ledger.errors import InvalidInput, NotFound
-from attestmem.projections.arguments import Links, Name
-from attestmem.projections.folds import names
-from attestmem.projections.folds.people import person
-from attestmem.projections.pages import Limit
-from attestmem.projections.sight import acting
+from attestmem.privacy import answers, links
+from attestmem.projections.tables import names
+from attestmem.projections.tables.people import person
+from attestmem.records.pages import Limit
 from attestmem.records.people import matches, register
 from attestmem.records.people.matches import PersonMatch
 from attestmem.records.people.register import Person, RegisterCounts, Registration, Registrations
-from attestmem.retention import links
-from attestmem.retention.privacy import answers
 
 
 class People(Facet):

@@ -8,27 +8,27 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field
 
+from attestmem.access.sight import acting
 from attestmem.api.notices import NoticeCalls
 from attestmem.api.operation import operation
 from attestmem.audit.folder import as_path
+from attestmem.inputs.arguments import MAX_LINKS, Links, Name, Names, Note, Time
 from attestmem.ledger.clock import to_fact
 from attestmem.ledger.errors import InvalidInput
 from attestmem.ledger.events.reads import AuditRead
 from attestmem.ledger.events.requests import RefusalGround, RequestKind
+from attestmem.privacy import answers, export, requests, restriction, review
+from attestmem.privacy.deadlines import MOST_EXTRA_MONTHS, read_day
+from attestmem.privacy.disclosures import Disclosure, disclosure_page
+from attestmem.privacy.languages import Language
+from attestmem.privacy.mentions import Mention
+from attestmem.privacy.package import Export, Letter
+from attestmem.privacy.requests import PrivacyRequest
+from attestmem.privacy.review import Review
 from attestmem.projections import retirement
-from attestmem.projections.arguments import MAX_LINKS, Links, Name, Names, Note, Time
-from attestmem.projections.folds import names
-from attestmem.projections.folds.people import person
-from attestmem.projections.pages import Limit, Page, everything
-from attestmem.projections.sight import acting
-from attestmem.retention.privacy import answers, export, requests, restriction, review
-from attestmem.retention.privacy.deadlines import MOST_EXTRA_MONTHS, read_day
-from attestmem.retention.privacy.disclosures import Disclosure, disclosure_page
-from attestmem.retention.privacy.languages import Language
-from attestmem.retention.privacy.mentions import Mention
-from attestmem.retention.privacy.package import Export, Letter
-from attestmem.retention.privacy.requests import PrivacyRequest
-from attestmem.retention.privacy.review import Review
+from attestmem.projections.tables import names
+from attestmem.projections.tables.people import person
+from attestmem.records.pages import Limit, Page, everything
 
 Day = Annotated[date, BeforeValidator(read_day)]
 Reasons = Annotated[Mapping[Name, Note], Field(max_length=MAX_LINKS)]
@@ -200,7 +200,7 @@ class Privacy(NoticeCalls):
         language: Language = "en",
     ) -> Export:
         """Write the package as package.html and package.json, on this machine. The request stays open."""
-        from attestmem.retention.privacy.documents import package_files
+        from attestmem.privacy.documents import package_files
 
         out = as_path(folder, "folder")
         package_files.check_folder(out, self.request(id).id)
@@ -217,7 +217,7 @@ class Privacy(NoticeCalls):
         It greets `addressee`, or else the person's first registered name, which an erasure has taken. The
         controller's details come from the register of processing. Nothing is stored or sent.
         """
-        from attestmem.retention.privacy.documents import letter
+        from attestmem.privacy.documents import letter
 
         self._require("privacy_officer")
         answers.settle(self._store, self._principal)

@@ -7,17 +7,18 @@ from functools import partial
 from operator import attrgetter
 from typing import cast
 
+from attestmem.access.schedules.deadline import day_of
+from attestmem.access.schedules.marks import marks_of
+from attestmem.access.sight import acting
 from attestmem.api.operation import Facet, operation
+from attestmem.inputs.arguments import Ids, Name, Note
 from attestmem.ledger.durations import Period, seconds
 from attestmem.ledger.events.erasure import HoldGround
+from attestmem.privacy import answers
 from attestmem.projections import retirement
-from attestmem.projections.arguments import Ids, Name, Note
-from attestmem.projections.folds import names
-from attestmem.projections.pages import Limit, Page, everything
-from attestmem.projections.schedules.deadline import day_of
-from attestmem.projections.schedules.marks import marks_of
-from attestmem.projections.sight import acting
+from attestmem.projections.tables import names
 from attestmem.records.grants import Principal, set_role
+from attestmem.records.pages import Limit, Page, everything
 from attestmem.retention import holds, sweep
 from attestmem.retention.erasure import preview, steps
 from attestmem.retention.erasure.certificate import Certificate
@@ -30,7 +31,6 @@ from attestmem.retention.expiry.policy import Policy
 from attestmem.retention.expiry.policy_versions import PolicyChange, PolicyVersion
 from attestmem.retention.expiry.review import Awaiting, Due
 from attestmem.retention.holds import Hold
-from attestmem.retention.privacy import answers
 from attestmem.retention.sweep import Sweep
 
 
@@ -293,7 +293,11 @@ class Retention(Facet):
                 return sweep.dry_run(reading)
         runtime = self._runtime
         return sweep.sweep(
-            self._store, runtime.eraser, lambda: runtime.attributor.drain(force=True), self._principal
+            self._store,
+            runtime.eraser,
+            self._principal,
+            drain=partial(runtime.attributor.drain, force=True),
+            settle=partial(answers.settle, self._store, self._principal),
         )
 
     @operation("retention.schedule", local=True)

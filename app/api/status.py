@@ -4,12 +4,12 @@ from pydantic import BaseModel, ConfigDict
 from sqlalchemy import func, select
 
 from attestmem.api.operation import Facet, operation
+from attestmem.inputs.languages import language_notice
 from attestmem.ledger.envelope import FORMAT
 from attestmem.ledger.errors import ModelMismatch
 from attestmem.models.embedding import require_same_embedder
 from attestmem.projections import content
-from attestmem.projections.folds.tables import records
-from attestmem.projections.index.languages import language_notice
+from attestmem.projections.tables.record_tables import records
 from attestmem.recall.calibration.parameters import PROFILES, Languages, Profile
 from attestmem.recall.calibration.profiles import calibration_in_force
 

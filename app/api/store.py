@@ -11,18 +11,18 @@ from pydantic import BaseModel, ConfigDict, Field
 from attestmem.api.operation import Facet, operation
 from attestmem.config.languages import keep_languages
 from attestmem.config.store import CONFIG_FILE
+from attestmem.inputs.arguments import Time
 from attestmem.ledger.clock import from_micros, to_micros
 from attestmem.ledger.errors import InvalidInput
 from attestmem.ledger.events.upkeep import TimeConfirmed
 from attestmem.ledger.timekeeper import TOLERANCE
 from attestmem.ledger.verification import Verification
-from attestmem.projections.arguments import Time
-from attestmem.projections.folds import names, placement
 from attestmem.projections.index.protocol import Moved
+from attestmem.projections.tables import names, placement
 from attestmem.recall import reembed
-from attestmem.retention.backup.backup import locate
-from attestmem.retention.repair import examination
-from attestmem.retention.repair.damage import Repair
+from attestmem.recovery.backup.backup import locate
+from attestmem.recovery.repair import examination
+from attestmem.recovery.repair.damage import Repair
 
 _Folder = Annotated[str, Field(min_length=1, max_length=4096, pattern=r"^[^\x00]+$")]
 

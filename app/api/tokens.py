@@ -5,16 +5,16 @@ from typing import Annotated
 
 from pydantic import Field
 
+from attestmem.access.sight import acting
 from attestmem.api.operation import Facet, operation
+from attestmem.inputs.arguments import Name, Time
 from attestmem.ledger import signing
 from attestmem.ledger.clock import DAY, to_fact
 from attestmem.ledger.errors import Denied, InvalidInput
 from attestmem.ledger.events.log import OWNER
-from attestmem.projections.arguments import Name, Time
-from attestmem.projections.folds import tokens
-from attestmem.projections.folds.tokens import IssuedToken, Token
-from attestmem.projections.pages import Limit, Page, everything
-from attestmem.projections.sight import acting
+from attestmem.records import tokens
+from attestmem.records.pages import Limit, Page, everything
+from attestmem.records.tokens import IssuedToken, Token
 
 DEFAULT_DAYS = 90
 MAX_DAYS = 3_650

@@ -18,8 +18,8 @@ from attestmem import telemetry
 from attestmem.api.operation import Operation
 from attestmem.client import protocol
 from attestmem.client.exchange import Exchange, problem_in
+from attestmem.inputs.arguments import describe
 from attestmem.ledger.errors import InvalidInput, ServiceUnavailable, StoreError
-from attestmem.projections.arguments import describe
 from attestmem.projections.calls.caller import Caller
 
 Seconds = Annotated[float, Field(gt=0, allow_inf_nan=False)]

@@ -16,9 +16,9 @@ from pydantic_core import PydanticSerializationError, to_json
 
 from attestmem.api.operation import Operation
 from attestmem.client import protocol
+from attestmem.inputs.arguments import RETRY_KEY
 from attestmem.ledger.errors import AttestmemError, Denied, InvalidInput, ServiceUnavailable
 from attestmem.ledger.sealing import new_id
-from attestmem.projections.arguments import RETRY_KEY
 from attestmem.recall.results import Unavailable
 
 logger = logging.getLogger("attestmem.client")

@@ -8,8 +8,8 @@ from urllib.parse import urlsplit
 from pydantic import Field, ValidationError, model_validator
 from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDict
 
+from attestmem.inputs.arguments import describe
 from attestmem.ledger.errors import InvalidInput
-from attestmem.projections.arguments import describe
 
 MIB = 2**20
 

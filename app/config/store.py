@@ -12,11 +12,11 @@ from pydantic import Field, SecretStr, ValidationError, field_validator, model_v
 from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDict, SettingsError
 
 from attestmem.audit.witness.settings import WitnessAddress
+from attestmem.inputs.arguments import describe
 from attestmem.ledger.envelope import FORMAT, require_known_format
 from attestmem.ledger.errors import InvalidInput, StoreError
 from attestmem.ledger.storage.database import postgres_url
 from attestmem.models.pins import DEFAULT_EMBEDDER, DEFAULT_READER, DEFAULT_RERANKER, MULTILINGUAL
-from attestmem.projections.arguments import describe
 from attestmem.recall.calibration.parameters import Profile
 
 logger = logging.getLogger("attestmem.config")

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from attestmem.config.service import ServiceSettings, load_settings
 from attestmem.ledger.errors import InvalidInput, ServiceUnavailable
-from attestmem.projections.folds import tokens
+from attestmem.projections.tables import tokens
 from attestmem.records.revoked_tokens import note_refusal
 from attestmem.runtime.lifetime import Runtime
 

@@ -14,8 +14,8 @@ from attestmem.importing.formats.rows import RowFile
 from attestmem.importing.formats.source import FilePath, Source, open_source
 from attestmem.importing.options import ImportOptions
 from attestmem.importing.values import as_items, as_name, is_blank, is_null
+from attestmem.inputs.arguments import describe
 from attestmem.ledger.errors import InvalidInput
-from attestmem.projections.arguments import describe
 from attestmem.records.people.register import RegisterCounts, Registration
 
 BATCH_ROWS = 500

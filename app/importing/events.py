@@ -12,9 +12,9 @@ from attestmem.importing.formats.rows import RowFile
 from attestmem.importing.formats.source import FilePath, open_source
 from attestmem.importing.options import ImportOptions
 from attestmem.importing.values import as_name, is_blank, is_null
+from attestmem.inputs.arguments import describe
 from attestmem.ledger.errors import InvalidInput
 from attestmem.ledger.storage.database import chunks
-from attestmem.projections.arguments import describe
 from attestmem.retention.expiry.marking import MOST_ROWS, Mark, MarkCounts
 
 

@@ -15,8 +15,8 @@ from attestmem.importing.formats.source import FilePath, Source, open_source
 from attestmem.importing.former import FormerReader
 from attestmem.importing.options import ImportOptions
 from attestmem.importing.repeats import Repeats, content
+from attestmem.inputs.arguments import Draft, ImportRow, parse_draft
 from attestmem.ledger.errors import AttestmemError, InvalidInput
-from attestmem.projections.arguments import Draft, ImportRow, parse_draft
 
 BATCH_ROWS = 1_024
 # Keeps a batch of long records within a request that a server accepts.

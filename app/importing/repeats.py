@@ -5,8 +5,8 @@ import json
 import secrets
 import sqlite3
 
+from attestmem.inputs.arguments import Draft
 from attestmem.ledger.errors import InvalidInput
-from attestmem.projections.arguments import Draft
 
 
 def content(draft: Draft) -> bytes:

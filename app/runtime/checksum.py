@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from attestmem.ledger.files import durable, sparse
-from attestmem.retention.backup.backup import LEDGER_FILE
+from attestmem.recovery.backup.backup import LEDGER_FILE
 from attestmem.runtime.lock import LOCKS
 
 LARGEST_READ = 128 << 20

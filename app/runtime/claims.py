@@ -16,7 +16,7 @@ from attestmem.ledger.errors import StoreError
 from attestmem.ledger.files import durable
 from attestmem.ledger.log import Ledger
 from attestmem.ledger.storage.schema import events
-from attestmem.retention.backup.backup import LEDGER_FILE
+from attestmem.recovery.backup.backup import LEDGER_FILE
 
 CLAIM_FILE = "ledger.json"
 

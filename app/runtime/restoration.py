@@ -15,9 +15,9 @@ from attestmem.ledger.errors import AttestmemError, InvalidInput, StoreError, St
 from attestmem.ledger.events.log import LogRestored
 from attestmem.ledger.files import durable
 from attestmem.models.inference import Models
-from attestmem.retention.backup import installation, stage
-from attestmem.retention.backup.backup import locate
-from attestmem.retention.backup.installation import Site
+from attestmem.recovery.backup import installation, stage
+from attestmem.recovery.backup.backup import locate
+from attestmem.recovery.backup.installation import Site
 from attestmem.runtime import assembly, claims
 from attestmem.runtime.lifetime import Runtime
 from attestmem.runtime.lock import LOCKS, StoreLock, holder

@@ -13,8 +13,8 @@ from attestmem.ledger.storage import privileges
 from attestmem.ledger.storage.database import Database, postgres_engine, sqlite_engine, turn_to_open
 from attestmem.ledger.storage.schema import REVISION
 from attestmem.projections import fold
-from attestmem.projections.folds.catalogue import PROJECTIONS
 from attestmem.projections.index import home
+from attestmem.projections.tables.catalogue import PROJECTIONS
 from attestmem.runtime.assembly import LEDGER_FILE
 from attestmem.runtime.lock import StoreLock
 

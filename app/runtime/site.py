@@ -11,8 +11,8 @@ from attestmem.config.store import Config
 from attestmem.ledger.errors import StoreLocked
 from attestmem.ledger.files.anchor import Anchor
 from attestmem.ledger.storage.database import postgres_engine
-from attestmem.retention.backup import installation
-from attestmem.retention.backup.installation import Site
+from attestmem.recovery.backup import installation
+from attestmem.recovery.backup.installation import Site
 
 
 def site_of(folder: Path, config: Config) -> Site:

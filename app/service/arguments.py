@@ -8,8 +8,8 @@ from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails, from_json
 
 from attestmem.api.operation import Operation
+from attestmem.inputs.arguments import Draft, first_problems
 from attestmem.ledger.errors import InvalidInput
-from attestmem.projections.arguments import Draft, first_problems
 
 _BYTES_A_VALUE, _ALWAYS_ALLOWED = 16, 100_000
 _BEFORE_A_VALUE = (b",", b"[", b"{")

@@ -15,7 +15,7 @@ from attestmem.ledger.files import durable
 from attestmem.ledger.storage import schemas
 from attestmem.memory import Memory
 from attestmem.models.inference import Models
-from attestmem.projections.folds.tokens import IssuedToken
+from attestmem.records.tokens import IssuedToken
 from attestmem.runtime import setup
 from attestmem.tenants.folder import ERASING, TenantFolder, resume, suspend
 

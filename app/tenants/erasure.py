@@ -25,11 +25,11 @@ from attestmem.ledger.storage import schema, schemas
 from attestmem.memory import Memory
 from attestmem.models.inference import Models
 from attestmem.projections import fold
-from attestmem.projections.folds import placement
-from attestmem.projections.folds.catalogue import PROJECTIONS
-from attestmem.projections.folds.tables import records
 from attestmem.projections.index import home
 from attestmem.projections.index.edge import remove_index
+from attestmem.projections.tables import placement
+from attestmem.projections.tables.catalogue import PROJECTIONS
+from attestmem.projections.tables.record_tables import records
 from attestmem.retention.erasure.certificate import Certificate
 from attestmem.runtime import assembly
 from attestmem.runtime.lock import LOCKS

@@ -19,7 +19,7 @@ from attestmem.ledger.errors import AttestmemError, InvalidInput, ServiceUnavail
 from attestmem.ledger.files.vault import Vault
 from attestmem.memory import Memory
 from attestmem.models.inference import Models
-from attestmem.projections.folds import tokens
+from attestmem.projections.tables import tokens
 from attestmem.retention.expiry import policy_versions
 from attestmem.runtime.assembly import LEDGER_FILE
 from attestmem.runtime.lifetime import models_for

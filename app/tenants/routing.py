@@ -18,7 +18,7 @@ from attestmem.config.store import CONFIG_FILE
 from attestmem.ledger.errors import AttestmemError, StoreError
 from attestmem.ledger.files.anchor import Anchor
 from attestmem.ledger.storage.database import Database, postgres_engine, sqlite_engine
-from attestmem.projections.folds.tokens import digest, tokens
+from attestmem.projections.tables.tokens import digest, tokens
 from attestmem.runtime.assembly import LEDGER_FILE
 from attestmem.tenants.folder import TenantFolder, is_suspended, tenant_config
 

@@ -11,7 +11,7 @@ from pydantic import BaseModel, ConfigDict
 from attestmem.audit.report.figures import Figures
 from attestmem.audit.report.statement import Accuracy
 from attestmem.audit.report.tally import Tally
-from attestmem.projections.register import CardField
+from attestmem.records.processing_register import CardField
 
 T = TypeVar("T")
 

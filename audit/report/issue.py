@@ -19,13 +19,14 @@ from attestmem.ledger.log import OpenedEvent
 from attestmem.ledger.storage.database import chunks
 from attestmem.models.files import names_by_digest
 from attestmem.models.inference import Models
-from attestmem.projections import register, tombstones
+from attestmem.projections import tombstones
 from attestmem.projections.calls import stated
-from attestmem.projections.folds import names
-from attestmem.projections.folds.reads import reads
 from attestmem.projections.session import Reading
+from attestmem.projections.tables import names
+from attestmem.projections.tables.reads import reads
 from attestmem.recall.calibration.parameters import PROFILES, Profile, default_calibration, shipped_for
 from attestmem.recall.calibration.profiles import calibration_in_force
+from attestmem.records import processing_register
 from attestmem.records.people.register import identities
 
 _MOST_STATED = 20_000
@@ -134,7 +135,7 @@ def draft(
             else "since must not be in the future"
         )
     end = ledger.size_at(connection, stop - 1)
-    processing = register.by_handles(reading, end) or register.by_handles(reading)
+    processing = processing_register.by_handles(reading, end) or processing_register.by_handles(reading)
     return Statement(
         kind="bundle",
         release=version("attestmem"),

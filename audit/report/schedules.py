@@ -4,9 +4,9 @@ from functools import partial
 from itertools import islice
 
 from attestmem.audit.report.statement import OTHER_SCOPES, AwaitingRecord, RecordClass
-from attestmem.projections.folds import names
-from attestmem.projections.pages import everything
 from attestmem.projections.session import Reading
+from attestmem.projections.tables import names
+from attestmem.records.pages import everything
 from attestmem.retention.expiry import policy_versions, review
 from attestmem.retention.expiry.policy import Policy
 

@@ -13,7 +13,7 @@ from attestmem.ledger.clock import to_micros
 from attestmem.ledger.errors import IntegrityError, InvalidInput
 from attestmem.ledger.proofs.checkpoints import follow_handover
 from attestmem.ledger.proofs.notes import Signer, VerifierKey, open_note
-from attestmem.projections.register import Register
+from attestmem.records.processing_register import Register
 
 HEADER = "attestmem report v"
 """The first line of a statement, up to the number of its layout."""

@@ -10,6 +10,7 @@ from contextlib import closing, contextmanager
 from datetime import date
 from typing import Any
 
+from attestmem.access.schedules.deadline import start_of
 from attestmem.audit.report.statement import OTHER_SCOPES, Accuracy, RecordClass, Statement
 from attestmem.ledger.envelope import Envelope
 from attestmem.ledger.errors import ServiceUnavailable
@@ -28,7 +29,6 @@ from attestmem.ledger.events import (
 )
 from attestmem.ledger.events.base import Via
 from attestmem.ledger.log import Entry
-from attestmem.projections.schedules.deadline import start_of
 
 _SCHEMA = """
 pragma journal_mode = off;

@@ -6,16 +6,16 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict
 from sqlalchemy import select
 
+from attestmem.access.sight import Sight
 from attestmem.ledger.clock import SECOND, from_micros
 from attestmem.ledger.errors import NotFound
 from attestmem.ledger.events.base import PPM, Via
 from attestmem.ledger.events.reads import Basis, Cause, Outcome, ReadKind, RecallAnswered, Resolution
 from attestmem.ledger.storage.database import AnyRow
 from attestmem.projections.calls import stated
-from attestmem.projections.folds import names
-from attestmem.projections.folds.access import grants
 from attestmem.projections.session import Reading
-from attestmem.projections.sight import Sight
+from attestmem.projections.tables import names
+from attestmem.projections.tables.access import grants
 from attestmem.recall.references import PART, reference_of
 
 NO_SUCH_RECEIPT = "there is no such receipt in the audit trail"

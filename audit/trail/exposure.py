@@ -17,10 +17,10 @@ from attestmem.ledger.events.records import MemoryCorrected, MemoryWritten
 from attestmem.ledger.events.tokens import RevokedTokenUsed
 from attestmem.ledger.log import END, Entry
 from attestmem.ledger.storage.database import chunks
-from attestmem.projections.folds import names, tokens
-from attestmem.projections.folds.records import by_ids
-from attestmem.projections.folds.tables import RecordRow, links
 from attestmem.projections.session import Reading
+from attestmem.projections.tables import names, tokens
+from attestmem.projections.tables.record_tables import RecordRow, links
+from attestmem.projections.tables.records import by_ids
 from attestmem.records.quarantine import VersionId
 
 

@@ -7,17 +7,17 @@ from itertools import chain
 from pydantic import BaseModel, ConfigDict
 from sqlalchemy import Select, select
 
+from attestmem.access.sight import Sight
 from attestmem.audit.trail.entry import AuditEntry, audit_entry
 from attestmem.ledger.clock import to_micros
 from attestmem.ledger.errors import NotFound
 from attestmem.ledger.events.reads import Cause, Outcome, ReadKind
 from attestmem.ledger.storage.schema import bodies
-from attestmem.projections.folds import names
-from attestmem.projections.folds.reads import reads
-from attestmem.projections.pages import open_cursor, seal_cursor
 from attestmem.projections.session import Reading
-from attestmem.projections.sight import Sight
+from attestmem.projections.tables import names
+from attestmem.projections.tables.reads import reads
 from attestmem.recall.references import PART, reference_of
+from attestmem.records.pages import open_cursor, seal_cursor
 
 # Some filters need each event opened. One call opens no more than this, and gives a cursor to go on.
 _MOST_EXAMINED = 2_000

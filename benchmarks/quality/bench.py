@@ -9,13 +9,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from attestmem import Memory
+from attestmem.access.sight import sight_of
 from attestmem.importing import import_file
 from attestmem.importing.questions.files import read_questions
 from attestmem.ledger.events.log import OWNER
 from attestmem.memory import scratch_store
 from attestmem.models.inference import Models
-from attestmem.projections.folds import names
-from attestmem.projections.sight import sight_of
+from attestmem.projections.tables import names
 from attestmem.recall.calibration.parameters import Calibration
 from attestmem.recall.fitting import metrics
 from attestmem.recall.fitting.evaluation import TOP, Trial, trial

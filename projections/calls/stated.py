@@ -13,9 +13,9 @@ from attestmem.ledger.events.base import Via
 from attestmem.ledger.log import Entry
 from attestmem.ledger.storage.database import AnyRow
 from attestmem.projections.calls.caller import Caller
-from attestmem.projections.folds import names, tokens
-from attestmem.projections.folds.stated import stated_about, subjects_of
 from attestmem.projections.session import Reading, Writing
+from attestmem.projections.tables import names, tokens
+from attestmem.projections.tables.stated import stated_about, subjects_of
 
 _KNOWN = select(names.names).where(names.names.c.kind.in_(("user", "purpose")))
 

@@ -4,12 +4,12 @@ from contextlib import suppress
 
 import numpy as np
 
-from attestmem.projections.folds import placement
-from attestmem.projections.folds.placement import Partition
 from attestmem.projections.index.points import read_points
 from attestmem.projections.index.protocol import Index, Moved, require_current
-from attestmem.projections.index.selection import Slice
+from attestmem.projections.index.slices import Slice
 from attestmem.projections.session import Reading
+from attestmem.projections.tables import placement
+from attestmem.projections.tables.placement import Partition
 
 _TERMS = 16
 

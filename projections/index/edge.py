@@ -21,12 +21,12 @@ from numpy.typing import NDArray
 
 from attestmem.ledger import volumes
 from attestmem.ledger.errors import AttestmemError, ErasureIncomplete, ServiceUnavailable
-from attestmem.projections.folds import placement
-from attestmem.projections.folds.placement import Partition
 from attestmem.projections.index.edge_shard import Shard, marked_position, panics_as_errors, remove_folder
 from attestmem.projections.index.protocol import Moved, require_current
-from attestmem.projections.index.selection import Slice
+from attestmem.projections.index.slices import Slice
 from attestmem.projections.session import Reading
+from attestmem.projections.tables import placement
+from attestmem.projections.tables.placement import Partition
 
 if TYPE_CHECKING:
     from filelock import BaseFileLock

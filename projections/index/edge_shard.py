@@ -19,12 +19,12 @@ from numpy.typing import NDArray
 from attestmem.ledger import volumes
 from attestmem.ledger.files import durable
 from attestmem.ledger.log import END
-from attestmem.projections.folds.placement import Partition
 from attestmem.projections.index.edge_folder import MARK, Watch, checksum
-from attestmem.projections.index.marks import mark_at, trusted_position
 from attestmem.projections.index.points import Point, read_points
-from attestmem.projections.index.selection import Slice
+from attestmem.projections.index.progress import mark_at, trusted_position
+from attestmem.projections.index.slices import Slice
 from attestmem.projections.session import Reading
+from attestmem.projections.tables.placement import Partition
 
 _ROOM = 8 << 20
 """An empty folder takes about 3 MB."""

@@ -14,10 +14,10 @@ from sqlalchemy import select
 
 from attestmem.ledger.errors import AttestmemError
 from attestmem.ledger.storage.prepared import Prepared, among
-from attestmem.projections.folds.placement import Partition
-from attestmem.projections.folds.tables import partitions, versions
 from attestmem.projections.index.protocol import Index, Moved
 from attestmem.projections.session import Reading
+from attestmem.projections.tables.placement import Partition
+from attestmem.projections.tables.record_tables import partitions, versions
 
 logger = logging.getLogger("attestmem.projections.indexer")
 

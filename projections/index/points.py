@@ -12,9 +12,9 @@ from sqlalchemy import bindparam, select
 from attestmem.ledger.files.vault import Vault
 from attestmem.ledger.storage.prepared import Prepared
 from attestmem.projections import content
-from attestmem.projections.folds.tables import versions
 from attestmem.projections.index import terms
 from attestmem.projections.session import Reading
+from attestmem.projections.tables.record_tables import versions
 
 _PASSAGE_BITS = 10
 _PAGE = 128

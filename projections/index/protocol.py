@@ -11,10 +11,10 @@ from typing import Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from attestmem.projections.folds import placement
-from attestmem.projections.folds.placement import Partition
-from attestmem.projections.index.selection import Slice
+from attestmem.projections.index.slices import Slice
 from attestmem.projections.session import Reading
+from attestmem.projections.tables import placement
+from attestmem.projections.tables.placement import Partition
 
 
 class Moved(Exception):

@@ -16,7 +16,7 @@ from qdrant_client.http.exceptions import ApiException, ResponseHandlingExceptio
 from attestmem.ledger.errors import ServiceUnavailable
 from attestmem.ledger.log import END
 from attestmem.projections.index.points import Point
-from attestmem.projections.index.selection import Slice
+from attestmem.projections.index.slices import Slice
 
 TIMEOUT = 10
 REST = 2.0

@@ -22,15 +22,15 @@ from numpy.typing import NDArray
 
 from attestmem.ledger import signing
 from attestmem.ledger.errors import ErasureIncomplete, ServiceUnavailable
-from attestmem.projections.folds import placement
-from attestmem.projections.folds.placement import Partition
 from attestmem.projections.index import terms
-from attestmem.projections.index.marks import mark_at, trusted_position
 from attestmem.projections.index.points import read_points
+from attestmem.projections.index.progress import mark_at, trusted_position
 from attestmem.projections.index.protocol import Moved, require_current
 from attestmem.projections.index.qdrant_server import Gone, QdrantServer
-from attestmem.projections.index.selection import Slice
+from attestmem.projections.index.slices import Slice
 from attestmem.projections.session import Reading
+from attestmem.projections.tables import placement
+from attestmem.projections.tables.placement import Partition
 
 T = TypeVar("T")
 

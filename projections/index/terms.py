@@ -8,8 +8,8 @@ import re
 from collections import Counter
 from datetime import datetime
 
-from attestmem.projections.index.folding import UNSPACED, fold, is_unspaced, words
-from attestmem.projections.index.languages import language_of, stem, stop_words
+from attestmem.inputs.languages import language_of, stem, stop_words
+from attestmem.inputs.words import UNSPACED, fold, is_unspaced, words
 
 __all__ = ["UNSPACED", "fold", "is_unspaced"]
 

@@ -9,13 +9,13 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from attestmem.access.lineage import Lineage
+from attestmem.access.sight import sight_of
 from attestmem.ledger.errors import InvalidInput, ServiceUnavailable
 from attestmem.models.inference import ReaderAnswer, Relevance, Scoring
-from attestmem.projections.folds import names
 from attestmem.projections.index.protocol import Moved
-from attestmem.projections.lineage import Lineage
-from attestmem.projections.sight import sight_of
 from attestmem.projections.store import Store
+from attestmem.projections.tables import names
 from attestmem.recall.calibration.parameters import Languages, Profile
 from attestmem.recall.corpus import VisibleCorpus
 from attestmem.recall.fitting.questions import LabelledQuestion

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from pydantic import BaseModel, ConfigDict
 
-from attestmem.projections.arguments import Name, Names, QueryText
+from attestmem.inputs.arguments import Name, Names, QueryText
 
 
 class LabelledQuestion(BaseModel):

@@ -11,10 +11,10 @@ from itertools import pairwise
 from os.path import commonprefix
 from typing import Literal
 
+from attestmem.inputs.languages import is_inflected
+from attestmem.inputs.words import fold, words
 from attestmem.models.inference import Scoring
 from attestmem.projections.index import terms as index
-from attestmem.projections.index.folding import fold, words
-from attestmem.projections.index.languages import is_inflected
 from attestmem.recall.corpus import Passage, VisibleCorpus
 from attestmem.recall.gate.query import TOLD_WITHIN, Party, Query
 from attestmem.recall.gate.retrieval import Candidate

@@ -10,10 +10,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain, islice
 
+from attestmem.inputs.languages import is_english
 from attestmem.models.inference import Scoring
 from attestmem.models.passages import key_words
 from attestmem.models.wording import Wording, word_passage
-from attestmem.projections.index.languages import is_english
 from attestmem.recall.calibration.parameters import Calibration, Languages, Profile
 from attestmem.recall.corpus import Passage, VisibleCorpus
 from attestmem.recall.gate import checks

@@ -3,7 +3,7 @@
 import re
 from functools import cache
 
-from attestmem.projections.index.folding import fold, words
+from attestmem.inputs.words import fold, words
 from attestmem.recall.corpus import VisibleCorpus
 from attestmem.recall.gate.checks import only_asks
 from attestmem.recall.gate.query import Query

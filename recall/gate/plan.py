@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from datetime import date
 
-from attestmem.projections.index.languages import stop_words
+from attestmem.inputs.languages import stop_words
 from attestmem.recall.gate.text.dates import periods
 from attestmem.recall.gate.text.names import names
 from attestmem.recall.gate.text.tokens import Text

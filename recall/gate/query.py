@@ -8,9 +8,9 @@ from datetime import UTC, date, datetime, time, timedelta
 from itertools import chain
 from operator import itemgetter
 
+from attestmem.inputs.languages import LANGUAGES, is_english_word
 from attestmem.ledger.clock import from_micros
 from attestmem.projections.index import terms as index
-from attestmem.projections.index.languages import LANGUAGES, is_english_word
 from attestmem.recall.corpus import VisibleCorpus
 from attestmem.recall.gate.plan import Part
 from attestmem.recall.gate.text.dates import Period, periods

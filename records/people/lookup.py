@@ -17,9 +17,9 @@ from attestmem.ledger.events.log import NameRegistered
 from attestmem.ledger.events.people import PersonRegistered
 from attestmem.ledger.log import Ledger
 from attestmem.ledger.storage.database import chunks
-from attestmem.projections.folds.names import names
-from attestmem.projections.folds.people import registrations
 from attestmem.projections.session import Reading
+from attestmem.projections.tables.names import names
+from attestmem.projections.tables.people import registrations
 from attestmem.records.people import spelling
 from attestmem.records.people.register import Identity
 

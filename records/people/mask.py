@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from attestmem.projections.normal_forms import normalize
+from attestmem.inputs.normal_forms import normalize
 from attestmem.records.people import spelling
 from attestmem.records.people.labels import Labels
 from attestmem.records.people.register import Identity

@@ -4,10 +4,10 @@ from collections.abc import Iterable, Iterator
 from itertools import islice
 from typing import Literal, get_args
 
-from attestmem.projections.folds import names
-from attestmem.projections.folds.people import person
 from attestmem.projections.session import Reading
 from attestmem.projections.store import Store
+from attestmem.projections.tables import names
+from attestmem.projections.tables.people import person
 from attestmem.records.people import lookup, register, spelling
 from attestmem.records.people.register import Person
 

@@ -6,17 +6,17 @@ from typing import Annotated
 from pydantic import BaseModel, ConfigDict, Field
 from sqlalchemy import select
 
+from attestmem.access.sight import Sight, acting
+from attestmem.inputs.arguments import Name, Names
 from attestmem.ledger.errors import Denied
 from attestmem.ledger.events.people import PeopleRead, PersonRegistered
 from attestmem.ledger.log import Part
 from attestmem.ledger.storage.prepared import Prepared, among
 from attestmem.projections import tombstones
-from attestmem.projections.arguments import Name, Names
-from attestmem.projections.folds import names
-from attestmem.projections.folds.people import person, registrations
 from attestmem.projections.session import Reading, Writing
-from attestmem.projections.sight import Sight, acting
 from attestmem.projections.store import Store
+from attestmem.projections.tables import names
+from attestmem.projections.tables.people import person, registrations
 
 IDENTITY = "identity"
 """The scope that a grant must cover for its holder to write a subject's names, or to recall by them."""

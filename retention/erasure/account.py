@@ -14,11 +14,11 @@ from attestmem.ledger.log import FACTS
 from attestmem.ledger.sealing import unseal
 from attestmem.ledger.storage.database import AnyRow, chunks
 from attestmem.ledger.storage.schema import bodies, events
-from attestmem.projections.folds.erasures import names_taken
-from attestmem.projections.folds.names import names
-from attestmem.projections.folds.records import by_ids
-from attestmem.projections.folds.tables import records, segments, versions
 from attestmem.projections.session import Reading
+from attestmem.projections.tables.erasures import names_taken
+from attestmem.projections.tables.names import names
+from attestmem.projections.tables.record_tables import records, segments, versions
+from attestmem.projections.tables.records import by_ids
 
 # Only sealed facts say whom a write is about, so a search of them all would grow with the store.
 _MOST_WRITES_READ = 20_000

@@ -23,12 +23,12 @@ from attestmem.ledger.files import anchor
 from attestmem.ledger.proofs.notes import encode
 from attestmem.ledger.storage.database import AnyRow
 from attestmem.projections import retirement
-from attestmem.projections.folds import placement
-from attestmem.projections.folds.erasures import UNDER_WAY, erasures
-from attestmem.projections.folds.tables import records, versions
 from attestmem.projections.index.points import read_points
 from attestmem.projections.session import Reading
 from attestmem.projections.store import Store
+from attestmem.projections.tables import placement
+from attestmem.projections.tables.erasures import UNDER_WAY, erasures
+from attestmem.projections.tables.record_tables import records, versions
 from attestmem.retention.erasure import account, request
 from attestmem.retention.erasure.certificate import (
     CHECKED,

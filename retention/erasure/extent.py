@@ -5,16 +5,16 @@ from typing import NamedTuple
 
 from sqlalchemy import select
 
+from attestmem.access.sight import Limits, limits
 from attestmem.ledger.errors import InvalidInput
 from attestmem.ledger.events.erasure import ErasureGround
 from attestmem.ledger.storage.database import AnyRow
-from attestmem.projections.folds import names
-from attestmem.projections.folds.erasures import names_taken
-from attestmem.projections.folds.people import person
-from attestmem.projections.folds.records import linked_to
-from attestmem.projections.folds.tables import RecordRow, records
 from attestmem.projections.session import Reading
-from attestmem.projections.sight import Limits, limits
+from attestmem.projections.tables import names
+from attestmem.projections.tables.erasures import names_taken
+from attestmem.projections.tables.people import person
+from attestmem.projections.tables.record_tables import RecordRow, records
+from attestmem.projections.tables.records import linked_to
 from attestmem.records.people.register import IDENTITY, identities
 
 

@@ -11,13 +11,13 @@ from attestmem.ledger.log import Entry, Part
 from attestmem.ledger.storage.database import AnyRow, chunks
 from attestmem.projections import content, retirement, tombstones
 from attestmem.projections.calls import stated
-from attestmem.projections.folds import names, placement
-from attestmem.projections.folds.erasures import names_taken
-from attestmem.projections.folds.reads import kept_queries
-from attestmem.projections.folds.tables import RecordRow, versions
 from attestmem.projections.index.protocol import Moved
 from attestmem.projections.session import Reading
 from attestmem.projections.store import Store
+from attestmem.projections.tables import names, placement
+from attestmem.projections.tables.erasures import names_taken
+from attestmem.projections.tables.reads import kept_queries
+from attestmem.projections.tables.record_tables import RecordRow, versions
 from attestmem.records.people.register import identities
 from attestmem.retention.erasure.extent import rows_of
 from attestmem.retention.erasure.scan import PROBE_SIZE, scan

@@ -4,13 +4,13 @@ from collections.abc import Sequence
 
 from sqlalchemy import select
 
+from attestmem.access.schedules.deadline import day_of
+from attestmem.access.schedules.timetable import Timetable
 from attestmem.ledger.events.schedules import DestructionListed
 from attestmem.projections import settings
-from attestmem.projections.folds.erasures import erasures
-from attestmem.projections.folds.tables import RecordRow
-from attestmem.projections.schedules.deadline import day_of
-from attestmem.projections.schedules.timetable import Timetable
 from attestmem.projections.session import Writing
+from attestmem.projections.tables.erasures import erasures
+from attestmem.projections.tables.record_tables import RecordRow
 
 
 def list_destruction(writing: Writing, erasure: str, rows: Sequence[RecordRow]) -> None:

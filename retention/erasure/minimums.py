@@ -2,14 +2,14 @@
 
 from collections.abc import Collection, Sequence
 
+from attestmem.access.sight import limits
 from attestmem.ledger.events.schedules import MinimumOverridden
 from attestmem.ledger.files.vault import STORE_KEY
 from attestmem.ledger.log import Part
-from attestmem.projections.folds import names
-from attestmem.projections.folds.people import person
-from attestmem.projections.folds.tables import RecordRow
 from attestmem.projections.session import Reading, Writing
-from attestmem.projections.sight import limits
+from attestmem.projections.tables import names
+from attestmem.projections.tables.people import person
+from attestmem.projections.tables.record_tables import RecordRow
 from attestmem.records.people.mask import Mask
 from attestmem.records.people.register import Identity, identities, merged
 

@@ -7,20 +7,20 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict
 from sqlalchemy import select
 
+from attestmem.access.sight import limits
 from attestmem.ledger.clock import from_micros
 from attestmem.ledger.events.erasure import ErasureGround, HoldGround
 from attestmem.ledger.log import END
 from attestmem.ledger.storage.database import AnyRow
-from attestmem.projections.folds import names
-from attestmem.projections.folds.access import grants, in_force
-from attestmem.projections.folds.erasures import erasures
-from attestmem.projections.folds.people import person
-from attestmem.projections.folds.records import by_ids
-from attestmem.projections.folds.schedules import overrides
-from attestmem.projections.folds.tables import RecordRow
-from attestmem.projections.pages import Page, rows_after
 from attestmem.projections.session import Reading
-from attestmem.projections.sight import limits
+from attestmem.projections.tables import names
+from attestmem.projections.tables.access import grants, in_force
+from attestmem.projections.tables.erasures import erasures
+from attestmem.projections.tables.people import person
+from attestmem.projections.tables.record_tables import RecordRow
+from attestmem.projections.tables.records import by_ids
+from attestmem.projections.tables.schedules import overrides
+from attestmem.records.pages import Page, rows_after
 from attestmem.retention.erasure.extent import covered, divide, in_scope, own_principals
 from attestmem.retention.erasure.recipients import Recipient, recipients
 

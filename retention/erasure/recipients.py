@@ -8,10 +8,10 @@ from sqlalchemy import select
 
 from attestmem.ledger.clock import from_micros
 from attestmem.ledger.storage.database import AnyRow, chunks
-from attestmem.projections.folds import names
-from attestmem.projections.folds.reads import NAME_ONLY, disclosures, reads
-from attestmem.projections.folds.tables import RecordRow
 from attestmem.projections.session import Reading
+from attestmem.projections.tables import names
+from attestmem.projections.tables.reads import NAME_ONLY, disclosures, reads
+from attestmem.projections.tables.record_tables import RecordRow
 
 # An export goes to the person concerned, and a review to the officer who answers. Neither needs a notice.
 _GIVEN = (

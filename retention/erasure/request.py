@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from sqlalchemy import select
 
+from attestmem.access.sight import limits
 from attestmem.ledger.events.access import AccessRevoked, RestrictionLifted, RoleRemoved
 from attestmem.ledger.events.erasure import ErasureGround, ErasureRequested, ErasureResumed, RecordsWithdrawn
 from attestmem.ledger.events.log import LogRestored
@@ -12,16 +13,15 @@ from attestmem.ledger.events.tokens import TokenRevoked
 from attestmem.ledger.sealing import new_id
 from attestmem.ledger.storage.database import AnyRow, chunks
 from attestmem.projections import content, tombstones
-from attestmem.projections.folds import names
-from attestmem.projections.folds.access import grants, in_force, restrictions, roles
-from attestmem.projections.folds.erasures import erased_names, erasures, names_taken
-from attestmem.projections.folds.people import person
-from attestmem.projections.folds.reads import kept_queries
-from attestmem.projections.folds.records import by_ids
-from attestmem.projections.folds.tables import RecordRow
-from attestmem.projections.folds.tokens import tokens
 from attestmem.projections.session import Reading, Writing
-from attestmem.projections.sight import limits
+from attestmem.projections.tables import names
+from attestmem.projections.tables.access import grants, in_force, restrictions, roles
+from attestmem.projections.tables.erasures import erased_names, erasures, names_taken
+from attestmem.projections.tables.people import person
+from attestmem.projections.tables.reads import kept_queries
+from attestmem.projections.tables.record_tables import RecordRow
+from attestmem.projections.tables.records import by_ids
+from attestmem.projections.tables.tokens import tokens
 from attestmem.records.people import register
 from attestmem.retention.erasure import minimums
 from attestmem.retention.erasure.extent import covered, divide, own_principals, rows_of, waited_for

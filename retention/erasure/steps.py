@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 
+from attestmem.access.sight import acting
 from attestmem.ledger.errors import ErasureHeld, InvalidInput
 from attestmem.ledger.events.reads import AuditRead
-from attestmem.projections.folds import names
 from attestmem.projections.session import Reading
-from attestmem.projections.sight import acting
 from attestmem.projections.store import Store
+from attestmem.projections.tables import names
 from attestmem.records.people import matches
 from attestmem.retention.erasure.certificate import Certificate
 from attestmem.retention.erasure.eraser import Eraser, certificate_of

@@ -8,9 +8,9 @@ from pydantic import BaseModel, ConfigDict
 from attestmem.ledger.clock import from_micros
 from attestmem.ledger.events.schedules import DestructionListed
 from attestmem.ledger.log import Entry
-from attestmem.projections.folds import names
-from attestmem.projections.pages import Page, open_cursor, seal_cursor
 from attestmem.projections.session import Reading
+from attestmem.projections.tables import names
+from attestmem.records.pages import Page, open_cursor, seal_cursor
 from attestmem.retention.expiry import policy_versions
 
 

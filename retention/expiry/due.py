@@ -5,21 +5,21 @@ from dataclasses import dataclass, replace
 
 from sqlalchemy import func, select
 
+from attestmem.access.exclusions import Exclusions
+from attestmem.access.schedules import agenda
+from attestmem.access.sight import Limits, limits
 from attestmem.ledger.clock import DAY, SECOND
 from attestmem.ledger.files.vault import STORE_KEY
 from attestmem.ledger.log import FACTS
 from attestmem.ledger.storage.schema import bodies
 from attestmem.projections import tombstones
-from attestmem.projections.exclusions import Exclusions
-from attestmem.projections.folds.access import holds, in_force
-from attestmem.projections.folds.erasures import erasures
-from attestmem.projections.folds.people import person, with_linked
-from attestmem.projections.folds.reads import disclosures, kept_queries, reads
-from attestmem.projections.folds.requests import audit_expiries
-from attestmem.projections.folds.tables import RecordRow, records
-from attestmem.projections.schedules import agenda
 from attestmem.projections.session import Reading, Writing
-from attestmem.projections.sight import Limits, limits
+from attestmem.projections.tables.access import holds, in_force
+from attestmem.projections.tables.erasures import erasures
+from attestmem.projections.tables.people import person, with_linked
+from attestmem.projections.tables.reads import disclosures, kept_queries, reads
+from attestmem.projections.tables.record_tables import RecordRow, records
+from attestmem.projections.tables.requests import audit_expiries
 from attestmem.retention.erasure.extent import concerning, covered
 from attestmem.retention.erasure.request import hold_back, request_erasure, resume_unheld
 

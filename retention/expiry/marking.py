@@ -8,14 +8,14 @@ from typing import Annotated
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
 
+from attestmem.access.schedules import agenda
+from attestmem.access.schedules.marks import SealedMark, marks_of
+from attestmem.inputs.arguments import Name
 from attestmem.ledger.events.schedules import EventMarked
 from attestmem.ledger.log import Part
 from attestmem.projections import tombstones
-from attestmem.projections.arguments import Name
-from attestmem.projections.folds import names
-from attestmem.projections.schedules import agenda
-from attestmem.projections.schedules.marks import SealedMark, marks_of
 from attestmem.projections.session import Writing
+from attestmem.projections.tables import names
 
 MOST_ROWS = 1_000
 

@@ -14,11 +14,11 @@ from pydantic import (
     model_validator,
 )
 
+from attestmem.access.schedules.deadline import EVENT
+from attestmem.inputs.arguments import MAX_LINKS, Name, Note, describe
 from attestmem.ledger.durations import FOREVER, MaxAge, MinKeep, Period, limit, seconds
 from attestmem.ledger.errors import InvalidInput
 from attestmem.ledger.events.settings import Rule, Schedule
-from attestmem.projections.arguments import MAX_LINKS, Name, Note, describe
-from attestmem.projections.schedules.deadline import EVENT
 from attestmem.retention.expiry.marking import event_code
 
 _STRING_OR_DEBRIS = re.compile(

@@ -7,6 +7,9 @@ from itertools import islice
 from pydantic import BaseModel, ConfigDict
 from sqlalchemy import select, true
 
+from attestmem.access.schedules import agenda
+from attestmem.access.schedules.timetable import Timetable
+from attestmem.access.sight import limits
 from attestmem.ledger.clock import from_micros
 from attestmem.ledger.durations import limit, seconds
 from attestmem.ledger.errors import InvalidInput
@@ -14,13 +17,10 @@ from attestmem.ledger.events.settings import RetentionPolicySet
 from attestmem.ledger.files.vault import STORE_KEY
 from attestmem.ledger.log import END, Entry, Part
 from attestmem.projections import retirement
-from attestmem.projections.folds import names
-from attestmem.projections.folds.tables import RecordRow, records
-from attestmem.projections.pages import Page, open_cursor, seal_cursor
-from attestmem.projections.schedules import agenda
-from attestmem.projections.schedules.timetable import Timetable
 from attestmem.projections.session import Reading, Writing
-from attestmem.projections.sight import limits
+from attestmem.projections.tables import names
+from attestmem.projections.tables.record_tables import RecordRow, records
+from attestmem.records.pages import Page, open_cursor, seal_cursor
 from attestmem.retention.expiry import due
 from attestmem.retention.expiry.policy import Policy, cuts_short, table_name
 

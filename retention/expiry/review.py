@@ -9,21 +9,21 @@ from typing import Literal
 from pydantic import BaseModel, ConfigDict
 from sqlalchemy import ColumnElement, select, union_all
 
+from attestmem.access.schedules import agenda
+from attestmem.access.schedules.deadline import EVENT, UNDATED, day_of, end_of
+from attestmem.access.schedules.timetable import Term, Timetable
+from attestmem.access.sight import Limits, limits, sight_of
 from attestmem.ledger.errors import InvalidInput, NotFound
 from attestmem.ledger.events.log import OWNER
 from attestmem.ledger.events.schedules import DestructionApproved
 from attestmem.ledger.events.settings import Rule
 from attestmem.ledger.storage.database import chunks
-from attestmem.projections.folds import names
-from attestmem.projections.folds.people import person
-from attestmem.projections.folds.records import by_ids
-from attestmem.projections.folds.tables import RecordRow, records
-from attestmem.projections.pages import Page, open_cursor, seal_cursor
-from attestmem.projections.schedules import agenda
-from attestmem.projections.schedules.deadline import EVENT, UNDATED, day_of, end_of
-from attestmem.projections.schedules.timetable import Term, Timetable
 from attestmem.projections.session import Reading, Writing
-from attestmem.projections.sight import Limits, limits, sight_of
+from attestmem.projections.tables import names
+from attestmem.projections.tables.people import person
+from attestmem.projections.tables.record_tables import RecordRow, records
+from attestmem.projections.tables.records import by_ids
+from attestmem.records.pages import Page, open_cursor, seal_cursor
 from attestmem.retention.erasure.extent import reach
 from attestmem.retention.expiry import policy_versions
 

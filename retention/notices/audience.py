@@ -8,11 +8,11 @@ from dataclasses import dataclass, field
 
 from sqlalchemy import or_, select
 
-from attestmem.projections.folds.access import grants, in_force
-from attestmem.projections.folds.notices import notices
-from attestmem.projections.folds.reads import disclosures, reads
-from attestmem.projections.folds.tables import RecordRow, records, versions
 from attestmem.projections.session import Reading
+from attestmem.projections.tables.access import grants, in_force
+from attestmem.projections.tables.notices import notices
+from attestmem.projections.tables.reads import disclosures, reads
+from attestmem.projections.tables.record_tables import RecordRow, records, versions
 
 
 @dataclass

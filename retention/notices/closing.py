@@ -8,9 +8,9 @@ from attestmem.ledger.errors import NotFound
 from attestmem.ledger.events.notices import NoticeClosed
 from attestmem.ledger.storage.database import AnyRow
 from attestmem.projections import retirement
-from attestmem.projections.folds.notices import OPEN, notices
 from attestmem.projections.session import Writing
 from attestmem.projections.store import Store
+from attestmem.projections.tables.notices import OPEN, notices
 
 _MOST_PER_COMMIT = 500
 

@@ -7,14 +7,14 @@ from typing import Annotated
 from pydantic import AfterValidator, AnyHttpUrl, BaseModel, ConfigDict, Field
 from sqlalchemy import func, select
 
+from attestmem.inputs.arguments import Note
 from attestmem.ledger import sealing
 from attestmem.ledger.errors import NotFound
 from attestmem.ledger.events.notices import ConsumerRemoved, ConsumerSet
 from attestmem.ledger.storage.database import AnyRow
-from attestmem.projections.arguments import Note
-from attestmem.projections.folds import names
-from attestmem.projections.folds.notices import OPEN, consumers, notices
 from attestmem.projections.session import Reading, Writing
+from attestmem.projections.tables import names
+from attestmem.projections.tables.notices import OPEN, consumers, notices
 
 KEEP_DAYS = 30
 

@@ -14,9 +14,9 @@ from sqlalchemy import exists, select
 from attestmem.ledger.clock import SECOND
 from attestmem.ledger.events.notices import DeliveryFailed
 from attestmem.ledger.storage.database import AnyRow
-from attestmem.projections.folds.notices import OPEN, notices
 from attestmem.projections.session import Reading
 from attestmem.projections.store import Store
+from attestmem.projections.tables.notices import OPEN, notices
 from attestmem.retention.notices import closing, consumers, outbox, webhook
 
 _LONGEST_WAIT = 6 * 60 * 60

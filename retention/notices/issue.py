@@ -11,11 +11,11 @@ from attestmem.ledger.log import Part
 from attestmem.ledger.sealing import new_id
 from attestmem.ledger.storage.database import chunks
 from attestmem.projections import content
-from attestmem.projections.folds.erasures import erasures, names_taken
-from attestmem.projections.folds.names import names
-from attestmem.projections.folds.notices import notices
-from attestmem.projections.folds.tables import RecordRow
 from attestmem.projections.session import Reading, Writing
+from attestmem.projections.tables.erasures import erasures, names_taken
+from attestmem.projections.tables.names import names
+from attestmem.projections.tables.notices import notices
+from attestmem.projections.tables.record_tables import RecordRow
 from attestmem.retention.notices.audience import acquaintances
 from attestmem.retention.notices.consumers import registered
 

@@ -10,12 +10,12 @@ from sqlalchemy import exists, func, or_, select
 from attestmem.ledger.clock import from_micros
 from attestmem.ledger.events.notices import NoticeKind
 from attestmem.ledger.storage.database import AnyRow
-from attestmem.projections.folds import names
-from attestmem.projections.folds.erasures import names_taken
-from attestmem.projections.folds.notices import OPEN, notices
-from attestmem.projections.folds.tables import records
-from attestmem.projections.pages import Page, rows_after
 from attestmem.projections.session import Reading
+from attestmem.projections.tables import names
+from attestmem.projections.tables.erasures import names_taken
+from attestmem.projections.tables.notices import OPEN, notices
+from attestmem.projections.tables.record_tables import records
+from attestmem.records.pages import Page, rows_after
 from attestmem.retention.notices.issue import Identifiers
 
 

@@ -19,8 +19,8 @@ from attestmem.ledger.log import Entry, Ledger
 from attestmem.ledger.sealing import unseal
 from attestmem.ledger.storage.schema import bodies
 from attestmem.projections.content import Sealed
-from attestmem.projections.folds.notices import consumers, notices
 from attestmem.projections.session import Writing
+from attestmem.projections.tables.notices import consumers, notices
 from attestmem.retention.notices.issue import Identifiers
 
 

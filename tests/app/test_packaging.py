@@ -6,7 +6,20 @@ import zipfile
 import attestmem
 from support.shared import ROOT
 
-LAYERS = ("app", "audit", "ledger", "models", "projections", "recall", "records", "retention")
+LAYERS = [
+    "access",
+    "app",
+    "audit",
+    "inputs",
+    "ledger",
+    "models",
+    "privacy",
+    "projections",
+    "recall",
+    "records",
+    "recovery",
+    "retention",
+]
 
 
 def test_the_wheel_holds_every_source_file_migration_and_template(tmp_path):

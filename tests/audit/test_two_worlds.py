@@ -11,9 +11,9 @@ from itertools import zip_longest
 import pytest
 
 from attestmem import Erased
+from attestmem.access.lineage import Lineage
+from attestmem.access.sight import Limits, Sight
 from attestmem.adapters.langgraph import AttestmemStore
-from attestmem.projections.lineage import Lineage
-from attestmem.projections.sight import Limits, Sight
 from attestmem.recall import corpus
 from attestmem.recall.corpus import VisibleCorpus
 from attestmem.recall.trust import Trust

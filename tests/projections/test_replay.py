@@ -6,8 +6,8 @@ from sqlalchemy import select
 
 from attestmem import ALL, Found
 from attestmem.models.inference import Models
-from attestmem.projections.folds import placement
-from attestmem.projections.folds.catalogue import PROJECTIONS
+from attestmem.projections.tables import placement
+from attestmem.projections.tables.catalogue import PROJECTIONS
 
 
 @pytest.fixture

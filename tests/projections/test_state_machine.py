@@ -20,7 +20,7 @@ from hypothesis.stateful import (
 )
 
 from attestmem import ALL, Erased, InvalidInput, Memory, NotFound, VersionConflict
-from attestmem.projections.folds import placement
+from attestmem.projections.tables import placement
 from support.servers.databases import DATABASES, database_settings
 from support.standin import StandInModels
 

@@ -21,7 +21,7 @@ from attestmem import (
     Stale,
     Unavailable,
 )
-from attestmem.projections.sight import sight_of
+from attestmem.access.sight import sight_of
 from attestmem.recall.calibration.parameters import default_calibration
 from attestmem.recall.calibration.profiles import set_calibration
 from attestmem.recall.corpus import VisibleCorpus

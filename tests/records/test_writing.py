@@ -4,7 +4,7 @@ from datetime import UTC, datetime, timedelta, timezone
 import pytest
 
 from attestmem import ALL, Denied, InvalidInput, NotFound
-from attestmem.projections import arguments
+from attestmem.inputs import arguments
 
 
 def nested(depth):

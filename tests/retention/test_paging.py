@@ -20,7 +20,7 @@ def test_pages_give_each_item_once_and_in_order(memory, monkeypatch):
     for version in range(1, 6):
         memory.history(memory.correct(record.id, "Prefers evenings", expected_version=version).id)
     receipts = [each.receipt for each in memory.audit.reads(operation="history")]
-    monkeypatch.setattr("attestmem.projections.pages.MAX_PAGE", 2)
+    monkeypatch.setattr("attestmem.records.pages.MAX_PAGE", 2)
     for fetch, whole, field, expected in [
         (retention.holds_page, retention.holds(), "id", holds),
         (retention.erasures_page, retention.erasures(), "id", erasures),

@@ -1,7 +1,7 @@
 """The call of `Memory` that erases."""
 
 from attestmem.api.operation import Facet, operation
-from attestmem.projections.arguments import Ids, Name, Note
+from attestmem.inputs.arguments import Ids, Name, Note
 from attestmem.retention.erasure import steps
 from attestmem.retention.erasure.certificate import Certificate
 

@@ -4,10 +4,10 @@ from typing import Annotated
 
 from pydantic import Field
 
+from attestmem.access.lineage import Record
+from attestmem.access.sight import acting, sight_of
 from attestmem.api.operation import Facet, operation
-from attestmem.projections.arguments import Draft, Name, Text
-from attestmem.projections.lineage import Record
-from attestmem.projections.sight import acting, sight_of
+from attestmem.inputs.arguments import Draft, Name, Text
 from attestmem.records import facts, related, write
 from attestmem.records.facts import FactAddress
 from attestmem.records.plan import Write

@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 
+from attestmem.access.sight import acting
 from attestmem.api.operation import Facet, operation
-from attestmem.projections.arguments import Name, Note
-from attestmem.projections.pages import Limit, Page, everything
-from attestmem.projections.sight import acting
+from attestmem.inputs.arguments import Name, Note
 from attestmem.records import quarantine
+from attestmem.records.pages import Limit, Page, everything
 from attestmem.records.quarantine import QuarantinedVersion, VersionId
 
 

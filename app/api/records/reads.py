@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
+from attestmem.access.lineage import Record
 from attestmem.api.operation import Facet, operation
-from attestmem.projections.arguments import Name
-from attestmem.projections.lineage import Record
-from attestmem.projections.pages import Limit, Page
+from attestmem.inputs.arguments import Name
 from attestmem.records import read
+from attestmem.records.pages import Limit, Page
 from attestmem.records.read import RecordPage
 
 MAX_LIMIT = 100

@@ -4,13 +4,13 @@ from typing import Annotated
 
 from pydantic import Field
 
+from attestmem.access.sight import acting
 from attestmem.api.operation import Facet, operation
 from attestmem.api.records.reads import MAX_LIMIT
+from attestmem.inputs.arguments import Links, Name, QueryText, Time
 from attestmem.ledger.errors import InvalidInput
 from attestmem.ledger.events.oversight import OverrideGround
 from attestmem.ledger.events.reads import Resolution
-from attestmem.projections.arguments import Links, Name, QueryText, Time
-from attestmem.projections.sight import acting
 from attestmem.recall import followups, recall
 from attestmem.recall.brief import Brief, brief
 from attestmem.recall.calibration.parameters import Profile

@@ -5,9 +5,9 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
+from attestmem.access.lineage import Record
 from attestmem.api.operation import Facet, operation
-from attestmem.ledger.errors import InvalidInput
-from attestmem.projections.arguments import (
+from attestmem.inputs.arguments import (
     Draft,
     ImportRow,
     Links,
@@ -19,11 +19,11 @@ from attestmem.projections.arguments import (
     Time,
     parse_draft,
 )
-from attestmem.projections.index.languages import language_notice
-from attestmem.projections.lineage import Record
+from attestmem.inputs.languages import language_notice
+from attestmem.ledger.errors import InvalidInput
+from attestmem.privacy.rectification import OVERSIGHT
 from attestmem.records import revision, write
 from attestmem.records.plan import ImportCounts, Write
-from attestmem.retention.privacy.rectification import OVERSIGHT
 
 Version = Annotated[int, Field(strict=True, ge=1, le=2**31 - 1)]
 

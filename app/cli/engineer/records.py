@@ -12,7 +12,7 @@ from attestmem.cli.engineer.imports import import_
 from attestmem.ledger.errors import InvalidInput
 
 if TYPE_CHECKING:
-    from attestmem.projections.lineage import Record
+    from attestmem.access.lineage import Record
     from attestmem.recall.results import Evidence, Result
 
 IdArgument = Annotated[str, typer.Argument(metavar="ID", help="The record's id.")]
@@ -75,7 +75,7 @@ def remember(
     fields = {
         name: value for name, value in locals().items() if name not in ("store", "principal", "as_json")
     }
-    from attestmem.projections.arguments import parse_draft
+    from attestmem.inputs.arguments import parse_draft
 
     # Checked first, so that bad input creates no store.
     draft = parse_draft({**fields, "text": _text(text), "metadata": _metadata(metadata)})

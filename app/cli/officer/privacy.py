@@ -15,10 +15,10 @@ from attestmem.cli.prompts import confirm
 from attestmem.ledger.errors import InvalidInput
 
 if TYPE_CHECKING:
-    from attestmem.projections.lineage import Record
-    from attestmem.retention.privacy.mentions import Mention
-    from attestmem.retention.privacy.requests import PrivacyRequest
-    from attestmem.retention.privacy.terms import ReachingGrant
+    from attestmem.access.lineage import Record
+    from attestmem.privacy.mentions import Mention
+    from attestmem.privacy.requests import PrivacyRequest
+    from attestmem.privacy.terms import ReachingGrant
 
 request = typer.Typer(help="Take privacy requests from intake to answer.", no_args_is_help=True)
 

@@ -6,7 +6,7 @@ from attestmem.console.officer import finder
 from attestmem.console.web.sections import Section
 from attestmem.console.web.visit import PAGE_SIZE, Done, Download, View, Visit, fingerprint
 from attestmem.ledger.errors import InvalidInput, ServiceUnavailable
-from attestmem.projections.pages import Page
+from attestmem.records.pages import Page
 from attestmem.retention.expiry.review import Due
 from attestmem.retention.sweep import Sweep
 

@@ -5,17 +5,17 @@ import json
 import zipfile
 from typing import Any, get_args
 
+from attestmem.access.lineage import Record
 from attestmem.audit.wording import counted
 from attestmem.console.officer import finder
 from attestmem.console.web.sections import Section
 from attestmem.console.web.visit import Done, Download, View, Visit, fingerprint
+from attestmem.inputs.arguments import MAX_LINKS
 from attestmem.ledger.errors import InvalidInput
 from attestmem.ledger.events.requests import RefusalGround, RequestKind
-from attestmem.projections.arguments import MAX_LINKS
-from attestmem.projections.lineage import Record
+from attestmem.privacy.documents import package_files
+from attestmem.privacy.requests import PrivacyRequest
 from attestmem.retention.erasure.preview import Preview
-from attestmem.retention.privacy.documents import package_files
-from attestmem.retention.privacy.requests import PrivacyRequest
 
 section = Section("Requests", "/requests", ("privacy_officer",))
 

@@ -12,7 +12,7 @@ from attestmem.console.web.admission import Standing
 from attestmem.console.web.sessions import Session
 from attestmem.ledger.errors import AttestmemError, InvalidInput, NotFound
 from attestmem.memory import Memory
-from attestmem.projections.pages import Page
+from attestmem.records.pages import Page
 
 ROOT = "/console"
 PAGE_SIZE = 25

@@ -10,8 +10,8 @@ from pydantic import ValidationError
 from attestmem.importing import read_rows
 from attestmem.importing.questions import public_sets
 from attestmem.importing.values import as_items, as_name, as_text
+from attestmem.inputs.arguments import describe
 from attestmem.ledger.errors import InvalidInput
-from attestmem.projections.arguments import describe
 from attestmem.recall.fitting.questions import LabelledQuestion
 
 MAX_QUESTIONS = 100_000

@@ -14,8 +14,8 @@ from typing import Any
 
 from dateutil.relativedelta import relativedelta
 
-from attestmem.projections.index.folding import fold, words
-from attestmem.projections.index.languages import LANGUAGES
+from attestmem.inputs.languages import LANGUAGES
+from attestmem.inputs.words import fold, words
 from attestmem.recall.gate.text.tokens import Text, grammar
 
 _MONTHS = "january february march april may june july august september october november december".split()  # noqa: SIM905

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from attestmem.projections.index.folding import is_unspaced
-from attestmem.projections.index.languages import is_english_word, stop_words
+from attestmem.inputs.languages import is_english_word, stop_words
+from attestmem.inputs.words import is_unspaced
 from attestmem.projections.index.terms import name_term
 from attestmem.recall.gate.text.dates import calendar_words
 from attestmem.recall.gate.text.tokens import Text

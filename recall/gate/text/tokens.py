@@ -7,8 +7,8 @@ from functools import cache, cached_property
 from importlib.resources import files
 from typing import NamedTuple
 
-from attestmem.projections.index.folding import UNSPACED, fold, words
-from attestmem.projections.index.languages import language_of, stop_words
+from attestmem.inputs.languages import language_of, stop_words
+from attestmem.inputs.words import UNSPACED, fold, words
 
 _TOKEN = re.compile(rf"[{UNSPACED}]+|\d+(?:[.,]\d+)*|[^\s\d!-/:-@\[-`{{-¿‐-‧　-〿！-？،؟।{UNSPACED}]+")
 _ASKS = frozenset("?？؟")

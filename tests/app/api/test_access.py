@@ -144,7 +144,7 @@ def test_grants_and_tokens_come_in_pages_that_a_revocation_does_not_shift(
     open_memory, any_database, clock, monkeypatch
 ):
     memory = open_memory(clock=clock, **any_database)
-    monkeypatch.setattr("attestmem.projections.pages.MAX_PAGE", 2)
+    monkeypatch.setattr("attestmem.records.pages.MAX_PAGE", 2)
     memory.grant("bot", subject="ann", expires_at=memory.tokens.create("bot", days=1).expires_at)
     clock.advance(days=2)
     for make, revoke, page, whole in (

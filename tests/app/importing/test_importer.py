@@ -6,8 +6,8 @@ import pytest
 
 from attestmem.importing import ImportOptions, import_file
 from attestmem.importing.options import FIELDS, parse_map
+from attestmem.inputs.arguments import Draft
 from attestmem.ledger.errors import Denied, InvalidInput, ServiceUnavailable
-from attestmem.projections.arguments import Draft
 
 
 class Recorder:

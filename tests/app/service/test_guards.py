@@ -112,7 +112,7 @@ def test_a_recall_whose_token_cannot_be_checked_is_counted_as_an_outage(store, h
         raise ServiceUnavailable("the ledger is down")
 
     noted = []
-    monkeypatch.setattr("attestmem.projections.folds.tokens.holder", down)
+    monkeypatch.setattr("attestmem.projections.tables.tokens.holder", down)
     monkeypatch.setattr(store._store.outages, "note", lambda: noted.append(1))
     assert http.post("/v1/recall", json=QUERY).json()["outcome"] == "unavailable"
     assert (http.post("/v1/grants").status_code, noted) == (503, [1])

@@ -7,7 +7,7 @@ import pytest
 from attestmem import ALL, Denied, IntegrityError, InvalidInput, verify_offline
 from attestmem.audit.report import bundle, issue
 from attestmem.audit.report.statement import Statement
-from attestmem.projections.register import CardField
+from attestmem.records.processing_register import CardField
 from support import bytescan, commands
 from support.probes import Transcript
 from support.servers.serving import connected, served

@@ -1,7 +1,7 @@
 """What is particular to the embedded index."""
 
-from attestmem.projections.folds import placement
 from attestmem.projections.index.edge_shard import Shard
+from attestmem.projections.tables import placement
 
 
 def test_writing_keeps_few_shards_open_and_does_not_reopen_old_ones(memory, monkeypatch):

@@ -8,10 +8,10 @@ import numpy as np
 import pytest
 
 from attestmem import Memory
-from attestmem.projections.folds import placement
 from attestmem.projections.index.points import read_points
 from attestmem.projections.index.protocol import Moved
-from attestmem.projections.index.selection import Slice
+from attestmem.projections.index.slices import Slice
+from attestmem.projections.tables import placement
 from attestmem.retention.erasure.scan import PROBE_SIZE, scan
 from support.servers.qdrant import qdrant_url
 from support.standin import StandInModels

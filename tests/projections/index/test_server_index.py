@@ -7,12 +7,12 @@ import socket
 import pytest
 
 from attestmem import ServiceUnavailable, StoreError
-from attestmem.projections.folds import placement
 from attestmem.projections.index import qdrant_server
 from attestmem.projections.index import server as server_index
 from attestmem.projections.index.protocol import Moved
 from attestmem.projections.index.qdrant_server import QdrantServer
 from attestmem.projections.index.server import ServerIndex
+from attestmem.projections.tables import placement
 from support.commands import run
 from support.servers.qdrant import LocalQdrant, client_of
 

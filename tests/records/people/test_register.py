@@ -3,8 +3,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from attestmem import ALL, Denied, InvalidInput, NotFound
-from attestmem.projections.folds import names
-from attestmem.projections.sight import sight_of
+from attestmem.access.sight import sight_of
+from attestmem.projections.tables import names
 from attestmem.records.people import spelling
 from attestmem.records.people.register import names_for
 from support import bytescan

@@ -21,13 +21,13 @@ from attestmem import (
     InvalidInput,
     NotFound,
 )
+from attestmem.access.sight import acting
 from attestmem.ledger import signing
-from attestmem.projections.folds import placement
-from attestmem.projections.folds.erasures import erasures
 from attestmem.projections.index.edge import EdgeIndex
 from attestmem.projections.index.edge_folder import MARK, checksum
-from attestmem.projections.index.marks import mark_at
-from attestmem.projections.sight import acting
+from attestmem.projections.index.progress import mark_at
+from attestmem.projections.tables import placement
+from attestmem.projections.tables.erasures import erasures
 from attestmem.records import grants, receipts
 from attestmem.retention.erasure import keys as destruction
 from attestmem.retention.erasure.eraser import Eraser

@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from attestmem import Policy
-from attestmem.projections.schedules.agenda import blurred
-from attestmem.projections.schedules.deadline import NEVER, UNDATED, after, day_of, deadline, end_of, start_of
+from attestmem.access.schedules.agenda import blurred
+from attestmem.access.schedules.deadline import NEVER, UNDATED, after, day_of, deadline, end_of, start_of
 
 DAYS = st.dates(date(1, 1, 1), date(9000, 1, 1)) | st.sampled_from([date(2024, 2, 29), date(2023, 12, 31)])
 MOMENTS = st.builds(lambda day, micros: start_of(day) + micros, DAYS, st.integers(0, 86_399_999_999))

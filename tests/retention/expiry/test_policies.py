@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 from attestmem import InvalidInput
 from attestmem.api.retention import read_policy
 from attestmem.ledger.durations import seconds
+from attestmem.privacy.deadlines import due_on
 from attestmem.retention.expiry.policy import Policy
-from attestmem.retention.privacy.deadlines import due_on
 
 SAMPLE = """sweep_every = "15 min"
 [content]

@@ -1,0 +1,186 @@
+"""The term of each record under its scope's schedule, worked out from the sealed dates.
+
+A date has two values. The claimed one is what the record says. The vouched one is the same, except that only
+an officer or a registrar can make it earlier than the logging, or than it was. A record falls due by the
+claimed dates, and ends by the vouched ones or by an officer's approval.
+"""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from sqlalchemy import Text, bindparam, select
+
+from attestmem.access.schedules.deadline import EVENT, NEVER, deadline, start_of
+from attestmem.access.schedules.marks import marks_of
+from attestmem.ledger.clock import to_micros
+from attestmem.ledger.events.log import OWNER
+from attestmem.ledger.events.schedules import Approval
+from attestmem.ledger.events.settings import RetentionPolicySet, Rule, Schedule
+from attestmem.ledger.log import END
+from attestmem.ledger.storage.database import AnyRow
+from attestmem.ledger.storage.prepared import Prepared
+from attestmem.ledger.storage.schema import Number
+from attestmem.projections import content
+from attestmem.projections.session import Reading
+from attestmem.projections.tables import names
+from attestmem.projections.tables.access import roles
+from attestmem.projections.tables.record_tables import RecordRow, records, versions
+from attestmem.projections.tables.schedules import approvals, taken_back
+from attestmem.projections.turns import TURN_UNIT, turn_offset
+
+_VOUCHING = ("owner", "privacy_officer", "registrar")
+
+_SUBJECT, _SCOPE = bindparam("subject", type_=Text), bindparam("scope", type_=Text)
+_AT = bindparam("at", type_=Number)
+_ROLES = Prepared(select(roles).where(roles.c.principal == bindparam("principal")))
+# The sum keeps SQLite on the subject's index: through the scope's it would walk the whole store.
+_FILE = Prepared(
+    select(records).where(
+        records.c.subject == _SUBJECT, records.c.scope + "" == _SCOPE, records.c.created < _AT
+    )
+)
+_VERSIONS = Prepared(
+    select(versions.c.position, versions.c.writer)
+    .where(versions.c.created == bindparam("created"), versions.c.position < _AT)
+    .order_by(versions.c.position)
+)
+_TAKEN_BACK = Prepared(
+    select(taken_back).filter_by(subject=_SUBJECT, scope=_SCOPE).where(taken_back.c.position < _AT)
+)
+_APPROVALS = Prepared(
+    select(approvals)
+    .filter_by(subject=_SUBJECT)
+    .where(approvals.c.position < _AT)
+    .order_by(approvals.c.position)
+)
+
+
+class Dated(NamedTuple):
+    claimed: int
+    vouched: int
+
+
+class Term(NamedTuple):
+    due: int
+    ends: int
+    """From then on it is unreadable, and a sweep erases it. Later than `due` while it needs approval."""
+    least: int
+    """Until when it must be kept."""
+    rule: Rule | None = None
+    approver: str | None = None
+
+
+@dataclass
+class _Subject:
+    turn_offset: int
+    due_offset: int
+    events: dict[str, int]
+    approvals: dict[str, AnyRow]
+    last_records: dict[str, Dated] = field(default_factory=dict)
+
+
+class Timetable:
+    """It remembers what it has read, and lasts as long as its reading. `at` is the position that it sees."""
+
+    def __init__(self, reading: Reading, policy: RetentionPolicySet, at: int = END) -> None:
+        self._reading, self._policy, self._at = reading, policy, at
+        self._subjects: dict[str, _Subject | None] = {}
+        self._terms: dict[int, Term] = {}
+
+    def _subject(self, handle: str) -> _Subject | None:
+        if handle not in self._subjects:
+            reading, found = self._reading, None
+            if known := names.by_handle(reading, handle):
+                marked = marks_of(reading, handle, self._at)
+                approved = _APPROVALS.rows(reading.connection, subject=handle, at=self._at)
+                found = _Subject(
+                    turn_offset(known),
+                    turn_offset(known, "due"),
+                    {EVENT + event: start_of(on) for event, on in marked.items()},
+                    {each.record: each for each in approved},
+                )
+            self._subjects[handle] = found
+        return self._subjects[handle]
+
+    def _vouches(self, writer: str, position: int) -> bool:
+        if writer == OWNER:
+            return True
+        reading = self._reading
+        had = reading.cached(("roles had", writer), lambda: _ROLES.rows(reading.connection, principal=writer))
+        return any(each.role in _VOUCHING and each.began < position <= each.ended for each in had)
+
+    def _stated(self, row: RecordRow, subject: _Subject) -> list[tuple[int, str, int]]:
+        """The position, the writer and the date of each version."""
+        if row.version == 1:
+            return [(row.created, row.writer, (row.turn - subject.turn_offset) * TURN_UNIT)]
+        history = _VERSIONS.tuples(self._reading.connection, created=row.created, at=self._at)
+        written = content.contents(self._reading, [position for position, _ in history])
+        dates = {
+            position: to_micros(each.occurred_at) for position, each in written.items() if each.occurred_at
+        }
+        return [(position, writer, dates.get(position, row.created_at)) for position, writer in history]
+
+    def occurred(self, row: RecordRow) -> Dated:
+        """The record's `occurred_at`, or else the time of its logging."""
+        claimed = vouched = row.created_at
+        subject = self._subject(row.subject)
+        for position, writer, stated in self._stated(row, subject) if subject else ():
+            if stated != claimed:
+                claimed, vouched = stated, stated if self._vouches(writer, position) else max(stated, vouched)
+        return Dated(claimed, vouched)
+
+    def _last_record(self, row: RecordRow, subject: _Subject) -> Dated:
+        if row.scope not in subject.last_records:
+            connection, file = self._reading.connection, {"subject": row.subject, "scope": row.scope}
+            rows = map(RecordRow._make, _FILE.tuples(connection, **file, at=self._at))
+            dates = [
+                self.occurred(each) for each in rows if each.withdrawn is None or each.withdrawn >= self._at
+            ]
+            dates += [
+                Dated(-NEVER, max((each.turn - subject.turn_offset) * TURN_UNIT, each.logged_at))
+                for each in _TAKEN_BACK.rows(connection, **file, at=self._at)
+            ]
+            subject.last_records[row.scope] = _latest(*dates)
+        # The record itself counts even once it is withdrawn.
+        return _latest(subject.last_records[row.scope], self.occurred(row))
+
+    def _term(self, row: RecordRow, schedule: Schedule) -> Term:
+        if (subject := self._subject(row.subject)) is None:
+            return Term(NEVER, NEVER, 0)  # The subject's erasure has taken the record.
+        used, dated = {rule.start for rule in schedule.rules}, {}
+        if "occurred" in used:
+            dated["occurred"] = self.occurred(row)
+        if "last_record" in used:
+            dated["last_record"] = self._last_record(row, subject)
+        fixed = {"logged": row.created_at, **subject.events}
+        claimed = deadline(schedule, fixed | {start: each.claimed for start, each in dated.items()})
+        vouched = claimed
+        if any(each.vouched != each.claimed for each in dated.values()):
+            vouched = deadline(schedule, fixed | {start: each.vouched for start, each in dated.items()})
+        ends, approver = NEVER if schedule.review else vouched.due, None
+        # An approval is for one version and one date. It lapses if the record changes or is to stay longer.
+        if (approval := subject.approvals.get(row.id)) and approval.version == row.version:
+            approved = (approval.due - subject.due_offset) * TURN_UNIT
+            if claimed.due // TURN_UNIT * TURN_UNIT <= approved:
+                ends, approver = min(ends, max(claimed.due, approved)), approval.by
+        return Term(claimed.due, ends, min(vouched.least, ends), claimed.rule, approver)
+
+    def term(self, row: RecordRow) -> Term | None:
+        """None for a record whose scope has no schedule."""
+        if (schedule := self._policy.schedule_of(row.scope)) is None:
+            return None
+        if row.position not in self._terms:
+            self._terms[row.position] = self._term(row, schedule)
+        return self._terms[row.position]
+
+    def approval(self, row: RecordRow, due: int) -> Approval:
+        subject = self._subject(row.subject)
+        offset = subject.due_offset if subject else 0
+        return Approval(record=row.id, version=row.version, due=due // TURN_UNIT + offset)
+
+
+def _latest(*dates: Dated) -> Dated:
+    return Dated(
+        max((each.claimed for each in dates), default=-NEVER),
+        max((each.vouched for each in dates), default=-NEVER),
+    )

@@ -1,0 +1,1 @@
+"""What callers give: its limits, and the plain forms of its text."""

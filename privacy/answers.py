@@ -1,0 +1,128 @@
+"""Doing what a privacy request asks, and closing it."""
+
+from collections.abc import Mapping
+
+from sqlalchemy import select
+
+from attestmem.access.sight import limits
+from attestmem.ledger.errors import InvalidInput
+from attestmem.ledger.events.requests import RequestActedOn, RequestCompleted, RequestDeferred
+from attestmem.ledger.storage.database import AnyRow, chunks
+from attestmem.privacy import rectification, restriction
+from attestmem.privacy.requests import causes_of, forget_stranger, note_on, steps_of, unanswered
+from attestmem.privacy.terms import STOPPING, logged_at, sealed_reasons
+from attestmem.projections.session import Reading, Writing
+from attestmem.projections.store import Store
+from attestmem.projections.tables import names
+from attestmem.projections.tables.erasures import UNDER_WAY, erased_names, erasures
+from attestmem.projections.tables.people import person
+from attestmem.projections.tables.records import by_ids
+from attestmem.projections.tables.requests import WAITING, deferred_records, requests
+from attestmem.retention.erasure.extent import concerning, covered, divide, own_principals
+from attestmem.retention.erasure.recipients import recipients
+from attestmem.retention.erasure.request import request_erasure
+
+
+def _hand_over(row: AnyRow, by: str) -> RequestActedOn:
+    if row.records is None:
+        raise InvalidInput("no package was made for this request yet; export it first")
+    return RequestActedOn(request=row.id, by=by, records=row.records)
+
+
+def _erase(writing: Writing, row: AnyRow, by: str, reason: str | None) -> RequestActedOn:
+    subjects, now, terms = person(writing, row.subject), limits(writing), logged_at(writing, row.position)
+    named = list(filter(terms.covers, concerning(writing, subjects))) if terms.partial else []
+    whole = [] if terms.partial else subjects
+    rows, name = covered(writing, whole, named), names.reveal(writing, row.subject)
+    # Someone who read their own records needs no notice.
+    themselves = own_principals(writing, subjects)
+    told = tuple(handle for handle in recipients(writing, rows, whole) if handle not in themselves)
+    _, kept, names_wait = divide(now, whole, rows, "request", writing.now)
+    causes: tuple[str, ...] = ()
+    if name is not None:
+        requested = request_erasure(
+            writing, by, subject=name if whole else None, ids=[each.id for each in named], reason=reason
+        )
+        causes = tuple(filter(None, (requested.started, requested.held)))
+    for chunk in chunks([each.id for each in kept]):
+        writing.append(RequestDeferred(request=row.id, by=by, records=tuple(chunk)))
+    held = bool(kept) or (name is not None and names_wait)
+    return RequestActedOn(request=row.id, by=by, records=len(rows), notify=told, held=held, causes=causes)
+
+
+def act_on(
+    writing: Writing,
+    by: str,
+    request: str,
+    note: str | None,
+    unreviewed: int,
+    *,
+    refused: Mapping[str, str],
+    reason: str | None,
+) -> list[int]:
+    """An erasure is only started, and `settle` closes it. Gives the slots to destroy after the commit."""
+    row = unanswered(writing, request)
+    if reason is not None and row.kind != "erasure":
+        raise InvalidInput("reason goes only with an erasure; use note")
+    if row.kind == "rectification":
+        event = rectification.close(writing, row, by, refused)
+    elif refused:
+        raise InvalidInput("refused goes only with a rectification")
+    elif row.kind in STOPPING:
+        event = restriction.stop(writing, row, by)
+    else:
+        event = _erase(writing, row, by, reason) if row.kind == "erasure" else _hand_over(row, by)
+    parts = {"note": note_on(writing, row, note), "reasons": sealed_reasons(writing, row, refused)}
+    writing.append(event.model_copy(update={"unreviewed": unreviewed}), **parts)
+    if row.kind == "erasure":
+        return []
+    writing.append(RequestCompleted(request=request, by=by))
+    return forget_stranger(writing, row.subject)
+
+
+def _waits(reading: Reading, request: AnyRow) -> bool:
+    """Whether a hold still keeps one of the request's records, or the name that it is to take."""
+    connection = reading.connection
+    deferred = connection.scalars(select(deferred_records.c.record).filter_by(request=request.id)).all()
+    held = select(erasures.c.id).where(
+        erasures.c.state == "held",
+        erased_names.c.erasure == erasures.c.id,
+        erased_names.c.handle == request.subject,
+    )
+    if by_ids(connection, deferred):
+        return True
+    return connection.scalar(held.limit(1)) is not None and not logged_at(reading, request.position).partial
+
+
+def _certificate(reading: Reading, request: AnyRow) -> str | None:
+    """That of the erasure that took the name, or else the last of those that the request started."""
+    connection = reading.connection
+    started = select(erasures.c.id).where(erasures.c.id.in_(causes_of(steps_of(reading, request.id))))
+    last = connection.scalar(
+        started.filter_by(state="certified").order_by(erasures.c.certified.desc()).limit(1)
+    )
+    if last and logged_at(reading, request.position).partial:
+        return str(last)
+    took_name: str | None = connection.scalar(select(names.names.c.erasure).filter_by(handle=request.subject))
+    return took_name or last
+
+
+def _finished(reading: Reading) -> dict[str, str | None]:
+    """The erasure requests of which nothing is left, each with its certificate."""
+    connection = reading.connection
+    waiting = select(requests).where(requests.c.state.in_(WAITING)).order_by(requests.c.position)
+    rows = connection.execute(waiting).all()
+    if not rows or connection.scalar(select(erasures.c.id).where(erasures.c.state.in_(UNDER_WAY)).limit(1)):
+        return {}
+    return {row.id: _certificate(reading, row) for row in rows if not _waits(reading, row)}
+
+
+def settle(store: Store, principal: str) -> None:
+    """Complete each erasure request whose erasures are all certified."""
+    with store.reading() as reading:
+        if not _finished(reading):
+            return
+    with store.writing() as writing:
+        by = names.principal(writing, principal)
+        for request, erasure in _finished(writing).items():
+            writing.append(RequestCompleted(request=request, by=by, erasure=erasure))

@@ -1,0 +1,341 @@
+"""Privacy requests: intake, extension and refusal, and how a request is shown."""
+
+from collections.abc import Collection, Sequence
+from datetime import date, datetime, timedelta
+from functools import partial
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict
+from sqlalchemy import literal, select
+
+from attestmem.ledger.clock import DAY, from_micros
+from attestmem.ledger.errors import InvalidInput, NotFound
+from attestmem.ledger.events.erasure import RecordsWithdrawn
+from attestmem.ledger.events.requests import (
+    RefusalGround,
+    RequestActedOn,
+    RequestDeferred,
+    RequestExported,
+    RequestExtended,
+    RequestKind,
+    RequestReceived,
+    RequestRefused,
+)
+from attestmem.ledger.log import Entry, Part
+from attestmem.ledger.sealing import new_id
+from attestmem.ledger.storage.database import AnyRow, chunks
+from attestmem.ledger.storage.schema import Number
+from attestmem.privacy import terms
+from attestmem.privacy.deadlines import MOST_EXTRA_MONTHS, day_of, due_on, end_of, start_of
+from attestmem.privacy.terms import ReachingGrant
+from attestmem.projections.session import Reading, Writing
+from attestmem.projections.tables import names
+from attestmem.projections.tables.access import in_force, restrictions
+from attestmem.projections.tables.erasures import erasures
+from attestmem.projections.tables.notices import notices
+from attestmem.projections.tables.people import person
+from attestmem.projections.tables.records import by_ids
+from attestmem.projections.tables.requests import (
+    UNANSWERED,
+    deferred_records,
+    exclusions,
+    request_steps,
+    requests,
+)
+from attestmem.records.pages import Page, rows_after
+from attestmem.retention.erasure.extent import concerning
+from attestmem.retention.erasure.preview import Kept, kept_under
+from attestmem.retention.expiry import unused_names
+from attestmem.retention.notices.outbox import Delivery, delivery
+
+RequestState = Literal["open", "extended", "held", "erasing", "completed", "refused"]
+
+# One number, as a cursor holds: the day of the deadline, and below it the position.
+_BY_DEADLINE = requests.c.due_at // literal(DAY, Number) * literal(2**44, Number) + requests.c.position
+_NO_MATCH = (
+    "No grant matches this request, so it stops nothing at present. A purpose must be worded as the "
+    "grants word it: compare it with the unmatched grants."
+)
+_NO_SCOPE = "The person has no record in this scope. Scopes are compared exactly."
+_LATER_RECORDS = (
+    "Records that were written while this erasure waited for a hold were not erased, and the person's names "
+    "stay with them. To erase those too, log another request."
+)
+_ACTIONS = {
+    "RequestReceived": "received",
+    "RequestExtended": "extended",
+    "RequestExported": "exported",
+    "RequestActedOn": "acted on",
+    "RequestCompleted": "completed",
+    "RequestRefused": "refused",
+}
+
+
+class RequestStep(BaseModel):
+    model_config = ConfigDict(frozen=True, defer_build=True)
+
+    action: str
+    time: datetime
+    by: str
+    note: str | None
+
+
+class PrivacyRequest(BaseModel):
+    """`subject` and all notes are None once the store no longer knows the person."""
+
+    model_config = ConfigDict(frozen=True, defer_build=True)
+
+    id: str
+    kind: RequestKind
+    subject: str | None
+    known: bool
+    """False if the store has nothing under this name but the request, as when the name is misspelt."""
+    state: RequestState
+    received_on: date
+    due_on: date
+    """The last day on which an answer is in time."""
+    overdue: bool
+    answered_at: datetime | None
+    records: int | None
+    """How many were exported, corrected, restricted or erased."""
+    unreviewed: int | None
+    """Once answered: how many other records seemed to name the person, and were not reviewed."""
+    notify: tuple[str, ...]
+    """The principals who had received those records, and are to be told (GDPR Article 19)."""
+    restricted: bool
+    """Whether the restriction or objection that this request brought about is still in force."""
+    refusal: RefusalGround | None
+    certificate: str | None
+    steps: tuple[RequestStep, ...]
+    scope: str | None = None
+    purpose: str | None = None
+    named_records: tuple[str, ...] = ()
+    """With `scope` and `purpose`, the part of the person's data that it is about, if not all."""
+    reasons: dict[str, str] = {}
+    """By record: why it was left out of the last package, or was not corrected."""
+    matched_grants: tuple[ReachingGrant, ...] = ()
+    """For an objection or a restriction: the grants in force that it stops, or will once it is fulfilled."""
+    unmatched_grants: tuple[ReachingGrant, ...] = ()
+    warning: str | None = None
+    notices: tuple[Delivery, ...] = ()
+    """What it has left for the consumers, and who has confirmed."""
+    kept: tuple[Kept, ...] = ()
+    """While an erasure is held: which hold keeps which records, and on what ground."""
+    certificates: tuple[str, ...] = ()
+    """Under holds an erasure goes in parts. These certify all that have gone, oldest first."""
+    later_records_stay: bool = False
+    """The erasure waited for a hold. What was written meanwhile stays, and the person's names with it."""
+
+
+def row_of(reading: Reading, request: str) -> AnyRow:
+    wanted = select(requests).where(requests.c.id == request)
+    row = reading.connection.execute(wanted).first() if request.isalnum() else None
+    if row is None:
+        raise NotFound("there is no such request")
+    return row
+
+
+def unanswered(reading: Reading, request: str) -> AnyRow:
+    row = row_of(reading, request)
+    if row.state not in UNANSWERED:
+        raise InvalidInput(f"this request was already answered: its state is {row.state}")
+    return row
+
+
+def steps_of(reading: Reading, request: str) -> list[Entry[Any]]:
+    if isinstance(reading, Writing):
+        reading.flush()
+    positions = select(request_steps.c.position).filter_by(request=request).order_by("position")
+    found = (
+        reading.ledger.entry(reading.connection, at) for at in reading.connection.scalars(positions).all()
+    )
+    return [entry for entry in found if entry]
+
+
+def is_restricted(reading: Reading, row: AnyRow) -> bool:
+    if row.restriction is None or names.reveal(reading, row.subject) is None:
+        return False
+    standing = (
+        select(each.c.id).filter_by(id=row.restriction).where(in_force(each))
+        for each in (restrictions, exclusions)
+    )
+    return any(map(reading.connection.scalar, standing))
+
+
+def causes_of(steps: Sequence[Entry[Any]]) -> list[str]:
+    return [cause for step in steps if isinstance(step.event, RequestActedOn) for cause in step.event.causes]
+
+
+def _certificates(reading: Reading, row: AnyRow, steps: Sequence[Entry[Any]]) -> tuple[str, ...]:
+    """Of the erasures that the request started, and of those that took its records as holds were released."""
+    theirs = {*causes_of(steps), row.erasure}
+    if any(isinstance(step.event, RequestActedOn) and step.event.held for step in steps):
+        later = partial(reading.ledger.entries, reading.connection, row.position)
+        deferrals = (each.event for each in later(types=[RequestDeferred]) if each.event.request == row.id)
+        deferred = {record for each in deferrals for record in each.records}
+        withdrawals = (each.event for each in later(types=[RecordsWithdrawn]))
+        theirs.update(each.erasure for each in withdrawals if not deferred.isdisjoint(each.records))
+    certified = select(erasures.c.id).where(erasures.c.id.in_(theirs - {None})).filter_by(state="certified")
+    return tuple(reading.connection.scalars(certified.order_by(erasures.c.certified)))
+
+
+def _notices(reading: Reading, row: AnyRow, causes: Collection[str]) -> tuple[Delivery, ...]:
+    theirs = select(notices).where(notices.c.issued_at >= row.received_at, notices.c.kind != "lifted")
+    if row.kind == "rectification":
+        theirs = theirs.where(notices.c.issued_at <= (row.answered_at or 0))
+    found = (
+        each
+        for chunk in chunks(list(causes))
+        for each in reading.connection.execute(theirs.where(notices.c.cause.in_(chunk)))
+    )
+    return tuple(delivery(reading, each) for each in sorted(found))
+
+
+def _extent(reading: Reading, row: AnyRow, steps: Sequence[Entry[Any]], *, named: bool) -> dict[str, Any]:
+    """The fields that say what the request is about, and what it reaches. `named`: the name is not erased."""
+    asked = terms.logged_at(reading, row.position)
+    fields: dict[str, Any] = {
+        "scope": asked.scope and names.reveal(reading, asked.scope),
+        "named_records": asked.records,
+    }
+    if row.state == "held":
+        deferred = select(deferred_records.c.record).filter_by(request=row.id)
+        waiting = sorted(by_ids(reading.connection, reading.connection.scalars(deferred).all()).values())
+        fields["kept"] = kept_under(reading, waiting, () if asked.partial else person(reading, row.subject))
+    if not named:
+        return fields
+    fields["purpose"] = asked.purpose
+    explained = [step for step in steps if isinstance(step.event, RequestExported) or "reasons" in step.slots]
+    if explained:
+        fields["reasons"] = terms.reasons_at(reading, explained[-1].position)
+    if row.kind in terms.STOPPING and (row.state in UNANSWERED or is_restricted(reading, row)):
+        fields["matched_grants"], fields["unmatched_grants"] = terms.sorted_grants(
+            reading, row.subject, asked
+        )
+        if not fields["matched_grants"] and (asked.partial or row.kind == "objection"):
+            fields["warning"] = _NO_MATCH
+    elif asked.scope and row.state in UNANSWERED:
+        if not any(map(asked.covers, concerning(reading, person(reading, row.subject)))):
+            fields["warning"] = _NO_SCOPE
+    elif row.kind == "erasure" and row.state == "completed" and not asked.partial:
+        fields |= {"later_records_stay": True, "warning": _LATER_RECORDS}
+    return fields
+
+
+def describe(reading: Reading, request: str) -> PrivacyRequest:
+    row, entries = row_of(reading, request), steps_of(reading, request)
+    subject = names.reveal(reading, row.subject)
+    notes = reading.ledger.parts(reading.connection, "note", [e.position for e in entries] if subject else [])
+    certificates = _certificates(reading, row, entries) if row.kind == "erasure" else ()
+    told = (each for e in entries if isinstance(e.event, RequestActedOn) for each in e.event.notify)
+    return PrivacyRequest(
+        id=row.id,
+        kind=row.kind,
+        subject=subject,
+        known=subject is not None and unused_names.stranger(reading, row.subject) is None,
+        state=row.state,
+        received_on=day_of(row.received_at),
+        due_on=day_of(row.due_at - 1),
+        overdue=row.state in UNANSWERED and reading.now >= row.due_at,
+        answered_at=None if row.answered_at is None else from_micros(row.answered_at),
+        records=row.records,
+        unreviewed=row.unreviewed,
+        notify=tuple(names.principal_name(reading, handle) for handle in told),
+        restricted=is_restricted(reading, row),
+        refusal=row.refusal,
+        certificate=row.erasure,
+        steps=tuple(
+            RequestStep(
+                action=_ACTIONS[type(entry.event).__name__],
+                time=from_micros(entry.time),
+                by=names.principal_name(reading, entry.event.by),
+                note=notes[entry.position].decode() if entry.position in notes else None,
+            )
+            for entry in entries
+        ),
+        certificates=certificates,
+        notices=_notices(reading, row, {*causes_of(entries), *certificates}),
+        **_extent(reading, row, entries, named=subject is not None),
+    )
+
+
+def listed(
+    reading: Reading, subject: str | None, cursor: str | None, limit: int, *, closed: bool, overdue: bool
+) -> Page[PrivacyRequest]:
+    """The earliest deadline first. `subject` is a handle, and stands for the person."""
+    wanted = select(requests.c.id)
+    if subject is not None:
+        wanted = wanted.where(requests.c.subject.in_(person(reading, subject)))
+    if overdue:
+        wanted = wanted.where(requests.c.state.in_(UNANSWERED), requests.c.due_at <= reading.now)
+    elif not closed:
+        wanted = wanted.where(requests.c.closed_at.is_(None))
+    rows, following = rows_after(reading, wanted, _BY_DEADLINE, cursor, limit)
+    return Page[PrivacyRequest](items=tuple(describe(reading, row.id) for row in rows), next_cursor=following)
+
+
+def note_on(writing: Writing, row: AnyRow, text: str | None) -> Part | None:
+    """Dropped once the subject is erased, since there is then no key that would take it along."""
+    known = names.by_handle(writing, row.subject)
+    return known.note(text) if known else None
+
+
+def receive(
+    writing: Writing,
+    by: str,
+    kind: RequestKind,
+    subject: str,
+    received: date | None,
+    note: str | None,
+    *,
+    scope: str | None,
+    purpose: str | None,
+    records: Sequence[str],
+) -> str:
+    today = day_of(writing.now)
+    received = received or today
+    # East of Greenwich it may be tomorrow already.
+    if not date(1970, 1, 1) <= received <= today + timedelta(days=1):
+        raise InvalidInput("received_on must be a day from 1970 up to today")
+    # The name is registered last, since a stranger is told by the request that directly follows it.
+    asked = terms.checked(writing, kind, names.handle(writing, "subject", subject), scope, purpose, records)
+    known, request = names.register(writing, "subject", subject), new_id()
+    event = RequestReceived(
+        request=request,
+        by=by,
+        kind=kind,
+        subject=known.handle,
+        received_at=start_of(received),
+        due_at=end_of(due_on(received)),
+        scope=asked.scope,
+        records=asked.records,
+    )
+    writing.append(event, note=known.note(note), purpose=known.note(purpose))
+    return request
+
+
+def extend(writing: Writing, by: str, request: str, months: int, reason: str) -> None:
+    row = unanswered(writing, request)
+    received, months = day_of(row.received_at), row.extended_months + months
+    if months > MOST_EXTRA_MONTHS:
+        raise InvalidInput(f"a request can be extended by {MOST_EXTRA_MONTHS} months in all")
+    if writing.now >= end_of(due_on(received)):
+        raise InvalidInput(
+            f"a request can be extended only in its first month, which ended {due_on(received)}"
+        )
+    event = RequestExtended(request=request, by=by, months=months, due_at=end_of(due_on(received, months)))
+    writing.append(event, note=note_on(writing, row, reason))
+
+
+def forget_stranger(writing: Writing, subject: str) -> list[int]:
+    """Drop a name that only closed requests brought in. Gives the slots to destroy after the commit."""
+    pending = select(requests.c.id).where(requests.c.subject == subject, requests.c.closed_at.is_(None))
+    name = None if writing.connection.scalar(pending.limit(1)) else unused_names.stranger(writing, subject)
+    return unused_names.drop(writing, "request_closed", [name] if name else [])
+
+
+def refuse(writing: Writing, by: str, request: str, ground: RefusalGround, reason: str) -> list[int]:
+    """Gives the slots to destroy after the commit."""
+    row = unanswered(writing, request)
+    writing.append(RequestRefused(request=request, by=by, ground=ground), note=note_on(writing, row, reason))
+    return forget_stranger(writing, row.subject)

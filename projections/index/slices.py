@@ -1,0 +1,21 @@
+"""The part of one partition that a search may touch."""
+
+from dataclasses import dataclass
+
+from attestmem.ledger.log import END
+from attestmem.projections.tables.placement import Partition
+
+
+@dataclass
+class Slice:
+    partition: Partition
+    segments: set[int] | None
+    """None stands for all of them."""
+    excluded: set[int]
+    until: int = END
+    """Only points of versions before this position count."""
+    only: frozenset[int] | None = None
+    """If given, only these points count."""
+
+    def has(self, segment: int) -> bool:
+        return self.segments is None or segment in self.segments

@@ -1,0 +1,31 @@
+"""Every projection, in the order in which an event is folded into them."""
+
+from attestmem.projections.tables import (
+    access,
+    erasures,
+    names,
+    notices,
+    people,
+    quarantine,
+    reads,
+    records,
+    requests,
+    schedules,
+    stated,
+    tokens,
+)
+
+PROJECTIONS = (
+    names.PROJECTION,
+    schedules.PROJECTION,
+    records.PROJECTION,
+    access.PROJECTION,
+    erasures.PROJECTION,
+    reads.PROJECTION,
+    requests.PROJECTION,
+    tokens.PROJECTION,
+    quarantine.PROJECTION,
+    stated.PROJECTION,
+    people.PROJECTION,
+    notices.PROJECTION,
+)

@@ -1,0 +1,1 @@
+"""Getting a store back: backups, restores and the repair of damage."""
