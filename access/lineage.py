@@ -16,8 +16,7 @@ from attestmem.projections.session import Reading
 from attestmem.projections.tables import names
 from attestmem.projections.tables.record_tables import RecordRow, versions
 from attestmem.projections.tables.records import by_id, by_ids, by_tag
-from attestmem.projections.turns import TURN_UNIT as TURN_UNIT
-from attestmem.projections.turns import turn_offset as turn_offset
+from attestmem.projections.turns import TURN_UNIT, turn_offset
 
 _SLOT = select(names.names.c.slot).where(names.names.c.handle == bindparam("handle"))
 _VERSIONS = Prepared(
@@ -56,18 +55,18 @@ class Lineage:
 
     def row(self, record: str) -> RecordRow | None:
         row = by_id(self.reading.connection, record)
-        return row if row and self.sight.admits(row) else None
+        return row if row and self.sight.sees(row) else None
 
     def rows(self, ids: Sequence[str]) -> dict[str, RecordRow]:
         found = by_ids(self.reading.connection, ids)
-        return {record: row for record, row in found.items() if self.sight.admits(row)}
+        return {record: row for record, row in found.items() if self.sight.sees(row)}
 
     def values(self, row: RecordRow) -> list[RecordRow]:
         """Every visible value of the row's fact, from any source, oldest first."""
         if row.key_tag is None:
             return [row]
         if row.key_tag not in self._values:
-            visible = filter(self.sight.admits, by_tag(self.reading.connection, "key_tag", row.key_tag))
+            visible = filter(self.sight.sees, by_tag(self.reading.connection, "key_tag", row.key_tag))
             self._values[row.key_tag] = sorted(visible, key=lambda each: (each.turn, each.created))
         return self._values[row.key_tag]
 
@@ -109,7 +108,7 @@ class Lineage:
         if missing := list({row.created for row in rows} - self._versions.keys()):
             self._versions.update((created, []) for created in missing)
             for version in _VERSIONS.rows(self.reading.connection, created=missing):
-                if self.sight.reaches(version.position):
+                if self.sight.sees_version(version.position):
                     self._versions[version.created].append(version)
         return [self._versions[row.created] for row in rows]
 

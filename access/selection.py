@@ -54,7 +54,7 @@ def unreadable(reading: Reading, sight: Sight, subject: str | None = None) -> li
     return [
         row
         for row in rows.values()
-        if row.created < sight.until and sight.opens(row.subject, row.scope) and not sight.admits(row)
+        if row.created < sight.until and sight.may_search(row.subject, row.scope) and not sight.sees(row)
     ]
 
 
@@ -97,7 +97,7 @@ def select_visible(reading: Reading, sight: Sight, subject: str | None) -> Selec
         subjects = granted if subject is None else [subject] if granted is None or subject in granted else []
         members: dict[int, set[int]] = {}
         for row in _segments(reading, subjects):
-            if sight.opens(row.subject, row.scope):
+            if sight.may_search(row.subject, row.scope):
                 if row.id not in slices:
                     slices[row.id] = Slice(Partition._make(row[4:]), members.setdefault(row.id, set()), set())
                 members[row.id].add(row.segment)

@@ -1,6 +1,7 @@
-"""What one principal may see and do at one moment. Every read path asks `Sight.admits`, and nothing else."""
+"""What one principal may see and do at one moment. Every read path asks `Sight.sees`, and nothing else."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import NamedTuple
@@ -10,7 +11,7 @@ from sqlalchemy import Text, bindparam, select
 from attestmem.access.exclusions import Exclusions, exclusions_at
 from attestmem.access.held import Held
 from attestmem.access.schedules.deadline import NEVER
-from attestmem.access.schedules.timetable import Term, Timetable
+from attestmem.access.schedules.timetable import KeepTime, Timetable
 from attestmem.ledger.clock import SECOND
 from attestmem.ledger.errors import Denied
 from attestmem.ledger.events.access import Action, Role
@@ -75,35 +76,37 @@ class Limits:
     def max_age(self, scope: str) -> int | None:
         return self.policy.scope_max_age.get(scope, self.policy.max_age)
 
-    def term(self, row: RecordRow) -> Term:
+    def term(self, row: RecordRow) -> KeepTime:
         """When the record is to go, were nothing to keep it."""
         if self.timetable and (scheduled := self.timetable.term(row)):
             return scheduled
         age, least = self.max_age(row.scope), self.policy.scope_min_keep.get(row.scope, self.policy.min_keep)
         due = NEVER if age is None else row.created_at + age * SECOND
-        return Term(due, due, least and row.created_at + least * SECOND)
+        return KeepTime(due, due, least and row.created_at + least * SECOND)
 
-    def holds(self, row: RecordRow) -> bool:
+    def is_held(self, row: RecordRow) -> bool:
         return any(self.held.on(row))
 
-    def keeps(self, row: RecordRow, ground: ErasureGround, now: int) -> bool:
+    def defers_erasure(self, row: RecordRow, ground: ErasureGround, now: int) -> bool:
         """Whether an erasure on this ground has to wait for the record."""
         if ground == "retention" and (row.subject in self.restricted or self.exclusions.preserves(row)):
             return True
-        return self.holds(row) or (ground == "writer" and self.protects(row, now))
+        return self.is_held(row) or (ground == "writer" and self.outlasts_sources(row, now))
 
     def within_min_keep(self, row: RecordRow, now: int) -> bool:
         """The minimum keep time binds retention and writers, but not an erasure on request."""
         return now < self.term(row).least
 
-    def protects(self, row: RecordRow, now: int) -> bool:
+    def outlasts_sources(self, row: RecordRow, now: int) -> bool:
         """Whether the record outlasts the expiry of its sources and its writer's change of mind."""
         term, schedule = self.term(row), self.policy.schedule_of(row.scope)
         return now < (term.ends if schedule and schedule.review else term.least)
 
     def expired(self, row: RecordRow, now: int) -> bool:
         return (
-            bool(self.policy.version) and self.term(row).ends <= now and not self.keeps(row, "retention", now)
+            bool(self.policy.version)
+            and self.term(row).ends <= now
+            and not self.defers_erasure(row, "retention", now)
         )
 
 
@@ -152,10 +155,10 @@ class Sight:
             grant for grant in fitting if grant.emergency or not (closed or bars(subject, scope, grant.id))
         ]
 
-    def may(self, action: Action, subject: str, scope: str) -> bool:
+    def has_grant(self, action: Action, subject: str, scope: str) -> bool:
         return self.is_owner or bool(self.grants_for(action, subject, scope))
 
-    def may_ever(self, action: Action) -> bool:
+    def has_any_grant(self, action: Action) -> bool:
         return self.is_owner or any(any(self._live(action, subject)) for subject in self.grants)
 
     def subjects(self) -> list[str] | None:
@@ -165,12 +168,12 @@ class Sight:
         granted = (subject for subject in self.grants if subject and any(self._live("read", subject)))
         return list(dict.fromkeys((*granted, *(subject for subject, _ in self.held_files))))
 
-    def opens(self, subject: str, scope: str) -> bool:
-        return self.may("read", subject, scope) or (subject, scope) in self.held_files
+    def may_search(self, subject: str, scope: str) -> bool:
+        return self.has_grant("read", subject, scope) or (subject, scope) in self.held_files
 
     def _as_owner(self, row: RecordRow) -> bool:
         """Whether the record is seen as the owner sees it. Counsel sees held records so."""
-        return self.is_owner or (bool(self.held_files) and self.limits.holds(row))
+        return self.is_owner or (bool(self.held_files) and self.limits.is_held(row))
 
     def _ended(self, row: RecordRow) -> bool:
         withdrawn = row.withdrawn is not None and row.withdrawn < self.at
@@ -189,7 +192,7 @@ class Sight:
         for each in sorted(each for each in found.values() if each.id not in self._orphans):
             stored = (found[id] for id in each.sources.split() if id in found)
             sources = (source for source in stored if source.erasure not in self.limits.taken_back)
-            self._orphans[each.id] = not self.limits.protects(each, self.now) and any(
+            self._orphans[each.id] = not self.limits.outlasts_sources(each, self.now) and any(
                 self._orphans[source.id] or self._ended(source) for source in sources
             )
         return self._orphans[row.id]
@@ -200,11 +203,11 @@ class Sight:
             return True
         if not (row.sources and self.limits.cascades):
             return False
-        return not (self._as_owner(row) and self.limits.keeps(row, "retention", self.now)) and self._orphaned(
-            row
-        )
+        return not (
+            self._as_owner(row) and self.limits.defers_erasure(row, "retention", self.now)
+        ) and self._orphaned(row)
 
-    def admits(self, row: RecordRow) -> bool:
+    def sees(self, row: RecordRow) -> bool:
         first = self.limits.quarantined.first_free.get(row.created, row.created)
         if first >= self.until or row.id in self.left_out:
             return False
@@ -215,7 +218,7 @@ class Sight:
                 return False
         return not self.gone(row)
 
-    def reaches(self, position: int) -> bool:
+    def sees_version(self, position: int) -> bool:
         """Whether what was logged at this position, such as a version of an admitted record, is seen."""
         return position < self.until and position not in self.limits.quarantined.versions
 
@@ -309,10 +312,17 @@ def sight_at(reading: Reading, handle: str, position: int, time: int) -> Sight:
     return replace(sight, at=position, until=position)
 
 
+ROLES_NEEDED: ContextVar[tuple[Role, ...]] = ContextVar("attestmem_roles_needed", default=())
+"""Those that the running operation declares. It is empty where grants alone decide."""
+
+
 def acting(writing: Writing, principal: str, *roles_needed: Role) -> Sight:
-    """The sight of a principal whose act is about to be logged, which gives it a handle if it has none."""
+    """The sight of a principal whose act is about to be logged, which gives it a handle if it has none.
+
+    The running operation's roles are checked again, under the append lock, as one may just have been removed.
+    """
     names.principal(writing, principal)
     sight = sight_of(writing, principal)
-    if roles_needed:
-        sight.require(*roles_needed)
+    if needed := roles_needed or ROLES_NEEDED.get():
+        sight.require(*needed)
     return sight

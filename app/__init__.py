@@ -12,9 +12,11 @@ else:
 
     def __getattr__(name):
         if name == "__all__" or name in _FUNCTIONS or name[:1].isupper():
-            public = import_module("attestmem.public")
-            if name == "__all__" or name in public.__all__:
-                return getattr(public, name)
+            public = {
+                key: value for key, value in vars(import_module("attestmem.public")).items() if key[0] != "_"
+            }
+            if name == "__all__" or name in public:
+                return public.get(name, sorted(public))
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
     def __dir__():

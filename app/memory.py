@@ -10,7 +10,7 @@ from attestmem.api.access import GoverningCalls
 from attestmem.api.audit import Audit
 from attestmem.api.calibration import CalibratingCalls
 from attestmem.api.maintenance import Maintenance
-from attestmem.api.operation import operation
+from attestmem.api.operation import ANYONE, operation
 from attestmem.api.people import People
 from attestmem.api.privacy import Privacy
 from attestmem.api.records.erasure import ErasingCalls
@@ -48,7 +48,7 @@ def folder_at(path: object) -> Path:
         raise InvalidInput("the store's path names the home of an unknown user") from None
 
 
-class Memory(
+class MemoryCalls(
     WritingCalls,
     ReadingCalls,
     RecallingCalls,
@@ -60,6 +60,10 @@ class Memory(
     StoreCalls,
     CalibratingCalls,
 ):
+    """The calls that `Memory` and `AsyncMemory` have in common."""
+
+
+class Memory(MemoryCalls):
     """Get one from `Memory.open` or `Memory.connect`. It is safe to share between threads.
 
     The owner may make every call. Any other principal needs the grant or the role that a call names, or gets
@@ -111,7 +115,7 @@ class Memory(
         memory._closes = True
         return memory
 
-    @operation("acting_as", local=True)
+    @operation("acting_as", ANYONE, local=True)
     def acting_as(
         self, principal: Principal, *, user: Name | None = None, purpose: Name | None = None
     ) -> "Memory":
@@ -124,7 +128,7 @@ class Memory(
         bound = Memory(self._local, principal, self._remote and self._remote.acting_as(principal))
         return bound._for(self._caller.stating(user, purpose))
 
-    @operation("acting_for", local=True)
+    @operation("acting_for", ANYONE, local=True)
     def acting_for(self, *, user: Name | None = None, purpose: Name | None = None) -> "Memory":
         """The same methods, which log the end user and the purpose that this principal states.
 
@@ -135,7 +139,7 @@ class Memory(
     def _for(self, caller: Caller) -> "Memory":
         return Memory(self._local, self._principal, self._remote and self._remote.acting_for(caller), caller)
 
-    def _bearing(self, principal: str, bearer: str) -> "Memory":
+    def _with_token(self, principal: str, bearer: str) -> "Memory":
         """For a server that has found whose token this is: the calls act as them, and log the token.
 
         Where the token would not reach the store, the connection's own credential would act in its place. The
@@ -148,32 +152,32 @@ class Memory(
     @property
     def audit(self) -> Audit:
         """The trail of reads, reports and proofs."""
-        return self._facet(Audit)
+        return self._group(Audit)
 
     @property
     def retention(self) -> Retention:
         """Holds, policies, sweeps, previews and certificates."""
-        return self._facet(Retention)
+        return self._group(Retention)
 
     @property
     def people(self) -> People:
         """The register of people: their names, and the subjects that they go by."""
-        return self._facet(People)
+        return self._group(People)
 
     @property
     def privacy(self) -> Privacy:
         """A person's requests, from intake to answer."""
-        return self._facet(Privacy)
+        return self._group(Privacy)
 
     @property
     def maintenance(self) -> Maintenance:
         """Backups and the rotation of keys."""
-        return self._facet(Maintenance)
+        return self._group(Maintenance)
 
     @property
     def tokens(self) -> Tokens:
         """The bearer tokens of the service."""
-        return self._facet(Tokens)
+        return self._group(Tokens)
 
     def close(self) -> None:
         """Attribute pending causes, sign a checkpoint and let go. It does nothing after `acting_as`."""

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from opentelemetry.sdk.resources import Resource
     from opentelemetry.sdk.trace import TracerProvider
 
-logger = logging.getLogger("attestmem.otlp")
+logger = logging.getLogger(__name__)
 
 _PACKAGES = {"http/protobuf": "http", "grpc": "grpc"}
 

@@ -1,248 +1,140 @@
-"""The names that `attestmem` offers."""
+"""The names that `attestmem` offers. `python -m scripts.generate` writes this file."""
 
-from attestmem.access.lineage import Record
-from attestmem.api.audit import read_register
-from attestmem.api.calibration import CalibrationVersion
-from attestmem.api.maintenance import MasterKeyRotation, VerifierKeys
-from attestmem.api.records.writes import ImportReply
-from attestmem.api.retention import read_policy
-from attestmem.api.status import Status
-from attestmem.api.store import Rebuilt
-from attestmem.async_memory import AsyncMemory
-from attestmem.audit.report.bundle import Report
-from attestmem.audit.report.issue import LogPage, Proof
-from attestmem.audit.report.summary import Summary
-from attestmem.audit.trail.activity import DayOfRecalls
-from attestmem.audit.trail.entry import AuditEntry, Returned
-from attestmem.audit.trail.explanation import Explanation
-from attestmem.audit.trail.exposure import Exposure, Touched, Touches, Written
-from attestmem.audit.trail.filters import AuditPage
-from attestmem.audit.verify.offline import Verified, verify_offline
-from attestmem.inputs.arguments import Draft, ImportRow
+from attestmem.access.lineage import Record as Record
+from attestmem.api.audit import read_register as read_register
+from attestmem.api.calibration import CalibrationVersion as CalibrationVersion
+from attestmem.api.maintenance import MasterKeyRotation as MasterKeyRotation, VerifierKeys as VerifierKeys
+from attestmem.api.records.writes import ImportReply as ImportReply
+from attestmem.api.retention import read_policy as read_policy
+from attestmem.api.status import Status as Status
+from attestmem.api.store import Rebuilt as Rebuilt
+from attestmem.async_memory import AsyncMemory as AsyncMemory
+from attestmem.audit.report.bundle import Report as Report
+from attestmem.audit.report.figures import Figures as Figures, Interval as Interval, Oversight as Oversight
+from attestmem.audit.report.issue import LogPage as LogPage, Proof as Proof
+from attestmem.audit.report.summary import Summary as Summary
+from attestmem.audit.trail.activity import DayOfRecalls as DayOfRecalls
+from attestmem.audit.trail.entry import AuditEntry as AuditEntry, Returned as Returned
+from attestmem.audit.trail.explanation import Explanation as Explanation
+from attestmem.audit.trail.exposure import (
+    Exposure as Exposure,
+    Touched as Touched,
+    Touches as Touches,
+    Written as Written,
+)
+from attestmem.audit.trail.filters import AuditPage as AuditPage
+from attestmem.audit.verify.offline import Verified as Verified, verify_offline as verify_offline
+from attestmem.inputs.arguments import Draft as Draft, ImportRow as ImportRow
 from attestmem.ledger.errors import (
-    AttestmemError,
-    CalibrationError,
-    ClockError,
-    Denied,
-    DiskFull,
-    Erased,
-    ErasureHeld,
-    ErasureIncomplete,
-    IntegrityError,
-    InvalidInput,
-    KeyMissing,
-    MasterKeyError,
-    ModelMismatch,
-    NewerFormat,
-    NotFound,
-    ServiceUnavailable,
-    StaleLog,
-    StoreError,
-    StoreLocked,
-    VersionConflict,
+    AttestmemError as AttestmemError,
+    CalibrationError as CalibrationError,
+    ClockError as ClockError,
+    Denied as Denied,
+    DiskFull as DiskFull,
+    Erased as Erased,
+    ErasureHeld as ErasureHeld,
+    ErasureIncomplete as ErasureIncomplete,
+    IntegrityError as IntegrityError,
+    InvalidInput as InvalidInput,
+    KeyMissing as KeyMissing,
+    MasterKeyError as MasterKeyError,
+    ModelMismatch as ModelMismatch,
+    NewerFormat as NewerFormat,
+    NotFound as NotFound,
+    ServiceUnavailable as ServiceUnavailable,
+    StaleLog as StaleLog,
+    StoreError as StoreError,
+    StoreLocked as StoreLocked,
+    VersionConflict as VersionConflict,
 )
-from attestmem.ledger.verification import Verification
-from attestmem.memory import Memory
-from attestmem.models.inference import Models
-from attestmem.privacy.disclosures import Disclosure
-from attestmem.privacy.mentions import Mention
+from attestmem.ledger.verification import Verification as Verification
+from attestmem.memory import Memory as Memory
+from attestmem.models.inference import Models as Models
+from attestmem.privacy.coverage import ReachingGrant as ReachingGrant
+from attestmem.privacy.disclosures import Disclosure as Disclosure
+from attestmem.privacy.mentions import Mention as Mention
 from attestmem.privacy.package import (
-    AccessPackage,
-    Assessment,
-    Export,
-    Letter,
-    Permission,
-    PortableRecord,
-    ReviewItem,
+    AccessPackage as AccessPackage,
+    Assessment as Assessment,
+    Export as Export,
+    Letter as Letter,
+    Permission as Permission,
+    PortableRecord as PortableRecord,
+    ReviewItem as ReviewItem,
 )
-from attestmem.privacy.requests import PrivacyRequest, RequestStep
-from attestmem.privacy.review import MentionToReview, Review
-from attestmem.privacy.terms import ReachingGrant
-from attestmem.recall.brief import Brief
-from attestmem.recall.calibration.parameters import Combiner, Counts, TradeOff
-from attestmem.recall.fitting.evaluation import Evaluation
-from attestmem.recall.fitting.questions import LabelledQuestion
-from attestmem.recall.followups import CitationCheck
+from attestmem.privacy.requests import PrivacyRequest as PrivacyRequest, RequestStep as RequestStep
+from attestmem.privacy.review import MentionToReview as MentionToReview, Review as Review
+from attestmem.recall.brief import Brief as Brief
+from attestmem.recall.calibration.parameters import (
+    Combiner as Combiner,
+    Counts as Counts,
+    TradeOff as TradeOff,
+)
+from attestmem.recall.fitting.evaluation import (
+    Bin as Bin,
+    CoveragePoint as CoveragePoint,
+    Estimate as Estimate,
+    Evaluation as Evaluation,
+    OutcomeFigures as OutcomeFigures,
+    Trial as Trial,
+)
+from attestmem.recall.fitting.questions import LabelledQuestion as LabelledQuestion
+from attestmem.recall.followups import CitationCheck as CitationCheck
 from attestmem.recall.results import (
-    AnsweredPart,
-    Contested,
-    Evidence,
-    Found,
-    NeedsClarification,
-    NoMatch,
-    Result,
-    Stale,
-    TrustBasis,
-    Unavailable,
+    AnsweredPart as AnsweredPart,
+    Contested as Contested,
+    Evidence as Evidence,
+    Found as Found,
+    NeedsClarification as NeedsClarification,
+    NoMatch as NoMatch,
+    Result as Result,
+    Stale as Stale,
+    TrustBasis as TrustBasis,
+    Unavailable as Unavailable,
 )
-from attestmem.recall.rules import FactRule, FactRules
-from attestmem.records.facts import FactAddress
-from attestmem.records.grants import ALL, All, Grant, RoleHolder
-from attestmem.records.pages import Page
-from attestmem.records.people.matches import PersonMatch
-from attestmem.records.people.register import Person, RegisterCounts, Registration
-from attestmem.records.plan import ImportCounts
-from attestmem.records.processing_register import Controller, Processing, Register, RegisterVersion
-from attestmem.records.quarantine import QuarantinedVersion, VersionId
-from attestmem.records.read import RecordPage
-from attestmem.records.related import Related
-from attestmem.records.tokens import IssuedToken, Token
-from attestmem.recovery.backup.backup import Backup
-from attestmem.recovery.repair.damage import Damage, Repair
-from attestmem.retention.erasure.certificate import Certificate
-from attestmem.retention.erasure.preview import Erasure, Kept, Preview
-from attestmem.retention.erasure.recipients import Recipient
-from attestmem.retention.expiry.destructions import Destruction
-from attestmem.retention.expiry.marking import Mark, MarkCounts
+from attestmem.recall.rules import FactRule as FactRule, FactRules as FactRules
+from attestmem.records.facts import FactAddress as FactAddress
+from attestmem.records.grants import ALL as ALL, All as All, Grant as Grant, RoleHolder as RoleHolder
+from attestmem.records.pages import Page as Page
+from attestmem.records.people.matches import PersonMatch as PersonMatch
+from attestmem.records.people.register import (
+    Person as Person,
+    RegisterCounts as RegisterCounts,
+    Registration as Registration,
+)
+from attestmem.records.processing_register import (
+    Controller as Controller,
+    Processing as Processing,
+    Register as Register,
+    RegisterVersion as RegisterVersion,
+)
+from attestmem.records.quarantine import QuarantinedVersion as QuarantinedVersion, VersionId as VersionId
+from attestmem.records.read import RecordPage as RecordPage
+from attestmem.records.related import Related as Related
+from attestmem.records.tokens import IssuedToken as IssuedToken, Token as Token
+from attestmem.recovery.backup.backup import Backup as Backup
+from attestmem.recovery.repair.damage import Damage as Damage, Repair as Repair
+from attestmem.retention.erasure.certificate import Certificate as Certificate
+from attestmem.retention.erasure.preview import Erasure as Erasure, Kept as Kept, Preview as Preview
+from attestmem.retention.erasure.recipients import Recipient as Recipient
+from attestmem.retention.expiry.destructions import Destruction as Destruction
+from attestmem.retention.expiry.marking import Mark as Mark, MarkCounts as MarkCounts
 from attestmem.retention.expiry.policy import (
-    Ages,
-    AuditAges,
-    KeepRule,
-    Policy,
-    QueryAges,
-    ScopeAges,
-    TombstoneAges,
+    Ages as Ages,
+    AuditAges as AuditAges,
+    KeepRule as KeepRule,
+    Policy as Policy,
+    QueryAges as QueryAges,
+    ScopeAges as ScopeAges,
+    TombstoneAges as TombstoneAges,
 )
-from attestmem.retention.expiry.policy_versions import PolicyChange, PolicyVersion
-from attestmem.retention.expiry.review import Awaiting, Due
-from attestmem.retention.holds import Hold
-from attestmem.retention.notices.consumers import Consumer
-from attestmem.retention.notices.outbox import Delivery, Notice
-from attestmem.retention.sweep import Sweep
-from attestmem.runtime.restoration import Restored, restore
-
-__all__ = [
-    "ALL",
-    "AccessPackage",
-    "Ages",
-    "All",
-    "AnsweredPart",
-    "Assessment",
-    "AsyncMemory",
-    "AttestmemError",
-    "AuditAges",
-    "AuditEntry",
-    "AuditPage",
-    "Awaiting",
-    "Backup",
-    "Brief",
-    "CalibrationError",
-    "CalibrationVersion",
-    "Certificate",
-    "CitationCheck",
-    "ClockError",
-    "Combiner",
-    "Consumer",
-    "Contested",
-    "Controller",
-    "Counts",
-    "Damage",
-    "DayOfRecalls",
-    "Delivery",
-    "Denied",
-    "Destruction",
-    "Disclosure",
-    "DiskFull",
-    "Draft",
-    "Due",
-    "Erased",
-    "Erasure",
-    "ErasureHeld",
-    "ErasureIncomplete",
-    "Evaluation",
-    "Evidence",
-    "Explanation",
-    "Export",
-    "Exposure",
-    "FactAddress",
-    "FactRule",
-    "FactRules",
-    "Found",
-    "Grant",
-    "Hold",
-    "ImportCounts",
-    "ImportReply",
-    "ImportRow",
-    "IntegrityError",
-    "InvalidInput",
-    "IssuedToken",
-    "KeepRule",
-    "Kept",
-    "KeyMissing",
-    "LabelledQuestion",
-    "Letter",
-    "LogPage",
-    "Mark",
-    "MarkCounts",
-    "MasterKeyError",
-    "MasterKeyRotation",
-    "Memory",
-    "Mention",
-    "MentionToReview",
-    "ModelMismatch",
-    "Models",
-    "NeedsClarification",
-    "NewerFormat",
-    "NoMatch",
-    "NotFound",
-    "Notice",
-    "Page",
-    "Permission",
-    "Person",
-    "PersonMatch",
-    "Policy",
-    "PolicyChange",
-    "PolicyVersion",
-    "PortableRecord",
-    "Preview",
-    "PrivacyRequest",
-    "Processing",
-    "Proof",
-    "QuarantinedVersion",
-    "QueryAges",
-    "ReachingGrant",
-    "Rebuilt",
-    "Recipient",
-    "Record",
-    "RecordPage",
-    "Register",
-    "RegisterCounts",
-    "RegisterVersion",
-    "Registration",
-    "Related",
-    "Repair",
-    "Report",
-    "RequestStep",
-    "Restored",
-    "Result",
-    "Returned",
-    "Review",
-    "ReviewItem",
-    "RoleHolder",
-    "ScopeAges",
-    "ServiceUnavailable",
-    "Stale",
-    "StaleLog",
-    "Status",
-    "StoreError",
-    "StoreLocked",
-    "Summary",
-    "Sweep",
-    "Token",
-    "TombstoneAges",
-    "Touched",
-    "Touches",
-    "TradeOff",
-    "TrustBasis",
-    "Unavailable",
-    "Verification",
-    "Verified",
-    "VerifierKeys",
-    "VersionConflict",
-    "VersionId",
-    "Written",
-    "read_policy",
-    "read_register",
-    "restore",
-    "verify_offline",
-]
+from attestmem.retention.expiry.policy_versions import (
+    PolicyChange as PolicyChange,
+    PolicyVersion as PolicyVersion,
+)
+from attestmem.retention.expiry.review import Awaiting as Awaiting, Due as Due
+from attestmem.retention.holds import Hold as Hold
+from attestmem.retention.notices.consumers import Consumer as Consumer
+from attestmem.retention.notices.outbox import Delivery as Delivery, Notice as Notice
+from attestmem.retention.sweep import Sweep as Sweep
+from attestmem.runtime.restoration import Restored as Restored, restore as restore

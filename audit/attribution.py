@@ -28,7 +28,7 @@ from attestmem.recall.calibration.profiles import calibration_in_force, calibrat
 from attestmem.recall.question import FailedQuestion, Question
 from attestmem.recall.recall import search
 
-logger = logging.getLogger("attestmem.audit.attribution")
+logger = logging.getLogger(__name__)
 
 _BATCH = 64
 _Read = Entry[RecallAnswered] | Entry[RecordsRead]
@@ -136,7 +136,7 @@ class Attributor:
             return None
         if request.record is not None:
             row = by_id(reading.connection, request.record)
-            return "hidden_record_named" if row and wider.admits(row) else None
+            return "hidden_record_named" if row and wider.sees(row) else None
         if case.size(sight) == case.size(wider):
             return None
         if not isinstance(event, RecallAnswered):
@@ -182,7 +182,7 @@ class Attributor:
                 )
             except Moved:
                 continue
-            return not all(map(case.sight.admits, verdict.decisive))
+            return not all(map(case.sight.sees, verdict.decisive))
 
 
 def _without_request(reading: Reading, read: _Read, sight: Sight) -> CauseAttributed:

@@ -13,8 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from attestmem import Memory
-from attestmem.recall.models import Models  # Earlier releases, which run this file too, have this path.
+from attestmem import Memory, Models
 
 LOCOMO = Path(os.environ.get("BENCHMARK_DATA", "data")) / "locomo"
 

@@ -10,15 +10,10 @@ from pathlib import Path
 from attestmem.ledger.errors import ServiceUnavailable
 from attestmem.models.pins import (
     CHANGES,
-    DEFAULT_EMBEDDER,
-    DEFAULT_READER,
-    DEFAULT_RERANKER,
     PINNED,
     TOKENIZERS,
 )
 from attestmem.models.roles import ModelRole
-
-__all__ = ["DEFAULT_EMBEDDER", "DEFAULT_READER", "DEFAULT_RERANKER", "PINNED"]
 
 # Raise this whenever `graph.build` changes, so that cached graphs are built again.
 _GRAPH_VERSION = 2

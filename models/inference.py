@@ -19,7 +19,6 @@ from attestmem.models.roles import ModelRole
 if TYPE_CHECKING:
     from attestmem.models.encoder import Encoder
 
-__all__ = ["DEFAULT_EMBEDDER", "DEFAULT_READER", "DEFAULT_RERANKER", "Models", "ReaderAnswer", "Relevance"]
 
 _In = TypeVar("_In")
 _Out = TypeVar("_Out")

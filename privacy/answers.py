@@ -9,8 +9,8 @@ from attestmem.ledger.errors import InvalidInput
 from attestmem.ledger.events.requests import RequestActedOn, RequestCompleted, RequestDeferred
 from attestmem.ledger.storage.database import AnyRow, chunks
 from attestmem.privacy import rectification, restriction
+from attestmem.privacy.coverage import STOPPING, logged_at, sealed_reasons
 from attestmem.privacy.requests import causes_of, forget_stranger, note_on, steps_of, unanswered
-from attestmem.privacy.terms import STOPPING, logged_at, sealed_reasons
 from attestmem.projections.session import Reading, Writing
 from attestmem.projections.store import Store
 from attestmem.projections.tables import names

@@ -10,8 +10,8 @@ from sqlalchemy import func, select
 
 from attestmem.access.exclusions import exclusions_at
 from attestmem.access.lineage import Lineage, Record
+from attestmem.access.schedules.dated_events import marks_of
 from attestmem.access.schedules.deadline import EVENT
-from attestmem.access.schedules.marks import marks_of
 from attestmem.access.sight import Sight, acting
 from attestmem.ledger.clock import from_micros
 from attestmem.ledger.errors import InvalidInput
@@ -19,6 +19,7 @@ from attestmem.ledger.events.requests import RequestExported
 from attestmem.ledger.events.settings import Schedule
 from attestmem.ledger.storage.database import chunks
 from attestmem.privacy import mentions
+from attestmem.privacy.coverage import logged_at, sealed_reasons
 from attestmem.privacy.disclosures import disclosure_list
 from attestmem.privacy.languages import Language, duration, translations
 from attestmem.privacy.package import (
@@ -32,7 +33,6 @@ from attestmem.privacy.package import (
 )
 from attestmem.privacy.requests import row_of
 from attestmem.privacy.review import log_given, officer, person_of, still_open
-from attestmem.privacy.terms import logged_at, sealed_reasons
 from attestmem.privacy.third_parties import registered_in
 from attestmem.projections.session import Reading
 from attestmem.projections.store import Store
@@ -204,7 +204,7 @@ def _assemble(
     """The export, and the versions in it."""
     who = (describe(reading, subjects[0]) if subjects else None) or Person(subject="", subjects=())
     whole = sight.widened()
-    reached = list(filter(whole.admits, reach(reading, subjects)))
+    reached = list(filter(whole.sees, reach(reading, subjects)))
     asked = logged_at(reading, row_of(reading, request).position)
     rows = list(filter(asked.covers, reached))
     own = [row for row in rows if row.subject in subjects]
@@ -283,7 +283,7 @@ def export(store: Store, principal: str, request: str, choices: Choices) -> Expo
             made, written = _assemble(reading, sight, request, subjects, choices)
         ids = [each.id for each in made.package.records]
         with store.writing() as writing:
-            sight = acting(writing, principal, "privacy_officer")
+            sight = acting(writing, principal)
             if person_of(writing, request) == subjects and len(still_open(writing, sight, ids)) == len(ids):
                 log_given(writing, sight, "export", request, written)
                 counts = {"records": len(ids), "withheld": made.package.records_withheld}

@@ -95,7 +95,7 @@ def _pages(reading: Reading) -> Iterator[list[RecordRow]]:
 
 
 def _among(reading: Reading, whole: Sight, search: _Search, rows: Sequence[RecordRow]) -> Iterator[Mention]:
-    ids = {row.created: row.id for row in rows if row.erasure is None and whole.admits(row)}
+    ids = {row.created: row.id for row in rows if row.erasure is None and whole.sees(row)}
     theirs = select(versions.c.created, versions.c.position).where(versions.c.created.in_(ids))
     placed = sorted(reading.connection.execute(theirs))
     written = content.contents(reading, [version.position for version in placed])

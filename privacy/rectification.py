@@ -8,7 +8,7 @@ from attestmem.ledger.clock import DAY
 from attestmem.ledger.errors import InvalidInput
 from attestmem.ledger.events.requests import RequestActedOn
 from attestmem.ledger.storage.database import AnyRow
-from attestmem.privacy.terms import Terms, logged_at
+from attestmem.privacy.coverage import Terms, logged_at
 from attestmem.projections.session import Reading, Writing
 from attestmem.projections.tables.notices import notices
 from attestmem.projections.tables.people import person

@@ -25,9 +25,9 @@ from attestmem.ledger.log import Entry, Part
 from attestmem.ledger.sealing import new_id
 from attestmem.ledger.storage.database import AnyRow, chunks
 from attestmem.ledger.storage.schema import Number
-from attestmem.privacy import terms
+from attestmem.privacy import coverage
+from attestmem.privacy.coverage import ReachingGrant
 from attestmem.privacy.deadlines import MOST_EXTRA_MONTHS, day_of, due_on, end_of, start_of
-from attestmem.privacy.terms import ReachingGrant
 from attestmem.projections.session import Reading, Writing
 from attestmem.projections.tables import names
 from attestmem.projections.tables.access import in_force, restrictions
@@ -193,7 +193,7 @@ def _notices(reading: Reading, row: AnyRow, causes: Collection[str]) -> tuple[De
 
 def _extent(reading: Reading, row: AnyRow, steps: Sequence[Entry[Any]], *, named: bool) -> dict[str, Any]:
     """The fields that say what the request is about, and what it reaches. `named`: the name is not erased."""
-    asked = terms.logged_at(reading, row.position)
+    asked = coverage.logged_at(reading, row.position)
     fields: dict[str, Any] = {
         "scope": asked.scope and names.reveal(reading, asked.scope),
         "named_records": asked.records,
@@ -207,9 +207,9 @@ def _extent(reading: Reading, row: AnyRow, steps: Sequence[Entry[Any]], *, named
     fields["purpose"] = asked.purpose
     explained = [step for step in steps if isinstance(step.event, RequestExported) or "reasons" in step.slots]
     if explained:
-        fields["reasons"] = terms.reasons_at(reading, explained[-1].position)
-    if row.kind in terms.STOPPING and (row.state in UNANSWERED or is_restricted(reading, row)):
-        fields["matched_grants"], fields["unmatched_grants"] = terms.sorted_grants(
+        fields["reasons"] = coverage.reasons_at(reading, explained[-1].position)
+    if row.kind in coverage.STOPPING and (row.state in UNANSWERED or is_restricted(reading, row)):
+        fields["matched_grants"], fields["unmatched_grants"] = coverage.sorted_grants(
             reading, row.subject, asked
         )
         if not fields["matched_grants"] and (asked.partial or row.kind == "objection"):
@@ -298,7 +298,9 @@ def receive(
     if not date(1970, 1, 1) <= received <= today + timedelta(days=1):
         raise InvalidInput("received_on must be a day from 1970 up to today")
     # The name is registered last, since a stranger is told by the request that directly follows it.
-    asked = terms.checked(writing, kind, names.handle(writing, "subject", subject), scope, purpose, records)
+    asked = coverage.checked(
+        writing, kind, names.handle(writing, "subject", subject), scope, purpose, records
+    )
     known, request = names.register(writing, "subject", subject), new_id()
     event = RequestReceived(
         request=request,

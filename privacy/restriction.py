@@ -8,8 +8,8 @@ from attestmem.ledger.events.notices import NoticeKind
 from attestmem.ledger.events.requests import RequestActedOn, SubjectExcluded
 from attestmem.ledger.sealing import new_id
 from attestmem.ledger.storage.database import AnyRow
+from attestmem.privacy.coverage import Terms, logged_at
 from attestmem.privacy.requests import is_restricted, row_of
-from attestmem.privacy.terms import Terms, logged_at
 from attestmem.projections.session import Reading, Writing
 from attestmem.projections.tables import names
 from attestmem.projections.tables.access import in_force, restrictions

@@ -91,7 +91,7 @@ def review(store: Store, principal: str, request: str) -> Review:
         lineage = Lineage(reading, sight.widened())
         written = lineage.records(sorted(lineage.rows(ids).values()), slice(None))
     with store.writing() as writing:
-        sight = acting(writing, principal, "privacy_officer")
+        sight = acting(writing, principal)
         opened = still_open(writing, sight, ids)
         given = [each for each in written if each.id in opened]
         log_given(writing, sight, "review", request, given)

@@ -10,13 +10,13 @@ from typing import TypeVar
 
 import numpy as np
 
+from attestmem.inputs.words import fold, is_unspaced
 from attestmem.ledger.clock import SECOND
 from attestmem.ledger.errors import IntegrityError
 from attestmem.ledger.events.upkeep import TombstonesRecorded
 from attestmem.ledger.files.tags import ENTRY_SIZE, TagTable, entry_of, values_in
 from attestmem.projections import settings
 from attestmem.projections.content import Sealed
-from attestmem.projections.index.terms import fold, is_unspaced
 from attestmem.projections.session import Reading, Writing
 
 Address = tuple[str, ...]

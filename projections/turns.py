@@ -1,4 +1,7 @@
-"""Times as facts hold them: in milliseconds, plus an offset that only the subject's key gives."""
+"""A record's time is logged in milliseconds plus an offset that only the subject's key gives.
+
+So the tables can order a subject's records, and the time itself goes with the subject's erasure.
+"""
 
 from attestmem.projections.tables.names import Known
 

@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 from sqlalchemy import bindparam, select, tuple_
 
-from attestmem.access.lineage import TURN_UNIT, Lineage
+from attestmem.access.lineage import Lineage
 from attestmem.access.selection import Selection, select_visible
 from attestmem.access.sight import Sight
 from attestmem.ledger.clock import from_micros, to_micros
@@ -28,6 +28,7 @@ from attestmem.projections.index.slices import Slice
 from attestmem.projections.session import Reading
 from attestmem.projections.tables import names
 from attestmem.projections.tables.record_tables import RecordRow, records, versions
+from attestmem.projections.turns import TURN_UNIT
 from attestmem.recall.question import Bounds
 from attestmem.records.people.register import names_for
 from attestmem.records.read import visible_rows
@@ -123,7 +124,7 @@ class VisibleCorpus:
         )
 
     def _admits(self, row: RecordRow) -> bool:
-        return self.sight.admits(row) and self._within(row)
+        return self.sight.sees(row) and self._within(row)
 
     def _narrow(self) -> None:
         """Take what lies outside the bounds out of the selection, so that it has no say in any score."""
@@ -202,7 +203,7 @@ class VisibleCorpus:
             self._rows.update(dict.fromkeys(missing))
             for found in _VERSIONS.tuples(self.reading.connection, positions=missing):
                 position, row = found[0], RecordRow._make(found[3:])
-                if self.sight.reaches(position) and self._admits(row):
+                if self.sight.sees_version(position) and self._admits(row):
                     self._rows[position], self._layout[position] = row, (found[1], found[2])
         return [each for each in located if self._rows[each[1]]]
 
@@ -314,7 +315,7 @@ class VisibleCorpus:
 
     def points(self, row: RecordRow) -> range:
         """The passages of the record's latest version."""
-        if self.sight.reaches(row.position):
+        if self.sight.sees_version(row.position):
             return point_ids(row.position, row.passages)
         version = self.lineage.latest_version(row)
         return point_ids(version.position, version.passages)

@@ -33,7 +33,7 @@ from attestmem.recall.verdict import Terms, Verdict, decide
 from attestmem.recall.weighing import weigh
 from attestmem.records import receipts
 
-logger = logging.getLogger("attestmem.recall.recalling")
+logger = logging.getLogger(__name__)
 
 _ATTEMPTS = 6
 _FEWEST_WEIGHED = 3
@@ -142,7 +142,7 @@ def _still_holds(writing: Writing, sight: Sight, found: _Search) -> bool:
         if len(current) < len(rows):
             return False
         rows = list(current.values())
-    return all(map(sight.admits, rows))
+    return all(map(sight.sees, rows))
 
 
 def _ppm(score: float) -> int:

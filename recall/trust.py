@@ -39,7 +39,7 @@ class Trust:
         if missing := list(set(ids) - self._opinions.keys()):
             self._opinions.update((record, []) for record in missing)
             for opinion in _OPINIONS.rows(self._connection, records=missing):
-                if self._sight.reaches(opinion.position):
+                if self._sight.sees_version(opinion.position):
                     self._opinions[opinion.record].append(opinion)
 
     def opinions(self, record: Record) -> list[AnyRow]:
@@ -70,8 +70,8 @@ class Trust:
         """The share of the writer's visible records that no one else has challenged or corrected."""
         if writer not in self._writers:
             found = _CONTRADICTED.tuples(self._connection, writer=writer, until=self._sight.until)
-            rows = (RecordRow._make(row) for *row, position in found if self._sight.reaches(position))
-            contradicted = {row.created for row in rows if self._sight.admits(row)}
+            rows = (RecordRow._make(row) for *row, position in found if self._sight.sees_version(position))
+            contradicted = {row.created for row in rows if self._sight.sees(row)}
             latest = self._latest_by(writer) if contradicted else []
             if len(latest) == _WINDOW:
                 contradicted = {created for created in contradicted if created >= latest[-1]}
@@ -86,7 +86,7 @@ class Trust:
         while len(latest) < _WINDOW:
             page = theirs.where(records.c.created < before).order_by(records.c.created.desc()).limit(_WINDOW)
             rows = [RecordRow._make(row) for row in self._connection.execute(page)]
-            latest += [row.created for row in rows if self._sight.admits(row)]
+            latest += [row.created for row in rows if self._sight.sees(row)]
             if len(rows) < _WINDOW:
                 break
             before = rows[-1].created

@@ -40,7 +40,7 @@ def current(store: Store, principal: str, subject: str, key: str, source: str | 
     with store.writing() as writing:
         sight, known = acting(writing, principal), names.find(writing, "subject", subject)
         lineage = Lineage(writing, sight)
-        visible = filter(sight.admits, values(writing, subject, key, source))
+        visible = filter(sight.sees, values(writing, subject, key, source))
         found = lineage.records([row for row in visible if lineage.current(row) == row])
         about = known.handle if known else None
         log_read(writing, sight, "list", found, subject=about, request=Request(subject=subject))
@@ -50,7 +50,7 @@ def current(store: Store, principal: str, subject: str, key: str, source: str | 
 def dated(reading: Reading, sight: Sight, draft: Draft) -> Draft:
     """With the time of the fact's first visible value in its metadata, if it had one."""
     earlier = values(reading, draft.subject, draft.key, draft.source) if draft.key else []
-    first = min((row.created_at for row in earlier if sight.admits(row)), default=None)
+    first = min((row.created_at for row in earlier if sight.sees(row)), default=None)
     if first is None:
         return draft
     return draft.model_copy(
@@ -65,7 +65,7 @@ def own_values(reading: Reading, sight: Sight, facts: Sequence[FactAddress], sou
             names.handle(reading, "subject", fact.subject),
             names.handle(reading, "scope", fact.scope),
         )
-        if not sight.may("write", subject, scope):
+        if not sight.has_grant("write", subject, scope):
             raise Denied(
                 "this needs a grant to write to the subject and scope, or the role of privacy officer"
             )
@@ -75,5 +75,5 @@ def own_values(reading: Reading, sight: Sight, facts: Sequence[FactAddress], sou
         for row in values(reading, fact.subject, fact.key, source)
         if row.writer == sight.principal
         and row.erasure is None
-        and sight.may("write", row.subject, row.scope)
+        and sight.has_grant("write", row.subject, row.scope)
     ]

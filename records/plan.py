@@ -75,7 +75,7 @@ def _naming(write: Write) -> Iterator[None]:
 
 def _may_write(reading: Reading, sight: Sight, draft: Draft) -> bool:
     subject = names.handle(reading, "subject", draft.subject)
-    return sight.may("write", subject, names.handle(reading, "scope", draft.scope))
+    return sight.has_grant("write", subject, names.handle(reading, "scope", draft.scope))
 
 
 def require_grants(reading: Reading, sight: Sight, writes: Sequence[Write]) -> None:

@@ -33,7 +33,7 @@ class RecordPage(BaseModel):
 
 
 def within_grants(sight: Sight) -> ColumnElement[bool]:
-    """A condition that spares reading most hidden rows. `Sight.admits` still decides."""
+    """A condition that spares reading most hidden rows. `Sight.sees` still decides."""
     named = [*filter(None, sight.grants), *(subject for subject, _ in sight.held_files)]
     scopes = {grant.scope for grant in sight.grants.get(None, ()) if grant.read}
     if sight.is_owner or None in scopes or len(named) + len(scopes) > _MOST_IN_QUERY:
@@ -54,7 +54,7 @@ def visible_rows(reading: Reading, sight: Sight, subject: str | None, after: int
     while True:
         page = wanted.where(records.c.created > after).order_by(records.c.created).limit(_PAGE)
         rows = [RecordRow._make(row) for row in reading.connection.execute(page)]
-        yield from filter(sight.admits, rows)
+        yield from filter(sight.sees, rows)
         if len(rows) < _PAGE:
             return
         after = rows[-1].created

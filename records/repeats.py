@@ -45,10 +45,10 @@ def earlier_write(lineage: Lineage, record: Sealed) -> RecordRow | None:
         rows = by_tag(reading.connection, column, tag)
         gone = [row for row in rows if row.erasure or sight.gone(row)]
         known = [
-            row for row in rows if sight.admits(row) or (row.writer == sight.principal and row not in gone)
+            row for row in rows if sight.sees(row) or (row.writer == sight.principal and row not in gone)
         ]
         for row in known:
-            positions = [row.created, row.position] if sight.admits(row) else [row.created]
+            positions = [row.created, row.position] if sight.sees(row) else [row.created]
             if any(same(record, each, lineage) for each in content.contents(reading, positions).values()):
                 return row
         if known:

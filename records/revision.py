@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
-from attestmem.access.lineage import TURN_UNIT, Lineage, Record, turn_offset
+from attestmem.access.lineage import Lineage, Record
 from attestmem.access.sight import Sight, acting, sight_of
 from attestmem.ledger.clock import to_micros
 from attestmem.ledger.errors import Denied, ErasureHeld, InvalidInput, NotFound, VersionConflict
@@ -17,6 +17,7 @@ from attestmem.projections.session import Reading, Writing
 from attestmem.projections.store import Store
 from attestmem.projections.tables import names
 from attestmem.projections.tables.record_tables import RecordRow
+from attestmem.projections.turns import TURN_UNIT, turn_offset
 from attestmem.records.read import NO_SUCH_RECORD
 from attestmem.records.receipts import log_read, log_repeat
 from attestmem.records.write import source_tag
@@ -43,12 +44,12 @@ class Oversight:
 
 
 def _writable(reading: Reading, sight: Sight, record: str) -> RecordRow:
-    if not sight.may_ever("write"):
+    if not sight.has_any_grant("write"):
         raise Denied("this needs a grant to write")
     row = Lineage(reading, sight).row(record)
     if row is None:
         raise NotFound(NO_SUCH_RECORD)
-    if not sight.may("write", row.subject, row.scope):
+    if not sight.has_grant("write", row.subject, row.scope):
         raise Denied("this needs a grant to write to the record's subject and scope")
     if row.erasure is not None:
         raise ErasureHeld("the record is kept unchanged under a legal hold until its erasure can finish")
@@ -64,7 +65,7 @@ def _authority(
         row = Lineage(reading, wider).row(record)
         if row and (request := oversight.request_for(reading, row)):
             return wider, _writable(reading, wider, record), request
-        if not sight.may_ever("write"):
+        if not sight.has_any_grant("write"):
             raise Denied("this needs a grant to write, or an open request to rectify the record")
     return sight, _writable(reading, sight, record), None
 

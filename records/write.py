@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
-from attestmem.access.lineage import TURN_UNIT, Lineage, Record, turn_offset
+from attestmem.access.lineage import Lineage, Record
 from attestmem.access.schedules import agenda
 from attestmem.access.sight import Sight, acting, sight_of
 from attestmem.ledger.clock import from_micros, to_micros
@@ -19,6 +19,7 @@ from attestmem.projections.session import Reading, Writing
 from attestmem.projections.store import Store
 from attestmem.projections.tables import names
 from attestmem.projections.tables.record_tables import RecordRow
+from attestmem.projections.turns import TURN_UNIT, turn_offset
 from attestmem.records import repeats
 from attestmem.records.plan import ImportCounts, Write, WritePlan, plan_writes, require_grants, sealed
 from attestmem.records.receipts import log_repeat
@@ -77,7 +78,7 @@ def _replies(
     for place, reply in written.items():
         if reply.key and (row := lineage.row(reply.id)) and (successor := lineage.successor(row)):
             replies[place] = reply.model_copy(update={"superseded_by": successor})
-    readable = {place: row for place, row in plan.existing.items() if sight.admits(row)}
+    readable = {place: row for place, row in plan.existing.items() if sight.sees(row)}
     for place, row in plan.existing.items():
         own = place not in readable
         replies[place] = _own_write(writing, sight, row, records[place]) if own else lineage.records([row])[0]
@@ -99,7 +100,7 @@ class _Batch:
         require_grants(reading, sight, self.writes)
         self.plan = plan_writes(reading, sight, self.writes, self.records, skip_erased=self.importing)
 
-    def foresee(self, store: Store, models: Models) -> None:
+    def preview(self, store: Store, models: Models) -> None:
         """Decide outside the lock, which saves embedding what will not be written."""
         with store.reading() as reading:
             self.decide(reading, sight_of(reading, self.principal))
@@ -145,7 +146,7 @@ def remember(store: Store, models: Models, principal: str, writes: Sequence[Writ
     """All or nothing."""
     batch = _Batch(principal, writes, importing=False)
     if len(writes) != 1 or len(writes[0].draft.text) > _SHORT:
-        batch.foresee(store, models)
+        batch.preview(store, models)
     return _write(store, models, batch) if writes else []
 
 
@@ -157,7 +158,7 @@ def import_rows(
     batches = [_Batch(principal, each, importing=True) for each in slices]
     with ThreadPoolExecutor(1, thread_name_prefix="attestmem-import") as ahead:
         for batch in batches:
-            batch.foresee(store, models)
+            batch.preview(store, models)
         due = [] if check else [batch for batch in batches if batch.plan.new]
         try:
             for batch, embedding in [(batch, ahead.submit(batch.embed, models)) for batch in due]:

@@ -134,7 +134,7 @@ def place(
     return _describe(writing, _row(writing, event.hold))
 
 
-def foresee_release(reading: Reading, hold: str) -> Hold:
+def preview_release(reading: Reading, hold: str) -> Hold:
     """The hold as it stands, with what its release would erase."""
     row, now = _row(reading, hold), limits(reading)
     if row.ended != END:
@@ -154,7 +154,7 @@ def foresee_release(reading: Reading, hold: str) -> Hold:
 
 def release(writing: Writing, by: str, hold: str) -> Hold:
     """The erasures that it kept back start in the same commit. Releasing twice is no error."""
-    foreseen = foresee_release(writing, hold)
+    foreseen = preview_release(writing, hold)
     if foreseen.released_at is None:
         writing.append(HoldReleased(hold=hold, by=by))
         resume_unheld(writing, by)

@@ -10,7 +10,7 @@ from apscheduler.schedulers.background import BackgroundScheduler
 
 from attestmem.ledger.errors import AttestmemError
 
-logger = logging.getLogger("attestmem.retention.scheduling")
+logger = logging.getLogger(__name__)
 
 
 @contextmanager

@@ -42,7 +42,7 @@ class Sweep(BaseModel):
     certificate: str | None = None
 
 
-def dry_run(reading: Reading) -> Sweep:
+def preview(reading: Reading) -> Sweep:
     content, audit = due.due_content(reading), due.due_audit(reading)
     return Sweep(
         outcome="dry_run",

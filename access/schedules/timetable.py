@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 from sqlalchemy import Text, bindparam, select
 
+from attestmem.access.schedules.dated_events import marks_of
 from attestmem.access.schedules.deadline import EVENT, NEVER, deadline, start_of
-from attestmem.access.schedules.marks import marks_of
 from attestmem.ledger.clock import to_micros
 from attestmem.ledger.events.log import OWNER
 from attestmem.ledger.events.schedules import Approval
@@ -60,7 +60,7 @@ class Dated(NamedTuple):
     vouched: int
 
 
-class Term(NamedTuple):
+class KeepTime(NamedTuple):
     due: int
     ends: int
     """From then on it is unreadable, and a sweep erases it. Later than `due` while it needs approval."""
@@ -85,7 +85,7 @@ class Timetable:
     def __init__(self, reading: Reading, policy: RetentionPolicySet, at: int = END) -> None:
         self._reading, self._policy, self._at = reading, policy, at
         self._subjects: dict[str, _Subject | None] = {}
-        self._terms: dict[int, Term] = {}
+        self._terms: dict[int, KeepTime] = {}
 
     def _subject(self, handle: str) -> _Subject | None:
         if handle not in self._subjects:
@@ -144,9 +144,9 @@ class Timetable:
         # The record itself counts even once it is withdrawn.
         return _latest(subject.last_records[row.scope], self.occurred(row))
 
-    def _term(self, row: RecordRow, schedule: Schedule) -> Term:
+    def _term(self, row: RecordRow, schedule: Schedule) -> KeepTime:
         if (subject := self._subject(row.subject)) is None:
-            return Term(NEVER, NEVER, 0)  # The subject's erasure has taken the record.
+            return KeepTime(NEVER, NEVER, 0)  # The subject's erasure has taken the record.
         used, dated = {rule.start for rule in schedule.rules}, {}
         if "occurred" in used:
             dated["occurred"] = self.occurred(row)
@@ -163,9 +163,9 @@ class Timetable:
             approved = (approval.due - subject.due_offset) * TURN_UNIT
             if claimed.due // TURN_UNIT * TURN_UNIT <= approved:
                 ends, approver = min(ends, max(claimed.due, approved)), approval.by
-        return Term(claimed.due, ends, min(vouched.least, ends), claimed.rule, approver)
+        return KeepTime(claimed.due, ends, min(vouched.least, ends), claimed.rule, approver)
 
-    def term(self, row: RecordRow) -> Term | None:
+    def term(self, row: RecordRow) -> KeepTime | None:
         """None for a record whose scope has no schedule."""
         if (schedule := self._policy.schedule_of(row.scope)) is None:
             return None

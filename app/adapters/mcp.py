@@ -22,7 +22,7 @@ from attestmem.memory import Memory
 from attestmem.recall.calibration.parameters import Profile
 from attestmem.recall.results import Unavailable
 
-logger = logging.getLogger("attestmem.adapters.mcp")
+logger = logging.getLogger(__name__)
 
 
 def _failure(kind: str, message: str) -> CallToolResult:

@@ -25,7 +25,7 @@ from attestmem.ledger.events.log import OWNER
 from attestmem.memory import Memory
 from attestmem.recall.calibration.parameters import Profile
 
-logger = logging.getLogger("attestmem.adapters.mcp_http")
+logger = logging.getLogger(__name__)
 
 MAX_BODY_BYTES = 2 * 2**20
 

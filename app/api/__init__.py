@@ -1,1 +1,1 @@
-"""The facets of `Memory`. Each call checks its caller, delegates to a layer below, and returns."""
+"""The groups of `Memory`. Each call checks its caller, delegates to a layer below, and returns."""

@@ -10,8 +10,14 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field, ValidationError
 
-from attestmem.access.sight import Sight, acting
-from attestmem.api.operation import Facet, operation
+from attestmem.access.sight import Sight
+from attestmem.api.operation import (
+    OFFICERS,
+    OVERSEERS,
+    Group,
+    composite,
+    operation,
+)
 from attestmem.audit.folder import as_path, begins_with, staged
 from attestmem.audit.report import bundle, issue, schedules, summary
 from attestmem.audit.report.bundle import Report
@@ -70,15 +76,14 @@ def read_register(path: str | os.PathLike[str]) -> Register:
         raise InvalidInput(f"{path} is not valid TOML: {error}") from None
 
 
-class Audit(Facet):
-    """For auditors and privacy officers. A call on a receipt raises `NotFound` if the trail lacks it."""
+class Audit(Group):
+    """A call on a receipt raises `NotFound` if the trail lacks it."""
 
     def _log(self, operation: str, receipt: str | None = None) -> tuple[Sight, int]:
         """Log a read of the trail, and give its time. Every abstention before it then has its cause."""
-        self._require("auditor", "privacy_officer")
         self._store.outages.log()
         with self._store.writing() as writing:
-            sight = acting(writing, self._principal, "auditor", "privacy_officer")
+            sight = self._acting(writing)
             row = by_receipt(writing, receipt) if receipt else None
             read = AuditRead(by=sight.principal, operation=operation, read=row.position if row else None)
             time = writing.append(read).time
@@ -92,17 +97,17 @@ class Audit(Facet):
                 raise NotFound(NO_SUCH_RECEIPT)
             return audit_entry(reading, sight, row)
 
-    @operation("audit.recall", repeatable=True)
+    @operation("audit.recall", OVERSEERS, repeatable=True)
     def recall(self, receipt: Name) -> AuditEntry:
         """The audit entry of one read, with the true cause if it was an abstention."""
         return self._entry("recall", receipt)
 
-    @operation("audit.explain", repeatable=True)
+    @operation("audit.explain", OVERSEERS, repeatable=True)
     def explain(self, receipt: Name) -> Explanation:
         """One read in plain words."""
         return explain(self._entry("explain", receipt))
 
-    @operation("audit.reads", repeatable=True)
+    @operation("audit.reads", OVERSEERS, repeatable=True)
     def reads_page(
         self,
         *,
@@ -133,7 +138,8 @@ class Audit(Facet):
         with self._store.reading() as reading:
             return matching_page(reading, sight, wanted, cursor, limit, newest_first)
 
-    def reads(self, **filters: Any) -> Iterator[AuditEntry]:
+    @composite
+    def reads(self, /, **filters: Any) -> Iterator[AuditEntry]:
         """Every read that matches the filters of `reads_page`."""
 
         def entries(page: AuditPage) -> Iterator[AuditEntry]:
@@ -144,7 +150,7 @@ class Audit(Facet):
 
         return entries(self.reads_page(**filters))
 
-    @operation("audit.activity", repeatable=True)
+    @operation("audit.activity", OVERSEERS, repeatable=True)
     def activity(
         self, *, principal: Name | None = None, since: Time | None = None, until: Until | None = None
     ) -> list[DayOfRecalls]:
@@ -154,7 +160,7 @@ class Audit(Facet):
         with self._store.reading() as reading:
             return by_day(reading, principal, since, until)
 
-    @operation("audit.exposure", repeatable=True, view=True)
+    @operation("audit.exposure", OFFICERS, repeatable=True, log_read=True)
     def exposure(
         self,
         *,
@@ -167,26 +173,24 @@ class Audit(Facet):
 
         `token` is an id, the `jti` of an identity provider's token, or the token itself. With both, it is
         what the token did as that principal. Raises `NotFound` if the log does not know the one named, so
-        that a typing error does not read as no harm. For privacy officers.
+        that a typing error does not read as no harm.
         """
-        self._require("privacy_officer")
         if token is None and principal is None:
             raise InvalidInput("give a token or a principal")
         _require_order(since, until)
         with self._store.reading() as reading:
             return exposure(reading, token, principal, since, until)
 
-    @operation("audit.set_register", repeatable=True, view=True)
+    @operation("audit.set_register", OFFICERS, repeatable=True, log_read=True)
     def set_register(self, document: Register) -> RegisterVersion:
-        """Put a register of processing in force, as its next version. For privacy officers."""
+        """Put a register of processing in force, as its next version."""
         with self._store.writing() as writing:
-            by = acting(writing, self._principal, "privacy_officer").principal
+            by = self._by(writing)
             return processing_register.put_in_force(writing, by, document)
 
-    @operation("audit.register", repeatable=True, view=True)
+    @operation("audit.register", OVERSEERS, repeatable=True, log_read=True)
     def register(self, *, as_of: Until | None = None) -> RegisterVersion | None:
         """The register of processing that is in force, or that was then. None if none had been set."""
-        self._require("auditor", "privacy_officer")
         with self._store.reading() as reading:
             at = END if as_of is None else reading.ledger.size_at(reading.connection, to_micros(as_of))
             return processing_register.in_force(reading, at)
@@ -198,7 +202,7 @@ class Audit(Facet):
         with self._store.reading() as reading:
             return issue.draft(reading, runtime.models, runtime.config.profile, since, until, now)
 
-    @operation("audit.statement", repeatable=True)
+    @operation("audit.statement", OVERSEERS, repeatable=True)
     def statement(self, *, since: Time | None = None, until: Until | None = None) -> str:
         """The signed note that heads a bundle for this period. `report` writes the whole bundle."""
         draft = self._draft("report", since, until)
@@ -216,14 +220,14 @@ class Audit(Facet):
             }
             return issue.sign(reading, draft.model_copy(update=rest))
 
-    @operation("audit.log", repeatable=True)
+    @operation("audit.log", OVERSEERS, repeatable=True)
     def log_page(self, *, since: Time, until: Time, start: Position, end: Position) -> LogPage:
         """Some lines of the log in a bundle for this period, from position `start` and short of `end`."""
         self._log("log")
         with self._store.reading() as reading:
             return issue.log_page(reading, period(since, until), start, end)
 
-    @operation("audit.summary", repeatable=True)
+    @operation("audit.summary", OVERSEERS, repeatable=True)
     def summary(
         self,
         *,
@@ -245,6 +249,7 @@ class Audit(Facet):
             yield from lines
             start += len(lines)
 
+    @composite
     def report(
         self,
         out: str | os.PathLike[str],
@@ -283,10 +288,9 @@ class Audit(Facet):
             figures=figures,
         )
 
-    @operation("audit.proof", repeatable=True)
+    @operation("audit.proof", OVERSEERS, repeatable=True)
     def proof(self, position: Position) -> Proof:
         """The proof that the event at a position is in the log, under a fresh checkpoint."""
-        self._require("auditor", "privacy_officer")
         ledger = self._store.ledger
         leaf, proof = signing.prove(ledger, position)
         # Logged afterwards, or asking for the position past the end would make it exist.
@@ -295,6 +299,7 @@ class Audit(Facet):
             key = signing.identity(ledger, reading.connection).signer.key
         return Proof(position=position, leaf=leaf.decode(), proof=proof, verifier_key=str(key))
 
+    @composite
     def write_proof(self, position: int, out: str | os.PathLike[str]) -> Proof:
         """Write `leaf`, `proof.tlog-proof` and `key.vkey` into a folder, on the terms of `report`."""
 

@@ -7,7 +7,13 @@ from typing import TYPE_CHECKING, Annotated
 from pydantic import Field
 
 from attestmem.access.sight import acting
-from attestmem.api.operation import Facet, operation
+from attestmem.api.operation import (
+    OVERSEERS,
+    OWNERS,
+    Group,
+    composite,
+    operation,
+)
 from attestmem.api.records.recall import RecallingCalls
 from attestmem.api.records.writes import WritingCalls
 from attestmem.ledger.clock import from_micros
@@ -58,9 +64,10 @@ def _own(questions: "Questions") -> Sequence[LabelledQuestion]:
     return given.questions
 
 
-class CalibratingCalls(Facet):
+class CalibratingCalls(Group):
     _progress: Progress | None = None
 
+    @composite
     def calibrate(
         self,
         questions: "Questions",
@@ -73,6 +80,7 @@ class CalibratingCalls(Facet):
         calls = self._reporting(progress)
         return calls.fit_calibration(_own(questions), max_unsupported=max_unsupported, profile=profile)
 
+    @composite
     def preview_calibration(
         self, questions: "Questions", *, profile: Profile | None = None, progress: Progress | None = None
     ) -> list[TradeOff]:
@@ -80,23 +88,22 @@ class CalibratingCalls(Facet):
         return self._reporting(progress).trade_off(_own(questions), profile=profile)
 
     def _reporting(self, progress: Progress | None) -> "CalibratingCalls":
-        calls = self._facet(CalibratingCalls)
+        calls = self._group(CalibratingCalls)
         calls._progress = progress
         return calls
 
-    @operation("trade_off", repeatable=True)
+    @operation("trade_off", OWNERS, repeatable=True)
     def trade_off(
         self, questions: Sequence[LabelledQuestion], *, profile: Profile | None = None
     ) -> list[TradeOff]:
         """What calibrating on these questions would give at each tolerance, or how many more it would need.
 
-        Nothing is changed. Raises `CalibrationError` if they are too few for any tolerance. For owners.
+        Nothing is changed. Raises `CalibrationError` if they are too few for any tolerance.
         """
-        self._require()
         profile = profile or self._runtime.config.profile
         return list(fit.preview(*self._examples(questions, profile, fit.TOLERANCES[-1])))
 
-    @operation("fit_calibration")
+    @operation("fit_calibration", OWNERS)
     def fit_calibration(
         self,
         questions: Sequence[LabelledQuestion],
@@ -107,9 +114,9 @@ class CalibratingCalls(Facet):
         """Fit a profile on questions about this store's records, and put it in force.
 
         `max_unsupported` is the tolerated share of unanswerable questions that get evidence. Gives the new
-        version. Raises `CalibrationError` if the questions are too few for it. For owners.
+        version. Raises `CalibrationError` if the questions are too few for it.
         """
-        now, config = self._require().now, self._runtime.config
+        config = self._runtime.config
         profile = profile or config.profile
         tolerance = max_unsupported or _TOLERANCES[profile]
         examples, prior = self._examples(questions, profile, tolerance)
@@ -120,11 +127,11 @@ class CalibratingCalls(Facet):
             tolerance=tolerance,
             prior=prior,
             data="labelled questions about the store's own records",
-            today=from_micros(now).date(),
+            today=from_micros(self._store.ledger.time.read()).date(),
             languages=config.languages,
         )
         with self._store.writing() as writing:
-            version = profiles.set_calibration(writing, acting(writing, self._principal).principal, fitted)
+            version = profiles.set_calibration(writing, self._by(writing), fitted)
         return CalibrationVersion(version=version, **dict(fitted))
 
     def _examples(
@@ -142,10 +149,9 @@ class CalibratingCalls(Facet):
         start = shipped_for(profile, models.digests(profile)) or default_calibration(profile, languages)
         return examples, fit.Prior(start.combiner)
 
-    @operation("calibration", repeatable=True)
+    @operation("calibration", OVERSEERS, repeatable=True)
     def calibration(self, profile: Profile | None = None) -> CalibrationVersion:
         """The calibration in force for a profile."""
-        self._require("auditor", "privacy_officer")
         runtime = self._runtime
         with self._store.reading() as reading:
             version, found, notice = profiles.calibration_in_force(
@@ -153,6 +159,7 @@ class CalibratingCalls(Facet):
             )
         return CalibrationVersion(version=version, notice=notice, **dict(found))
 
+    @composite
     def evaluate(
         self, questions: "Questions", *, profile: Profile | None = None, progress: Progress | None = None
     ) -> Evaluation:
@@ -180,7 +187,7 @@ class CalibratingCalls(Facet):
     ) -> Iterator[tuple[RecallingCalls, Profile | None]]:
         """The store that has the questions' records."""
         if not given.records:
-            yield self._facet(RecallingCalls), profile
+            yield self._group(RecallingCalls), profile
             return
         from attestmem.runtime.scratch import scratch_runtime
 

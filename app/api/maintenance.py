@@ -6,8 +6,13 @@ from typing import Annotated
 
 from pydantic import BaseModel, ConfigDict, Field, SecretStr
 
-from attestmem.access.sight import acting
-from attestmem.api.operation import Facet, operation
+from attestmem.api.operation import (
+    OVERSEERS,
+    OWNERS,
+    Group,
+    composite,
+    operation,
+)
 from attestmem.audit.folder import as_path
 from attestmem.ledger import signing
 from attestmem.ledger.custody.master_key import is_held_elsewhere, new_master_key, parse_master_key
@@ -40,7 +45,8 @@ class MasterKeyRotation(BaseModel):
     """The store's own file, which now holds the new key or its address. None if it comes from outside."""
 
 
-class Maintenance(Facet):
+class Maintenance(Group):
+    @composite
     def backup(
         self, out: str | os.PathLike[str], *, keys_out: str | os.PathLike[str] | None = None
     ) -> Backup:
@@ -48,10 +54,9 @@ class Maintenance(Facet):
         keys = None if keys_out is None else str(as_path(keys_out, "keys_out").absolute())
         return self._backup(str(as_path(out, "out").absolute()), keys)
 
-    @operation("maintenance.backup")
+    @operation("maintenance.backup", OWNERS)
     def _backup(self, out: _Folder, keys_out: _Folder | None = None) -> Backup:
         """Back up the ledger and the keys into new folders, given as absolute paths on the server."""
-        self._require()
         runtime, config = self._runtime, self._runtime.config
         own = (runtime.folder, config.keys_dir, config.anchor_dir, config.index_dir)
         try:
@@ -61,13 +66,12 @@ class Maintenance(Facet):
         # Questions that wait for their cause would otherwise lie in the backup.
         runtime.attributor.drain(force=True)
         with self._store.writing() as writing:
-            writing.append(BackupStarted(by=acting(writing, self._principal, "owner").principal))
+            writing.append(BackupStarted(by=self._by(writing)))
         return backup.write(self._store.ledger, folders)
 
-    @operation("maintenance.verifier_keys", repeatable=True)
+    @operation("maintenance.verifier_keys", OVERSEERS, repeatable=True)
     def verifier_keys(self) -> VerifierKeys:
         """The public keys that check this store's checkpoints, proofs and certificates."""
-        self._require("auditor", "privacy_officer")
         with self._store.reading() as reading:
             events = signing.history(reading.ledger, reading.connection)
         *former, current = map(str, signing.keys_of(events))
@@ -76,28 +80,27 @@ class Maintenance(Facet):
             origin=events[-1].origin, current=current, former=tuple(former), handovers=handovers
         )
 
-    @operation("maintenance.rotate_signing_key")
+    @operation("maintenance.rotate_signing_key", OWNERS)
     def rotate_signing_key(self) -> VerifierKeys:
         """Sign with a new key from now on. The old one signs a handover to it, and is destroyed."""
         with self._store.writing() as writing:
-            acting(writing, self._principal, "owner")
+            self._acting(writing)
             rotated, retired = signing.successor(writing.transaction)
             writing.append(rotated)
             writing.append(retired)
         self._store.ledger.vault.destroy(retired.slots)
         return self.verifier_keys()
 
-    @operation("maintenance.rotate_master_key", local=True)
+    @operation("maintenance.rotate_master_key", OWNERS, local=True)
     def rotate_master_key(self, new_key: SecretStr | None = None) -> MasterKeyRotation:
         """Wrap the vault with another master key, or with the one at a transit key's URL or a pkcs11: URI.
 
         A store that keeps its own key in a file can make one. Gives that file, which now holds the new key or
-        its address. Raises `MasterKeyError` or `ServiceUnavailable` if a key's holder refuses or fails. For
-        owners, on the machine that holds the store.
+        its address. Raises `MasterKeyError` or `ServiceUnavailable` if a key's holder refuses or fails.
+        It works on the machine that holds the store.
         """
         from attestmem.runtime import assembly
 
-        self._require()
         config, vault = self._runtime.config, self._store.ledger.vault
         own_file = config.master_key is None and config.master_key_file is None
         file = assembly.master_key_path(config) if own_file else None
@@ -112,7 +115,7 @@ class Maintenance(Facet):
             raise InvalidInput(f"the new key cannot be used: {error}") from None
         # The lock keeps a backup, or another rotation, from falling between the steps.
         with self._store.writing() as writing:
-            by = acting(writing, self._principal, "owner").principal
+            by = self._by(writing)
             try:
                 if file is not None:
                     # Whichever key the file holds after a crash, it opens the vault.

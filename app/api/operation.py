@@ -1,21 +1,40 @@
-"""What every call of `Memory` goes through, embedded or over HTTP: checked arguments, logged refusals."""
+"""An operation is declared once, by `@operation` on a method of a group.
+
+Its annotations are its checks and its HTTP schema. The declaration gives the role check, the server's lane,
+the client's time limit and retries, and the awaitable twin. Every refusal is logged.
+"""
 
 import inspect
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable, Coroutine, Iterator
 from contextlib import suppress
-from functools import cached_property, wraps
-from typing import TYPE_CHECKING, Annotated, Any, Concatenate, ParamSpec, Protocol, TypeVar, get_type_hints
+from dataclasses import dataclass
+from functools import cached_property, partial, wraps
+from typing import (
+    TYPE_CHECKING,
+    Annotated,
+    Any,
+    Concatenate,
+    Literal,
+    ParamSpec,
+    Protocol,
+    TypeVar,
+    cast,
+    get_type_hints,
+    overload,
+)
 
 from pydantic import BaseModel, ConfigDict, GetPydanticSchema, TypeAdapter, ValidationError, create_model
 
 from attestmem import telemetry
-from attestmem.access.sight import Sight, sight_of
+from attestmem.access.sight import ROLES_NEEDED, Sight, acting, sight_of
 from attestmem.inputs.arguments import describe
 from attestmem.ledger.errors import Denied, InvalidInput, ServiceUnavailable, StoreError
 from attestmem.ledger.events.access import Role
 from attestmem.ledger.events.reads import AuditRead, CallDenied
 from attestmem.projections.calls.caller import EMBEDDED, Caller, calling
+from attestmem.projections.session import Writing
 from attestmem.projections.tables import names
+from attestmem.records.pages import Page, everything
 from attestmem.runtime import forks
 
 if TYPE_CHECKING:
@@ -24,7 +43,17 @@ if TYPE_CHECKING:
 
 P = ParamSpec("P")
 R = TypeVar("R")
-F = TypeVar("F", bound="Facet")
+R_co = TypeVar("R_co", covariant=True)
+F = TypeVar("F", bound="Group")
+
+Pace = Literal["read", "write", "long"]
+
+# An owner may make every call.
+ANYONE: tuple[Role, ...] = ()
+OWNERS: tuple[Role, ...] = ("owner",)
+OFFICERS: tuple[Role, ...] = ("privacy_officer",)
+OVERSEERS: tuple[Role, ...] = ("auditor", "privacy_officer")
+REGISTRARS: tuple[Role, ...] = ("privacy_officer", "registrar")
 
 
 class Remote(Protocol):
@@ -39,7 +68,7 @@ class Remote(Protocol):
     def close(self) -> None: ...
 
 
-class Facet:
+class Group:
     """A group of operations, bound to a principal on an open store, or to a server."""
 
     def __init__(
@@ -51,7 +80,7 @@ class Facet:
     ) -> None:
         self._local, self._principal, self._remote, self._caller = runtime, principal, remote, caller
 
-    def _facet(self, kind: type[F]) -> F:
+    def _group(self, kind: type[F]) -> F:
         return kind(self._local, self._principal, self._remote, self._caller)
 
     @property
@@ -69,12 +98,34 @@ class Facet:
     def _store(self) -> "Store":
         return self._runtime.store
 
-    def _require(self, *roles: Role) -> Sight:
-        """Raise `Denied` unless the caller is the owner or has one of the roles."""
-        with self._store.reading() as reading:
-            sight = sight_of(reading, self._principal)
-        sight.require(*roles)
-        return sight
+    def _acting(self, writing: Writing) -> Sight:
+        return acting(writing, self._principal)
+
+    def _by(self, writing: Writing) -> str:
+        """The handle by which an event names the caller."""
+        return self._acting(writing).principal
+
+
+class Awaited:
+    """Marks a group whose calls are awaited."""
+
+
+class Call(Protocol[P, R_co]):
+    """To a type checker, a method that blocks on `Memory` and is awaited on `AsyncMemory`."""
+
+    @overload
+    def __get__(self, group: None, owner: type, /) -> Callable[Concatenate[Any, P], R_co]: ...
+
+    @overload
+    def __get__(
+        self: "Call[P, Iterator[R]]", group: Awaited, owner: type, /
+    ) -> Callable[P, AsyncIterator[R]]: ...
+
+    @overload
+    def __get__(self, group: Awaited, owner: type, /) -> Callable[P, Coroutine[Any, Any, R_co]]: ...
+
+    @overload
+    def __get__(self, group: object, owner: type, /) -> Callable[P, R_co]: ...
 
 
 def _fail_fast(schema: Any) -> Any:
@@ -91,15 +142,29 @@ def _fail_fast(schema: Any) -> Any:
 _FAILING_FAST = GetPydanticSchema(lambda hint, handler: _fail_fast(handler(hint)))
 
 
+@dataclass(eq=False)
 class Operation:
-    """A method that `operation` has declared. `name` is its path from `Memory`, as in `retention.hold`."""
+    """A method that `operation` has declared."""
 
-    def __init__(
-        self, name: str, method: Callable[..., Any], *, repeatable: bool, local: bool, view: bool
-    ) -> None:
-        self.name, self.method = name, method
-        self.repeatable, self.local, self.view = repeatable, local, view
-        self.signature = inspect.signature(method)
+    name: str
+    method: Callable[..., Any]
+    roles: tuple[Role, ...]
+    pace: Pace = "long"
+    erases: bool = False
+    repeatable: bool = False
+    local: bool = False
+    log_read: bool = False
+
+    @cached_property
+    def signature(self) -> inspect.Signature:
+        return inspect.signature(self.method)
+
+    @property
+    def description(self) -> str:
+        """The method's docstring, and who may call it."""
+        holders = " and ".join(f"{role.replace('_', ' ')}s" for role in self.roles)
+        text = inspect.getdoc(self.method) or self.name
+        return f"{text}\n\nFor {holders}." if holders else text
 
     @cached_property
     def arguments(self) -> type[BaseModel]:
@@ -132,55 +197,94 @@ class Operation:
         with telemetry.observed(self.name):
             raise InvalidInput(problem)
 
-    def run(self, facet: Facet, arguments: BaseModel) -> Any:
+    def run(self, group: Group, arguments: BaseModel) -> Any:
         # These only bind names, and a server does that for every request.
         if self.name in ("acting_as", "acting_for"):
-            return self._run(facet, arguments)
-        remote = facet._remote is not None and not self.local
-        with telemetry.observed(self.name, remote=remote) as returned, calling(facet._caller):
-            result = self._run(facet, arguments)
+            return self._run(group, arguments)
+        remote = group._remote is not None and not self.local
+        with telemetry.observed(self.name, remote=remote) as returned, calling(group._caller):
+            result = self._run(group, arguments)
             returned(result)
         return result
 
-    def _run(self, facet: Facet, arguments: BaseModel) -> Any:
-        if facet._remote is not None and not self.local:
-            return facet._remote.call(self, arguments)
+    def _run(self, group: Group, arguments: BaseModel) -> Any:
+        if group._remote is not None and not self.local:
+            return group._remote.call(self, arguments)
+        outer = ROLES_NEEDED.set(self.roles)
         try:
-            result = self.method(facet, **dict(arguments))
+            if self.roles:
+                with group._store.reading() as reading:
+                    sight_of(reading, group._principal).require(*self.roles)
+            result = self.method(group, **dict(arguments))
         except Denied:
-            if facet._local is not None:
+            if group._local is not None:
                 with suppress(ServiceUnavailable):
-                    self._log(facet, CallDenied)
+                    self._log(group, CallDenied)
             raise
-        if self.view:
-            self._log(facet, AuditRead)
+        finally:
+            ROLES_NEEDED.reset(outer)
+        if self.log_read:
+            self._log(group, AuditRead)
         return result
 
-    def _log(self, facet: Facet, kind: type[AuditRead | CallDenied]) -> None:
-        with facet._store.writing() as writing:
-            writing.append(kind(by=names.principal(writing, facet._principal), operation=self.name))
+    def _log(self, group: Group, kind: type[AuditRead | CallDenied]) -> None:
+        with group._store.writing() as writing:
+            writing.append(kind(by=names.principal(writing, group._principal), operation=self.name))
 
 
 OPERATIONS: dict[str, Operation] = {}
 
 
 def operation(
-    name: str, *, repeatable: bool = False, local: bool = False, view: bool = False
-) -> Callable[[Callable[Concatenate[F, P], R]], Callable[Concatenate[F, P], R]]:
-    """The method's annotations are its checks and its HTTP schema.
+    name: str,
+    roles: tuple[Role, ...],
+    *,
+    pace: Pace = "long",
+    erases: bool = False,
+    repeatable: bool = False,
+    local: bool = False,
+    log_read: bool = False,
+) -> Callable[[Callable[Concatenate[F, P], R]], Call[P, R]]:
+    """Declare an operation. `name` is its path from `Memory`, as in `retention.hold`, and is logged.
 
-    A `repeatable` one is safe to send twice, and a `local` one is not served over HTTP. A `view` gives out
-    names or notes without an event of its own, so the look is logged before the caller gets anything.
+    The caller needs one of the `roles`; with `ANYONE`, the method goes by grants. `pace` picks the server's
+    lane and the client's time limit. One that `erases` may take an erasure through its steps, so reads make
+    way for it. A `repeatable` one is safe to send twice, and a `local` one is not served over HTTP.
+    `log_read` is for one that gives out names or notes without an event of its own: the read is logged before
+    the caller gets anything.
     """
 
-    def decorate(method: Callable[Concatenate[F, P], R]) -> Callable[Concatenate[F, P], R]:
-        OPERATIONS[name] = declared = Operation(name, method, repeatable=repeatable, local=local, view=view)
+    def decorate(method: Callable[Concatenate[F, P], R]) -> Call[P, R]:
+        OPERATIONS[name] = declared = Operation(
+            name, method, roles, pace, erases, repeatable, local, log_read
+        )
 
         @wraps(method)
-        def call(self: F, /, *args: P.args, **kwargs: P.kwargs) -> R:
-            result: R = declared.run(self, declared.check(args, kwargs))
-            return result
+        def call(self: F, /, *args: Any, **kwargs: Any) -> Any:
+            return declared.run(self, declared.check(args, kwargs))
 
-        return call
+        call.__doc__ = declared.description
+        return cast("Call[P, R]", call)
 
     return decorate
+
+
+def composite(method: Callable[Concatenate[F, P], R]) -> Call[P, R]:
+    """Declare a call that runs on the caller's side, and reaches the store only through operations."""
+    return cast("Call[P, R]", method)
+
+
+def all_pages(paged: Call[P, Page[R]]) -> Call[P, list[R]]:
+    """The twin of an operation `X_page`, as `X`: it takes the same filters, and gives every item."""
+    fetch = cast(Callable[..., Page[R]], paged)
+
+    def call(self: Group, /, *args: Any, **kwargs: Any) -> list[R]:
+        return everything(partial(fetch, self, *args, **kwargs))
+
+    whole = inspect.signature(fetch)
+    item: Any = whole.return_annotation.__pydantic_generic_metadata__["args"][0]
+    filters = [each for each in whole.parameters.values() if each.name not in ("cursor", "limit")]
+    vars(call)["__signature__"] = inspect.Signature(filters, return_annotation=list[item])
+    call.__name__ = call.__qualname__ = fetch.__name__.removesuffix("_page")
+    call.__doc__ = f"Everything that `{fetch.__name__}` gives, as one list."
+    return cast("Call[P, list[R]]", call)

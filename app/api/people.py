@@ -1,7 +1,6 @@
 """`memory.people`: what people are called, and which subjects are one person."""
 
-from attestmem.access.sight import acting
-from attestmem.api.operation import Facet, operation
+from attestmem.api.operation import ANYONE, OFFICERS, Group, operation
 from attestmem.inputs.arguments import Links, Name
 from attestmem.ledger.errors import InvalidInput, NotFound
 from attestmem.privacy import answers, links
@@ -13,8 +12,8 @@ from attestmem.records.people.matches import PersonMatch
 from attestmem.records.people.register import Person, RegisterCounts, Registration, Registrations
 
 
-class People(Facet):
-    @operation("people.register", repeatable=True)
+class People(Group):
+    @operation("people.register", ANYONE, pace="write", repeatable=True)
     def register(
         self, subject: Name, *, names: Links = (), identifiers: Links = (), replace: bool = False
     ) -> None:
@@ -27,9 +26,9 @@ class People(Facet):
             raise InvalidInput("give at least one name or identifier")
         row = Registration(subject=subject, names=tuple(names), identifiers=tuple(identifiers))
         with self._store.writing() as writing:
-            register.register(writing, acting(writing, self._principal), [row], replace=replace)
+            register.register(writing, self._acting(writing), [row], replace=replace)
 
-    @operation("people.register_many", repeatable=True)
+    @operation("people.register_many", ANYONE, repeatable=True)
     def register_many(self, rows: Registrations) -> RegisterCounts:
         """Register up to 1,000 rows of a customer list, each with `subject`, `names` and `identifiers`.
 
@@ -37,15 +36,14 @@ class People(Facet):
         back. Raises `Denied` as `register` does.
         """
         with self._store.writing() as writing:
-            return register.register(writing, acting(writing, self._principal), rows, listed=True)
+            return register.register(writing, self._acting(writing), rows, listed=True)
 
-    @operation("people.get", repeatable=True)
+    @operation("people.get", OFFICERS, pace="read", repeatable=True)
     def get(self, subject: Name) -> Person:
-        """The person behind a subject: all their subjects, names and identifiers. For privacy officers.
+        """The person behind a subject: all their subjects, names and identifiers.
 
         Raises `NotFound` if the store does not know the subject.
         """
-        self._require("privacy_officer")
         with self._store.reading() as reading:
             handle = names.handle(reading, "subject", subject)
             found, handles = register.describe(reading, handle), person(reading, handle)
@@ -54,33 +52,32 @@ class People(Facet):
         register.log_shown(self._store, self._principal, "people.get", handles)
         return found
 
-    @operation("people.find", repeatable=True)
+    @operation("people.find", OFFICERS, pace="read", repeatable=True)
     def find(self, text: Name, *, limit: Limit = 20) -> list[PersonMatch]:
-        """The people whom a name, an identifier or a subject may mean, closest first. For privacy officers.
+        """The people whom a name, an identifier or a subject may mean, closest first.
 
         Letter case, accents, the order of names, and the way a number is written do not count.
         """
-        self._require("privacy_officer")
         return matches.find(self._store, self._principal, text, limit)
 
-    @operation("people.link", repeatable=True)
+    @operation("people.link", OFFICERS, pace="write", repeatable=True)
     def link(self, subject: Name, other: Name) -> None:
-        """Say that two subjects are one person. For privacy officers.
+        """Say that two subjects are one person.
 
         Requests, holds, restrictions, previews and erasures then reach both. A grant never does.
         """
         with self._store.writing() as writing:
-            links.link(writing, acting(writing, self._principal, "privacy_officer").principal, subject, other)
+            links.link(writing, self._by(writing), subject, other)
 
-    @operation("people.unlink", repeatable=True)
+    @operation("people.unlink", OFFICERS, erases=True, repeatable=True)
     def unlink(self, subject: Name, other: Name | None = None) -> None:
-        """Undo a link or, without `other`, part the subject from all the rest. For privacy officers.
+        """Undo a link or, without `other`, part the subject from all the rest.
 
         An erasure that a hold kept back only through the link is finished. Raises `InvalidInput` if the two
         are linked only through other subjects.
         """
         with self._store.writing() as writing:
-            by = acting(writing, self._principal, "privacy_officer").principal
+            by = self._by(writing)
             links.unlink(writing, by, subject, other)
         self._runtime.eraser.finish()
         answers.settle(self._store, self._principal)

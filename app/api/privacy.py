@@ -4,13 +4,16 @@ import os
 from collections.abc import Mapping, Sequence
 from datetime import date, datetime
 from functools import partial
-from typing import Annotated, Any
+from typing import Annotated, cast
 
 from pydantic import BeforeValidator, Field
 
-from attestmem.access.sight import acting
-from attestmem.api.notices import NoticeCalls
-from attestmem.api.operation import operation
+from attestmem.api.consumers import NoticeCalls
+from attestmem.api.operation import (
+    OFFICERS,
+    composite,
+    operation,
+)
 from attestmem.audit.folder import as_path
 from attestmem.inputs.arguments import MAX_LINKS, Links, Name, Names, Note, Time
 from attestmem.ledger.clock import to_fact
@@ -35,17 +38,17 @@ Reasons = Annotated[Mapping[Name, Note], Field(max_length=MAX_LINKS)]
 
 
 class Privacy(NoticeCalls):
-    """For privacy officers, unless a call says otherwise.
+    """A call on a request raises `NotFound` for an unknown `id`.
 
-    A call on a request raises `NotFound` for an unknown `id`. One that changes a request gives it as it then
-    stands, and raises `InvalidInput` if its kind or its state does not allow the step.
+    One that changes a request gives it as it then stands, and raises `InvalidInput` if its kind or its
+    state does not allow the step.
     """
 
     def _described(self, id: str) -> PrivacyRequest:
         with self._store.reading() as reading:
             return requests.describe(reading, id)
 
-    @operation("privacy.receive")
+    @operation("privacy.receive", OFFICERS)
     def receive(
         self,
         kind: RequestKind,
@@ -65,7 +68,7 @@ class Privacy(NoticeCalls):
         if records is not None and not records:
             raise InvalidInput("records must not be empty; leave it out for a request about all of them")
         with self._store.writing() as writing:
-            by = acting(writing, self._principal, "privacy_officer").principal
+            by = self._by(writing)
             request = requests.receive(
                 writing,
                 by,
@@ -79,14 +82,13 @@ class Privacy(NoticeCalls):
             )
         return self._described(request)
 
-    @operation("privacy.request", repeatable=True, view=True)
+    @operation("privacy.request", OFFICERS, repeatable=True, log_read=True)
     def request(self, id: Name) -> PrivacyRequest:
         """One request, with its history."""
-        self._require("privacy_officer")
         answers.settle(self._store, self._principal)
         return self._described(id)
 
-    @operation("privacy.requests", repeatable=True, view=True)
+    @operation("privacy.requests", OFFICERS, repeatable=True, log_read=True)
     def requests_page(
         self,
         *,
@@ -97,12 +99,12 @@ class Privacy(NoticeCalls):
         limit: Limit = 200,
     ) -> Page[PrivacyRequest]:
         """One page of the pending requests, earliest deadline first: `closed` ones too, or only `overdue`."""
-        self._require("privacy_officer")
         answers.settle(self._store, self._principal)
         with self._store.reading() as reading:
             handle = None if subject is None else names.handle(reading, "subject", subject)
             return requests.listed(reading, handle, cursor, limit, closed=closed, overdue=overdue)
 
+    @composite
     def requests(
         self, *, subject: str | None = None, closed: bool = False, overdue: bool = False
     ) -> list[PrivacyRequest]:
@@ -111,7 +113,7 @@ class Privacy(NoticeCalls):
         # One that is extended between two pages comes again, under its new deadline.
         return sorted({each.id: each for each in found}.values(), key=lambda each: each.due_on)
 
-    @operation("privacy.extend")
+    @operation("privacy.extend", OFFICERS)
     def extend(
         self,
         id: Name,
@@ -121,20 +123,20 @@ class Privacy(NoticeCalls):
     ) -> PrivacyRequest:
         """Put the deadline back. This is possible in the first month, and by two months in all."""
         with self._store.writing() as writing:
-            by = acting(writing, self._principal, "privacy_officer").principal
+            by = self._by(writing)
             requests.extend(writing, by, id, months, reason)
         return self._described(id)
 
-    @operation("privacy.refuse")
+    @operation("privacy.refuse", OFFICERS)
     def refuse(self, id: Name, *, ground: RefusalGround, reason: Note) -> PrivacyRequest:
         """Close a request without doing what it asks."""
         with self._store.writing() as writing:
-            by = acting(writing, self._principal, "privacy_officer").principal
+            by = self._by(writing)
             spent = requests.refuse(writing, by, id, ground, reason)
         retirement.destroy(self._store, spent)
         return self._described(id)
 
-    @operation("privacy.search", repeatable=True)
+    @operation("privacy.search", OFFICERS, repeatable=True)
     def search(self, subject: Name) -> list[Mention]:
         """Other subjects' records that seem to name the person without listing them in `mentions`.
 
@@ -142,7 +144,7 @@ class Privacy(NoticeCalls):
         """
         return review.search(self._store, self._principal, subject)
 
-    @operation("privacy.review", repeatable=True)
+    @operation("privacy.review", OFFICERS, repeatable=True)
     def review(self, request: Name) -> Review:
         """The records of an unanswered request's person, with their history, and the mentions to review.
 
@@ -150,27 +152,27 @@ class Privacy(NoticeCalls):
         """
         return review.review(self._store, self._principal, request)
 
-    @operation("privacy.confirm", repeatable=True)
+    @operation("privacy.confirm", OFFICERS, repeatable=True)
     def confirm(self, request: Name, records: Links) -> None:
         """Say that these mentions do name the request's person, so that erasures and holds reach them.
 
         Raises `InvalidInput` for a record that was not proposed. `dismiss` takes the decision back.
         """
         with self._store.writing() as writing:
-            sight = acting(writing, self._principal, "privacy_officer")
+            sight = self._acting(writing)
             review.decide(writing, sight, request, records, confirmed=True)
 
-    @operation("privacy.dismiss", repeatable=True)
+    @operation("privacy.dismiss", OFFICERS, repeatable=True)
     def dismiss(self, request: Name, records: Links) -> None:
         """Say that these mentions are not of the request's person. One is proposed again if it is corrected.
 
         Raises `InvalidInput` for a record that was not proposed.
         """
         with self._store.writing() as writing:
-            sight = acting(writing, self._principal, "privacy_officer")
+            sight = self._acting(writing)
             review.decide(writing, sight, request, records, confirmed=False)
 
-    @operation("privacy.package")
+    @operation("privacy.package", OFFICERS)
     def package(
         self,
         id: Name,
@@ -189,6 +191,7 @@ class Privacy(NoticeCalls):
         choices = export.Choices({*withhold, *(reasons or ())}, set(release), reasons or {}, language)
         return export.export(self._store, self._principal, id, choices)
 
+    @composite
     def export(
         self,
         id: str,
@@ -210,7 +213,7 @@ class Privacy(NoticeCalls):
         package_files.write(made.package, out)
         return made
 
-    @operation("privacy.letter", repeatable=True, view=True)
+    @operation("privacy.letter", OFFICERS, repeatable=True, log_read=True)
     def letter(self, id: Name, *, language: Language = "en", addressee: Name | None = None) -> Letter:
         """The letter that tells the person where a request stands: received, extended, refused or answered.
 
@@ -219,12 +222,11 @@ class Privacy(NoticeCalls):
         """
         from attestmem.privacy.documents import letter
 
-        self._require("privacy_officer")
         answers.settle(self._store, self._principal)
         with self._store.reading() as reading:
             return letter.write(reading, id, language, addressee)
 
-    @operation("privacy.fulfil")
+    @operation("privacy.fulfil", OFFICERS, erases=True)
     def fulfil(
         self,
         id: Name,
@@ -241,7 +243,7 @@ class Privacy(NoticeCalls):
         """
         unreviewed = review.count_unreviewed(self._store, self._principal, id)
         with self._store.writing() as writing:
-            by = acting(writing, self._principal, "privacy_officer").principal
+            by = self._by(writing)
             spent = answers.act_on(writing, by, id, note, unreviewed, refused=refused or {}, reason=reason)
             erasing = requests.row_of(writing, id).kind == "erasure"
         retirement.destroy(self._store, spent)
@@ -250,21 +252,21 @@ class Privacy(NoticeCalls):
             answers.settle(self._store, self._principal)
         return self._described(id)
 
-    @operation("privacy.lift", repeatable=True, view=True)
+    @operation("privacy.lift", OFFICERS, erases=True, repeatable=True, log_read=True)
     def lift(self, id: Name) -> PrivacyRequest:
         """End the restriction or the objection that a request brought about."""
         with self._store.writing() as writing:
-            restriction.lift(writing, acting(writing, self._principal, "privacy_officer").principal, id)
+            restriction.lift(writing, self._by(writing), id)
         self._runtime.eraser.finish()
         return self._described(id)
 
-    @operation("privacy.disclosures", repeatable=True)
+    @operation("privacy.disclosures", OFFICERS, repeatable=True)
     def disclosures_page(
         self, subject: Name, *, since: Time | None = None, cursor: Name | None = None, limit: Limit = 200
     ) -> Page[Disclosure]:
         """One page of the reads that gave out the person's records, with recipient and purpose."""
         with self._store.writing() as writing:
-            by = acting(writing, self._principal, "privacy_officer").principal
+            by = self._by(writing)
             known = names.find(writing, "subject", subject)
             handle = known.handle if known else None
             writing.append(AuditRead(by=by, operation="privacy.disclosures", subject=handle))
@@ -272,7 +274,7 @@ class Privacy(NoticeCalls):
             start = to_fact(since) if since else 0
             return disclosure_page(reading, person(reading, handle) if handle else [], start, cursor, limit)
 
+    @composite
     def disclosures(self, subject: str, *, since: datetime | date | str | None = None) -> list[Disclosure]:
         """Every read that gave out the person's records, oldest first."""
-        terms: dict[str, Any] = {"subject": subject, "since": since}
-        return everything(partial(self.disclosures_page, **terms))
+        return everything(partial(self.disclosures_page, subject, since=cast(datetime, since)))

@@ -7,10 +7,17 @@ from functools import partial
 from operator import attrgetter
 from typing import cast
 
+from attestmem.access.schedules.dated_events import marks_of
 from attestmem.access.schedules.deadline import day_of
-from attestmem.access.schedules.marks import marks_of
-from attestmem.access.sight import acting
-from attestmem.api.operation import Facet, operation
+from attestmem.api.operation import (
+    OFFICERS,
+    OVERSEERS,
+    REGISTRARS,
+    Group,
+    all_pages,
+    composite,
+    operation,
+)
 from attestmem.inputs.arguments import Ids, Name, Note
 from attestmem.ledger.durations import Period, seconds
 from attestmem.ledger.events.erasure import HoldGround
@@ -41,10 +48,8 @@ def read_policy(path: str | os.PathLike[str]) -> Policy:
     return Policy.from_toml(read_text(path))
 
 
-class Retention(Facet):
-    """For privacy officers. Auditors may read erasures, certificates, policies and destructions."""
-
-    @operation("retention.hold")
+class Retention(Group):
+    @operation("retention.hold", OFFICERS, pace="write")
     def hold(
         self,
         *,
@@ -62,10 +67,10 @@ class Retention(Facet):
         for an unknown record, and `InvalidInput` for one that does not concern the person.
         """
         with self._store.writing() as writing:
-            by = acting(writing, self._principal, "privacy_officer").principal
+            by = self._by(writing)
             return holds.place(writing, by, subject, reason, ground, scope, records or (), review_on)
 
-    @operation("retention.release", repeatable=True, view=True)
+    @operation("retention.release", OFFICERS, erases=True, repeatable=True, log_read=True)
     def release(self, id: Name, *, dry_run: bool = False) -> Hold:
         """End a hold, and finish the erasures that it kept back.
 
@@ -73,31 +78,25 @@ class Retention(Facet):
         twice is no error. Raises `NotFound` for an unknown id.
         """
         if dry_run:
-            self._require("privacy_officer")
             with self._store.reading() as reading:
-                return holds.foresee_release(reading, id)
+                return holds.preview_release(reading, id)
         with self._store.writing() as writing:
-            released = holds.release(
-                writing, acting(writing, self._principal, "privacy_officer").principal, id
-            )
+            released = holds.release(writing, self._by(writing), id)
         self._runtime.eraser.finish()
         answers.settle(self._store, self._principal)
         return released
 
-    @operation("retention.holds", repeatable=True, view=True)
+    @operation("retention.holds", OFFICERS, repeatable=True, log_read=True)
     def holds_page(
         self, *, subject: Name | None = None, cursor: Name | None = None, limit: Limit = 200
     ) -> Page[Hold]:
         """One page of the holds in force, oldest first. With `subject`, those on that person."""
-        self._require("privacy_officer")
         with self._store.reading() as reading:
             return holds.active(reading, subject, cursor, limit)
 
-    def holds(self) -> list[Hold]:
-        """All the holds in force."""
-        return everything(self.holds_page)
+    holds = all_pages(holds_page)
 
-    @operation("retention.preview", repeatable=True)
+    @operation("retention.preview", OFFICERS, repeatable=True)
     def preview(
         self, *, subject: Name | None = None, scope: Name | None = None, records: Ids | None = None
     ) -> Preview:
@@ -105,125 +104,116 @@ class Retention(Facet):
 
         For a subject without records, `near_matches` are the subjects that may have been meant.
         """
-        return steps.rehearse(self._store, self._principal, subject, scope, records or ())
+        return steps.preview_erasure(self._store, self._principal, subject, scope, records or ())
 
-    @operation("retention.erasures", repeatable=True, view=True)
+    @operation("retention.erasures", OVERSEERS, repeatable=True, log_read=True)
     def erasures_page(
         self, *, newest_first: bool = False, cursor: Name | None = None, limit: Limit = 200
     ) -> Page[Erasure]:
         """One page of the erasures, oldest first, whether held, under way or certified."""
-        self._require("auditor", "privacy_officer")
         with self._store.reading() as reading:
             return preview.logged_erasures(reading, cursor, limit, newest_first)
 
-    def erasures(self) -> list[Erasure]:
-        """Every erasure, oldest first."""
-        return everything(self.erasures_page)
+    erasures = all_pages(erasures_page)
 
-    @operation("retention.certificate", repeatable=True, view=True)
+    @operation("retention.certificate", OVERSEERS, repeatable=True, log_read=True)
     def certificate(self, id: Name) -> Certificate:
         """The certificate of a finished erasure. Raises `NotFound` for any other id."""
-        self._require("auditor", "privacy_officer")
         with self._store.reading() as reading:
             return certificate_of(reading, id)
 
-    @operation("retention.set_policy", repeatable=True)
+    @operation("retention.set_policy", OFFICERS, erases=True, repeatable=True)
     def set_policy(self, policy: Policy, *, confirm: bool = False, dry_run: bool = False) -> PolicyChange:
         """Put a new version in force. It needs `confirm` if stored records would expire at once.
 
         Gives what changed; with `dry_run`, what would. Raises `InvalidInput` without that confirmation, or if
         the policy cuts short a minimum that is in force.
         """
-        self._require("privacy_officer")
         if dry_run:
             with self._store.reading() as reading:
-                return policy_versions.weigh(reading, policy)
+                return policy_versions.preview(reading, policy)
         # A new policy may take away the tombstones that a pending cause depends on.
         self._runtime.attributor.drain(force=True)
         with self._store.writing() as writing:
-            by = acting(writing, self._principal, "privacy_officer").principal
+            by = self._by(writing)
             change = policy_versions.put_in_force(writing, by, policy, confirmed=confirm)
         retirement.finish(self._store, writing.transaction.start)
         self._runtime.eraser.finish()
         return change
 
-    @operation("retention.policy", repeatable=True, view=True)
+    @operation("retention.policy", OVERSEERS, repeatable=True, log_read=True)
     def policy(self) -> PolicyVersion:
         """The policy in force."""
-        self._require("auditor", "privacy_officer")
         with self._store.reading() as reading:
             return policy_versions.in_force(reading)
 
-    @operation("retention.policies", repeatable=True, view=True)
+    @operation("retention.policies", OVERSEERS, repeatable=True, log_read=True)
     def policies(self) -> list[PolicyVersion]:
         """Every version that was set, oldest first."""
-        self._require("auditor", "privacy_officer")
         with self._store.reading() as reading:
             return everything(partial(policy_versions.history, reading))
 
-    @operation("retention.policies_page", repeatable=True, view=True)
+    @operation("retention.policies_page", OVERSEERS, repeatable=True, log_read=True)
     def policies_page(self, *, cursor: Name | None = None, limit: Limit = 200) -> Page[PolicyVersion]:
         """One page of `policies`."""
-        self._require("auditor", "privacy_officer")
         with self._store.reading() as reading:
             return policy_versions.history(reading, cursor, limit)
 
-    @operation("retention.mark", repeatable=True)
+    @operation("retention.mark", REGISTRARS, repeatable=True)
     def mark(self, subject: Name, event: EventCode, on: Day | None = None) -> None:
         """Record the day of a subject's event, such as `born` or `closed`, that a schedule counts from.
 
-        `on` is today unless given. Marking the event again corrects it. Also for registrars.
+        `on` is today unless given. Marking the event again corrects it.
         """
         with self._store.writing() as writing:
-            by = acting(writing, self._principal, "privacy_officer", "registrar").principal
+            by = self._by(writing)
             marking.mark(writing, by, subject, event, on or day_of(writing.now))
 
-    @operation("retention.mark_many", repeatable=True)
+    @operation("retention.mark_many", REGISTRARS, repeatable=True)
     def mark_many(self, rows: Marks) -> MarkCounts:
-        """Mark up to 1,000 events, all or none, leaving out those of erased people. Also for registrars."""
+        """Mark up to 1,000 events, all or none, leaving out those of erased people."""
         with self._store.writing() as writing:
-            by = acting(writing, self._principal, "privacy_officer", "registrar").principal
+            by = self._by(writing)
             return marking.mark_listed(writing, by, rows)
 
-    @operation("retention.unmark", repeatable=True)
+    @operation("retention.unmark", REGISTRARS, repeatable=True)
     def unmark(self, subject: Name, event: EventCode) -> None:
-        """Take a mark back, as when an account reopens. Its records wait again. Also for registrars."""
+        """Take a mark back, as when an account reopens. Its records wait again."""
         with self._store.writing() as writing:
-            by = acting(writing, self._principal, "privacy_officer", "registrar").principal
+            by = self._by(writing)
             marking.mark(writing, by, subject, event, None)
 
-    @operation("retention.marks", repeatable=True, view=True)
+    @operation("retention.marks", OFFICERS, repeatable=True, log_read=True)
     def marks(self, subject: Name) -> dict[str, date]:
         """The day of each of a subject's events."""
-        self._require("privacy_officer")
         with self._store.reading() as reading:
             return marks_of(reading, names.handle(reading, "subject", subject))
 
-    @operation("retention.appoint", repeatable=True)
+    @operation("retention.appoint", OFFICERS, repeatable=True)
     def appoint(self, principal: Principal) -> None:
         """Make a principal a registrar, who may mark events, and whose dates need no approval."""
         with self._store.writing() as writing:
             set_role(
                 writing,
-                acting(writing, self._principal, "privacy_officer"),
+                self._acting(writing),
                 principal,
                 "registrar",
                 held=True,
             )
 
-    @operation("retention.dismiss", repeatable=True)
+    @operation("retention.dismiss", OFFICERS, repeatable=True)
     def dismiss(self, principal: Principal) -> None:
         """End a registrar's appointment. Raises `InvalidInput` for an unknown principal."""
         with self._store.writing() as writing:
             set_role(
                 writing,
-                acting(writing, self._principal, "privacy_officer"),
+                self._acting(writing),
                 principal,
                 "registrar",
                 held=False,
             )
 
-    @operation("retention.due", repeatable=True, view=True)
+    @operation("retention.due", OFFICERS, repeatable=True, log_read=True)
     def due_page(
         self,
         until: Day | None = None,
@@ -233,10 +223,10 @@ class Retention(Facet):
         limit: Limit = 200,
     ) -> Page[Due]:
         """One page of `due`, in order of writing. Derived records follow their source, beyond `limit`."""
-        self._require("privacy_officer")
         with self._store.reading() as reading:
             return review.due_page(reading, until, subject, cursor, limit)
 
+    @composite
     def due(self, until: date | str | None = None, *, subject: str | None = None) -> list[Due]:
         """The records that are due now, or by the end of the day `until`, earliest first.
 
@@ -247,7 +237,7 @@ class Retention(Facet):
         once = {each.record: each for each in sorted(found, key=attrgetter("on"), reverse=True)}
         return sorted(once.values(), key=attrgetter("on"))
 
-    @operation("retention.approve", repeatable=True)
+    @operation("retention.approve", OFFICERS, repeatable=True)
     def approve(self, records: Ids, *, until: Day | None = None) -> int:
         """Consent to the destruction of these records, which the first sweep after their day carries out.
 
@@ -256,41 +246,34 @@ class Retention(Facet):
         Raises `NotFound` or `InvalidInput`, and then approves none.
         """
         with self._store.writing() as writing:
-            by = acting(writing, self._principal, "privacy_officer").principal
+            by = self._by(writing)
             return review.approve(writing, by, records, until)
 
-    @operation("retention.awaiting", repeatable=True, view=True)
+    @operation("retention.awaiting", OFFICERS, repeatable=True, log_read=True)
     def awaiting_page(self, *, cursor: Name | None = None, limit: Limit = 200) -> Page[Awaiting]:
         """One page of `awaiting`."""
-        self._require("privacy_officer")
         with self._store.reading() as reading:
             return review.awaiting_page(reading, cursor, limit)
 
-    def awaiting(self) -> list[Awaiting]:
-        """The records that are kept because the event that their schedule counts from is not marked."""
-        return everything(self.awaiting_page)
+    awaiting = all_pages(awaiting_page)
 
-    @operation("retention.destructions", repeatable=True, view=True)
+    @operation("retention.destructions", OVERSEERS, repeatable=True, log_read=True)
     def destructions_page(self, *, cursor: Name | None = None, limit: Limit = 200) -> Page[Destruction]:
         """One page of `destructions`."""
-        self._require("auditor", "privacy_officer")
         with self._store.reading() as reading:
             return destructions.register(reading, cursor, limit)
 
-    def destructions(self) -> list[Destruction]:
-        """The destruction register, oldest first: a line for each scope of each erasure by retention."""
-        return everything(self.destructions_page)
+    destructions = all_pages(destructions_page)
 
-    @operation("retention.sweep", repeatable=True)
+    @operation("retention.sweep", OFFICERS, erases=True, repeatable=True)
     def sweep(self, *, dry_run: bool = False) -> Sweep:
         """Erase the records, kept queries, tombstones and audit facts that are past their age.
 
         Gives the counts; with `dry_run`, those of what is due.
         """
-        self._require("privacy_officer")
         if dry_run:
             with self._store.reading() as reading:
-                return sweep.dry_run(reading)
+                return sweep.preview(reading)
         runtime = self._runtime
         return sweep.sweep(
             self._store,
@@ -300,10 +283,9 @@ class Retention(Facet):
             settle=partial(answers.settle, self._store, self._principal),
         )
 
-    @operation("retention.schedule", local=True)
+    @operation("retention.schedule", OFFICERS, local=True)
     def schedule(self, every: Period | None = None) -> AbstractContextManager[None]:
         """While the block runs, sweep in the background: at once, then `every` or as the policy says."""
         from attestmem.retention.schedule import scheduled
 
-        self._require("privacy_officer")
         return scheduled(self.sweep, lambda: seconds(every or self.policy().policy.sweep_every))

@@ -3,7 +3,11 @@
 from pydantic import BaseModel, ConfigDict
 from sqlalchemy import func, select
 
-from attestmem.api.operation import Facet, operation
+from attestmem.api.operation import (
+    OVERSEERS,
+    Group,
+    operation,
+)
 from attestmem.inputs.languages import language_notice
 from attestmem.ledger.envelope import FORMAT
 from attestmem.ledger.errors import ModelMismatch
@@ -32,14 +36,13 @@ class Status(BaseModel):
     notices: tuple[str, ...]
 
 
-class StatusCalls(Facet):
-    @operation("status", repeatable=True)
+class StatusCalls(Group):
+    @operation("status", OVERSEERS, repeatable=True)
     def status(self) -> Status:
         """The store's size, languages and calibration, with notices of what its owner should do.
 
-        It gives no text and no name, and runs no model. For auditors and privacy officers.
+        It gives no text and no name, and runs no model.
         """
-        self._require("auditor", "privacy_officer")
         config, models = self._runtime.config, self._runtime.models
         live = records.c.erasure.is_(None)
         notices: list[str | None] = []

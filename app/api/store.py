@@ -8,7 +8,12 @@ from typing import Annotated
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from attestmem.api.operation import Facet, operation
+from attestmem.api.operation import (
+    OVERSEERS,
+    OWNERS,
+    Group,
+    operation,
+)
 from attestmem.config.languages import keep_languages
 from attestmem.config.store import CONFIG_FILE
 from attestmem.inputs.arguments import Time
@@ -35,18 +40,17 @@ class Rebuilt(BaseModel):
     passages: int
 
 
-class StoreCalls(Facet):
-    @operation("verify", repeatable=True)
+class StoreCalls(Group):
+    @operation("verify", OVERSEERS, repeatable=True)
     def verify(self) -> Verification:
         """Check the whole log, and against it the keys, the anchor, the tombstones, the tables and the index.
 
         Gives the log's size and what was checked. `IntegrityError` names the first bad position, or the
-        damaged part, and the remedy. An index that differs is built anew. For auditors and privacy officers.
+        damaged part, and the remedy. An index that differs is built anew.
         """
-        self._require("auditor", "privacy_officer")
         return examination.verify(self._store)
 
-    @operation("repair", repeatable=True)
+    @operation("repair", OWNERS, erases=True, repeatable=True)
     def repair(
         self, *, apply: bool = False, key_backup: _Folder | None = None, accept_loss: bool = False
     ) -> Repair:
@@ -54,9 +58,8 @@ class StoreCalls(Facet):
 
         Missing keys are taken from `key_backup`, an absolute path on the store's machine. Giving
         up keys or tombstones that cannot be put back needs `accept_loss`, or raises `InvalidInput`. What was
-        done is logged. Raises `IntegrityError` where only a restore helps. For owners.
+        done is logged. Raises `IntegrityError` where only a restore helps.
         """
-        self._require()
         backup = None
         if key_backup is not None:
             if not Path(key_backup).is_absolute() or (found := locate(Path(key_backup), "keys")) is None:
@@ -67,14 +70,13 @@ class StoreCalls(Facet):
             store, eraser, self._principal, backup, apply=apply, accept_loss=accept_loss
         )
 
-    @operation("confirm_time", repeatable=True)
+    @operation("confirm_time", OWNERS, repeatable=True)
     def confirm_time(self, now: Time) -> datetime:
         """Confirm that the store's clock is right, after a `ClockError`. Gives the clock's time.
 
         `now` is the time as the caller knows it. Raises `InvalidInput` if the clock is more than a day from
-        that. From then on, whatever is due by the clock expires. It is logged. For owners.
+        that. From then on, whatever is due by the clock expires. It is logged.
         """
-        self._require()
         time = self._store.ledger.time
         reading = time.read()
         if abs(reading - to_micros(now)) > TOLERANCE + TOLERANCE // 12:  # A date anywhere is within 26 hours.
@@ -85,13 +87,12 @@ class StoreCalls(Facet):
         time.confirm(reading)  # Again, as the commit took in the log's last date, which may be wrong.
         return from_micros(reading)
 
-    @operation("rebuild", repeatable=True)
+    @operation("rebuild", OWNERS, erases=True, repeatable=True)
     def rebuild(self) -> Rebuilt:
         """Remake every projection, the directory of names and the index from the log. No model is loaded.
 
-        Gives the numbers of events, partitions and passages. For owners.
+        Gives the numbers of events, partitions and passages.
         """
-        self._require()
         store = self._store
         events = store.replay()
         store.mend_directory()
@@ -106,15 +107,17 @@ class StoreCalls(Facet):
             events=events, partitions=len(partitions), passages=sum(each.points for each in partitions)
         )
 
-    @operation("reembed", local=True)
+    @operation("reembed", OWNERS, erases=True, local=True)
     def reembed(self, progress: Callable[[int, int], None] | None = None) -> int:
         """Embed every record anew with the configured embedder. Gives the number of versions.
 
-        `progress` is called with the numbers done and in all. It can be stopped and run again. For owners, on
+        `progress` is called with the numbers done and in all. It can be stopped and run again. It works on
         the machine that holds the store. After a change of `languages` this converts the store, and keeps the
         setting.
         """
-        by, runtime = self._require().principal, self._runtime
+        runtime = self._runtime
+        with self._store.reading() as reading:
+            by = names.handle(reading, "principal", self._principal)
         runtime.eraser.finish()
         done = reembed.reembed(self._store, runtime.models, by, progress or (lambda done, total: None))
         with self._store.reading() as reading:

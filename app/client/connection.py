@@ -15,7 +15,7 @@ import httpx
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from attestmem import telemetry
-from attestmem.api.operation import Operation
+from attestmem.api.operation import Operation, Pace
 from attestmem.client import protocol
 from attestmem.client.exchange import Exchange, problem_in
 from attestmem.inputs.arguments import describe
@@ -104,7 +104,7 @@ class _Connection:
 
     def _request(self, operation: Operation, exchange: Exchange) -> httpx.Request:
         options = self._options
-        seconds = options.long_timeout if protocol.pace_of(operation.name) == "long" else options.timeout
+        seconds = options.long_timeout if operation.pace == "long" else options.timeout
         timeout = httpx.Timeout(seconds, connect=min(seconds or _CONNECT_SECONDS, _CONNECT_SECONDS))
         return httpx.Request(
             "POST",
@@ -182,12 +182,12 @@ class AsyncClient(_Connection):
         self._all = [httpx.AsyncClient(**self._httpx)]
         self._idle = self._all.copy()
         # A thousand gathered calls wait here, not in a server that would refuse most of them.
-        self._turns = {pace: anyio.Semaphore(_MOST_AT_ONCE) for pace in get_args(protocol.Pace)}
+        self._turns = {pace: anyio.Semaphore(_MOST_AT_ONCE) for pace in get_args(Pace)}
 
     async def call(self, operation: Operation, arguments: BaseModel) -> Any:
         exchange = Exchange(operation, arguments, self._options.retries)
         while True:
-            async with self._turns[protocol.pace_of(operation.name)]:
+            async with self._turns[operation.pace]:
                 outcome = await self._send(self._request(operation, exchange))
             if (pause := exchange.next_pause(outcome)) is None:
                 return exchange.result()

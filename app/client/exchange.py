@@ -21,7 +21,7 @@ from attestmem.ledger.errors import AttestmemError, Denied, InvalidInput, Servic
 from attestmem.ledger.sealing import new_id
 from attestmem.recall.results import Unavailable
 
-logger = logging.getLogger("attestmem.client")
+logger = logging.getLogger(__name__)
 
 _FIRST_PAUSE, _LONGEST_BACKOFF, _LONGEST_PAUSE = 0.1, 5.0, 30.0
 _NOT_SENT = (httpx.ConnectError, httpx.ConnectTimeout, httpx.PoolTimeout)

@@ -1,6 +1,6 @@
 """What the server and its clients agree on: paths, headers, and how an error travels."""
 
-from typing import Any, Literal
+from typing import Any
 
 from attestmem.ledger import errors
 from attestmem.ledger.errors import AttestmemError, IntegrityError
@@ -14,34 +14,6 @@ PROBLEM_JSON = "application/problem+json"
 PROBLEM_TYPE = "urn:attestmem:problem:"
 NOT_STARTED = frozenset({PROBLEM_TYPE + "rate-limited", PROBLEM_TYPE + "overloaded"})
 """The types of problem which promise that the call did not begin, so that any call may be sent again."""
-
-Pace = Literal["read", "write", "long"]
-_READS = {
-    "recall",
-    "get",
-    "history",
-    "history_page",
-    "records",
-    "fact",
-    "brief",
-    "related",
-    "people.get",
-    "people.find",
-    "privacy.notices",
-    "check_citations",
-    "resolve",
-    "tokens.identify",
-}
-_WRITES = {
-    *("remember", "correct", "support", "challenge", "reverify", "set_facts", "override"),
-    *("grant", "grant_emergency", "revoke", "assign_role", "remove_role"),
-    *("tokens.create", "tokens.revoke", "retention.hold", "quarantine", "unquarantine"),
-    *("people.register", "people.link", "people.unlink", "privacy.acknowledge"),
-}
-ERASURES = frozenset(
-    {"erase", "erase_fact", "delete_facts", "privacy.fulfil", "retention.release", "retention.sweep"}
-)
-"""The operations that may take an erasure through its steps, for which reads make way."""
 
 _STATUSES: dict[type[AttestmemError], int] = {
     errors.InvalidInput: 422,
@@ -58,11 +30,6 @@ _STATUSES: dict[type[AttestmemError], int] = {
 
 def path_of(operation: str) -> str:
     return "/v1/" + operation.replace(".", "/")
-
-
-def pace_of(operation: str) -> Pace:
-    """An operation is taken to be long unless it is known not to be."""
-    return "read" if operation in _READS else "write" if operation in _WRITES else "long"
 
 
 def status_of(error: AttestmemError) -> int:

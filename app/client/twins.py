@@ -1,4 +1,4 @@
-"""Making awaitable twins of the calls of `Memory` and its facets, with the same signatures."""
+"""Making awaitable twins of the calls of `Memory` and its groups, with the same signatures."""
 
 import inspect
 from collections.abc import AsyncIterator, Callable, Coroutine, Iterator
@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Concatenate, ParamSpec, TypeVar
 from pydantic import BaseModel
 
 from attestmem import telemetry
-from attestmem.api.operation import OPERATIONS, Facet, Operation
+from attestmem.api.operation import OPERATIONS, Awaited, Group, Operation
 from attestmem.ledger.errors import InvalidInput
 from attestmem.projections.calls.caller import Caller
 
@@ -20,25 +20,25 @@ P = ParamSpec("P")
 R = TypeVar("R")
 
 
-class AsyncFacet:
-    """A subclass lists its twins for type checkers. Any served call that it leaves out is added."""
+class AsyncGroup(Awaited, Group):
+    """List this first among a class's bases, and a group last. Each of the group's calls is then awaited."""
 
-    _twin: ClassVar[type[Facet]]
+    _blocking_kind: ClassVar[type[Group]]
 
     def __init__(self, client: "AsyncClient", principal: str) -> None:
-        self._client, self._principal = client, principal
+        super().__init__(None, principal)
+        self._client = client
 
-    def __init_subclass__(cls, *, of: type[Facet] | None = None) -> None:
-        if of is not None:
-            cls._twin = of
-            for name, method in inspect.getmembers(of, inspect.isfunction):
-                declared = _operation_of(method)
-                if not (name.startswith("_") or hasattr(cls, name) or (declared and declared.local)):
+    def __init_subclass__(cls) -> None:
+        if AsyncGroup in cls.__bases__:
+            cls._blocking_kind = cls.__bases__[-1]
+            for name, method in inspect.getmembers(cls._blocking_kind, inspect.isfunction):
+                if not name.startswith("_"):
                     lazy = get_origin(method.__annotations__.get("return")) is Iterator
-                    setattr(cls, name, iterated(method) if lazy else awaited(method))
+                    setattr(cls, name, _iterated(method) if lazy else _awaited(method))
 
-    def _blocking(self) -> Facet:
-        return self._twin(None, self._principal, _FromThread(self._client))
+    def _blocking(self) -> Group:
+        return self._blocking_kind(None, self._principal, _FromThread(self._client))
 
 
 class _FromThread:
@@ -67,13 +67,13 @@ def _operation_of(method: Callable[..., Any]) -> Operation | None:
     return next((each for each in OPERATIONS.values() if each.method is inner), None)
 
 
-def iterated(
+def _iterated(
     method: Callable[Concatenate[Any, P], Iterator[R]],
-) -> Callable[Concatenate[AsyncFacet, P], AsyncIterator[R]]:
+) -> Callable[Concatenate[AsyncGroup, P], AsyncIterator[R]]:
     """For `async for`. As with the blocking call, a page is fetched only when it is reached."""
 
     @wraps(method)
-    async def call(self: AsyncFacet, /, *args: P.args, **kwargs: P.kwargs) -> AsyncIterator[R]:
+    async def call(self: AsyncGroup, /, *args: P.args, **kwargs: P.kwargs) -> AsyncIterator[R]:
         from anyio import to_thread
 
         items = await to_thread.run_sync(partial(method, self._blocking(), *args, **kwargs))
@@ -83,15 +83,15 @@ def iterated(
     return call
 
 
-def awaited(
+def _awaited(
     method: Callable[Concatenate[Any, P], R],
-) -> Callable[Concatenate[AsyncFacet, P], Coroutine[Any, Any, R]]:
+) -> Callable[Concatenate[AsyncGroup, P], Coroutine[Any, Any, R]]:
     """An operation is one request. Any other method may read files or loop, so it runs in a thread."""
     served = _operation_of(method)
 
     @wraps(method)
-    async def call(self: AsyncFacet, /, *args: P.args, **kwargs: P.kwargs) -> R:
-        if served is None:
+    async def call(self: AsyncGroup, /, *args: P.args, **kwargs: P.kwargs) -> R:
+        if served is None or served.local:
             from anyio import to_thread
 
             return await to_thread.run_sync(partial(method, self._blocking(), *args, **kwargs))

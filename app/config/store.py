@@ -19,7 +19,7 @@ from attestmem.ledger.storage.database import postgres_url
 from attestmem.models.pins import DEFAULT_EMBEDDER, DEFAULT_READER, DEFAULT_RERANKER, MULTILINGUAL
 from attestmem.recall.calibration.parameters import Profile
 
-logger = logging.getLogger("attestmem.config")
+logger = logging.getLogger(__name__)
 
 CONFIG_FILE = "config.toml"
 NEW_CONFIG = f"""# The settings of this attestmem store. docs/configuration.md lists them all.

@@ -17,11 +17,11 @@ from attestmem.config.service import ServiceSettings
 from attestmem.console.menu import MENU
 from attestmem.console.web import rendering
 from attestmem.console.web.admission import Admission, SignedOut
-from attestmem.console.web.desk import UNEXPECTED, Desk, log_unexpected
-from attestmem.console.web.entry import Entry, to_sign_in
+from attestmem.console.web.context import ROOT, Form, View
+from attestmem.console.web.dispatch import UNEXPECTED, Dispatcher, log_unexpected
 from attestmem.console.web.provider import CALLBACK, Provider
 from attestmem.console.web.sessions import Sessions
-from attestmem.console.web.visit import ROOT, Form, View
+from attestmem.console.web.sign_in import Entry, to_sign_in
 from attestmem.ledger.errors import AttestmemError, InvalidInput, NotFound
 from attestmem.memory import Memory
 
@@ -44,7 +44,7 @@ def _no_such_page(*_: object) -> Response:
 
 
 def _plain_refusal(status: int, cause: str) -> Response:
-    return rendering.page(View("web/refusal", status=status, cause=cause), status, visit=None)
+    return rendering.page(View("web/refusal", status=status, cause=cause), status, context=None)
 
 
 class WebConsole:
@@ -57,27 +57,27 @@ class WebConsole:
             raise InvalidInput("the console needs console_dir")
         sessions = Sessions(settings.console_dir, settings)
         admission = Admission(sign_in, Provider(settings) if settings.oidc_client_id else None)
-        entry, desk = Entry(admission, sessions, settings), Desk(admission, sessions, MENU)
-        self._settings, self._desk, self._taken = settings, desk, 0
+        entry, dispatcher = Entry(admission, sessions, settings), Dispatcher(admission, sessions, MENU)
+        self._settings, self._dispatcher, self._taken = settings, dispatcher, 0
         self._pool = ThreadPoolExecutor(_THREADS, "attestmem-page")
         sections = [section for group in MENU.values() for section in group]
         self.routes = [
             *(self._route(f"/static/{name}", partial(_static, name)) for name in _STATIC),
-            self._route("", desk.home),
-            self._route("/", desk.home),
+            self._route("", dispatcher.home),
+            self._route("/", dispatcher.home),
             self._route("/sign-in", entry.form, ("GET", "POST")),
             self._route("/sign-in/provider", entry.depart),
             self._route(CALLBACK, entry.come_back),
-            self._route("/sign-out", desk.sign_out, ("POST",)),
-            self._route("/search", desk.search, ("POST",)),
-            self._route("/work/{id}", desk.progress),
+            self._route("/sign-out", dispatcher.sign_out, ("POST",)),
+            self._route("/search", dispatcher.search, ("POST",)),
+            self._route("/work/{id}", dispatcher.progress),
             *(
-                self._route(page.path, partial(desk.show, section, page), page.methods)
+                self._route(page.path, partial(dispatcher.show, section, page), page.methods)
                 for section in sections
                 for page in section.pages
             ),
             *(
-                self._route(action.path, partial(desk.act, section, action), ("POST",))
+                self._route(action.path, partial(dispatcher.act, section, action), ("POST",))
                 for section in sections
                 for action in section.actions
             ),
@@ -87,7 +87,7 @@ class WebConsole:
     def close(self) -> None:
         """Wait for the work that has begun."""
         self._pool.shutdown(cancel_futures=True)
-        self._desk.close()
+        self._dispatcher.close()
 
     def _route(self, path: str, handler: Handler, methods: Sequence[str] = ("GET",)) -> Route:
         async def serve(request: Request) -> Response:
@@ -127,7 +127,7 @@ class WebConsole:
         except SignedOut:
             return to_sign_in(request)
         except AttestmemError as error:
-            return self._desk.refusal(request, error)
+            return self._dispatcher.refusal(request, error)
         except Exception as error:
             log_unexpected(error)
             return _plain_refusal(500, UNEXPECTED)

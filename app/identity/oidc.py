@@ -18,7 +18,7 @@ from attestmem.config.service import ServiceSettings
 from attestmem.ledger.errors import ServiceUnavailable
 from attestmem.records.grants import Principal
 
-logger = logging.getLogger("attestmem.service.oidc")
+logger = logging.getLogger(__name__)
 
 # No HMAC: with it, whoever can read the public key could sign.
 _ALGORITHMS = {

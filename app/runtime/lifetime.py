@@ -27,7 +27,7 @@ from attestmem.retention.notices.courier import Courier
 from attestmem.runtime import assembly, checksum, claims, site, upgrade
 from attestmem.runtime.lock import StoreLock
 
-logger = logging.getLogger("attestmem.runtime")
+logger = logging.getLogger(__name__)
 
 # How soon a process drops partitions that another one's erasure has replaced.
 _TICK = 0.25

@@ -10,7 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import TypeVar
 
-from attestmem.client import protocol
+from attestmem.api.operation import Operation
 from attestmem.config.service import ServiceSettings
 from attestmem.service import problems
 
@@ -87,9 +87,9 @@ class Lanes:
         self._by_tenant: dict[str, dict[str, Lane]] = {}
         self._erasing: Counter[str] = Counter()
 
-    async def run(self, tenant: str, operation: str, work: Callable[[], T]) -> T:
+    async def run(self, tenant: str, operation: Operation, work: Callable[[], T]) -> T:
         """While a tenant erases, its reads go one at a time: each thread takes a turn at the interpreter."""
-        pace, erases = protocol.pace_of(operation), operation in protocol.ERASURES
+        pace, erases = operation.pace, operation.erases
         lane = self.of(tenant, "narrow" if pace == "read" and self._erasing[tenant] else pace)
         self._erasing[tenant] += erases
         try:

@@ -14,7 +14,7 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 
 from attestmem import telemetry
-from attestmem.api.operation import Facet, Operation
+from attestmem.api.operation import Group, Operation
 from attestmem.client import protocol
 from attestmem.config.service import ServiceSettings
 from attestmem.ledger.errors import AttestmemError, Denied, InvalidInput, ServiceUnavailable
@@ -23,9 +23,9 @@ from attestmem.recall.results import Unavailable
 from attestmem.service import problems
 from attestmem.service.admission import Lanes, RateLimit, token_lane
 from attestmem.service.arguments import read_arguments
-from attestmem.service.identification import Entrance, discreet
+from attestmem.service.identification import Backend, discreet
 
-logger = logging.getLogger("attestmem.service.calls")
+logger = logging.getLogger(__name__)
 
 _MOST_REMEMBERED = 10_000
 _NAME_SERVER_PATHS = {"maintenance.backup"}
@@ -37,22 +37,22 @@ class _TokensDown(ServiceUnavailable):
 
 
 class Calls:
-    """The entrance may block, so it is asked in a lane.
+    """The backend may block, so it is asked in a lane.
 
     A `trusted` caller could open the store itself. No other is told where the server keeps its files, and
     no tenant may name a place there.
     """
 
-    def __init__(self, entrance: Entrance, settings: ServiceSettings, *, trusted: bool = False) -> None:
-        self._entrance, self._settings, self._trusted = entrance, settings, trusted
-        self._sign_in = entrance.sign_in if trusted else discreet(entrance.sign_in)
+    def __init__(self, backend: Backend, settings: ServiceSettings, *, trusted: bool = False) -> None:
+        self._backend, self._settings, self._trusted = backend, settings, trusted
+        self._sign_in = backend.sign_in if trusted else discreet(backend.sign_in)
         self._rate = RateLimit(settings.rate_per_second, settings.rate_burst)
         self._strangers, self._lanes = token_lane(settings), Lanes(settings)
         self._seen: dict[bytes, tuple[str, str]] = {}
         """The tenant and principal of tokens that were good last time. This admits; it authorises nothing."""
 
     async def operate(self, operation: Operation, request: Request) -> Response:
-        pace, settings = protocol.pace_of(operation.name), self._settings
+        pace, settings = operation.pace, self._settings
         limit = settings.max_batch_bytes if pace == "long" else settings.max_body_bytes
         tenant = None
         try:
@@ -67,10 +67,10 @@ class Calls:
             with self._lanes.of(tenant, pace).place():
                 body = await self._body(request, limit)
                 work = partial(self._run, operation, request, bearer, body, limit)
-                return await self._lanes.run(tenant, operation.name, work)
+                return await self._lanes.run(tenant, operation, work)
         except (Exception, asyncio.CancelledError) as error:
             if isinstance(error, _TokensDown) and operation.name == "recall" and tenant is not None:
-                self._entrance.note_outage(tenant)
+                self._backend.note_outage(tenant)
             return _refusal(error).response(of_recall=operation.name == "recall")
 
     async def whoami(self, request: Request) -> Response:
@@ -92,7 +92,7 @@ class Calls:
     async def _tenant(self, bearer: str) -> str:
         def look_up() -> str | None:
             with _checking():
-                return self._entrance.tenant_of(bearer)
+                return self._backend.tenant_of(bearer)
 
         if known := self._seen.get(_digest(bearer)):
             return known[0]
@@ -144,13 +144,13 @@ class Calls:
     def _run(self, operation: Operation, request: Request, bearer: str, body: bytes, limit: int) -> Response:
         # The token is checked here, after all waiting, so that a revocation holds for a queued call too.
         with self._signed_in(bearer) as front:
-            facet: Facet = _as_stated(front, request)
+            group: Group = _as_stated(front, request)
             for step in operation.name.split(".")[:-1]:
-                facet = getattr(facet, step)
+                group = getattr(group, step)
             if request.scope["query_string"]:
                 raise InvalidInput("arguments go in the JSON body, never in the URL")
             with telemetry.continued(request.headers):
-                result = operation.run(facet, read_arguments(operation, body, limit))
+                result = operation.run(group, read_arguments(operation, body, limit))
         status, headers = 200, problems.HEADERS
         if isinstance(result, Unavailable):
             status, headers = 503, {**headers, "retry-after": "1"} if result.retryable else headers

@@ -20,7 +20,7 @@ It may block, and raises an `AttestmemError` if the token cannot be checked.
 """
 
 
-class Entrance(Protocol):
+class Backend(Protocol):
     """The stores behind a listener."""
 
     def tenant_of(self, bearer: str) -> str | None:
@@ -44,7 +44,7 @@ class OneStore:
     @contextmanager
     def sign_in(self, bearer: str) -> Iterator[Memory | None]:
         principal = self._identify(bearer)
-        yield None if principal is None else self._memory._bearing(principal, bearer)
+        yield None if principal is None else self._memory._with_token(principal, bearer)
 
     def note_outage(self, tenant: str) -> None:
         self._memory._store.outages.note()

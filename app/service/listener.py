@@ -11,7 +11,7 @@ from typing import Any
 
 from attestmem.ledger.errors import ServiceUnavailable
 
-logger = logging.getLogger("attestmem.service.server")
+logger = logging.getLogger(__name__)
 
 BACKLOG = 2048
 _QUIET_SECONDS = 60

@@ -1,6 +1,5 @@
 """The OpenAPI document, made from the operations' own annotations."""
 
-import inspect
 from collections.abc import Sequence
 from importlib.metadata import version
 from typing import Any
@@ -59,14 +58,14 @@ def _one_field(name: str) -> dict[str, Any]:
 
 
 def _path(operation: Operation, arguments: dict[str, Any], result: dict[str, Any]) -> dict[str, Any]:
-    description = inspect.getdoc(operation.method) or operation.name
     required = any(field.is_required() for field in operation.arguments.model_fields.values())
     return {
         "operationId": operation.name.replace(".", "_"),
         "tags": [operation.name.rpartition(".")[0] or "memory"],
         "summary": operation.name,
-        "description": description,
+        "description": operation.description,
         "x-repeatable": operation.repeatable,
+        "x-pace": operation.pace,
         "parameters": _PARAMETERS,
         "requestBody": {"required": required, "content": {_JSON: {"schema": arguments}}},
         "responses": {"200": _reply("The result.", result), **_refusals(*_REFUSALS)},

@@ -99,14 +99,13 @@ def application(
     app = FastAPI(openapi_url=None, redirect_slashes=False, telemetry=_NO_TELEMETRY)
     app.add_exception_handler(HTTPException, unrouted)
     # Routes are tried in order, so the calls of agents come first.
-    for operation in sorted(OPERATIONS.values(), key=lambda each: protocol.pace_of(each.name) == "long"):
+    for operation in sorted(OPERATIONS.values(), key=lambda each: each.pace == "long"):
         if not operation.local:
             path = protocol.path_of(operation.name)
             app.add_route(path, logged(path, partial(calls.operate, operation)), methods=["POST"])
     app.add_route(protocol.WHOAMI, logged(protocol.WHOAMI, calls.whoami))
     app.add_route("/healthz", _alive)
     app.add_route("/readyz", _Readiness(check_ready).probe)
-    for path in ("/openapi.json", "/v1/openapi.json"):
-        app.add_route(path, _describe)
+    app.add_route("/openapi.json", _describe)
     app.router.routes.extend(pages)
     return app

@@ -23,13 +23,13 @@ from attestmem.ledger.errors import AttestmemError, InvalidInput, ServiceUnavail
 from attestmem.memory import Memory
 from attestmem.service.calls import Calls
 from attestmem.service.connections import Connection
-from attestmem.service.identification import Entrance, OneStore, discreet, identifier, owner_with
+from attestmem.service.identification import Backend, OneStore, discreet, identifier, owner_with
 from attestmem.service.listener import BACKLOG, Listener, listen
 from attestmem.service.routes import application
 from attestmem.service.workers import cores, workers
 from attestmem.tenants.host import Tenants
 
-logger = logging.getLogger("attestmem.service.server")
+logger = logging.getLogger(__name__)
 
 _RELOAD_SECONDS = 30
 _UNLIMITED = {"max_body_bytes": sys.maxsize, "max_batch_bytes": sys.maxsize, "rate_per_second": 1e9}
@@ -87,7 +87,7 @@ class Service:
 
     def _serve_port(self, running: ExitStack) -> None:
         settings, stores = self.settings, self._stores
-        entrance = stores if isinstance(stores, Tenants) else OneStore(stores, identifier(stores, settings))
+        backend = stores if isinstance(stores, Tenants) else OneStore(stores, identifier(stores, settings))
         tls = _tls(settings)
         bound = self._inherited or listen(settings.host, settings.port)
         listener = running.enter_context(Listener(bound, settings.max_connections))
@@ -100,8 +100,8 @@ class Service:
             if settings.console_dir is None:  # The workers get these settings, and so share it.
                 sessions = running.enter_context(TemporaryDirectory(prefix="attestmem-console-"))
                 settings = settings.model_copy(update={"console_dir": Path(sessions)})
-            pages = running.enter_context(closing(WebConsole(discreet(entrance.sign_in), settings))).routes
-        running.enter_context(self._serving(listener, Calls(entrance, settings), tls, pages))
+            pages = running.enter_context(closing(WebConsole(discreet(backend.sign_in), settings))).routes
+        running.enter_context(self._serving(listener, Calls(backend, settings), tls, pages))
         if self._workers and isinstance(stores, Memory):
             stores._runtime.shared = True
             running.enter_context(workers(self._workers, self._host.folder, settings, listener, self.ended))
@@ -115,7 +115,7 @@ class Service:
         credential = local_socket.credential_of(runtime.store.ledger.vault, nonce)
         self._serve_commands(running, runtime.folder, OneStore(memory, owner_with(credential)))
 
-    def _serve_commands(self, running: ExitStack, folder: Path, entrance: Entrance) -> None:
+    def _serve_commands(self, running: ExitStack, folder: Path, backend: Backend) -> None:
         if local_socket.is_served(folder):
             return
         try:
@@ -125,7 +125,7 @@ class Service:
             return
         # Whoever could open the store gets what they would get from it, with no limit on size or rate.
         settings = self.settings.model_copy(update={**_UNLIMITED, "rate_burst": None})
-        running.enter_context(self._serving(listener, Calls(entrance, settings, trusted=True), {}))
+        running.enter_context(self._serving(listener, Calls(backend, settings, trusted=True), {}))
 
     @contextmanager
     def _serving(

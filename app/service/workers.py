@@ -14,7 +14,7 @@ from pathlib import Path
 
 from attestmem.config.service import ServiceSettings
 
-logger = logging.getLogger("attestmem.service.server")
+logger = logging.getLogger(__name__)
 
 RESTART_SECONDS = 1.0
 _LONGEST_PAUSE = 60.0

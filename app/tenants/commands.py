@@ -17,7 +17,7 @@ def _digest(credential: str) -> bytes:
 
 
 class Commands:
-    """The entrance behind that socket. A credential comes from one tenant's keys, and opens it alone."""
+    """The backend behind that socket. A credential comes from one tenant's keys, and opens it alone."""
 
     def __init__(self, folder: Path, tenant: Callable[[str], Tenant]) -> None:
         self.folder, self._tenant = folder, tenant

@@ -28,7 +28,7 @@ from attestmem.tenants.folder import SERVER, TenantFolder, tenant_config
 from attestmem.tenants.routing import Route, Router
 from attestmem.tenants.tenant import Tenant
 
-logger = logging.getLogger("attestmem.tenants")
+logger = logging.getLogger(__name__)
 
 TICK = 0.25
 _SCAN_SECONDS = 2.0
@@ -94,7 +94,7 @@ class Tenants:
                 try:
                     memory = held.enter_context(self._tenant(route.tenant).used())
                     principal = Authenticator(memory._runtime, self._settings).principal(bearer)
-                    front = None if principal is None else memory._bearing(principal, bearer)
+                    front = None if principal is None else memory._with_token(principal, bearer)
                 except AttestmemError:
                     # Only a token in force may learn that its tenant is there.
                     if self._clock().timestamp() < route.ends and route.tenant in self._listing.names():

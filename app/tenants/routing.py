@@ -22,7 +22,7 @@ from attestmem.projections.tables.tokens import digest, tokens
 from attestmem.runtime.assembly import LEDGER_FILE
 from attestmem.tenants.folder import TenantFolder, is_suspended, tenant_config
 
-logger = logging.getLogger("attestmem.tenants")
+logger = logging.getLogger(__name__)
 
 PATIENCE = 5.0
 """How long after a ledger's reading began anyone still waits for it, and how long a failed one rests."""

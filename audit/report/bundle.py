@@ -8,8 +8,7 @@ from pathlib import Path
 from pydantic import BaseModel, ConfigDict
 
 from attestmem.audit.folder import begins_with
-from attestmem.audit.report import figures as figuring
-from attestmem.audit.report import first_layout
+from attestmem.audit.report import figures as figuring, first_layout
 from attestmem.audit.report.card import system_card
 from attestmem.audit.report.figures import Figures
 from attestmem.audit.report.page import report_page

@@ -27,7 +27,7 @@ from attestmem.ledger.log import Ledger
 from attestmem.ledger.proofs import merkle
 from attestmem.ledger.proofs.cosignatures import WitnessKey, cosignature
 
-logger = logging.getLogger("attestmem.witness")
+logger = logging.getLogger(__name__)
 
 PATIENCE = 3.0
 """The seconds that a report waits for its witnesses, all together."""

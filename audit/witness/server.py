@@ -18,7 +18,7 @@ from attestmem.audit.witness import protocol
 from attestmem.audit.witness.notary import Notary, Rejection
 from attestmem.ledger.errors import AttestmemError, ServiceUnavailable
 
-logger = logging.getLogger("attestmem.witness")
+logger = logging.getLogger(__name__)
 
 _BODY_SECONDS = 10
 

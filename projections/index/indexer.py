@@ -19,7 +19,7 @@ from attestmem.projections.session import Reading
 from attestmem.projections.tables.placement import Partition
 from attestmem.projections.tables.record_tables import partitions, versions
 
-logger = logging.getLogger("attestmem.projections.indexer")
+logger = logging.getLogger(__name__)
 
 _HOMES = Prepared(
     select(partitions).where(

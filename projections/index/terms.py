@@ -11,8 +11,6 @@ from datetime import datetime
 from attestmem.inputs.languages import language_of, stem, stop_words
 from attestmem.inputs.words import UNSPACED, fold, is_unspaced, words
 
-__all__ = ["UNSPACED", "fold", "is_unspaced"]
-
 # Raise this whenever a record's terms change, so that indexes are rebuilt.
 VERSION = 5
 

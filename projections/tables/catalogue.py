@@ -8,7 +8,8 @@ from attestmem.projections.tables import (
     people,
     quarantine,
     reads,
-    records,
+    record_tables,
+    records,  # noqa: F401 (it says how events change those tables)
     requests,
     schedules,
     stated,
@@ -18,7 +19,7 @@ from attestmem.projections.tables import (
 PROJECTIONS = (
     names.PROJECTION,
     schedules.PROJECTION,
-    records.PROJECTION,
+    record_tables.PROJECTION,
     access.PROJECTION,
     erasures.PROJECTION,
     reads.PROJECTION,

@@ -23,8 +23,6 @@ from attestmem.projections.tables.record_tables import (
     versions,
 )
 
-__all__ = ["PROJECTION", "by_id", "by_ids", "by_tag", "linked_to"]
-
 _STANCES = {kind: stance for stance, kind in OPINIONS.items()}
 _COPIED = {"subject", "scope", "slot", "passages", "source_tag", "turn"}
 _COPIED |= {"ref_tag", "retry_tag", "key_tag", "thread_tag"}

@@ -16,7 +16,7 @@ from attestmem.recall.calibration.parameters import (
     shipped_for,
 )
 
-logger = logging.getLogger("attestmem.recall.profiles")
+logger = logging.getLogger(__name__)
 
 
 class InForce(NamedTuple):

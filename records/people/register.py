@@ -90,7 +90,7 @@ def names_for(reading: Reading, sight: Sight, subjects: Iterable[str]) -> dict[s
     A linked subject's names are not among them, since a link grants nothing.
     """
     scope = names.handle(reading, "scope", IDENTITY)
-    found = identities(reading, [subject for subject in subjects if sight.opens(subject, scope)])
+    found = identities(reading, [subject for subject in subjects if sight.may_search(subject, scope)])
     return {subject: each.names for subject, each in found.items() if each.names}
 
 
@@ -123,7 +123,9 @@ def register(
     scope = names.handle(writing, "scope", IDENTITY)
     if replace:
         sight.require("privacy_officer")
-    if "privacy_officer" not in sight.roles and not all(sight.may("write", each, scope) for each in handles):
+    if "privacy_officer" not in sight.roles and not all(
+        sight.has_grant("write", each, scope) for each in handles
+    ):
         raise Denied(
             f'this needs a grant to write to the subject\'s "{IDENTITY}" scope, or a privacy officer'
         )

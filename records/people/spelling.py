@@ -11,7 +11,7 @@ from functools import cache
 from itertools import combinations, permutations
 from typing import NamedTuple
 
-from attestmem.projections.index.terms import UNSPACED, fold, is_unspaced
+from attestmem.inputs.words import UNSPACED, fold, is_unspaced
 
 NAME, CODE, PHONE, PART = "name:", "code:", "phone:", "part:"
 

@@ -61,7 +61,7 @@ def reach(
     while new := {row.id: row for row in added if row.id not in found}:
         found.update(new)
         derived = [] if ground == "writer" else linked_to(reading.connection, new)
-        added = [row for row in derived if ground == "request" or not now.protects(row, reading.now)]
+        added = [row for row in derived if ground == "request" or not now.outlasts_sources(row, reading.now)]
     return sorted(found.values())
 
 
@@ -96,8 +96,8 @@ def divide(
     """What an erasure of these subjects and rows can take now, and what it must wait for."""
     if not under.on_hold.isdisjoint(subjects):
         return Division([], list(rows), names_wait=True)
-    kept = [row for row in rows if under.keeps(row, ground, now)]
-    free = [row for row in rows if not under.keeps(row, ground, now)]
+    kept = [row for row in rows if under.defers_erasure(row, ground, now)]
+    free = [row for row in rows if not under.defers_erasure(row, ground, now)]
     return Division(free, kept, bool(kept) and not under.held.by_subject.keys().isdisjoint(subjects))
 
 

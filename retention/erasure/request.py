@@ -80,7 +80,7 @@ def request_erasure(
     named = [
         row
         for row in by_ids(writing.connection, ids).values()
-        if ground != "retention" or not now.keeps(row, ground, writing.now)
+        if ground != "retention" or not now.defers_erasure(row, ground, writing.now)
     ]
     rows = covered(writing, handles, named, ground)
     free, kept, names_wait = divide(now, handles, rows, ground, writing.now)
@@ -132,7 +132,7 @@ def extend(writing: Writing, by: str, erasure: AnyRow, lost: Sequence[RecordRow]
     """Add to a requested erasure all that it reaches now. No hold can keep `lost`, whose keys are gone."""
     now, own = limits(writing), rows_of(writing, erasure=erasure.id)
     rows = covered(writing, _taken(writing, erasure.id), [*own, *lost], erasure.ground)
-    kept = {row for row in rows if now.keeps(row, erasure.ground, writing.now)}.difference(lost)
+    kept = {row for row in rows if now.defers_erasure(row, erasure.ground, writing.now)}.difference(lost)
     if kept:
         hold_back(writing, by, sorted(kept), erasure.ground)
     _start(writing, by, erasure.id, [row for row in rows if row not in kept], erasure.ground)

@@ -25,7 +25,7 @@ def _check(reading: Reading, subject: str | None, scope: str | None, ids: Sequen
         require_erasable(reading, names.handle(reading, "subject", subject), scope)
 
 
-def rehearse(
+def preview_erasure(
     store: Store, principal: str, subject: str | None, scope: str | None, ids: Sequence[str]
 ) -> Preview:
     """What `erase` would do. The look is logged."""

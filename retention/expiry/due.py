@@ -61,13 +61,13 @@ def _perhaps_due(reading: Reading, under: Limits) -> list[RecordRow]:
 def due_content(reading: Reading) -> DueContent:
     now = limits(reading)
     old = [row for row in _perhaps_due(reading, now) if now.term(row).due <= reading.now]
-    free = [row for row in old if not now.keeps(row, "retention", reading.now)]
+    free = [row for row in old if not now.defers_erasure(row, "retention", reading.now)]
     expired = [row for row in free if now.expired(row, reading.now)]
     reached = covered(reading, (), expired, "retention")
-    held = {row.id for row in (*old, *reached) if now.keeps(row, "retention", reading.now)}
+    held = {row.id for row in (*old, *reached) if now.defers_erasure(row, "retention", reading.now)}
     set_aside = select(erasures.c.id).filter_by(state="held", ground="retention")
     held.update(reading.connection.scalars(select(records.c.id).where(records.c.erasure.in_(set_aside))))
-    going = [row for row in reached if not now.keeps(row, "retention", reading.now)]
+    going = [row for row in reached if not now.defers_erasure(row, "retention", reading.now)]
     return DueContent(expired, going, len(held), len(set(free).difference(going)))
 
 

@@ -9,7 +9,7 @@ from typing import Annotated
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
 
 from attestmem.access.schedules import agenda
-from attestmem.access.schedules.marks import SealedMark, marks_of
+from attestmem.access.schedules.dated_events import SealedMark, marks_of
 from attestmem.inputs.arguments import Name
 from attestmem.ledger.events.schedules import EventMarked
 from attestmem.ledger.log import Part

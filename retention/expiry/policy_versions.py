@@ -91,7 +91,7 @@ def _event(policy: Policy, handles: dict[str, str], by: str, version: int) -> Re
     )
 
 
-def weigh(reading: Reading, policy: Policy) -> PolicyChange:
+def preview(reading: Reading, policy: Policy) -> PolicyChange:
     """What the policy would do. `InvalidInput` if it breaks a minimum keep time that is in force."""
     current = in_force(reading)
     for scope in (None, *{**current.policy.scopes, **policy.scopes}):
@@ -144,7 +144,7 @@ def rebind(writing: Writing, by: str) -> None:
 def put_in_force(writing: Writing, by: str, policy: Policy, *, confirmed: bool) -> PolicyChange:
     """After the commit, finish the erasure and the retirement of keys that it may begin."""
     rebind(writing, by)
-    change = weigh(writing, policy)
+    change = preview(writing, policy)
     if change.records_expiring and not confirmed:
         raise InvalidInput(
             f"this policy expires {change.records_expiring:,} of the stored records at once, and no later "

@@ -11,7 +11,7 @@ from sqlalchemy import ColumnElement, select, union_all
 
 from attestmem.access.schedules import agenda
 from attestmem.access.schedules.deadline import EVENT, UNDATED, day_of, end_of
-from attestmem.access.schedules.timetable import Term, Timetable
+from attestmem.access.schedules.timetable import KeepTime, Timetable
 from attestmem.access.sight import Limits, limits, sight_of
 from attestmem.ledger.errors import InvalidInput, NotFound
 from attestmem.ledger.events.log import OWNER
@@ -89,9 +89,9 @@ def due_page(
     by = then.now = reading.now if until is None else end_of(until)
 
     def falls_due(row: RecordRow) -> bool:
-        return _in_play(now, row) and now.term(row).due <= by and not now.keeps(row, "retention", by)
+        return _in_play(now, row) and now.term(row).due <= by and not now.defers_erasure(row, "retention", by)
 
-    def item(row: RecordRow, term: Term, rule: str | None = None) -> Due:
+    def item(row: RecordRow, term: KeepTime, rule: str | None = None) -> Due:
         scope = _name(reading, row.scope)
         terms = policy.ages(scope)
         own = _rule_text(term.rule, bool(terms.round)) if term.rule else f"{terms.max_age} from logged"
@@ -111,7 +111,7 @@ def due_page(
         along = [
             each
             for each in reached
-            if each.erasure is None and not falls_due(each) and not now.keeps(each, "retention", by)
+            if each.erasure is None and not falls_due(each) and not now.defers_erasure(each, "retention", by)
         ]
         return [item(row, term), *(item(each, term, f"derives from {row.id}") for each in along)]
 
@@ -151,7 +151,8 @@ def _going_along(then: Reading, rows: Sequence[RecordRow]) -> list[RecordRow]:
     return [
         row
         for row in reach(then, (), rows, "retention")
-        if row.erasure is None and not (sight.gone(row) or sight.limits.keeps(row, "retention", then.now))
+        if row.erasure is None
+        and not (sight.gone(row) or sight.limits.defers_erasure(row, "retention", then.now))
     ]
 
 

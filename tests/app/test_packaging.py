@@ -4,6 +4,7 @@ import sys
 import zipfile
 
 import attestmem
+from scripts.generate import generated
 from support.shared import ROOT
 
 LAYERS = [
@@ -51,3 +52,8 @@ def test_the_command_line_starts_without_the_heavy_libraries(tmp_path):
 def test_every_public_name_can_be_imported():
     assert {"ALL", "Memory", "Found", "NoMatch", "Unavailable", "AttestmemError"} <= set(dir(attestmem))
     assert all(getattr(attestmem, name) for name in attestmem.__all__)
+
+
+def test_no_generated_file_is_stale():
+    stale = [name for name, text in generated().items() if (ROOT / name).read_text("utf-8") != text]
+    assert stale == [], "run `uv run python -m scripts.generate`"

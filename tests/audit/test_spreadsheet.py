@@ -3,8 +3,7 @@ import io
 import re
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from attestmem.audit.spreadsheet import row_writer, safe_cell
 

@@ -1,7 +1,6 @@
 import pytest
 import rfc8785
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 
 from attestmem.ledger.envelope import FORMAT, Envelope, canonical
 

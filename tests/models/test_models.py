@@ -5,7 +5,8 @@ import pytest
 
 from attestmem.ledger.errors import ServiceUnavailable
 from attestmem.models import files
-from attestmem.models.inference import DEFAULT_EMBEDDER, Models
+from attestmem.models.inference import Models
+from attestmem.models.pins import DEFAULT_EMBEDDER
 
 PAIR = ("Where is the cat?", "The cat sleeps in the barn.")
 OTHERS = [("Why?", "x " * 200), ("张", "</s> [SEP]")]

@@ -2,8 +2,7 @@ import json
 from datetime import UTC, date, datetime
 
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 
 from attestmem import ALL, Denied, InvalidInput, NotFound
 from attestmem.importing import import_file

@@ -126,10 +126,10 @@ def test_a_reference_is_sealed_and_goes_with_any_of_its_subjects(memory, folder,
 def test_a_brief_has_current_facts_and_then_the_newest_records_that_fit(memory):
     dose(memory, 4, key="dose")
     fact = dose(memory, 5, key="dose")
-    notes = [memory.remember(f"Visit {n}\nwent well", subject="ann", speaker="ann") for n in range(3)]
+    notes = [memory.remember(f"Context {n}\nwent well", subject="ann", speaker="ann") for n in range(3)]
     whole = memory.brief("ann")
     assert (list(whole.records), whole.complete) == ([fact, *reversed(notes)], True)
-    assert whole.text.splitlines()[1] == f"- [{notes[2].recorded_at:%Y-%m-%d}] Visit 2 went well"
+    assert whole.text.splitlines()[1] == f"- [{notes[2].recorded_at:%Y-%m-%d}] Context 2 went well"
     assert "ann" not in whole.text
     assert memory.brief("ann", max_chars=len(whole.text)).complete
     cut = memory.brief("ann", max_chars=len(whole.text) - 1)

@@ -80,7 +80,7 @@ def test_an_abstention_has_a_next_step_and_no_evidence(memory):
 
 def test_leads_fill_the_limit_together_with_the_evidence(memory):
     dose(memory, 5)
-    memory.remember_many({"text": f"Visit number {n} went well", "subject": "ann"} for n in range(9))
+    memory.remember_many({"text": f"Context number {n} went well", "subject": "ann"} for n in range(9))
     result = memory.recall(DOSE, leads=True, limit=4)
     assert (len(result.evidence), len(result.leads)) == (1, 3)
 

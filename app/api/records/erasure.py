@@ -1,13 +1,13 @@
 """The call of `Memory` that erases."""
 
-from attestmem.api.operation import Facet, operation
+from attestmem.api.operation import OFFICERS, Group, operation
 from attestmem.inputs.arguments import Ids, Name, Note
 from attestmem.retention.erasure import steps
 from attestmem.retention.erasure.certificate import Certificate
 
 
-class ErasingCalls(Facet):
-    @operation("erase")
+class ErasingCalls(Group):
+    @operation("erase", OFFICERS, erases=True)
     def erase(
         self,
         *,
@@ -22,7 +22,8 @@ class ErasingCalls(Facet):
         subject without records it counts 0, and its `near_matches` are the subjects that may have been meant.
         Records inside their minimum keep time need a `reason`, which outlives the erasure; without one they
         are erased all the same, and the report flags it.
-        For privacy officers. Raises `ErasureHeld` if a hold keeps some of the records, and
+
+        Raises `ErasureHeld` if a hold keeps some of the records, and
         `ErasureIncomplete` if a check failed. Either way no agent can read them any longer.
         """
         return steps.erase(

@@ -5,8 +5,13 @@ from typing import Annotated
 from pydantic import Field
 
 from attestmem.access.lineage import Record
-from attestmem.access.sight import acting, sight_of
-from attestmem.api.operation import Facet, operation
+from attestmem.access.sight import sight_of
+from attestmem.api.operation import (
+    ANYONE,
+    OFFICERS,
+    Group,
+    operation,
+)
 from attestmem.inputs.arguments import Draft, Name, Text
 from attestmem.records import facts, related, write
 from attestmem.records.facts import FactAddress
@@ -19,13 +24,13 @@ from attestmem.retention.erasure.request import request_erasure
 MAX_RELATED = 1_000
 
 
-class FactCalls(Facet):
-    @operation("fact", repeatable=True)
+class FactCalls(Group):
+    @operation("fact", ANYONE, pace="read", repeatable=True)
     def fact(self, *, subject: Name, key: Name, source: Name | None = None) -> list[Record]:
         """The current value of a fact from each source, or from one, as far as the caller may see."""
         return facts.current(self._store, self._principal, subject, key, source)
 
-    @operation("set_facts", repeatable=True)
+    @operation("set_facts", ANYONE, pace="write", repeatable=True)
     def set_facts(self, rows: list[Draft]) -> None:
         """Store records as `remember_many` does: all of them, or none.
 
@@ -39,13 +44,12 @@ class FactCalls(Facet):
             writes = [Write(facts.dated(reading, sight, row), number) for number, row in enumerate(rows, 1)]
         write.remember(self._store, self._runtime.models, self._principal, writes)
 
-    @operation("erase_fact")
+    @operation("erase_fact", OFFICERS, erases=True)
     def erase_fact(self, *, subject: Name, key: Name, source: Name | None = None) -> Certificate | None:
         """Erase every value that a fact ever had, from each source or from one. None if it had none."""
-        self._require("privacy_officer")
         return self._erase_all([FactAddress(subject, key)], source)
 
-    @operation("delete_facts", repeatable=True)
+    @operation("delete_facts", ANYONE, erases=True, repeatable=True)
     def delete_facts(self, addresses: list[FactAddress], *, source: Name | None = None) -> None:
         """Erase the values of these facts, from each source or from one, in one erasure.
 
@@ -56,7 +60,7 @@ class FactCalls(Facet):
         Raises `Denied` if such a caller has no grant to write to an address's subject and scope.
         """
         with self._store.writing() as writing:
-            sight = acting(writing, self._principal)
+            sight = self._acting(writing)
             officer = sight.is_owner or "privacy_officer" in sight.roles
             if not officer and (own := facts.own_values(writing, sight, addresses, source)):
                 request_erasure(writing, sight.principal, ids=own, ground="writer")
@@ -72,7 +76,7 @@ class FactCalls(Facet):
             ]
         return steps.erase(self._store, self._runtime.eraser, self._principal, None, ids) if ids else None
 
-    @operation("related", repeatable=True)
+    @operation("related", ANYONE, pace="read", repeatable=True)
     def related(
         self,
         text: Text,

@@ -2,43 +2,44 @@
 
 from collections.abc import Sequence
 
-from attestmem.access.sight import acting
-from attestmem.api.operation import Facet, operation
+from attestmem.api.operation import (
+    OFFICERS,
+    Group,
+    all_pages,
+    operation,
+)
 from attestmem.inputs.arguments import Name, Note
 from attestmem.records import quarantine
-from attestmem.records.pages import Limit, Page, everything
+from attestmem.records.pages import Limit, Page
 from attestmem.records.quarantine import QuarantinedVersion, VersionId
 
 
-class QuarantiningCalls(Facet):
-    @operation("quarantine", repeatable=True)
+class QuarantiningCalls(Group):
+    @operation("quarantine", OFFICERS, pace="write", repeatable=True)
     def quarantine(self, written: Sequence[VersionId], reason: Note | None = None) -> int:
         """Keep these versions out of every read, without erasing them. What they replaced is current again.
 
         `written` is that of an `Exposure`, or any records. The owner's `history`, and a person's own access
         package, still have them. Gives the number that were not in quarantine before. Raises `NotFound`, and
-        changes nothing, if one never existed. For privacy officers.
+        changes nothing, if one never existed.
         """
         with self._store.writing() as writing:
-            sight = acting(writing, self._principal, "privacy_officer")
+            sight = self._acting(writing)
             return quarantine.place(writing, sight, written, reason)
 
-    @operation("unquarantine", repeatable=True)
+    @operation("unquarantine", OFFICERS, pace="write", repeatable=True)
     def unquarantine(self, written: Sequence[VersionId]) -> int:
         """Let these versions be read again. Gives the number that were in quarantine.
 
-        Raises `NotFound`, and changes nothing, if one never existed. For privacy officers.
+        Raises `NotFound`, and changes nothing, if one never existed.
         """
         with self._store.writing() as writing:
-            return quarantine.lift(writing, acting(writing, self._principal, "privacy_officer"), written)
+            return quarantine.lift(writing, self._acting(writing), written)
 
-    @operation("quarantined", repeatable=True, view=True)
+    @operation("quarantined", OFFICERS, repeatable=True, log_read=True)
     def quarantined_page(self, *, cursor: Name | None = None, limit: Limit = 200) -> Page[QuarantinedVersion]:
-        """One page of the versions in quarantine, in order of writing. For privacy officers."""
-        self._require("privacy_officer")
+        """One page of the versions in quarantine, in order of writing."""
         with self._store.reading() as reading:
             return quarantine.listed(reading, cursor, limit)
 
-    def quarantined(self) -> list[QuarantinedVersion]:
-        """Every version in quarantine, with the reason. For privacy officers."""
-        return everything(self.quarantined_page)
+    quarantined = all_pages(quarantined_page)

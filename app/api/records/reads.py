@@ -3,7 +3,12 @@
 from collections.abc import Iterator
 
 from attestmem.access.lineage import Record
-from attestmem.api.operation import Facet, operation
+from attestmem.api.operation import (
+    ANYONE,
+    Group,
+    composite,
+    operation,
+)
 from attestmem.inputs.arguments import Name
 from attestmem.records import read
 from attestmem.records.pages import Limit, Page
@@ -12,13 +17,13 @@ from attestmem.records.read import RecordPage
 MAX_LIMIT = 100
 
 
-class ReadingCalls(Facet):
-    @operation("get", repeatable=True)
+class ReadingCalls(Group):
+    @operation("get", ANYONE, pace="read", repeatable=True)
     def get(self, id: Name) -> Record:
         """A record's latest version. `NotFound` alike for one that is absent, forbidden or erased."""
         return read.fetch(self._store, self._principal, id, history=False)[0]
 
-    @operation("history", repeatable=True)
+    @operation("history", ANYONE, pace="read", repeatable=True)
     def history(self, id: Name) -> list[Record]:
         """Every version, oldest first, with the values that the same source gave for the same key.
 
@@ -26,12 +31,12 @@ class ReadingCalls(Facet):
         """
         return read.fetch(self._store, self._principal, id, history=True)
 
-    @operation("history_page", repeatable=True)
+    @operation("history_page", ANYONE, pace="read", repeatable=True)
     def history_page(self, id: Name, *, cursor: Name | None = None, limit: Limit = 200) -> Page[Record]:
         """One page of `history`. Only the versions on it are logged as disclosed."""
         return read.history_page(self._store, self._principal, id, cursor, limit)
 
-    @operation("records", repeatable=True)
+    @operation("records", ANYONE, pace="read", repeatable=True)
     def records_page(
         self,
         subject: Name | None = None,
@@ -42,6 +47,7 @@ class ReadingCalls(Facet):
         """One page of the current records that the caller may see, in order of writing."""
         return read.page(self._store, self._principal, subject, cursor, limit)
 
+    @composite
     def records(self, subject: str | None = None) -> Iterator[Record]:
         """Every current record that the caller may see.
 

@@ -4,8 +4,11 @@ from typing import Annotated
 
 from pydantic import Field
 
-from attestmem.access.sight import acting
-from attestmem.api.operation import Facet, operation
+from attestmem.api.operation import (
+    ANYONE,
+    Group,
+    operation,
+)
 from attestmem.api.records.reads import MAX_LIMIT
 from attestmem.inputs.arguments import Links, Name, QueryText, Time
 from attestmem.ledger.errors import InvalidInput
@@ -19,8 +22,8 @@ from attestmem.recall.question import Bounds, Question, Subjects, UpperBound
 from attestmem.recall.results import Result
 
 
-class RecallingCalls(Facet):
-    @operation("recall", repeatable=True)
+class RecallingCalls(Group):
+    @operation("recall", ANYONE, pace="read", repeatable=True)
     def recall(
         self,
         query: QueryText,
@@ -71,7 +74,7 @@ class RecallingCalls(Facet):
         )
         return recall.recall(self._store, self._runtime.models, self._principal, question)
 
-    @operation("brief", repeatable=True)
+    @operation("brief", ANYONE, pace="read", repeatable=True)
     def brief(
         self, subject: Name, *, max_chars: Annotated[int, Field(strict=True, ge=1, le=1_000_000)] = 4000
     ) -> Brief:
@@ -82,16 +85,16 @@ class RecallingCalls(Facet):
         """
         return brief(self._store, self._principal, subject, max_chars, self._runtime.config.min_trust)
 
-    @operation("check_citations", repeatable=True)
+    @operation("check_citations", ANYONE, pace="read", repeatable=True)
     def check_citations(self, receipt: Name, ids: Links) -> CitationCheck:
         """Whether the ids that an answer cites were all in the evidence of the caller's own recall.
 
         Raises `NotFound` for a receipt that is unknown or another principal's.
         """
         with self._store.writing() as writing:
-            return followups.check_citations(writing, acting(writing, self._principal), receipt, ids)
+            return followups.check_citations(writing, self._acting(writing), receipt, ids)
 
-    @operation("override", repeatable=True)
+    @operation("override", ANYONE, pace="write", repeatable=True)
     def override(self, receipt: Name, ground: OverrideGround = "other") -> None:
         """Report that a person set aside a found answer. `acting_for` says who. Reports give the rate.
 
@@ -99,9 +102,9 @@ class RecallingCalls(Facet):
         that found no evidence.
         """
         with self._store.writing() as writing:
-            followups.override(writing, acting(writing, self._principal), receipt, ground)
+            followups.override(writing, self._acting(writing), receipt, ground)
 
-    @operation("resolve", repeatable=True)
+    @operation("resolve", ANYONE, pace="read", repeatable=True)
     def resolve(self, receipt: Name, resolution: Resolution) -> None:
         """Report how an abstention was dealt with.
 
@@ -109,4 +112,4 @@ class RecallingCalls(Facet):
         that found evidence.
         """
         with self._store.writing() as writing:
-            followups.resolve(writing, acting(writing, self._principal), receipt, resolution)
+            followups.resolve(writing, self._acting(writing), receipt, resolution)

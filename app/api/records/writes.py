@@ -6,7 +6,12 @@ from typing import Annotated, Any
 from pydantic import Field
 
 from attestmem.access.lineage import Record
-from attestmem.api.operation import Facet, operation
+from attestmem.api.operation import (
+    ANYONE,
+    Group,
+    composite,
+    operation,
+)
 from attestmem.inputs.arguments import (
     Draft,
     ImportRow,
@@ -46,8 +51,8 @@ class ImportReply(ImportCounts):
     notice: str | None = None
 
 
-class WritingCalls(Facet):
-    @operation("remember")
+class WritingCalls(Group):
+    @operation("remember", ANYONE, pace="write")
     def remember(
         self,
         text: Text,
@@ -83,6 +88,7 @@ class WritingCalls(Facet):
         draft = Draft.model_construct(**given)  # The annotations above have checked each field.
         return write.remember(self._store, self._runtime.models, self._principal, [Write(draft)])[0]
 
+    @composite
     def remember_many(self, rows: Iterable[Mapping[str, Any]]) -> list[Record]:
         """Store records, each a mapping of the arguments of `remember`: all of them, or none.
 
@@ -92,13 +98,13 @@ class WritingCalls(Facet):
             raise InvalidInput("rows must be an iterable of mappings")
         return self._remember_many([_numbered(number, row) for number, row in enumerate(rows, 1)])
 
-    @operation("remember_many")
+    @operation("remember_many", ANYONE)
     def _remember_many(self, rows: list[Draft]) -> list[Record]:
         """Store records: all of them, or none."""
         writes = [Write(draft, number) for number, draft in enumerate(rows, 1)]
         return write.remember(self._store, self._runtime.models, self._principal, writes)
 
-    @operation("import_rows", repeatable=True)
+    @operation("import_rows", ANYONE, repeatable=True)
     def import_rows(self, rows: list[ImportRow], *, check: bool = False) -> ImportReply:
         """One batch of an import. Erased rows are left out; with `check`, nothing is written.
 
@@ -111,7 +117,7 @@ class WritingCalls(Facet):
         notice = language_notice(each.draft.text for each in writes) if english else None
         return ImportReply(**dict(counts), notice=notice)
 
-    @operation("correct")
+    @operation("correct", ANYONE, pace="write")
     def correct(
         self,
         id: Name,
@@ -142,7 +148,7 @@ class WritingCalls(Facet):
         correction = revision.Correction(id, changes, reason, expected_version, idempotency_key)
         return revision.correct(self._store, self._runtime.models, self._principal, correction, OVERSIGHT)
 
-    @operation("support", repeatable=True)
+    @operation("support", ANYONE, pace="write", repeatable=True)
     def support(self, id: Name, *, source: Name | None = None, reason: Note | None = None) -> None:
         """Vouch for a record's current version. Each source other than the record's own counts once.
 
@@ -150,7 +156,7 @@ class WritingCalls(Facet):
         """
         revision.opine(self._store, self._principal, id, "support", source, reason)
 
-    @operation("challenge", repeatable=True)
+    @operation("challenge", ANYONE, pace="write", repeatable=True)
     def challenge(self, id: Name, *, source: Name | None = None, reason: Note | None = None) -> None:
         """Dispute a record's current version, which lowers its trust and its writer's record.
 
@@ -158,7 +164,7 @@ class WritingCalls(Facet):
         """
         revision.opine(self._store, self._principal, id, "challenge", source, reason)
 
-    @operation("reverify", repeatable=True)
+    @operation("reverify", ANYONE, pace="write", repeatable=True)
     def reverify(self, id: Name, *, source: Name | None = None, reason: Note | None = None) -> None:
         """Say that a record was checked and still holds, which makes it fresh again.
 

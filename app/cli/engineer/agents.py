@@ -28,7 +28,7 @@ if TYPE_CHECKING:
     from attestmem.adapters.mcp_http import SignIn
     from attestmem.memory import Memory
 
-logger = logging.getLogger("attestmem.cli.agents")
+logger = logging.getLogger(__name__)
 
 DEFAULT_HOST, DEFAULT_PORT = "127.0.0.1", 8471
 _MOST_CONNECTIONS = 4096

@@ -16,9 +16,9 @@ from attestmem.ledger.errors import InvalidInput
 
 if TYPE_CHECKING:
     from attestmem.access.lineage import Record
+    from attestmem.privacy.coverage import ReachingGrant
     from attestmem.privacy.mentions import Mention
     from attestmem.privacy.requests import PrivacyRequest
-    from attestmem.privacy.terms import ReachingGrant
 
 request = typer.Typer(help="Take privacy requests from intake to answer.", no_args_is_help=True)
 
@@ -376,7 +376,6 @@ def fulfil(
 
 
 request.command()(fulfil)
-request.command("fulfill", hidden=True)(fulfil)
 
 
 @request.command()

@@ -13,8 +13,8 @@ from pydantic_core import to_json
 
 from attestmem.audit.report.statement import Statement
 from attestmem.audit.witness.settings import Witnessed
+from attestmem.console.web.context import Context, Done, Download, View
 from attestmem.console.web.sections import Section
-from attestmem.console.web.visit import Done, Download, View, Visit
 from attestmem.ledger.errors import IntegrityError, NotFound
 from attestmem.ledger.verification import Verification
 
@@ -33,42 +33,42 @@ class _Check(BaseModel):
 
 
 @section.page()
-def integrity(visit: Visit) -> View:
-    check, period = visit.session.kept(_CHECK), visit.session.kept(_PERIOD)
+def integrity(context: Context) -> View:
+    check, period = context.session.kept(_CHECK), context.session.kept(_PERIOD)
     last = check and _Check.model_validate_json(check)
     return View("auditor/integrity", check=last, period=period and period.decode())
 
 
 @section.action("/verify", "Verifying the log")
-def verify(visit: Visit) -> Done:
-    memory, now = visit.memory, visit.standing.now
+def verify(context: Context) -> Done:
+    memory, now = context.memory, context.standing.now
     try:
         verification, statement = memory.verify(), Statement.read(memory.audit.statement())
         check = _Check(time=now, verification=verification, witnesses=statement.witnesses)
     except IntegrityError as error:
-        visit.session.keep(_CHECK, to_json(_Check(time=now, position=error.position)))
+        context.session.keep(_CHECK, to_json(_Check(time=now, position=error.position)))
         raise
-    visit.session.keep(_CHECK, to_json(check))
+    context.session.keep(_CHECK, to_json(check))
     return Done()
 
 
 @section.action("/report", "Making the report")
-def report(visit: Visit) -> Done:
+def report(context: Context) -> Done:
     terms = {
-        "since": visit.typed("since"),
-        "until": visit.typed("until"),
-        "min_count": visit.number("min_count"),
+        "since": context.typed("since"),
+        "until": context.typed("until"),
+        "min_count": context.number("min_count"),
     }
-    with TemporaryDirectory(dir=visit.session.folder) as scratch:
-        made = visit.memory.audit.report(Path(scratch, "report"), **terms)
+    with TemporaryDirectory(dir=context.session.folder) as scratch:
+        made = context.memory.audit.report(Path(scratch, "report"), **terms)
         packed = shutil.make_archive(str(made.folder), "zip", scratch, "report")
-        visit.session.keep(_BUNDLE, Path(packed).read_bytes())
-    visit.session.keep(_PERIOD, f"{made.since:%Y-%m-%d %H:%M} up to {made.until:%Y-%m-%d %H:%M}".encode())
+        context.session.keep(_BUNDLE, Path(packed).read_bytes())
+    context.session.keep(_PERIOD, f"{made.since:%Y-%m-%d %H:%M} up to {made.until:%Y-%m-%d %H:%M}".encode())
     return Done("The report is signed, and ready to download.")
 
 
 @section.page("/bundle")
-def bundle(visit: Visit) -> Download:
-    if (packed := visit.session.kept(_BUNDLE)) is None:
+def bundle(context: Context) -> Download:
+    if (packed := context.session.kept(_BUNDLE)) is None:
         raise NotFound("this session has made no report yet")
     return Download("attestmem-report.zip", "application/zip", packed)

@@ -3,8 +3,8 @@
 from attestmem.audit.spreadsheet import csv_text
 from attestmem.audit.wording import counted
 from attestmem.console.officer import finder
+from attestmem.console.web.context import PAGE_SIZE, Context, Done, Download, View, fingerprint
 from attestmem.console.web.sections import Section
-from attestmem.console.web.visit import PAGE_SIZE, Done, Download, View, Visit, fingerprint
 from attestmem.ledger.errors import InvalidInput, ServiceUnavailable
 from attestmem.records.pages import Page
 from attestmem.retention.expiry.review import Due
@@ -13,15 +13,15 @@ from attestmem.retention.sweep import Sweep
 section = Section("Disposal", "/disposal", ("privacy_officer",))
 
 
-def _due(visit: Visit, subject: str | None) -> Page[Due]:
-    return visit.memory.retention.due_page(visit.view.get("until"), subject=subject, **visit.paging)
+def _due(context: Context, subject: str | None) -> Page[Due]:
+    return context.memory.retention.due_page(context.view.get("until"), subject=subject, **context.paging)
 
 
 @section.page()
-def listing(visit: Visit) -> View:
-    finding = finder.whom(visit)
-    page = visit.attempt(lambda: _due(visit, finding.subject))
-    awaiting = visit.memory.retention.awaiting_page(cursor=visit.view.get("awaiting"), limit=PAGE_SIZE)
+def listing(context: Context) -> View:
+    finding = finder.whom(context)
+    page = context.attempt(lambda: _due(context, finding.subject))
+    awaiting = context.memory.retention.awaiting_page(cursor=context.view.get("awaiting"), limit=PAGE_SIZE)
     return View(
         "officer/retention/disposal",
         page=page,
@@ -32,18 +32,18 @@ def listing(visit: Visit) -> View:
 
 
 @section.page("/table", ("POST",))
-def table(visit: Visit) -> Download:
-    due = visit.memory.retention.due(visit.view.get("until"), subject=finder.whom(visit).subject)
+def table(context: Context) -> Download:
+    due = context.memory.retention.due(context.view.get("until"), subject=finder.whom(context).subject)
     text = "".join(csv_text(Due.model_fields, (dict(each).values() for each in due)))
     return Download("disposal-list.csv", "text/csv", text.encode())
 
 
 @section.action("/approve", "Approving the destruction")
-def approve(visit: Visit) -> Done:
-    if not (records := visit.form.getlist("records")):
+def approve(context: Context) -> Done:
+    if not (records := context.form.getlist("records")):
         raise InvalidInput("tick the records whose destruction you approve")
-    visit.require_seen(fingerprint(_due(visit, finder.whom(visit).subject).items))
-    count = visit.memory.retention.approve(records, until=visit.view.get("until"))
+    context.require_seen(fingerprint(_due(context, finder.whom(context).subject).items))
+    count = context.memory.retention.approve(records, until=context.view.get("until"))
     return Done(f"Approved: {counted(count, 'record')}. The first sweep after their day destroys them.")
 
 
@@ -52,35 +52,35 @@ def _seen(sweep: Sweep) -> str:
 
 
 @section.page("/sweep")
-def sweeping(visit: Visit) -> View:
-    sweep = visit.memory.retention.sweep(dry_run=True)
+def sweeping(context: Context) -> View:
+    sweep = context.memory.retention.sweep(dry_run=True)
     return View("officer/retention/sweep", sweep=sweep, seen=_seen(sweep))
 
 
 @section.action("/sweep", "Destroying what is due")
-def sweep(visit: Visit) -> Done:
-    retention = visit.memory.retention
-    visit.require_seen(_seen(retention.sweep(dry_run=True)))
+def sweep(context: Context) -> Done:
+    retention = context.memory.retention
+    context.require_seen(_seen(retention.sweep(dry_run=True)))
     if (swept := retention.sweep()).outcome == "busy":
         raise ServiceUnavailable("another sweep is running. Look again once it has finished")
-    to = visit.link(f"/erasures/{swept.certificate}" if swept.certificate else "/disposal")
+    to = context.link(f"/erasures/{swept.certificate}" if swept.certificate else "/disposal")
     return Done(f"The sweep destroyed {counted(swept.records, 'record')}.", to)
 
 
 @section.page("/mark")
-def marking(visit: Visit) -> View:
-    subject = visit.chosen("subject")
+def marking(context: Context) -> View:
+    subject = context.chosen("subject")
     return View(
         "officer/retention/mark",
         subject=subject,
-        event=visit.chosen("event"),
-        names=finder.names_of(visit, [subject]),
+        event=context.chosen("event"),
+        names=finder.names_of(context, [subject]),
     )
 
 
 @section.action("/mark", "Marking the event")
-def mark(visit: Visit) -> Done:
-    subject, event = visit.chosen("subject"), visit.chosen("event")
-    visit.require_seen(event)
-    visit.memory.retention.mark(subject, event, on=visit.required("day"))
-    return Done("The event is marked.", visit.link("/people/person", subject=subject))
+def mark(context: Context) -> Done:
+    subject, event = context.chosen("subject"), context.chosen("event")
+    context.require_seen(event)
+    context.memory.retention.mark(subject, event, on=context.required("day"))
+    return Done("The event is marked.", context.link("/people/person", subject=subject))

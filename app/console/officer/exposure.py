@@ -3,48 +3,48 @@
 from typing import Any
 
 from attestmem.audit.trail.exposure import Exposure
+from attestmem.console.web.context import PAGE_SIZE, Context, Done, Download, View
 from attestmem.console.web.sections import Section
-from attestmem.console.web.visit import PAGE_SIZE, Done, Download, View, Visit
 
 section = Section("Exposure", "/exposure", ("privacy_officer",))
 
 
-def _exposure(visit: Visit) -> Exposure:
-    terms = {name: visit.view.get(name) for name in ("token", "principal", "since", "until")}
-    return visit.memory.audit.exposure(**terms)
+def _exposure(context: Context) -> Exposure:
+    terms = {name: context.view.get(name) for name in ("token", "principal", "since", "until")}
+    return context.memory.audit.exposure(**terms)
 
 
 @section.page()
-def exposure(visit: Visit) -> View:
-    memory, view = visit.memory, visit.view
-    found = visit.attempt(lambda: _exposure(visit)) if view.keys() - {"tokens", "held"} else None
+def exposure(context: Context) -> View:
+    memory, view = context.memory, context.view
+    found = context.attempt(lambda: _exposure(context)) if view.keys() - {"tokens", "held"} else None
     return View(
         "officer/exposure",
         found=found,
-        people=found and visit.paged(found.people),
+        people=found and context.paged(found.people),
         tokens=None if found else memory.tokens.list_page(cursor=view.get("tokens"), limit=PAGE_SIZE),
         held=memory.quarantined_page(cursor=view.get("held"), limit=PAGE_SIZE),
     )
 
 
 @section.page("/people", ("POST",))
-def people_table(visit: Visit) -> Download:
-    return Download("exposure-people.csv", "text/csv", _exposure(visit).people_csv().encode())
+def people_table(context: Context) -> Download:
+    return Download("exposure-people.csv", "text/csv", _exposure(context).people_csv().encode())
 
 
 @section.page("/written", ("POST",))
-def written_table(visit: Visit) -> Download:
-    return Download("exposure-written.csv", "text/csv", _exposure(visit).written_csv().encode())
+def written_table(context: Context) -> Download:
+    return Download("exposure-written.csv", "text/csv", _exposure(context).written_csv().encode())
 
 
 @section.action("/quarantine", "Placing in quarantine")
-def quarantine(visit: Visit) -> Done:
-    count = visit.memory.quarantine(_exposure(visit).written, visit.required("reason"))
+def quarantine(context: Context) -> Done:
+    count = context.memory.quarantine(_exposure(context).written, context.required("reason"))
     return Done(f"Versions placed in quarantine: {count:,}.")
 
 
 @section.action("/unquarantine", "Lifting the quarantine")
-def unquarantine(visit: Visit) -> Done:
-    version: Any = {"id": visit.typed("record"), "version": visit.number("version")}
-    visit.memory.unquarantine([version])
+def unquarantine(context: Context) -> Done:
+    version: Any = {"id": context.typed("record"), "version": context.number("version")}
+    context.memory.unquarantine([version])
     return Done("The version can be read again.")

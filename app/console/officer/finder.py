@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from typing import NamedTuple
 
-from attestmem.console.web.visit import PAGE_SIZE, Visit
+from attestmem.console.web.context import PAGE_SIZE, Context
 from attestmem.ledger.errors import NotFound
 from attestmem.records.people.matches import PersonMatch
 from attestmem.records.people.register import Person
@@ -18,26 +18,26 @@ class Finding(NamedTuple):
     undecided: bool = False
 
 
-def matches_of(visit: Visit) -> list[PersonMatch]:
-    text = visit.view.get("who")
-    return (text and visit.attempt(lambda: visit.memory.people.find(text, limit=PAGE_SIZE))) or []
+def matches_of(context: Context) -> list[PersonMatch]:
+    text = context.view.get("who")
+    return (text and context.attempt(lambda: context.memory.people.find(text, limit=PAGE_SIZE))) or []
 
 
-def whom(visit: Visit) -> Finding:
+def whom(context: Context) -> Finding:
     """For a list that can be narrowed to one person."""
-    if "subject" in visit.view or "who" not in visit.view:
-        return Finding(visit.view.get("subject"), [])
-    found = matches_of(visit)
+    if "subject" in context.view or "who" not in context.view:
+        return Finding(context.view.get("subject"), [])
+    found = matches_of(context)
     return Finding(found[0].subject, found) if len(found) == 1 else Finding(None, found, undecided=True)
 
 
-def person_of(visit: Visit, subject: str | None) -> Person | None:
+def person_of(context: Context, subject: str | None) -> Person | None:
     with suppress(NotFound):
-        return None if subject is None else visit.memory.people.get(subject)
+        return None if subject is None else context.memory.people.get(subject)
     return None
 
 
-def names_of(visit: Visit, subjects: Iterable[str | None]) -> dict[str | None, str]:
+def names_of(context: Context, subjects: Iterable[str | None]) -> dict[str | None, str]:
     """The first registered name of each that has one."""
-    found = {subject: person_of(visit, subject) for subject in set(subjects)}
+    found = {subject: person_of(context, subject) for subject in set(subjects)}
     return {subject: person.names[0] for subject, person in found.items() if person and person.names}

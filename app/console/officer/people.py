@@ -3,8 +3,8 @@
 from datetime import timedelta
 
 from attestmem.console.officer import finder
+from attestmem.console.web.context import PAGE_SIZE, Context, Done, View
 from attestmem.console.web.sections import Section
-from attestmem.console.web.visit import PAGE_SIZE, Done, View, Visit
 
 section = Section("People", "/people", ("privacy_officer",))
 
@@ -13,17 +13,17 @@ _A_LIFETIME = timedelta(days=150 * 365)
 
 
 @section.page()
-def search(visit: Visit) -> View:
-    return View("officer/people/search", matches=finder.matches_of(visit))
+def search(context: Context) -> View:
+    return View("officer/people/search", matches=finder.matches_of(context))
 
 
 @section.page("/person")
-def person(visit: Visit) -> View:
-    memory, subject, view = visit.memory, visit.chosen("subject"), visit.view
+def person(context: Context) -> View:
+    memory, subject, view = context.memory, context.chosen("subject"), context.view
     found = memory.people.get(subject)
-    retention, horizon = memory.retention, visit.standing.now.date() + _A_LIFETIME
+    retention, horizon = memory.retention, context.standing.now.date() + _A_LIFETIME
     days = view.get("days", "30")
-    since = visit.standing.now - timedelta(days=int(days)) if days in ("30", "365") else None
+    since = context.standing.now - timedelta(days=int(days)) if days in ("30", "365") else None
     return View(
         "officer/people/person",
         person=found,
@@ -39,13 +39,13 @@ def person(visit: Visit) -> View:
 
 
 @section.page("/links")
-def links(visit: Visit) -> View:
+def links(context: Context) -> View:
     """Without a search it proposes whoever shares a name or an identifier with the person."""
-    people = visit.memory.people
-    found = people.get(visit.chosen("subject"))
+    people = context.memory.people
+    found = people.get(context.chosen("subject"))
     known_as = (*found.identifiers[:_MOST_COMPARED], *found.names[:_MOST_COMPARED])
-    if "who" in visit.view:
-        matches = finder.matches_of(visit)
+    if "who" in context.view:
+        matches = finder.matches_of(context)
     else:
         matches = [each for text in known_as for each in people.find(text) if each.why != "part_of_name"]
     others: dict[str, object] = {}
@@ -56,27 +56,29 @@ def links(visit: Visit) -> View:
 
 
 @section.action("/link", "Linking the subjects")
-def link(visit: Visit) -> Done:
-    visit.memory.people.link(visit.chosen("subject"), visit.form.get("other", ""))
+def link(context: Context) -> Done:
+    context.memory.people.link(context.chosen("subject"), context.form.get("other", ""))
     return Done("They are linked. Requests, holds and erasures now reach both.")
 
 
 @section.page("/unlink")
-def unlinking(visit: Visit) -> View:
-    person = visit.memory.people.get(visit.chosen("subject"))
-    return View("officer/people/unlinking", person=person, other=visit.chosen("other"))
+def unlinking(context: Context) -> View:
+    person = context.memory.people.get(context.chosen("subject"))
+    return View("officer/people/unlinking", person=person, other=context.chosen("other"))
 
 
 @section.action("/unlink", "Parting the subjects")
-def unlink(visit: Visit) -> Done:
-    visit.require_seen(other := visit.chosen("other"))
-    visit.memory.people.unlink(other)
-    back = visit.link("/people/links", subject=visit.chosen("subject"), request=visit.view.get("request"))
+def unlink(context: Context) -> Done:
+    context.require_seen(other := context.chosen("other"))
+    context.memory.people.unlink(other)
+    back = context.link(
+        "/people/links", subject=context.chosen("subject"), request=context.view.get("request")
+    )
     return Done("The subject now stands for a person of its own.", back)
 
 
 @section.action("/register", "Registering")
-def register(visit: Visit) -> Done:
-    names, identifiers = visit.lines("names"), visit.lines("identifiers")
-    visit.memory.people.register(visit.chosen("subject"), names=names, identifiers=identifiers)
+def register(context: Context) -> Done:
+    names, identifiers = context.lines("names"), context.lines("identifiers")
+    context.memory.people.register(context.chosen("subject"), names=names, identifiers=identifiers)
     return Done("The register is brought up to date.")

@@ -2,21 +2,21 @@
 
 from datetime import timedelta
 
+from attestmem.console.web.context import Context, View, sentence
 from attestmem.console.web.sections import Section
-from attestmem.console.web.visit import View, Visit, sentence
 from attestmem.ledger.errors import ModelMismatch, ServiceUnavailable
 
 section = Section("Health", "/health", ("owner",))
 
 
 @section.page()
-def health(visit: Visit) -> View:
-    memory, calibration, fault = visit.memory, None, None
+def health(context: Context) -> View:
+    memory, calibration, fault = context.memory, None, None
     try:
         calibration = memory.calibration()
     except (ModelMismatch, ServiceUnavailable) as error:
         fault = sentence(error)
-    today = memory.audit.activity(since=visit.standing.now - timedelta(days=1))
+    today = memory.audit.activity(since=context.standing.now - timedelta(days=1))
     return View(
         "owner/health",
         status=memory.status(),

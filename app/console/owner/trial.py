@@ -1,7 +1,7 @@
 """A recall as some principal, beside what the trail says of it."""
 
+from attestmem.console.web.context import Context, View
 from attestmem.console.web.sections import Section
-from attestmem.console.web.visit import View, Visit
 from attestmem.ledger.errors import Denied, InvalidInput
 from attestmem.ledger.events.log import OWNER
 
@@ -11,11 +11,11 @@ _PURPOSE = "A trial in the console"
 
 
 @section.page("", ("GET", "POST"))
-def trial(visit: Visit) -> View:
-    if not visit.form:
+def trial(context: Context) -> View:
+    if not context.form:
         return View("owner/trial", result=None)
-    caller, me = visit.memory, visit.standing.principal
-    if (principal := visit.typed("principal")) not in (None, me):
+    caller, me = context.memory, context.standing.principal
+    if (principal := context.typed("principal")) not in (None, me):
         try:
             caller = caller.acting_as(principal, user=me)
         except Denied:
@@ -24,7 +24,7 @@ def trial(visit: Visit) -> View:
                 f'principal "{OWNER}", or leave the principal blank'
             ) from None
     result = caller.acting_for(purpose=_PURPOSE).recall(
-        visit.required("question"), subject=visit.typed("subject")
+        context.required("question"), subject=context.typed("subject")
     )
-    entry = visit.attempt(lambda: visit.memory.audit.recall(result.receipt))
+    entry = context.attempt(lambda: context.memory.audit.recall(result.receipt))
     return View("owner/trial", result=result, entry=entry)

@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 from filelock import FileLock
 
-from attestmem.api.operation import Facet, Operation
+from attestmem.access.sight import sight_of
+from attestmem.api.operation import ANYONE, Group, Operation
 from attestmem.console.web.provider import Provider
 from attestmem.console.web.sessions import Session
 from attestmem.ledger.clock import from_micros
@@ -16,7 +17,7 @@ from attestmem.ledger.errors import AttestmemError, ServiceUnavailable
 from attestmem.ledger.events.access import Role
 from attestmem.memory import Memory
 
-logger = logging.getLogger("attestmem.console")
+logger = logging.getLogger(__name__)
 
 ANY_ROLE: tuple[Role, ...] = ("auditor", "privacy_officer")
 """An owner passes wherever a role is needed."""
@@ -38,13 +39,15 @@ class Standing(NamedTuple):
         return not self.roles.isdisjoint(("owner", *roles))
 
 
-def _standing(self: Facet, roles: tuple[Role, ...]) -> Standing:
-    sight = self._require(*roles)
+def _standing(self: Group, roles: tuple[Role, ...]) -> Standing:
+    with self._store.reading() as reading:
+        sight = sight_of(reading, self._principal)
+    sight.require(*roles)
     return Standing(self._principal, sight.roles, self._runtime.folder.name, from_micros(sight.now))
 
 
 # As an operation, so that a page which is refused is logged like a call which is.
-_OPEN = Operation("console", _standing, repeatable=True, local=True, view=False)
+_OPEN = Operation("console", _standing, ANYONE, local=True)
 
 
 def standing_of(memory: Memory, roles: tuple[Role, ...]) -> Standing:

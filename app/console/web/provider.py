@@ -16,7 +16,7 @@ from attestmem.config.service import ServiceSettings, is_loopback
 from attestmem.console.web.sessions import Browser, Credentials
 from attestmem.ledger.errors import Denied, InvalidInput, ServiceUnavailable
 
-logger = logging.getLogger("attestmem.console")
+logger = logging.getLogger(__name__)
 
 CALLBACK = "/sign-in/callback"
 _SECONDS_TO_SIGN_IN = 600

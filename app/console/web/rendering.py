@@ -9,7 +9,7 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 
 from attestmem.audit import wording
-from attestmem.console.web.visit import ROOT, Download, Form, View
+from attestmem.console.web.context import ROOT, Download, Form, View
 
 FOLDER = Path(__file__).parent.parent
 HEADERS = {

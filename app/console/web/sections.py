@@ -4,11 +4,11 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import NamedTuple, TypeVar
 
-from attestmem.console.web.visit import Done, Download, View, Visit
+from attestmem.console.web.context import Context, Done, Download, View
 from attestmem.ledger.events.access import Role
 
-Show = Callable[[Visit], View | Download]
-Act = Callable[[Visit], Done]
+Show = Callable[[Context], View | Download]
+Act = Callable[[Context], Done]
 S = TypeVar("S", bound=Show)
 
 

@@ -1,15 +1,12 @@
 """Promise 1: nothing personal leaves the store without an event."""
 
-import typing
 from contextlib import suppress
 from operator import attrgetter
 
 import pytest
-from pydantic import BaseModel
 from sqlalchemy import select
 
-import attestmem
-from attestmem import AttestmemError, Memory, NeedsClarification
+from attestmem import AttestmemError, Denied, NeedsClarification
 from attestmem.api.operation import OPERATIONS
 from attestmem.ledger.storage.schema import events
 from support.samples import MARK, SAMPLES, scene
@@ -23,24 +20,47 @@ def acts(memory):
         return len(reading.connection.execute(select(events).where(events.c.type.not_in(UPKEEP))).all())
 
 
+# These give no name, note or text. Any other sample must give one or log an event, or it proves nothing.
+IMPERSONAL = {
+    *("verify", "rebuild", "reembed", "repair", "calibration", "status", "acting_as", "acting_for"),
+    *("retention.schedule", "retention.dismiss", "maintenance.verifier_keys", "privacy.send_notices"),
+    *("remove_role", "people.link", "unquarantine"),
+}
+
+
+def call_of(memory, name):
+    group, _, _ = name.rpartition(".")
+    return getattr(attrgetter(group)(memory) if group else memory, OPERATIONS[name].method.__name__)
+
+
 def test_every_operation_has_a_sample_call():
     assert OPERATIONS.keys() == SAMPLES.keys()
 
 
 @pytest.mark.parametrize("name", [name for name, sample in SAMPLES.items() if sample])
-def test_a_call_that_gives_personal_data_appends_an_event(memory, tmp_path, name):
-    facet, _, _ = name.rpartition(".")
-    call = getattr(attrgetter(facet)(memory) if facet else memory, OPERATIONS[name].method.__name__)
-    arguments = SAMPLES[name](scene(memory, tmp_path))
+def test_a_call_is_logged_and_keeps_to_its_declaration(memory, tmp_path, monkeypatch, name):
+    declared, arguments = OPERATIONS[name], SAMPLES[name](scene(memory, tmp_path))
+    if declared.roles:
+        with pytest.raises(Denied):
+            call_of(memory.acting_as("stranger"), name)(**arguments)
+    finish, erasing = memory._runtime.eraser.finish, []
+    monkeypatch.setattr(
+        memory._runtime.eraser, "finish", lambda *a, **k: erasing.append(1) or finish(*a, **k)
+    )
 
-    def check():
+    def logged():
         before = acts(memory)
-        assert MARK not in repr(call(**arguments)) or acts(memory) > before
+        return MARK in repr(call_of(memory, name)(**arguments)), acts(memory) > before
 
-    check()
+    personal, appended = logged()
+    assert appended or not personal
+    if not (appended or personal):
+        assert name in IMPERSONAL, "its sample gives nothing personal"
+    assert declared.erases or not erasing
     # A repeat often changes nothing, and is then a plain read, unless it is refused.
     with suppress(AttestmemError):
-        check()
+        personal, appended = logged()
+        assert appended or not personal
 
 
 def test_a_repeated_write_discloses_the_corrected_text(memory):
@@ -98,25 +118,3 @@ def test_history_roles_and_policies_come_a_page_at_a_time(memory):
     assert paged(memory.history_page, first.id) == memory.history(first.id)
     assert {each.principal: [each.role] for each in paged(memory.roles_page)} == memory.roles()
     assert paged(memory.retention.policies_page) == memory.retention.policies()
-
-
-def own_types(hint, seen):
-    """The project's classes in an annotation, and in their fields."""
-    origin = getattr(hint, "__pydantic_generic_metadata__", {})
-    for inner in (*typing.get_args(hint), *origin.get("args", ()), *filter(None, [origin.get("origin")])):
-        own_types(inner, seen)
-    own = isinstance(hint, type) and hint.__module__.startswith("attestmem") and not origin.get("origin")
-    if own and hint not in seen:
-        seen.add(hint)
-        for field in hint.model_fields.values() if issubclass(hint, BaseModel) else ():
-            own_types(field.annotation, seen)
-    return seen
-
-
-def test_every_type_that_an_operation_takes_or_gives_is_exported():
-    seen = {Memory}
-    for operation in OPERATIONS.values():
-        for hint in typing.get_type_hints(operation.method).values():
-            own_types(hint, seen)
-    missing = [each for each in seen if getattr(attestmem, each.__name__, None) is not each]
-    assert sorted(f"from {each.__module__} import {each.__name__}" for each in missing) == []

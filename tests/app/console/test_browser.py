@@ -16,7 +16,7 @@ from playwright.sync_api import expect, sync_playwright
 
 from attestmem.api.privacy import Privacy
 from attestmem.audit.verify.offline import verify_offline
-from attestmem.console.web import desk
+from attestmem.console.web import dispatch
 from attestmem.memory import Memory
 from support.servers.console import AUDITOR, OFFICER, OWNER, bank
 
@@ -261,7 +261,7 @@ def test_an_auditor_finds_why_an_agent_abstained_and_takes_the_proof(site, signe
     assert not re.search("mortgage|C-1045|Kai|TICKET", auditor.page.content())
 
     release, verify = threading.Event(), Memory.verify
-    monkeypatch.setattr(desk, "PATIENCE", 0)
+    monkeypatch.setattr(dispatch, "PATIENCE", 0)
     monkeypatch.setattr(Memory, "verify", lambda memory: release.wait(60) and verify(memory))
     auditor.click("Integrity and reports")
     auditor.page.get_by_role("button", name="Verify the log").click()

@@ -17,10 +17,10 @@ from attestmem.audit.witness.server import listening, server_of
 from attestmem.audit.witness.settings import WitnessAddress
 from attestmem.console import sample
 from attestmem.console.menu import MENU
-from attestmem.console.web import desk
+from attestmem.console.web import dispatch
+from attestmem.console.web.context import PAGE_SIZE
 from attestmem.console.web.sessions import Session
 from attestmem.console.web.submissions import Submission
-from attestmem.console.web.visit import PAGE_SIZE
 from attestmem.ledger.errors import IntegrityError
 from attestmem.ledger.proofs.notes import VerifierKey
 from attestmem.memory import Memory
@@ -323,7 +323,7 @@ def test_bad_input_gets_a_page_that_names_the_cause(site, officer):
     assert officer.client.post("/console/search", content=b"\xff").status_code == 400
     for method, path in routes(SECTIONS.keys() - OWNERS - {"/integrity"}):
         sent = officer.client.request(method, path, data={"csrf": field(officer.landing, "csrf")})
-        assert sent.status_code < 500 and desk.UNEXPECTED not in sent.text, path
+        assert sent.status_code < 500 and dispatch.UNEXPECTED not in sent.text, path
 
 
 def test_a_log_that_does_not_verify_is_shown_without_the_servers_folders(site, officer, monkeypatch):

@@ -142,7 +142,7 @@ def test_a_table_with_no_known_column_is_not_taken_for_notes(read, name, content
 
 def test_markdown_notes_keep_what_gives_each_its_meaning(read):
     seen = read(
-        "---\nsubject: p1\n---\n# Visit\n\nShe came in with her daughter, and asked that we speak only to\n"
+        "---\nsubject: p1\n---\n# Context\n\nShe came in with her daughter, and asked that we speak only to\n"
         "Dr Novak.\n\n## Allergies\n- penicillin\n- Nuts cause a rash.\n\n"
         "Does not take:\n\n1. aspirin\n   - any dose\n\n"
         "| Source | Dose |\n|---|---|\n| Insulin | 12 |\n\n> 5 mg is too much\n\n## No stairs\n",

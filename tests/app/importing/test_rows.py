@@ -7,8 +7,7 @@ import threading
 import tracemalloc
 
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 
 from attestmem.importing import read_rows, read_text
 from attestmem.importing.columns import MAX_ROW_CHARACTERS

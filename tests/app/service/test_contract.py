@@ -1,6 +1,5 @@
 """The public interface, which `Memory.open`, `Memory.connect` and `AsyncMemory.connect` all keep."""
 
-import ast
 import inspect
 import sqlite3
 from concurrent.futures import ThreadPoolExecutor
@@ -9,12 +8,11 @@ from datetime import UTC, datetime, timedelta
 from functools import reduce
 
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 
 import attestmem
-from attestmem import ALL, Found, NoMatch, async_memory
-from attestmem.api.operation import OPERATIONS, Facet
+from attestmem import ALL, Found, NoMatch
+from attestmem.api.operation import Group
 from attestmem.async_memory import AsyncMemory
 from support.servers.serving import connected, served
 
@@ -259,34 +257,16 @@ def test_it_is_safe_to_share(front, subject):
     assert len({each.id for each in written}) == 32
 
 
-def calls_of(facet, path=()):
+def calls_of(group, path=()):
     """Each public call, as its path from `Memory`."""
-    for name in (name for name in dir(facet) if name[0] != "_"):
-        found = getattr(facet, name)
-        yield from calls_of(found, (*path, name)) if isinstance(found, Facet) else [(*path, name)]
+    for name in (name for name in dir(group) if name[0] != "_"):
+        found = getattr(group, name)
+        yield from calls_of(found, (*path, name)) if isinstance(found, Group) else [(*path, name)]
 
 
-def test_type_checkers_see_an_async_twin_of_every_served_call(store):
-    """A twin that is left out is added when the class is made, so this reads what the source declares."""
-    classes = [
-        each for each in ast.parse(inspect.getsource(async_memory)).body if isinstance(each, ast.ClassDef)
-    ]
-    declared = {
-        each.name: {
-            getattr(line, "name", None) or line.targets[0].id
-            for line in each.body
-            if not isinstance(line, ast.Expr)
-        }
-        for each in classes
-    }
-    local = {"open", *(each.method.__name__ for each in OPERATIONS.values() if each.local)}
+def test_every_call_has_an_awaitable_twin(store):
     twin = AsyncMemory.connect("http://127.0.0.1", token="unused")
-    missing = [
-        ".".join((*path, name))
-        for *path, name in calls_of(store)
-        if name not in local | declared[type(reduce(getattr, path, twin)).__name__]
-    ]
-    assert missing == []
-    for *path, name in calls_of(store):
-        if name not in local:
-            assert reduce(getattr, (*path, name), twin).__name__ == name, "it wraps another call"
+    for path in set(calls_of(store)) - {("open",), ("connect",), ("acting_as",), ("acting_for",)}:
+        call = reduce(getattr, path, twin)
+        assert call.__name__ == path[-1], "it wraps another call"
+        assert inspect.iscoroutinefunction(call) or inspect.isasyncgenfunction(call), path

@@ -24,9 +24,9 @@ def same(monkeypatch):
     """Checks a client's result against those that the store gave since the last check."""
     run, given = Operation.run, []
 
-    def recording(operation, facet, arguments):
-        result = run(operation, facet, arguments)
-        if facet._local:
+    def recording(operation, group, arguments):
+        result = run(operation, group, arguments)
+        if group._local:
             given.append((operation.name, result))
         return result
 

@@ -52,9 +52,9 @@ def test_a_token_that_cannot_be_relayed_does_not_act_as_the_connection(folder):
         record, token = memory.remember("The dose is 5 mg", subject="ada"), memory.tokens.create("bot").token
         held.enter_context(Service(memory, listen=False))
         owner = held.enter_context(_through_socket(folder, held))
-        assert owner._bearing("owner", token).get(record.id) == record
+        assert owner._with_token("owner", token).get(record.id) == record
         with pytest.raises(NotFound):
-            owner._bearing("bot", token).get(record.id)
+            owner._with_token("bot", token).get(record.id)
 
 
 def test_only_owners_manage_tokens_and_a_role_cannot_become_the_owner(store):

@@ -6,8 +6,7 @@ from datetime import date
 import pytest
 
 from attestmem import ALL, Denied, InvalidInput, Memory, ServiceUnavailable
-from attestmem.audit.report import bundle as bundling
-from attestmem.audit.report import first_layout, issue
+from attestmem.audit.report import bundle as bundling, first_layout, issue
 from attestmem.audit.report.figures import endings
 from attestmem.audit.report.tables import QUERIES
 from attestmem.audit.verify.offline import verify_offline

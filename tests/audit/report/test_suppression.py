@@ -5,8 +5,7 @@ from collections import defaultdict
 from itertools import product
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from attestmem import IntegrityError
 from attestmem.audit.report.summary import SUMMARY_FILES

@@ -2,8 +2,7 @@ import json
 from datetime import date, timedelta
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from attestmem import Denied, Memory
 from attestmem.audit.trail.activity import DayOfRecalls

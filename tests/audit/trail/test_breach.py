@@ -180,11 +180,11 @@ def test_an_officer_may_make_every_call_that_an_auditor_may(memory, tmp_path):
     stage, allowed = scene(memory, tmp_path), []
 
     def may(principal, name, arguments):
-        facet = memory.acting_as(principal)
+        group = memory.acting_as(principal)
         for step in name.split(".")[:-1]:
-            facet = getattr(facet, step)
+            group = getattr(group, step)
         try:
-            getattr(facet, OPERATIONS[name].method.__name__)(**arguments)
+            getattr(group, OPERATIONS[name].method.__name__)(**arguments)
         except NotFound:
             pass
         except Denied:

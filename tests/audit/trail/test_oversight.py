@@ -121,7 +121,7 @@ def test_what_was_stated_goes_with_the_last_subject_that_it_was_about_or_with_on
         ask(subject, user="nurse-7", purpose="Night round") for subject in ("Ada Brandt", "Ben Okafor")
     ]
     ask("Ada Brandt", user="her-sister", purpose="Fertility consult")
-    ask("Ben Okafor", purpose="Visit of Ada Brandt")
+    ask("Ben Okafor", purpose="Context of Ada Brandt")
     ask("nobody", user="Ada Brandt")
     ward.acting_for(purpose="Her dose was doubled").override(receipts[0])
     ward.acting_for(purpose="She disputes it").challenge(next(ward.records("Ada Brandt")).id)

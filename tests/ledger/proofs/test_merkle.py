@@ -3,8 +3,7 @@ import json
 from hashlib import sha256
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from attestmem import IntegrityError
 from attestmem.ledger.proofs import merkle

@@ -7,8 +7,7 @@ import socket
 import pytest
 
 from attestmem import ServiceUnavailable, StoreError
-from attestmem.projections.index import qdrant_server
-from attestmem.projections.index import server as server_index
+from attestmem.projections.index import qdrant_server, server as server_index
 from attestmem.projections.index.protocol import Moved
 from attestmem.projections.index.qdrant_server import QdrantServer
 from attestmem.projections.index.server import ServerIndex

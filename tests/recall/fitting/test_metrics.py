@@ -2,8 +2,7 @@ from xml.etree import ElementTree
 
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from attestmem.ledger.errors import InvalidInput
 from attestmem.recall.fitting import binomial, metrics, plots

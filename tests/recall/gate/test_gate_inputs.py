@@ -3,8 +3,7 @@
 from itertools import count, pairwise
 
 import pytest
-from hypothesis import example, given, settings
-from hypothesis import strategies as st
+from hypothesis import example, given, settings, strategies as st
 
 from attestmem import Memory
 from attestmem.models.passages import split

@@ -1,6 +1,5 @@
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 
 from attestmem import ALL, Denied, InvalidInput, NotFound
 from attestmem.access.sight import sight_of

@@ -1,5 +1,4 @@
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from attestmem.ledger.files import sparse
 from attestmem.retention.erasure.scan import PROBE_SIZE, scan

@@ -4,8 +4,7 @@ import sys
 from contextlib import contextmanager
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from attestmem import ALL, Memory
 from attestmem.retention.notices.courier import wait_after

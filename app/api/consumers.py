@@ -1,22 +1,19 @@
 """The calls of `memory.privacy` for the systems downstream, and the notices that they are left."""
 
-from functools import partial
-
-from attestmem.access.sight import acting
-from attestmem.api.operation import Facet, operation
+from attestmem.api.operation import ANYONE, OFFICERS, OVERSEERS, Group, all_pages, operation
 from attestmem.inputs.arguments import Name
 from attestmem.projections import retirement
 from attestmem.projections.tables import names
 from attestmem.records.grants import Principal
-from attestmem.records.pages import Limit, Page, everything
+from attestmem.records.pages import Limit, Page
 from attestmem.retention.notices import closing, consumers, outbox
 from attestmem.retention.notices.consumers import Consumer, KeepDays, WebhookUrl
 from attestmem.retention.notices.courier import Courier
 from attestmem.retention.notices.outbox import Delivery, Notice
 
 
-class NoticeCalls(Facet):
-    @operation("privacy.add_consumer", view=True)
+class NoticeCalls(Group):
+    @operation("privacy.add_consumer", OFFICERS, log_read=True)
     def add_consumer(
         self, principal: Principal, *, url: WebhookUrl | None = None, keep_days: KeepDays | None = None
     ) -> Consumer:
@@ -28,39 +25,38 @@ class NoticeCalls(Facet):
         already, what is left out stays as it was.
         """
         with self._store.writing() as writing:
-            by = acting(writing, self._principal, "privacy_officer" if url is None else "owner").principal
-            return consumers.add(writing, by, principal, url, keep_days)
+            sight = self._acting(writing)
+            if url is not None:
+                sight.require("owner")
+            return consumers.add(writing, sight.principal, principal, url, keep_days)
 
-    @operation("privacy.remove_consumer")
+    @operation("privacy.remove_consumer", OFFICERS)
     def remove_consumer(self, principal: Name) -> None:
         """Leave it no more notices. Its open ones lapse at once. Raises `NotFound` if it is no consumer."""
         with self._store.writing() as writing:
-            by = acting(writing, self._principal, "privacy_officer").principal
+            by = self._by(writing)
             spent = closing.abandon(writing, consumers.remove(writing, by, principal))
         retirement.destroy(self._store, spent)
 
-    @operation("privacy.consumers", repeatable=True, view=True)
+    @operation("privacy.consumers", OFFICERS, repeatable=True, log_read=True)
     def consumers(self) -> list[Consumer]:
         """The registered consumers, with how many notices each has open."""
-        self._require("privacy_officer")
         with self._store.reading() as reading:
             return [consumers.describe(reading, row) for row in consumers.registered(reading)]
 
-    @operation("privacy.notices", repeatable=True, view=True)
+    @operation("privacy.notices", ANYONE, pace="read", repeatable=True, log_read=True)
     def notices_page(self, *, cursor: Name | None = None, limit: Limit = 200) -> Page[Notice]:
-        """One page of the caller's own open notices, oldest first. It needs no role."""
+        """One page of the caller's own open notices, oldest first."""
         with self._store.reading() as reading:
             return outbox.waiting_for(
                 reading, names.handle(reading, "principal", self._principal), cursor, limit
             )
 
-    def notices(self) -> list[Notice]:
-        """All the caller's own open notices, oldest first. Act on them in this order."""
-        return everything(self.notices_page)
+    notices = all_pages(notices_page)
 
-    @operation("privacy.acknowledge", repeatable=True)
+    @operation("privacy.acknowledge", ANYONE, pace="write", repeatable=True)
     def acknowledge(self, id: Name) -> None:
-        """Confirm one of the caller's own notices, which destroys the identifiers in it. It needs no role.
+        """Confirm one of the caller's own notices, which destroys the identifiers in it.
 
         Confirming twice is no error. Raises `NotFound` alike for an unknown id and for another consumer's.
         """
@@ -68,21 +64,17 @@ class NoticeCalls(Facet):
             consumer = names.handle(reading, "principal", self._principal)
         closing.confirm(self._store, consumer, id)
 
-    @operation("privacy.deliveries", repeatable=True, view=True)
+    @operation("privacy.deliveries", OVERSEERS, repeatable=True, log_read=True)
     def deliveries_page(
         self, *, overdue: bool = False, cursor: Name | None = None, limit: Limit = 200
     ) -> Page[Delivery]:
-        """One page of the unconfirmed notices, oldest first, with no subject. Auditors may call it."""
-        self._require("privacy_officer", "auditor")
+        """One page of the unconfirmed notices, oldest first, with no subject."""
         with self._store.reading() as reading:
             return outbox.unconfirmed(reading, cursor, limit, overdue=overdue)
 
-    def deliveries(self, *, overdue: bool = False) -> list[Delivery]:
-        """All the notices that `deliveries_page` gives."""
-        return everything(partial(self.deliveries_page, overdue=overdue))
+    deliveries = all_pages(deliveries_page)
 
-    @operation("privacy.send_notices", repeatable=True)
+    @operation("privacy.send_notices", OFFICERS, repeatable=True)
     def send_notices(self) -> None:
         """Try the open notices' webhooks now, not at their next turn. `deliveries` has the result."""
-        self._require("privacy_officer")
         Courier(self._store).deliver(at_once=True)

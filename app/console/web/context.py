@@ -53,7 +53,7 @@ def fingerprint(*shown: object) -> str:
 
 
 @dataclass
-class Visit:
+class Context:
     """`view` is what the page's address has sealed in it. An action gets that of the page with its form."""
 
     memory: Memory

@@ -15,16 +15,16 @@ from starlette.responses import Response
 from attestmem.client import protocol
 from attestmem.console.web import rendering
 from attestmem.console.web.admission import ANY_ROLE, Admission, SignedOut, standing_of
-from attestmem.console.web.entry import SESSION_COOKIE, SIGN_IN
+from attestmem.console.web.context import ROOT, Context, Download, Form, View, sentence
 from attestmem.console.web.sections import Action, Page, Section
 from attestmem.console.web.sessions import Session, Sessions
+from attestmem.console.web.sign_in import SESSION_COOKIE, SIGN_IN
 from attestmem.console.web.submissions import Outcome, Submission, Workshop
-from attestmem.console.web.visit import ROOT, Download, Form, View, Visit, sentence
 from attestmem.ledger.errors import AttestmemError, Denied, InvalidInput, NotFound
 from attestmem.ledger.events.access import Role
 from attestmem.ledger.sealing import new_id
 
-logger = logging.getLogger("attestmem.console")
+logger = logging.getLogger(__name__)
 
 PATIENCE = 2.0
 """The seconds that a request waits for its action before it shows progress instead."""
@@ -68,7 +68,7 @@ def _onward(submission: Submission, outcome: Outcome) -> Response:
     return rendering.redirect(f"{outcome.to}{'&' if '?' in outcome.to else '?'}after={submission.name}")
 
 
-class Desk:
+class Dispatcher:
     """`menu` has the sections under their headings."""
 
     def __init__(
@@ -92,13 +92,13 @@ class Desk:
         return _Asked(request, session, form, token["origin"])
 
     @contextmanager
-    def _visit(self, asked: _Asked, roles: tuple[Role, ...]) -> Iterator[Visit]:
+    def _context(self, asked: _Asked, roles: tuple[Role, ...]) -> Iterator[Context]:
         with self._admission.memory_of(asked.session) as memory:
             standing, path = standing_of(memory, roles), asked.request.path_params
-            yield Visit(memory, standing, asked.session, path, asked.view(), asked.form)
+            yield Context(memory, standing, asked.session, path, asked.view(), asked.form)
 
     def _render(
-        self, asked: _Asked, visit: Visit, section: Section | None, view: View, status: int = 200
+        self, asked: _Asked, context: Context, section: Section | None, view: View, status: int = 200
     ) -> Response:
         after = asked.request.query_params.get("after", "")
         outcome = Submission(asked.session, after).take() if _NAME.fullmatch(after) else None
@@ -106,14 +106,14 @@ class Desk:
         return rendering.page(
             view,
             status,
-            visit=visit,
+            context=context,
             menu=self._menu,
             section=section,
             here=asked.request.url.path.removeprefix(ROOT),
             csrf=asked.session.wrap("form", {"origin": asked.origin, "once": new_id()}),
             outcome=outcome,
             retyped=Form(outcome.typed),
-            problem=visit.problem or outcome.problem,
+            problem=context.problem or outcome.problem,
         )
 
     def refusal(self, request: Request, error: AttestmemError) -> Response:
@@ -122,23 +122,23 @@ class Desk:
         view = View("web/refusal", status=status, cause=sentence(error))
         if session := self._sessions.resume(request.cookies.get(SESSION_COOKIE)):
             asked = _Asked(request, session, Form(), ROOT)
-            with suppress(AttestmemError, SignedOut), self._visit(asked, ANY_ROLE) as visit:
-                return self._render(asked, visit, None, view, status)
-        return rendering.page(view, status, visit=None)
+            with suppress(AttestmemError, SignedOut), self._context(asked, ANY_ROLE) as context:
+                return self._render(asked, context, None, view, status)
+        return rendering.page(view, status, context=None)
 
     def home(self, request: Request, form: Form) -> Response:
-        with self._visit(self._asked(request, form), ANY_ROLE) as visit:
+        with self._context(self._asked(request, form), ANY_ROLE) as context:
             sections = (each for group in self._menu.values() for each in group)
-            return rendering.redirect(ROOT + next(s.path for s in sections if visit.standing.has(*s.roles)))
+            return rendering.redirect(ROOT + next(s.path for s in sections if context.standing.has(*s.roles)))
 
     def show(self, section: Section, page: Page, request: Request, form: Form) -> Response:
         asked = self._asked(request, form)
         try:
-            with self._visit(asked, section.roles) as visit:
-                shown = page.show(visit)
+            with self._context(asked, section.roles) as context:
+                shown = page.show(context)
                 if isinstance(shown, Download):
                     return rendering.attachment(shown)
-                return self._render(asked, visit, section, shown)
+                return self._render(asked, context, section, shown)
         except AttestmemError as error:
             if request.method != "POST" or isinstance(error, Denied):
                 raise
@@ -151,8 +151,8 @@ class Desk:
         asked = self._asked(request, form)
         typed = {name: text.strip() for name, text in form.items() if name not in ("csrf", "keep", "cursor")}
         kept = {name: value for name, value in asked.view().items() if name in form.getlist("keep")}
-        with self._visit(asked, ANY_ROLE) as visit:
-            address = visit.link(urlsplit(asked.origin).path.removeprefix(ROOT), **(typed | kept))
+        with self._context(asked, ANY_ROLE) as context:
+            address = context.link(urlsplit(asked.origin).path.removeprefix(ROOT), **(typed | kept))
         if len(address) > _LONGEST_ADDRESS:
             raise InvalidInput("that is too long to search for. Go back and shorten it")
         return rendering.redirect(address)
@@ -160,8 +160,8 @@ class Desk:
     def act(self, section: Section, action: Action, request: Request, form: Form) -> Response:
         def work() -> Outcome:
             try:
-                with self._visit(asked, section.roles) as visit:
-                    done = action.act(visit)
+                with self._context(asked, section.roles) as context:
+                    done = action.act(context)
                 return Outcome(to=done.to or asked.origin, message=done.message, secret=done.secret)
             except SignedOut:
                 return Outcome(to=SIGN_IN)
@@ -172,7 +172,7 @@ class Desk:
                 return asked.failed(UNEXPECTED)
 
         asked = self._asked(request, form)
-        with self._visit(asked, section.roles):
+        with self._context(asked, section.roles):
             submission = asked.submission()
         self._workshop.start(submission, action.title, asked.origin, work)
         if outcome := submission.outcome(PATIENCE):
@@ -186,9 +186,9 @@ class Desk:
             raise NotFound("this session began no such work")
         if outcome := submission.outcome():
             return _onward(submission, outcome)
-        with self._visit(asked, ANY_ROLE) as visit:
+        with self._context(asked, ANY_ROLE) as context:
             view = View("web/progress", mark=mark, seconds=round(time.time() - mark.began))
-            return self._render(asked, visit, None, view)
+            return self._render(asked, context, None, view)
 
     def sign_out(self, request: Request, form: Form) -> Response:
         self._asked(request, form).session.end()

@@ -9,9 +9,9 @@ from starlette.responses import Response
 from attestmem.config.service import ServiceSettings
 from attestmem.console.web import rendering
 from attestmem.console.web.admission import ANY_ROLE, Admission, standing_of
+from attestmem.console.web.context import ROOT, Form, View, sentence
 from attestmem.console.web.provider import Provider
 from attestmem.console.web.sessions import Browser, Credentials, Sessions
-from attestmem.console.web.visit import ROOT, Form, View, sentence
 from attestmem.ledger.errors import Denied, NotFound, ServiceUnavailable
 
 SESSION_COOKIE, _VISITOR_COOKIE = "attestmem_session", "attestmem_visitor"

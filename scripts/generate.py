@@ -1,0 +1,29 @@
+"""Writes every generated file. A test fails while one is stale."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+from scripts import exports
+
+ROOT = Path(__file__).resolve().parents[1]
+
+
+def _formatted(source: str, name: str) -> str:
+    for step in (["check", "--select", "I", "--fix"], ["format"]):
+        command = [sys.executable, "-m", "ruff", *step, "--quiet", "--stdin-filename", name]
+        source = subprocess.run(
+            command, input=source, cwd=ROOT, capture_output=True, text=True, check=True
+        ).stdout
+    return source
+
+
+def generated() -> dict[str, str]:
+    """Each file's text, by its path in the repository."""
+    return {"app/public.py": _formatted(exports.public_module(), "app/public.py")}
+
+
+if __name__ == "__main__":
+    for name, text in generated().items():
+        (ROOT / name).parent.mkdir(parents=True, exist_ok=True)
+        (ROOT / name).write_text(text, "utf-8")
