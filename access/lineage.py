@@ -101,7 +101,14 @@ class Lineage:
     def successor(self, row: RecordRow) -> str | None:
         """The record that has replaced this one. A value that holds from a later day has none yet."""
         current = self.current(row)
-        return current.id if (current.turn, current.created) > (row.turn, row.created) else None
+        if (current.turn, current.created) > (row.turn, row.created):
+            return current.id
+        return stated[-1].id if (stated := self.replacements(row)) else None
+
+    def replacements(self, row: RecordRow) -> list[RecordRow]:
+        """The visible records that were written with `replaces` naming this one, oldest first."""
+        stated = self.rows(row.replaced_by.split()).values()
+        return sorted(each for each in stated if self.sight.sees_version(each.created))
 
     def versions(self, rows: Sequence[RecordRow]) -> list[list[AnyRow]]:
         """Each record's versions that the sight reaches, oldest first."""
@@ -127,7 +134,7 @@ class Lineage:
             for version in history[which]
         ]
         written = self.contents([version.position for _, version, _ in wanted])
-        readable = self.rows([source for each in written.values() for source in each.derived_from])
+        readable = self.rows([id for each in written.values() for id in (*each.derived_from, *each.replaces)])
         found = []
         for row, version, latest in wanted:
             if (sealed := written.get(version.position)) is not None:
@@ -141,6 +148,7 @@ class Lineage:
                         written_by=names.principal_name(self.reading, version.writer),
                         superseded_by=successor,
                         derived_from=tuple(source for source in sealed.derived_from if source in readable),
+                        replaces=tuple(earlier for earlier in sealed.replaces if earlier in readable),
                     )
                 )
         return found

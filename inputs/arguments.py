@@ -18,6 +18,7 @@ MAX_TEXT = 100_000
 MAX_QUERY = 2_000
 MAX_NOTE = 2_000
 MAX_NAME = 256
+MAX_HEADING = 1_000
 MAX_LINKS = 1_000
 MAX_METADATA_BYTES = 65_536
 MAX_METADATA_DEPTH = 8
@@ -119,6 +120,7 @@ def _check_metadata(given: object) -> dict[str, Any]:
 _STRICT = Field(strict=True)
 Name = Annotated[str, _STRICT, AfterValidator(_check_name)]
 Text = Annotated[str, _STRICT, AfterValidator(lambda value: _check_text(value, MAX_TEXT))]
+Heading = Annotated[str, _STRICT, AfterValidator(lambda value: _check_text(value, MAX_HEADING))]
 QueryText = Annotated[str, _STRICT, AfterValidator(lambda value: _check_text(value, MAX_QUERY))]
 Note = Annotated[str, _STRICT, AfterValidator(lambda value: _check_text(value, MAX_NOTE))]
 Time = Annotated[datetime, BeforeValidator(_read_time), AfterValidator(_to_utc)]
@@ -139,6 +141,7 @@ class Draft(BaseModel):
     text: Text
     subject: Name
     scope: Name = "default"
+    heading: Heading | None = None
     key: Name | None = None
     ref: Name | None = None
     source: Name | None = None
@@ -149,6 +152,7 @@ class Draft(BaseModel):
     metadata: Metadata = Field(default_factory=dict)
     mentions: Names = ()
     derived_from: Names = ()
+    replaces: Names = ()
     idempotency_key: Name | None = None
 
 

@@ -13,7 +13,7 @@ import rfc8785
 from attestmem.ledger.clock import format_micros, to_micros
 from attestmem.ledger.errors import IntegrityError, NewerFormat
 
-FORMAT = 2
+FORMAT = 3
 """The format of what is written today. Every earlier one is still read."""
 SALT_SIZE = 16
 NO_PREVIOUS = "0" * 64

@@ -23,7 +23,7 @@ from attestmem.records.people.neighbours import may_be_theirs
 from attestmem.records.people.register import Identity, identities, merged
 from attestmem.retention.erasure.extent import reach
 
-FIELDS = ("text", "key", "ref", "source", "speaker", "thread", "metadata")
+FIELDS = ("text", "heading", "key", "ref", "source", "speaker", "thread", "metadata")
 """Those that can name someone."""
 
 _PAGE = 1_000

@@ -27,6 +27,7 @@ class PortableRecord(_Part):
     text: str
     subject: str
     scope: str
+    heading: str | None = None
     key: str | None
     ref: str | None
     source: str | None

@@ -24,6 +24,7 @@ class Content(BaseModel):
     text: str
     subject: str
     scope: str = "default"
+    heading: str | None = None
     key: str | None = None
     ref: str | None = None
     source: str | None = None
@@ -34,6 +35,7 @@ class Content(BaseModel):
     metadata: dict[str, JsonValue] = Field(default_factory=dict)
     mentions: tuple[str, ...] = ()
     derived_from: tuple[str, ...] = ()
+    replaces: tuple[str, ...] = ()
     idempotency_key: str | None = None
 
 

@@ -9,7 +9,7 @@ from pydantic import BaseModel, ConfigDict
 from attestmem.access.lineage import Lineage
 from attestmem.access.sight import Sight
 from attestmem.inputs.arguments import RETRY_KEY, Draft
-from attestmem.ledger.errors import Denied, Erased, InvalidInput, NotFound
+from attestmem.ledger.errors import Denied, Erased, ErasureHeld, InvalidInput, NotFound
 from attestmem.projections import tombstones
 from attestmem.projections.content import Sealed
 from attestmem.projections.session import Reading
@@ -67,7 +67,7 @@ def sealed(write: Write, principal: str) -> Sealed:
 def _naming(write: Write) -> Iterator[None]:
     try:
         yield
-    except (Denied, Erased, InvalidInput, NotFound) as error:
+    except (Denied, Erased, ErasureHeld, InvalidInput, NotFound) as error:
         if write.number is not None:
             error.args = (f"Row {write.number}: {error}.",)
         raise
@@ -83,6 +83,20 @@ def require_grants(reading: Reading, sight: Sight, writes: Sequence[Write]) -> N
         with _naming(write):
             if not _may_write(reading, sight, write.draft):
                 raise Denied("this needs a grant to write to the subject and scope")
+
+
+def _require_replaceable(lineage: Lineage, record: Sealed) -> None:
+    """Replacing a record changes what its readers are told, so it takes what correcting that record does."""
+    found = lineage.rows(record.replaces)
+    if len(found) < len(set(record.replaces)):
+        raise NotFound("a record in replaces was not found")
+    for row in found.values():
+        if not lineage.sight.has_grant("write", row.subject, row.scope):
+            raise Denied("this needs a grant to write to the subject and scope of each record in replaces")
+        if row.erasure is not None:
+            raise ErasureHeld("a record in replaces is kept unchanged under a legal hold")
+        if row.subject != names.handle(lineage.reading, "subject", record.subject):
+            raise InvalidInput("a record in replaces has another subject")
 
 
 def _former_write(lineage: Lineage, former: Write | None) -> RecordRow | None:
@@ -124,6 +138,7 @@ def plan_writes(
                 continue
             if len(lineage.rows(record.derived_from)) < len(set(record.derived_from)):
                 raise NotFound("a record in derived_from was not found")
+            _require_replaceable(lineage, record)
             new.append(place)
             first_at.update(dict.fromkeys(addresses, place))
     return WritePlan(new, existing, twins, erased)

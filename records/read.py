@@ -1,7 +1,8 @@
 """Reading records by id or in pages. Each runs under the append lock, so its log entry is exact."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import islice
+from typing import Any
 
 from pydantic import BaseModel, ConfigDict
 from sqlalchemy import ColumnElement, or_, select, true
@@ -9,7 +10,9 @@ from sqlalchemy import ColumnElement, or_, select, true
 from attestmem.access.lineage import Lineage, Record
 from attestmem.access.selection import select_visible
 from attestmem.access.sight import Sight, acting
+from attestmem.inputs.filters import compile_filter
 from attestmem.ledger.errors import NotFound
+from attestmem.projections import content
 from attestmem.projections.session import Reading
 from attestmem.projections.store import Store
 from attestmem.projections.tables import names
@@ -100,14 +103,32 @@ def history_page(store: Store, principal: str, record: str, cursor: str | None, 
     return Page[Record](items=tuple(found), next_cursor=following)
 
 
-def page(store: Store, principal: str, subject: str | None, cursor: str | None, limit: int) -> RecordPage:
+def matching(lineage: Lineage, rows: Iterable[RecordRow], where: Mapping[str, Any]) -> Iterator[RecordRow]:
+    """Of visible rows, those whose latest metadata matches. It is unsealed for this, and is in no index."""
+    test, rest = compile_filter(where), iter(rows)
+    while batch := list(islice(rest, _PAGE)):
+        latest = [versions[-1].position for versions in lineage.versions(batch)]
+        written = content.contents(lineage.reading, latest)
+        yield from (
+            row for row, at in zip(batch, latest, strict=True) if at in written and test(written[at].metadata)
+        )
+
+
+def page(
+    store: Store,
+    principal: str,
+    subject: str | None,
+    where: Mapping[str, Any] | None,
+    cursor: str | None,
+    limit: int,
+) -> RecordPage:
     after = open_cursor(store.ledger.vault, cursor)
     with store.writing() as writing:
         sight = acting(writing, principal)
         lineage = Lineage(writing, sight)
         handle = None if subject is None else names.handle(writing, "subject", subject)
         current = (row for row in visible_rows(writing, sight, handle, after) if not lineage.successor(row))
-        rows = list(islice(current, limit + 1))
+        rows = list(islice(matching(lineage, current, where) if where else current, limit + 1))
         found = lineage.records(rows[:limit])
         asked_about = None if handle == names.UNKNOWN else handle
         log_read(writing, sight, "list", found, subject=asked_about, request=Request(subject=subject))

@@ -13,7 +13,7 @@ from attestmem.projections.tables.names import Known
 from attestmem.projections.tables.record_tables import RecordRow
 from attestmem.projections.tables.records import by_tag
 
-_NOT_CONTENT = {"idempotency_key", "retry", "derived_from"}
+_NOT_CONTENT = {"idempotency_key", "retry", "derived_from", "replaces"}
 _ERASED = (
     "this write repeats a record that was erased. To store it anew, give it another ref or idempotency key"
 )
@@ -25,7 +25,7 @@ def tags(subject: Known, record: Sealed) -> dict[str, str]:
 
 
 def same(one: Sealed, other: Sealed, lineage: Lineage) -> bool:
-    differing = set(one.derived_from) ^ set(other.derived_from)
+    differing = (set(one.derived_from) ^ set(other.derived_from)) | (set(one.replaces) ^ set(other.replaces))
     return one.model_dump(exclude=_NOT_CONTENT) == other.model_dump(exclude=_NOT_CONTENT) and not (
         differing and lineage.rows(list(differing))
     )

@@ -108,7 +108,7 @@ def correct(
     store: Store, models: Models, principal: str, correction: Correction, oversight: Oversight
 ) -> Record:
     if not correction.changes:
-        raise InvalidInput("give text, metadata, mentions or occurred_at")
+        raise InvalidInput("give text, heading, metadata, mentions or occurred_at")
     key = correction.idempotency_key
     retry = () if key is None else ("correction", principal, key)
     while True:

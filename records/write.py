@@ -56,6 +56,7 @@ def _append(
         thread_tag=record.thread and subject.tag("thread", record.thread),
         mentions=tuple(names.register(writing, "subject", name).handle for name in record.mentions),
         derived_from=record.derived_from,
+        replaces=record.replaces,
         **repeats.tags(subject, record),
     )
     entry = writing.append(event, content=Part(slot, record.encode()), vectors=Part(slot, vectors.encode()))
@@ -67,7 +68,9 @@ def _append(
 def _own_write(writing: Writing, sight: Sight, row: RecordRow, record: Sealed) -> Record:
     """The reply to a writer that may not read: what it was told the first time."""
     (first,) = Lineage(writing, replace(sight, until=row.created + 1)).records([row])
-    return first.model_copy(update={"superseded_by": None, "derived_from": record.derived_from})
+    return first.model_copy(
+        update={"superseded_by": None, "derived_from": record.derived_from, "replaces": record.replaces}
+    )
 
 
 def _replies(

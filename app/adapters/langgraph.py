@@ -9,11 +9,11 @@ from typing import Any, Self
 
 from attestmem.access.lineage import Record
 from attestmem.adapters import items
-from attestmem.adapters.filters import compile_filter
 from attestmem.adapters.items import SOURCE, Namespace, Stored
 from attestmem.api.records.facts import MAX_RELATED
 from attestmem.api.records.reads import MAX_LIMIT
 from attestmem.inputs.arguments import MAX_QUERY, MAX_TEXT, Draft, parse_draft
+from attestmem.inputs.filters import compile_filter
 from attestmem.ledger.errors import InvalidInput, ServiceUnavailable
 from attestmem.memory import Memory
 from attestmem.recall.calibration.parameters import Profile

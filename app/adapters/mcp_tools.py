@@ -38,6 +38,7 @@ _ID = "The `id` of a record, from an earlier result."
 _SUBJECT = "Whom the record is about: the exact id of a patient, customer or case."
 _RECEIPT = "The `receipt` of your own recall."
 _RETRY = "Any unique string. Send the same one when you retry, so that nothing is written twice."
+_WHERE = 'Only the records whose metadata matches, as in {"Status": "shipped", "Total": {"$gt": 100}}.'
 _REASON = "Why, in a sentence."
 
 
@@ -149,6 +150,7 @@ TOOLS = (
         "so use `recall` to answer a question. There are more while `next_cursor` is not null.",
         {
             "subject": "Only the records about this subject.",
+            "where": _WHERE,
             "cursor": "The `next_cursor` of the page before.",
             "limit": "The most records in the page.",
         },
@@ -170,6 +172,7 @@ TOOLS = (
             "text": "The fact, as a sentence that stands alone.",
             "subject": _SUBJECT,
             "scope": "The access label that you were granted, such as billing.",
+            "heading": "What the text stands under in its document, such as Prices > Austria.",
             "key": "The name of the fact, such as address or insulin.dose.",
             "ref": "The fact's id in the system that it comes from.",
             "source": "Who or what says so.",
@@ -177,9 +180,10 @@ TOOLS = (
             "thread": "The conversation that it belongs to.",
             "occurred_at": "When it happened, in ISO 8601.",
             "confidence": "How sure the source is, from 0 to 1.",
-            "metadata": "A JSON object to keep with it. It is not searched.",
+            "metadata": "A JSON object to keep with it. `where` filters by it.",
             "mentions": "Other subjects that the text names, so that erasing them erases it too.",
             "derived_from": "The ids of the records that it summarises, so that it goes when they do.",
+            "replaces": "The ids of the subject's records that this one makes out of date.",
             "idempotency_key": _RETRY,
         },
         writes=True,
@@ -193,6 +197,7 @@ TOOLS = (
         {
             "id": _ID,
             "text": "The whole corrected text.",
+            "heading": "The whole corrected heading.",
             "metadata": "The whole corrected JSON object.",
             "mentions": "All the other subjects that the text names.",
             "occurred_at": "When it really happened, in ISO 8601.",

@@ -1,4 +1,4 @@
-"""Bringing the files of a store of format 1 under the log's checks. A crash only delays it."""
+"""Bringing a store of an earlier format up to this one. A crash only delays it."""
 
 from attestmem.ledger.envelope import FORMAT
 from attestmem.ledger.events.upkeep import StoreUpgraded
@@ -18,10 +18,11 @@ def upgrade(store: Store) -> None:
     # 1. Log it first. From here on an earlier release refuses the store, whose files it would misread.
     with store.writing(any_time=True) as writing:
         writing.append(StoreUpgraded(format=FORMAT, finished=False))
-    # 2. Write the directory anew from the log, with each entry authenticated.
-    store.mend_directory()
-    # 3. Record the tombstones, which the log cannot remake, as they are. The anchor's marks follow.
+    # 2. Write the directory of format 1 anew from the log, with each entry authenticated.
+    if begun_in == 1:
+        store.mend_directory()
+    # 3. Record its tombstones, which the log cannot remake, as they are. The anchor's marks follow.
     with store.writing(any_time=True) as writing:
-        if tombstones.recorded(writing) is None:
+        if begun_in == 1 and tombstones.recorded(writing) is None:
             tombstones.salvage(writing, None)
         writing.append(StoreUpgraded(format=FORMAT, finished=True))

@@ -25,6 +25,7 @@ class MemoryWritten(Event):
     thread_tag: str | None = None
     mentions: tuple[str, ...] = ()
     derived_from: tuple[str, ...] = ()
+    replaces: tuple[str, ...] = ()
 
 
 class MemoryCorrected(Event):

@@ -7,7 +7,7 @@ from sqlalchemy import Boolean, Column, Index, Integer, Table, Text
 from attestmem.ledger.storage.schema import Number
 from attestmem.projections.fold import Projection, index_where_set
 
-PROJECTION = Projection("records", layout=2)
+PROJECTION = Projection("records", layout=3)
 
 
 class RecordRow(NamedTuple):
@@ -34,6 +34,8 @@ class RecordRow(NamedTuple):
     """The handles of the subjects that it mentions, with spaces between, as `links` has them."""
     sources: str
     """Likewise, the ids of the records that it derives from."""
+    replaced_by: str = ""
+    """Likewise, those of the records that say they replace it, oldest first, whoever may see them."""
 
 
 records = Table(
@@ -59,6 +61,7 @@ records = Table(
     Column("withdrawn", Number),
     Column("mentions", Text, nullable=False),
     Column("sources", Text, nullable=False),
+    Column("replaced_by", Text, nullable=False),
     Index("records_by_subject", "subject", "created"),
     Index("records_by_writer", "writer", "created"),
     Index("records_by_scope", "scope", "created_at"),

@@ -61,12 +61,15 @@ def linked_to(connection: Connection, targets: Iterable[str]) -> list[RecordRow]
 def _written(connection: Connection, entry: Entry[MemoryWritten]) -> None:
     event, position = entry.event, entry.position
     row = {"id": event.record, "writer": event.by, "created": position, "created_at": entry.time}
-    row |= {"mentions": " ".join(event.mentions), "sources": " ".join(event.derived_from)}
+    row |= {"mentions": " ".join(event.mentions), "sources": " ".join(event.derived_from), "replaced_by": ""}
     _INSERT.run(
         connection, **row, **{name: getattr(event, name) for name in _COPIED}, version=1, position=position
     )
     if targets := {*event.mentions, *event.derived_from}:
         connection.execute(links.insert(), [{"record": event.record, "target": target} for target in targets])
+    if event.replaces:
+        outdated = records.update().where(records.c.id.in_(event.replaces))
+        connection.execute(outdated.values(replaced_by=records.c.replaced_by + f" {event.record}"))
     placement.place(connection, entry, position, 1)
 
 

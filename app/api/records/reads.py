@@ -1,6 +1,8 @@
 """The calls of `Memory` that read records."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any
 
 from attestmem.access.lineage import Record
 from attestmem.api.operation import (
@@ -10,6 +12,7 @@ from attestmem.api.operation import (
     operation,
 )
 from attestmem.inputs.arguments import Name
+from attestmem.inputs.filters import Where
 from attestmem.records import read
 from attestmem.records.pages import Limit, Page
 from attestmem.records.read import RecordPage
@@ -41,25 +44,31 @@ class ReadingCalls(Group):
         self,
         subject: Name | None = None,
         *,
+        where: Where | None = None,
         cursor: Name | None = None,
         limit: Limit = 200,
     ) -> RecordPage:
-        """One page of the current records that the caller may see, in order of writing."""
-        return read.page(self._store, self._principal, subject, cursor, limit)
+        """One page of the current records that the caller may see, in order of writing.
+
+        `where` keeps those whose metadata matches, as in `{"Status": "shipped", "Total": {"$gt": 100}}`.
+        """
+        return read.page(self._store, self._principal, subject, where, cursor, limit)
 
     @composite
-    def records(self, subject: str | None = None) -> Iterator[Record]:
+    def records(self, subject: str | None = None, *, where: dict[str, Any] | None = None) -> Iterator[Record]:
         """Every current record that the caller may see.
 
-        With `subject`, only that one's. They come in order of writing, and each page is logged when it is
-        reached. Without a grant there is nothing to see, and no error.
+        With `subject`, only that one's, and with `where`, only those whose metadata matches. They come in
+        order of writing, and each page is logged when it is reached. Without a grant there is nothing to see,
+        and no error.
         """
-        return self._pages(subject, self._withdrawals(), self.records_page(subject))
+        fetch = partial(self.records_page, subject, where=where)
+        return self._pages(fetch, self._withdrawals(), fetch())
 
     def _withdrawals(self) -> int:
         return self._local.store.withdrawals if self._local else 0
 
-    def _pages(self, subject: str | None, seen: int, page: RecordPage) -> Iterator[Record]:
+    def _pages(self, fetch: Callable[..., RecordPage], seen: int, page: RecordPage) -> Iterator[Record]:
         cursor: str | None = None
         given: set[str] = set()
         while True:
@@ -73,4 +82,4 @@ class ReadingCalls(Group):
                 if page.next_cursor is None:
                     return
                 cursor, given = page.next_cursor, set()
-            seen, page = self._withdrawals(), self.records_page(subject, cursor=cursor)
+            seen, page = self._withdrawals(), fetch(cursor=cursor)

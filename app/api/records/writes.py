@@ -14,6 +14,7 @@ from attestmem.api.operation import (
 )
 from attestmem.inputs.arguments import (
     Draft,
+    Heading,
     ImportRow,
     Links,
     Metadata,
@@ -59,6 +60,7 @@ class WritingCalls(Group):
         *,
         subject: Name,
         scope: Name | None = "default",
+        heading: Heading | None = None,
         key: Name | None = None,
         ref: Name | None = None,
         source: Name | None = None,
@@ -69,6 +71,7 @@ class WritingCalls(Group):
         metadata: Metadata | None = None,
         mentions: Links | None = None,
         derived_from: Links | None = None,
+        replaces: Links | None = None,
         idempotency_key: Name | None = None,
     ) -> Record:
         """Store a record. It is durable and recallable when this returns.
@@ -79,12 +82,16 @@ class WritingCalls(Group):
         record in `derived_from`. Repeating a `ref` or an `idempotency_key` with the same content gives the
         stored record.
 
+        `heading` is what the text stands under, as in "Prices > Austria". It is searched, judged and shown
+        with the text. `replaces` names records of the same subject that this one outdates. They stay stored,
+        and naming one takes what `correct` does.
+
         Raises `Denied` without a grant to write, `InvalidInput` for a repeat with other content, `Erased` for
         a repeat of an erased record, `NotFound` for an unknown id in `derived_from`, and `ModelMismatch` if
         the store has another embedder.
         """
         given = {name: value for name, value in locals().items() if name != "self" and value is not None}
-        given |= {"mentions": tuple(mentions or ()), "derived_from": tuple(derived_from or ())}
+        given |= {name: tuple(given.get(name, ())) for name in ("mentions", "derived_from", "replaces")}
         draft = Draft.model_construct(**given)  # The annotations above have checked each field.
         return write.remember(self._store, self._runtime.models, self._principal, [Write(draft)])[0]
 
@@ -125,6 +132,7 @@ class WritingCalls(Group):
         *,
         expected_version: Version | None = None,
         idempotency_key: Name | None = None,
+        heading: Heading | None = None,
         metadata: Metadata | None = None,
         mentions: Links | None = None,
         occurred_at: Time | None = None,
@@ -132,16 +140,16 @@ class WritingCalls(Group):
     ) -> Record:
         """Write a record's next version, and give it. The earlier ones stay in its history.
 
-        Each of `text`, `metadata`, `mentions` and `occurred_at` that is given replaces the old value whole,
-        and `reason` is kept with the version. Someone who is taken out of `mentions` is still in the earlier
-        versions, so their erasure still takes the record. A privacy officer needs no grant while a request
-        to rectify the record is open.
+        Each of `text`, `heading`, `metadata`, `mentions` and `occurred_at` that is given replaces the old
+        value whole, and `reason` is kept with the version. Someone who is taken out of `mentions` is still in
+        the earlier versions, so their erasure still takes the record. A privacy officer needs no grant while
+        a request to rectify the record is open.
 
         Raises `VersionConflict` if the record is no longer at `expected_version`, `NotFound` if the caller
         cannot read it, `Denied` without a grant to write, and `ErasureHeld` if it waits for its erasure.
         Repeating an `idempotency_key` gives the version that it made.
         """
-        given = {"text": text, "metadata": metadata, "occurred_at": occurred_at}
+        given = {"text": text, "heading": heading, "metadata": metadata, "occurred_at": occurred_at}
         changes: dict[str, Any] = {name: value for name, value in given.items() if value is not None}
         if mentions is not None:
             changes["mentions"] = tuple(mentions)

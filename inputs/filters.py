@@ -1,12 +1,14 @@
-"""LangGraph's filters on an item's value, which compare as in its SQLite store."""
+"""Filters on metadata, and on a LangGraph item's value. They compare as in LangGraph's SQLite store."""
 
 import json
 import operator
 import re
 from collections.abc import Callable, Mapping
-from typing import Any
+from typing import Annotated, Any
 
-from attestmem.inputs.arguments import MAX_METADATA_DEPTH
+from pydantic import AfterValidator
+
+from attestmem.inputs.arguments import MAX_METADATA_DEPTH, Metadata
 from attestmem.ledger.errors import InvalidInput
 
 Test = Callable[[Any], bool]
@@ -79,3 +81,11 @@ def compile_filter(wanted: Mapping[str, Any]) -> Test:
     if not isinstance(wanted, Mapping):
         raise InvalidInput("a filter must be a mapping of fields")
     return _fields(wanted, 0)
+
+
+def _checked(wanted: dict[str, Any]) -> dict[str, Any]:
+    compile_filter(wanted)
+    return wanted
+
+
+Where = Annotated[Metadata, AfterValidator(_checked)]
