@@ -3,40 +3,21 @@
 import logging
 import os
 import sys
+from importlib import import_module
+from pkgutil import iter_modules
 from typing import Annotated
 
 import typer
 
-from attestmem.cli.common import printable
-from attestmem.cli.engineer import agents, demo, quality, records
-from attestmem.cli.officer import audit, erasure, notices
-from attestmem.cli.owner import access, database, maintenance, rebuild, repair, server
+from attestmem.cli.declare import TOPICS, app
+from attestmem.cli.output import printable
 from attestmem.ledger.errors import AttestmemError, InvalidInput
 
-app = typer.Typer(
-    help="Memory for AI agents that says when it does not know, forgets when it must, and proves both.",
-    no_args_is_help=True,
-    add_completion=False,
-    context_settings={"help_option_names": ["--help", "-h"]},
-    # A traceback with locals would print records.
-    pretty_exceptions_enable=False,
-)
-for _module in (
-    demo,
-    records,
-    access,
-    erasure,
-    notices,
-    audit,
-    quality,
-    rebuild,
-    repair,
-    maintenance,
-    server,
-    database,
-    agents,
-):
-    _module.register(app)
+# Importing a module declares its commands.
+for _topic in TOPICS:
+    _module = import_module(f"{__name__}.{_topic}")
+    for _inner in iter_modules(getattr(_module, "__path__", [])):
+        import_module(f"{_module.__name__}.{_inner.name}")
 
 
 def _version(wanted: bool) -> None:

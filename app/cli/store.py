@@ -7,6 +7,7 @@ from contextlib import ExitStack, contextmanager
 from functools import cache, partial
 from pathlib import Path
 
+from attestmem.cli.options import DEFAULT_STORE
 from attestmem.client import local_socket
 from attestmem.ledger.errors import InvalidInput, MasterKeyError, StoreLocked
 from attestmem.memory import Memory, folder_at
@@ -57,7 +58,7 @@ def _in_folder(folder: Path, resources: ExitStack, *, create: bool, embedded: bo
 
 
 @contextmanager
-def reached(store: Path | None, default: Path, *, create: bool, embedded: bool) -> Iterator[Memory]:
+def reached(store: Path | None, *, create: bool, embedded: bool) -> Iterator[Memory]:
     with ExitStack() as resources:
         if url := _remote_url(store):
             if embedded:
@@ -66,6 +67,6 @@ def reached(store: Path | None, default: Path, *, create: bool, embedded: bool) 
                 raise InvalidInput("ATTESTMEM_URL is set, so ATTESTMEM_TOKEN must hold a token")
             memory = Memory.connect(url, token=token)
         else:
-            folder = folder_at(store or default)
+            folder = folder_at(store or DEFAULT_STORE)
             memory = _in_folder(folder, resources, create=create, embedded=embedded)
         yield resources.enter_context(memory)

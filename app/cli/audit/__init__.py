@@ -1,0 +1,1 @@
+"""The commands that read the trail, and write and verify reports."""

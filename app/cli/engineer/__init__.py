@@ -1,1 +1,0 @@
-"""The commands of those who build an agent on the store."""

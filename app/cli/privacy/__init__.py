@@ -1,0 +1,1 @@
+"""The commands that erase, and answer people's requests."""

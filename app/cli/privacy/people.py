@@ -1,0 +1,80 @@
+"""The commands for the register of people."""
+
+from typing import TYPE_CHECKING, Annotated
+
+from attestmem.cli.declare import Output, Shared, check, command
+from attestmem.cli.options import Subject, argument, flag, option
+from attestmem.cli.output import one_line
+
+if TYPE_CHECKING:
+    from attestmem.memory import Memory
+    from attestmem.records.people.register import Person
+
+
+def _person_text(person: "Person") -> str:
+    known = {"Also stored as": person.subjects[1:], "Names": person.names, "Identifiers": person.identifiers}
+    lines = [f"  {label}: {'; '.join(map(one_line, values))}" for label, values in known.items() if values]
+    return "\n".join([one_line(person.subject), *lines])
+
+
+@command("people register")
+def register(
+    shared: Shared,
+    subject: Subject,
+    name: Annotated[list[str] | None, option("A name that they go by. Repeatable.")] = None,
+    identifier: Annotated[
+        list[str] | None, option("An e-mail address, phone number, IBAN or the like. Repeatable.")
+    ] = None,
+    replace: Annotated[bool, flag("--replace", "Drop those registered before.")] = False,
+) -> Output:
+    """Add names and identifiers to a subject."""
+    names, identifiers = name or [], identifier or []
+    check("people.register", subject, names=names, identifiers=identifiers)
+    with shared.open(create=bool(names or identifiers)) as memory:
+        memory.people.register(subject, names=names, identifiers=identifiers, replace=replace)
+    return {"subject": subject}, "Registered."
+
+
+@command("people show")
+def show(memory: "Memory", subject: Subject) -> Output:
+    """Show the person behind a subject."""
+    person = memory.people.get(subject)
+    return person, _person_text(person)
+
+
+@command("people find")
+def find(
+    memory: "Memory",
+    text: Annotated[str, argument("A name, an identifier or a subject, as it was written to you.")],
+    limit: Annotated[int, option("The most people to show.")] = 20,
+) -> Output:
+    """List the people whom a name or an identifier may mean, closest first."""
+    found = memory.people.find(text, limit=limit)
+    lines = [
+        f"{_person_text(each)}\n  Found by {each.why.replace('_', ' ')}: {one_line(each.matched)}"
+        for each in found
+    ]
+    if len(found) == limit:
+        lines.append("There may be more. Raise --limit, or give more of the name.")
+    return found, "\n".join(lines) or "No one is known by this."
+
+
+@command("people link")
+def link(
+    memory: "Memory", subject: Subject, other: Annotated[str, argument("Another of their subjects.", "OTHER")]
+) -> Output:
+    """Say that two subjects are one person, whom requests, holds and erasures then reach under both."""
+    memory.people.link(subject, other)
+    person = memory.people.get(subject)
+    return person, _person_text(person)
+
+
+@command("people unlink")
+def unlink(
+    memory: "Memory",
+    subject: Subject,
+    other: Annotated[str | None, argument("The other end of the link.", "[OTHER]")] = None,
+) -> Output:
+    """Undo a link or, without OTHER, part the subject from all the rest."""
+    memory.people.unlink(subject, other)
+    return {"subject": subject, "other": other}, "Unlinked."

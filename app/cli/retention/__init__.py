@@ -1,0 +1,1 @@
+"""The commands that say how long records are kept."""

@@ -1,0 +1,1 @@
+"""The commands that back up, mend and upgrade a store."""
