@@ -128,7 +128,6 @@ def test_a_release_asks_first_on_a_terminal(tmp_path):
     ).json()["id"]
     attestmem("erase", "--subject", "Annika", "--yes")
     with (
-        mock.patch("attestmem.cli.officer.retention.on_terminal", return_value=True),
         mock.patch("attestmem.cli.prompts.on_terminal", return_value=True),
         mock.patch("sys.stdin.readline", side_effect=["n", "y"]),
     ):

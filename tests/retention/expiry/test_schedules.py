@@ -200,7 +200,6 @@ def test_fulfilling_a_request_inside_the_minimum_asks_for_a_reason_or_warns(tmp_
         )
     assert "with no --reason" in attestmem("request", "fulfil", requests[0], "--yes").err
     with (
-        mock.patch("attestmem.cli.officer.retention.on_terminal", return_value=True),
         mock.patch("attestmem.cli.prompts.on_terminal", return_value=True),
         mock.patch("sys.stdin.readline", side_effect=["Court order", "y"]),
     ):
