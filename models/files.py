@@ -8,16 +8,14 @@ import sys
 from pathlib import Path
 
 from attestmem.ledger.errors import ServiceUnavailable
-from attestmem.models.pins import (
-    CHANGES,
-    PINNED,
-    TOKENIZERS,
-)
+from attestmem.models.pins import CHANGES, PINNED
 from attestmem.models.roles import ModelRole
 
 # Raise this whenever `graph.build` changes, so that cached graphs are built again.
 _GRAPH_VERSION = 2
 _MODEL = ("config.json", "model.safetensors")
+# Older RoBERTa models have the second form.
+_TOKENIZERS = (("tokenizer.json",), ("vocab.json", "merges.txt"))
 _NEEDED = "config.json, model.safetensors, and tokenizer.json or vocab.json with merges.txt"
 _POOLING = "1_Pooling/config.json"
 
@@ -115,7 +113,7 @@ def tokenizer_json(source: Path) -> bytes:
 
 def _files(folder: Path) -> tuple[str, ...]:
     """The files that make up the model, or none if any is missing."""
-    forms = ((*_MODEL, *tokenizer) for tokenizer in TOKENIZERS)
+    forms = ((*_MODEL, *tokenizer) for tokenizer in _TOKENIZERS)
     return next((files for files in forms if all((folder / file).is_file() for file in files)), ())
 
 
@@ -162,7 +160,7 @@ def _download(name: str, role: ModelRole) -> Path:
         folder = Path(hf_hub_download(name, _MODEL[0], revision=revision)).parent
         if role == "embedder" and not pin:
             fetch_if_there(_POOLING, folder.name)
-        tokenizer = pin.tokenizer if pin else TOKENIZERS[not fetch_if_there("tokenizer.json", folder.name)]
+        tokenizer = _TOKENIZERS[not fetch_if_there("tokenizer.json", folder.name)]
         for file in (*tokenizer, _MODEL[1]):
             hf_hub_download(name, file, revision=folder.name)
     except Exception as error:

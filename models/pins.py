@@ -3,14 +3,11 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-# Older RoBERTa models have the second form.
-TOKENIZERS = (("tokenizer.json",), ("vocab.json", "merges.txt"))
 CHANGES = Path(__file__).with_name("changes")
 
 DEFAULT_EMBEDDER = "sentence-transformers/all-MiniLM-L6-v2"
 DEFAULT_RERANKER = "cross-encoder/ms-marco-MiniLM-L6-v2"
 DEFAULT_READER = "cross-encoder/nli-deberta-v3-base"
-SQUAD_READER = "deepset/roberta-base-squad2"
 MULTILINGUAL_EMBEDDER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 MULTILINGUAL_RERANKER = "cross-encoder/mmarco-mMiniLMv2-L12-H384-v1"
 MULTILINGUAL_READER = "MoritzLaurer/mDeBERTa-v3-base-mnli-xnli"
@@ -28,7 +25,6 @@ class Pin:
     revision: str
     digest: str
     change: str | None = None
-    tokenizer: tuple[str, ...] = TOKENIZERS[0]
 
 
 PINNED = {
@@ -45,11 +41,6 @@ PINNED = {
         "6c749ce3425cd33b46d187e45b92bbf96ee12ec7",
         "4d0a173f185f705547332dfc11f14d20647063011a45b48e032f970c92c95226",
         "reader.safetensors",
-    ),
-    SQUAD_READER: Pin(
-        "adc3b06f79f797d1c575d5479d6f5efe54a9e3b4",
-        "1badd629ae87d786c6da9f12985c780da24a23b4e2d7a29c100df49f08c9e052",
-        tokenizer=TOKENIZERS[1],
     ),
     MULTILINGUAL_EMBEDDER: Pin(
         "e8f8c211226b894fcb81acc59f3b34ba3efd5f42",

@@ -5,7 +5,7 @@ python -m training.compare
 
 import random
 
-from attestmem.models.pins import DEFAULT_EMBEDDER, DEFAULT_READER, DEFAULT_RERANKER, SQUAD_READER
+from attestmem.models.pins import DEFAULT_EMBEDDER, DEFAULT_READER, DEFAULT_RERANKER
 from training import kept_out
 from training.fitting import fit, likeness, network_of
 from training.measure import figures, rescore, shortlist
@@ -18,7 +18,7 @@ _CANDIDATES = (
     Recipe("cross-encoder/ms-marco-MiniLM-L12-v2", rate=2e-3),
     Recipe("cross-encoder/nli-MiniLM2-L6-H768"),
     Recipe("deepset/tinyroberta-squad2", spans=True),
-    Recipe(SQUAD_READER, spans=True),
+    Recipe("deepset/roberta-base-squad2", spans=True),
     Recipe("cross-encoder/nli-deberta-v3-xsmall", rate=2e-3, passage_first=True),
     Recipe(DEFAULT_READER, passage_first=True),
 )

@@ -25,7 +25,7 @@ from attestmem.recall.calibration.parameters import (
     Calibration,
     Profile,
     TradeOff,
-    default_calibration,
+    shipped,
     shipped_for,
 )
 from attestmem.recall.fitting import evaluation, fit
@@ -146,7 +146,7 @@ class CalibratingCalls(Group):
         examples = make_examples(
             self._store, models, self._principal, asked, profile, languages, self._progress
         )
-        start = shipped_for(profile, models.digests(profile)) or default_calibration(profile, languages)
+        start = shipped_for(profile, models.digests(profile)) or shipped(profile, languages)
         return examples, fit.Prior(start.combiner)
 
     @operation("calibration", OVERSEERS, repeatable=True)

@@ -24,7 +24,7 @@ from attestmem.projections.calls import stated
 from attestmem.projections.session import Reading
 from attestmem.projections.tables import names
 from attestmem.projections.tables.reads import reads
-from attestmem.recall.calibration.parameters import PROFILES, Profile, default_calibration, shipped_for
+from attestmem.recall.calibration.parameters import PROFILES, Profile, shipped, shipped_for
 from attestmem.recall.calibration.profiles import calibration_in_force
 from attestmem.records import processing_register
 from attestmem.records.people.register import identities
@@ -110,7 +110,7 @@ def _was_erased(reading: Reading, name: str) -> bool:
 
 
 def _shipped_accuracy(models: Models, profile: Profile) -> Accuracy:
-    fit = shipped_for(profile, models.digests(profile)) or default_calibration(profile)
+    fit = shipped_for(profile, models.digests(profile)) or shipped(profile)
     return Accuracy.model_validate_json(fit.model_dump_json())
 
 

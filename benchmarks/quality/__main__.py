@@ -9,7 +9,7 @@ import os
 import sys
 from pathlib import Path
 
-from attestmem.recall.calibration.parameters import Calibration, Profile, default_calibration
+from attestmem.recall.calibration.parameters import Calibration, Profile, shipped
 from attestmem.recall.fitting import metrics
 from attestmem.recall.fitting.evaluation import Trial
 from attestmem.recall.gate.plan import plan
@@ -56,7 +56,7 @@ def figures(trials: list[Trial], *, gated: bool) -> dict[str, object]:
 
 
 def systems(models: CachingModels) -> dict[str, Calibration | None]:
-    return {"Cosine": None, **{each: default_calibration(each, models.languages) for each in PROFILES}}
+    return {"Cosine": None, **{each: shipped(each, models.languages) for each in PROFILES}}
 
 
 def compared(data: Bench, models: CachingModels, asked: list[Asked]) -> dict[str, dict[str, object]]:

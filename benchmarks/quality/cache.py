@@ -16,18 +16,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from attestmem.models.inference import Models, ReaderAnswer, Relevance
-from attestmem.models.pins import MULTILINGUAL, SQUAD_READER
-from attestmem.recall.calibration.parameters import Languages, ShippedModels
+from attestmem.models.pins import MULTILINGUAL
+from attestmem.recall.calibration.parameters import Languages
 
-_NAMES = {"english": {}, "multilingual": MULTILINGUAL, "squad_reader": {"reader": SQUAD_READER}}
+_NAMES = {"english": {}, "multilingual": MULTILINGUAL}
 
 
 class CachingModels(Models):
     """With a `path`, scores are kept between runs; delete the file after changing how a model is run."""
 
-    def __init__(self, path: Path | None = None, models: ShippedModels = "english") -> None:
-        super().__init__(**_NAMES[models])
-        self.languages: Languages = "multilingual" if models == "multilingual" else "english"
+    def __init__(self, path: Path | None = None, languages: Languages = "english") -> None:
+        super().__init__(**_NAMES[languages])
+        self.languages = languages
         self._db = sqlite3.connect(path or ":memory:", timeout=60, check_same_thread=False)
         self._db.executescript(
             "PRAGMA journal_mode=WAL; PRAGMA synchronous=OFF;"

@@ -1,6 +1,6 @@
 """Fits the shipped calibrations on the kept-out fitting cases, and writes them to recall/calibration/.
 
-python -m benchmarks.quality.defaults [--models english|multilingual|squad_reader] [--cache FILE]
+python -m benchmarks.quality.defaults [--models english|multilingual] [--cache FILE]
 """
 
 import argparse
@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import get_args
 
 from attestmem.ledger.events.log import OWNER
-from attestmem.recall.calibration.parameters import Combiner, Profile, ShippedModels
+from attestmem.recall.calibration.parameters import Combiner, Languages, Profile
 from attestmem.recall.fitting.examples import make_examples
 from attestmem.recall.fitting.fit import Prior, fit, train
 from attestmem.recall.fitting.questions import distinct
@@ -45,7 +45,7 @@ def examples_of(group: Group, models: CachingModels, profile: Profile) -> list[E
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--models", choices=get_args(ShippedModels), default="english")
+    parser.add_argument("--models", choices=get_args(Languages), default="english")
     parser.add_argument("--cache", type=Path, help="keep model scores in this file between runs")
     options = parser.parse_args()
     models = CachingModels(options.cache, options.models)
@@ -53,8 +53,6 @@ def main() -> None:
     (FOLDER / options.models).mkdir(exist_ok=True)
     for profile, tolerance in TOLERANCES.items():
         if profile == "fast":
-            if options.models == "squad_reader":
-                continue
             own = examples_of("fitting", models, profile)
         weights = train(own, PRIOR)
         if options.models == "multilingual" and profile != "fast":

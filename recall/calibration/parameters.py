@@ -14,8 +14,6 @@ from attestmem.ledger.errors import InvalidInput
 Profile = Literal["careful", "strict", "fast"]
 PROFILES: tuple[Profile, ...] = get_args(Profile)
 Languages = Literal["english", "multilingual"]
-# The last is the English models with the first release's reader, which a store's settings may still name.
-ShippedModels = Literal["english", "multilingual", "squad_reader"]
 
 # Raise this whenever a signal's meaning changes: weights fitted on the old signals no longer apply.
 SIGNAL_SET = 2
@@ -87,22 +85,16 @@ class Calibration(_Frozen):
     trade_off: tuple[TradeOff, ...] = ()
 
 
-def default_calibration(profile: Profile, languages: Languages = "english") -> Calibration:
-    return shipped(profile, languages)
-
-
 @cache
-def shipped(profile: Profile, models: ShippedModels) -> Calibration:
+def shipped(profile: Profile, languages: Languages = "english") -> Calibration:
     if profile not in PROFILES:
         raise InvalidInput(f"The profile must be one of {', '.join(PROFILES)}.")
-    # `fast` has no reader.
-    folder = "english" if (profile, models) == ("fast", "squad_reader") else models
     return Calibration.model_validate_json(
-        files(__package__).joinpath(f"{folder}/{profile}.json").read_bytes()
+        files(__package__).joinpath(f"{languages}/{profile}.json").read_bytes()
     )
 
 
 def shipped_for(profile: Profile, digests: Mapping[str, str]) -> Calibration | None:
     """The shipped fit that was made with these very models, if there is one."""
-    fits = (shipped(profile, models) for models in get_args(ShippedModels))
+    fits = (shipped(profile, languages) for languages in get_args(Languages))
     return next((each for each in fits if each.digests == digests), None)

@@ -55,10 +55,11 @@ def _load(reading: Reading, profile: Profile, digests: dict[str, str]) -> InForc
         and last.digests["embedder"] == digests["embedder"]
     ):
         # A store with models of its own goes on recalling after an upgrade, as carefully as it can.
-        fitting, last = shipped(profile, "squad_reader"), last.model_copy(update={"tolerance": 0.0})
+        fitting, last = shipped(profile, last.languages), last.model_copy(update={"tolerance": 0.0})
     if fitting is None:
         raise ModelMismatch(
-            f"the {profile} profile has no calibration for the configured models. Run {command}"
+            f"the {profile} profile has no calibration for the configured models. Run {command}, or remove "
+            "their names from the store's configuration to use the default ones"
         )
     if last is None:
         return InForce(0, fitting)

@@ -6,14 +6,12 @@ would. In `Mrs Keller`, `Schwester Rosa` and `Rosa Kellers Antrag` none does.
 
 from collections.abc import Sequence
 
+from attestmem.inputs.titles import TITLES
 from attestmem.records.people import spelling
 from attestmem.records.people.labels import Spot
 from attestmem.records.people.spelling import Word
 
-_TITLES = """mr mrs ms miss mx dr doctor prof professor sir dame madam dear patient client customer family
-    frau herr herrn familie patientin kunde kundin liebe lieber madame mademoiselle monsieur mme mlle famille
-    senor senora senorita sr sra srta don dona familia signor signora signorina sig dott famiglia
-    meneer mevrouw heer dhr mevr mw pan pana panu panem pani pania"""
+_TITLES = {word.plain for titles in TITLES.values() for word in spelling.words(titles)}
 _LONGEST_ENDING = 3
 
 
@@ -26,7 +24,7 @@ def _in_order(name: str) -> list[str]:
 def _is_another_name(word: Word, own: Sequence[str]) -> bool:
     plain = spelling.stem(word.plain)
     inflected = any(plain.startswith(each) and len(plain) - len(each) <= _LONGEST_ENDING for each in own)
-    return word.written[0].isupper() and not inflected and word.plain not in _TITLES.split()
+    return word.written[0].isupper() and not inflected and word.plain not in _TITLES
 
 
 def _joined(text: str, left: Word, right: Word) -> bool:

@@ -22,7 +22,7 @@ from attestmem import (
     Unavailable,
 )
 from attestmem.access.sight import sight_of
-from attestmem.recall.calibration.parameters import default_calibration
+from attestmem.recall.calibration.parameters import shipped
 from attestmem.recall.calibration.profiles import set_calibration
 from attestmem.recall.corpus import VisibleCorpus
 from support.standin import StandInModels
@@ -315,9 +315,7 @@ def test_another_embedder_is_refused_until_reembedded_and_calibrated(memory, ope
     assert (changed.reembed(), changed.reembed()) == (3, 0)
     with pytest.raises(ModelMismatch, match="attestmem calibrate"):
         changed.recall(DOSE)
-    refitted = default_calibration("careful").model_copy(
-        update={"digests": NarrowModels().digests("careful")}
-    )
+    refitted = shipped("careful").model_copy(update={"digests": NarrowModels().digests("careful")})
     with changed._store.writing() as writing:
         set_calibration(writing, "owner", refitted)
     assert changed.erase(subject="bo").vectors_found_before == 1

@@ -8,6 +8,7 @@ from importlib.resources import files
 from typing import NamedTuple
 
 from attestmem.inputs.languages import language_of, stop_words
+from attestmem.inputs.titles import TITLES
 from attestmem.inputs.words import UNSPACED, fold, words
 
 _TOKEN = re.compile(rf"[{UNSPACED}]+|\d+(?:[.,]\d+)*|[^\s\d!-/:-@\[-`{{-¿‐-‧　-〿！-？،؟।{UNSPACED}]+")
@@ -26,8 +27,9 @@ class Token(NamedTuple):
 
 @cache
 def grammar(language: str, *classes: str) -> frozenset[str]:
-    """The words of these classes of grammar.json: question words, pronouns, titles and the like."""
+    """The words of these classes of grammar.json: question words, pronouns and the like; or `titles`."""
     listed = json.loads(files(__package__).joinpath("grammar.json").read_bytes())[language]
+    listed["titles"] = TITLES.get(language, "")
     return frozenset(word for name in classes for word in words(listed[name]))
 
 

@@ -11,7 +11,7 @@ from attestmem.audit.report.figures import endings
 from attestmem.audit.report.tables import QUERIES
 from attestmem.audit.verify.offline import verify_offline
 from attestmem.audit.wording import ENDINGS
-from attestmem.recall.calibration.parameters import default_calibration
+from attestmem.recall.calibration import parameters
 from attestmem.recall.calibration.profiles import set_calibration
 from attestmem.retention.expiry.policy import Policy
 from support.month import CHANCES
@@ -118,7 +118,7 @@ def test_a_name_stays_text_in_a_spreadsheet_and_whole_in_json(memory, tmp_path):
 
 
 def test_the_system_card_declares_the_calibration_in_force_at_the_periods_end(open_memory, clock, tmp_path):
-    memory, shipped = open_memory(clock=clock), default_calibration("careful")
+    memory, shipped = open_memory(clock=clock), parameters.shipped("careful")
     clock.advance(days=2)
     with memory._store.writing() as writing:
         set_calibration(writing, "owner", shipped.model_copy(update={"unsupported_rate": 0.0123}))

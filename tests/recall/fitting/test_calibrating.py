@@ -8,8 +8,7 @@ import pytest
 
 from attestmem import Found
 from attestmem.ledger.errors import CalibrationError, Denied, InvalidInput, ModelMismatch, ServiceUnavailable
-from attestmem.models.inference import Models
-from attestmem.recall.calibration.parameters import PROFILES, default_calibration
+from attestmem.recall.calibration.parameters import shipped
 from attestmem.recall.calibration.profiles import set_calibration
 from support.commands import run
 from support.standin import StandInModels
@@ -60,13 +59,17 @@ def test_another_model_is_refused_until_it_is_calibrated(filled, open_memory):
     assert memory.recall(QUESTIONS[0]["question"]).answerable
 
 
-@pytest.mark.parametrize("profile", PROFILES)
-def test_a_store_that_names_the_first_release_s_reader_needs_no_calibrating(filled, open_memory, profile):
+def test_a_store_that_names_an_unfitted_reader_opens_whole_and_says_what_to_run(
+    filled, open_memory
+):
     filled.close()
-    digests = Models(reader="deepset/roberta-base-squad2").digests(profile)
-    memory = open_memory(models=StandInModels(digests))
-    assert (memory.calibration(profile).digests, memory.calibration(profile).notice) == (digests, None)
-    assert memory.recall(RECORDS[0]["text"], subject="shed-a", profile=profile).answerable
+    # The digest of deepset/roberta-base-squad2, which a store's configuration may still name.
+    reader = "1badd629ae87d786c6da9f12985c780da24a23b4e2d7a29c100df49f08c9e052"
+    memory = open_memory(models=StandInModels({"reader": reader}))
+    assert len(list(memory.records())) == len(RECORDS)
+    assert memory.recall(RECORDS[0]["text"], subject="shed-a", profile="fast").answerable
+    with pytest.raises(ModelMismatch, match=r"attestmem calibrate .* or remove their names"):
+        memory.recall(RECORDS[0]["text"], subject="shed-a")
 
 
 def test_a_calibration_that_is_refused_changes_nothing(filled):
@@ -89,7 +92,7 @@ def test_a_preview_shows_the_trade_off_and_what_is_missing_and_changes_nothing(f
     assert filled.calibration().version == 0
     fitted = filled.calibrate(QUESTIONS, max_unsupported=0.1)
     assert fitted.threshold == rows[0.1].threshold
-    assert fitted.combiner.weights == default_calibration("careful").combiner.weights
+    assert fitted.combiner.weights == shipped("careful").combiner.weights
     filled.close()
     (path := tmp_path / "questions.json").write_text(json.dumps(QUESTIONS))
     assert "needs 66 more questions" in run("calibrate", path, "--store", folder, "--dry-run").out
@@ -100,13 +103,13 @@ def test_a_preview_shows_the_trade_off_and_what_is_missing_and_changes_nothing(f
 def test_a_calibration_on_earlier_signals_gives_way_to_one_no_looser_and_says_so(
     filled, caplog, tolerance, threshold
 ):
-    shipped = default_calibration("careful")
+    default = shipped("careful")
     earlier = {"signal_set": 1, "tolerance": tolerance, "threshold": threshold, "trade_off": ()}
     with filled._store.writing() as writing:
-        set_calibration(writing, "owner", shipped.model_copy(update=earlier))
+        set_calibration(writing, "owner", default.model_copy(update=earlier))
     entry = filled.audit.recall(filled.recall("Where is the lawnmower?").receipt)
     assert entry.outcome == "no_match"
-    assert entry.threshold > shipped.threshold
+    assert entry.threshold > default.threshold
     assert entry.threshold >= threshold
     notice = filled.calibration().notice
     assert "attestmem calibrate" in notice

@@ -8,7 +8,7 @@ import pytest
 from attestmem import Memory, verify_offline
 from attestmem.ledger.errors import ModelMismatch
 from attestmem.models.pins import MULTILINGUAL
-from attestmem.recall.calibration.parameters import PROFILES, default_calibration
+from attestmem.recall.calibration.parameters import PROFILES, shipped
 from support import bytescan
 from support.commands import run
 from support.standin import CredulousModels
@@ -63,7 +63,7 @@ def test_each_language_is_answered_and_refused(store, record, answerable, unansw
 
 @pytest.mark.parametrize("profile", PROFILES)
 def test_each_profile_has_a_calibration_of_its_own(store, profile):
-    assert store.calibration(profile).digests != default_calibration(profile).digests
+    assert store.calibration(profile).digests != shipped(profile).digests
     asked = ("Wie viel beträgt die Miete?", "Wer hat das Auto repariert?")
     assert answers(store, "Die Miete beträgt 900 Euro.", *asked, profile=profile) == ["found", "no_match"]
 
