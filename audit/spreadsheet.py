@@ -5,9 +5,8 @@ import io
 import json
 import re
 import unicodedata
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from datetime import datetime
-from typing import Protocol
 
 # Controls but for the tab and line breaks, characters that reorder a line, and what UTF-8 cannot hold.
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -16,10 +15,6 @@ _SIGNS = "=+\\-@\uff1d\uff0b\uff0d\uff20"
 _AFTER_SEPARATOR = re.compile(f'([;\t\r\n])(?=[\\s"]*[{_SIGNS}])')
 _CHUNK = 2**16
 _SIGN = re.compile(f"[{_SIGNS}]")
-
-
-class _Text(Protocol):
-    def write(self, text: str, /) -> object: ...
 
 
 def safe_cell(value: object) -> str:
@@ -43,23 +38,13 @@ def safe_cell(value: object) -> str:
     return _AFTER_SEPARATOR.sub(r"\1'", text)
 
 
-def row_writer(file: _Text) -> Callable[[Iterable[object]], None]:
-    """A function that writes one row of safe cells to `file`, which is open with `newline=""`."""
-    writer = csv.writer(file)
-
-    def write(row: Iterable[object]) -> None:
-        writer.writerow(map(safe_cell, row))
-
-    return write
-
-
 def csv_text(columns: Iterable[str], rows: Iterable[Iterable[object]]) -> Iterator[str]:
     """A table as text, in pieces."""
     buffer = io.StringIO(newline="")
-    write = row_writer(buffer)
-    write(columns)
+    writer = csv.writer(buffer)
+    writer.writerow(map(safe_cell, columns))
     for row in rows:
-        write(row)
+        writer.writerow(map(safe_cell, row))
         if buffer.tell() > _CHUNK:
             yield buffer.getvalue()
             buffer.seek(0)

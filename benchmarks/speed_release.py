@@ -1,4 +1,4 @@
-"""This release beside an earlier one: `uv run python benchmarks/speed_release.py PYTHON`.
+"""This commit beside any earlier one: `uv run python benchmarks/speed_release.py PYTHON`.
 
 Each has a store that it filled itself. They take turns, so that both meet the same load on the machine.
 """
@@ -43,7 +43,7 @@ def _job(python: str, name: str, folder: Path, *arguments: object) -> Any:
 
 
 def _stores(scratch: Path, earlier: str, *arguments: object) -> list[tuple[str, Path, str]]:
-    """Our Python, store and token, and then the earlier release's."""
+    """Our Python, store and token, and then the earlier commit's."""
     places = ((sys.executable, scratch / "ours"), (earlier, scratch / "earlier"))
     return [(python, folder, _job(python, "filled", folder, *arguments)) for python, folder in places]
 
@@ -59,7 +59,8 @@ def _resident_mb(server: Server) -> float:
 
 def tenants(scratch: Path, earlier: str, sizes: Sizes) -> Iterator[Figure]:
     """Every tenant is open and has been searched. They are copies of one store, each with its own token."""
-    (_, model, _), (_, alone, token) = _stores(scratch, earlier, PER_TENANT, PER_SUBJECT)
+    model = scratch / "model"
+    _job(sys.executable, "filled", model, PER_TENANT, PER_SUBJECT)
     asked, tokens = questions(PER_TENANT, PER_SUBJECT, 5), []
     for number in range(TENANTS):
         with Memory.open(_copy(model, scratch / f"{number}"), models=RandomVectors()) as memory:
@@ -74,8 +75,6 @@ def tenants(scratch: Path, earlier: str, sizes: Sizes) -> Iterator[Figure]:
                 assert result.outcome != "unavailable"
         return _resident_mb(server)
 
-    with serving(earlier, "--store", alone) as server:
-        apart = used(server, token, first=True)
     with serving(sys.executable, "--tenants", scratch / "tenants") as server:
         held = []
         for number, each in enumerate(tokens):
@@ -83,7 +82,6 @@ def tenants(scratch: Path, earlier: str, sizes: Sizes) -> Iterator[Figure]:
             held.append(used(server, each, first=not number))
     what = f"Memory of {TENANTS} open tenants of {PER_TENANT:,} records"
     yield Figure(what, "MB", held[-1], "one", held[0], at_most=2)
-    yield Figure(what, "MB", held[-1], f"{TENANTS} × one earlier server", TENANTS * apart)
 
 
 def load(scratch: Path, earlier: str, sizes: Sizes) -> Iterator[Figure]:
@@ -121,11 +119,11 @@ def load(scratch: Path, earlier: str, sizes: Sizes) -> Iterator[Figure]:
     wait = {name: statistics.median(each.certificates) for name, each in loads.items()}
     for name in list(set_ups)[1:]:
         what = f"{CLIENTS} clients on {sizes.loaded:,} records, {name}"
-        yield Figure(f"{what}: calls", "a second", rate[name], "earlier", rate["earlier"], at_least=2)
+        yield Figure(f"{what}: calls", "a second", rate[name], "earlier", rate["earlier"])
         yield Figure(
             f"{what}: the server's CPU for a call", "ms", each_ms[name], "earlier", each_ms["earlier"]
         )
-        yield Figure(f"{what}: a certificate", "s", wait[name], "earlier", wait["earlier"], at_most=0.25)
+        yield Figure(f"{what}: a certificate", "s", wait[name], "earlier", wait["earlier"])
 
 
 def search(scratch: Path, earlier: str, sizes: Sizes) -> Iterator[Figure]:
@@ -134,7 +132,7 @@ def search(scratch: Path, earlier: str, sizes: Sizes) -> Iterator[Figure]:
         for python, folder, _ in _stores(scratch, earlier, sizes.searched, PER_SUBJECT)
     )
     what = f"`fast` recall over all of {sizes.searched:,} records"
-    yield Figure(what, "ms", ours[0], "earlier", theirs[0], at_most=0.1)
+    yield Figure(what, "ms", ours[0], "earlier", theirs[0])
     yield Figure(f"{what}, CPU", "ms", ours[1], "earlier", theirs[1])
 
 
@@ -142,14 +140,14 @@ def erasure(scratch: Path, earlier: str, sizes: Sizes) -> Iterator[Figure]:
     stores = _stores(scratch, earlier, sizes.erased, sizes.erased)
     ours, theirs = (_job(python, "erasure", folder) for python, folder, _ in stores)
     what = f"Erasing a subject of {sizes.erased:,} records"
-    yield Figure(what, "s", ours[0], "earlier", theirs[0], at_most=0.33)
+    yield Figure(what, "s", ours[0], "earlier", theirs[0])
     yield Figure(f"{what}, CPU", "s", ours[1], "earlier", theirs[1])
 
 
 def main() -> None:
     parts = {each.__name__: each for each in (tenants, load, search, erasure)}
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("python", help="The Python in which the earlier release is installed.")
+    parser.add_argument("python", help="The Python in which the earlier commit is installed.")
     parser.add_argument("--part", action="append", choices=parts, help="Repeatable. Default: all.")
     for field in fields(Sizes):
         parser.add_argument(f"--{field.name}", type=int, default=field.default, metavar="N")

@@ -23,7 +23,9 @@ Row = dict[str, Any]
 @cache
 def _lines(name: str) -> list[Row]:
     if not LOCOMO.exists():
-        raise SystemExit("Set BENCHMARK_DATA to a folder that holds locomo/; see docs/benchmarks.md.")
+        raise SystemExit(
+            "Set BENCHMARK_DATA to a folder that holds locomo/; see docs/contributors/benchmarks.md."
+        )
     return [json.loads(line) for line in (LOCOMO / name).read_text(encoding="utf-8").splitlines()]
 
 

@@ -43,7 +43,7 @@ services:
     ports: ["127.0.0.1:8470:8470"]
     volumes:
       - store:/var/lib/attestmem
-      # Apart, because each has its own rule for backups: see docs/hosting/backups.md.
+      # Apart, because each has its own rule for backups: see docs/operators/backups.md.
       - keys:/var/lib/attestmem/keys
       - anchor:/var/lib/attestmem/anchor
       - models:/var/cache/attestmem

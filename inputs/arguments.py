@@ -9,10 +9,11 @@ from datetime import UTC, date, datetime
 from itertools import islice
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+from pydantic import AfterValidator, BeforeValidator, Field, ValidationError
 from pydantic_core import ErrorDetails
 
 from attestmem.ledger.errors import InvalidInput
+from attestmem.ledger.frozen import Frozen
 
 MAX_TEXT = 100_000
 MAX_QUERY = 2_000
@@ -133,10 +134,8 @@ Links = Annotated[Sequence[Name], Field(max_length=MAX_LINKS), _listed(MAX_LINKS
 Ids = Annotated[Sequence[Name], Field(min_length=1), _listed(None)]
 
 
-class Draft(BaseModel):
+class Draft(Frozen, extra="forbid", hide_input_in_errors=True):
     """The arguments of `remember`, checked."""
-
-    model_config = ConfigDict(frozen=True, extra="forbid", hide_input_in_errors=True)
 
     text: Text
     subject: Name

@@ -5,7 +5,6 @@ from hashlib import sha256
 from itertools import islice
 from typing import Any
 
-from pydantic import BaseModel, ConfigDict
 from sqlalchemy import Connection, func, select
 
 from attestmem.ledger import signing, tree
@@ -14,6 +13,7 @@ from attestmem.ledger.errors import IntegrityError
 from attestmem.ledger.events.erasure import ErasureCertified, KeysDestroyed
 from attestmem.ledger.events.log import KeysRetired, LogRestored
 from attestmem.ledger.events.reads import CauseAttributed
+from attestmem.ledger.frozen import Frozen
 from attestmem.ledger.log import FACTS, Entry, Ledger, OpenedEvent, altered, key_missing
 from attestmem.ledger.proofs.merkle import Frontier, leaf_hash
 from attestmem.ledger.storage.database import AnyRow
@@ -22,10 +22,8 @@ from attestmem.ledger.storage.schema import bodies, events
 _PAGE = 500
 
 
-class Verification(BaseModel):
+class Verification(Frozen):
     """What `verify` checked. A failed check raises `IntegrityError` instead."""
-
-    model_config = ConfigDict(frozen=True)
 
     ok: bool = True
     events: int

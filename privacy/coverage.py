@@ -4,12 +4,12 @@ import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from pydantic import BaseModel, ConfigDict
 from sqlalchemy import or_, select
 
 from attestmem.access.exclusions import purpose_key
 from attestmem.ledger.errors import InvalidInput
 from attestmem.ledger.events.requests import RequestKind
+from attestmem.ledger.frozen import Frozen
 from attestmem.ledger.log import Part
 from attestmem.ledger.storage.database import AnyRow
 from attestmem.projections.session import Reading, Writing
@@ -40,10 +40,8 @@ class Terms:
         return not self.partial or bool(self.purpose) or row.scope == self.scope or row.id in self.records
 
 
-class ReachingGrant(BaseModel):
+class ReachingGrant(Frozen, defer_build=True):
     """A grant under which a person's records can be read. Its `scope` is None if it has all."""
-
-    model_config = ConfigDict(frozen=True, defer_build=True)
 
     id: str
     principal: str

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from datetime import datetime
 from gettext import NullTranslations
 
-from pydantic import BaseModel, ConfigDict
 from sqlalchemy import select
 
 from attestmem.ledger.clock import from_micros
 from attestmem.ledger.events.reads import ReadKind, RecordsRead
+from attestmem.ledger.frozen import Frozen
 from attestmem.ledger.log import END
 from attestmem.privacy.languages import ENGLISH
 from attestmem.projections.calls import stated
@@ -20,10 +20,8 @@ from attestmem.projections.tables.records import by_ids
 from attestmem.records.pages import Page, rows_after
 
 
-class Disclosure(BaseModel):
+class Disclosure(Frozen, defer_build=True):
     """One read that gave out records of the person. It says nothing of other people in the same read."""
-
-    model_config = ConfigDict(frozen=True, defer_build=True)
 
     time: datetime
     recipient: str

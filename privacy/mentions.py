@@ -7,10 +7,10 @@ form nor a record's metadata. So the time grows with the store, and none of it i
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 
-from pydantic import BaseModel, ConfigDict
 from sqlalchemy import select
 
 from attestmem.access.sight import Sight
+from attestmem.ledger.frozen import Frozen
 from attestmem.projections import content
 from attestmem.projections.content import Content
 from attestmem.projections.session import Reading
@@ -31,10 +31,8 @@ _SHORTEST_SUBJECT = 3
 _CLOSEST_FIRST = ("identifier", "name", "part_of_name")
 
 
-class Mention(BaseModel):
+class Mention(Frozen, defer_build=True):
     """Why `record` seems to name the person: its `field` has `matched`, one of their names or identifiers."""
-
-    model_config = ConfigDict(frozen=True, defer_build=True)
 
     record: str
     why: Spotted

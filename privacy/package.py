@@ -58,6 +58,8 @@ class Permission(_Part):
 
 
 class AccessPackage(_Part):
+    """What a person is sent of their own data."""
+
     format: Literal["attestmem access package v1"] = "attestmem access package v1"
     request: str
     subject: str
@@ -94,6 +96,8 @@ class AccessPackage(_Part):
 
 
 class ReviewItem(_Part):
+    """A record of a package that touches someone else, and whether it went in."""
+
     record: str
     concern: Concern
     included: bool

@@ -5,7 +5,6 @@ from datetime import date, datetime, timedelta
 from functools import partial
 from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict
 from sqlalchemy import literal, select
 
 from attestmem.ledger.clock import DAY, from_micros
@@ -21,6 +20,7 @@ from attestmem.ledger.events.requests import (
     RequestReceived,
     RequestRefused,
 )
+from attestmem.ledger.frozen import Frozen
 from attestmem.ledger.log import Entry, Part
 from attestmem.ledger.sealing import new_id
 from attestmem.ledger.storage.database import AnyRow, chunks
@@ -71,8 +71,8 @@ _ACTIONS = {
 }
 
 
-class RequestStep(BaseModel):
-    model_config = ConfigDict(frozen=True, defer_build=True)
+class RequestStep(Frozen, defer_build=True):
+    """One step in a request's history."""
 
     action: str
     time: datetime
@@ -80,10 +80,8 @@ class RequestStep(BaseModel):
     note: str | None
 
 
-class PrivacyRequest(BaseModel):
+class PrivacyRequest(Frozen, defer_build=True):
     """`subject` and all notes are None once the store no longer knows the person."""
-
-    model_config = ConfigDict(frozen=True, defer_build=True)
 
     id: str
     kind: RequestKind
@@ -111,7 +109,7 @@ class PrivacyRequest(BaseModel):
     purpose: str | None = None
     named_records: tuple[str, ...] = ()
     """With `scope` and `purpose`, the part of the person's data that it is about, if not all."""
-    reasons: dict[str, str] = {}
+    reasons: dict[str, str] = {}  # noqa: RUF012
     """By record: why it was left out of the last package, or was not corrected."""
     matched_grants: tuple[ReachingGrant, ...] = ()
     """For an objection or a restriction: the grants in force that it stops, or will once it is fulfilled."""

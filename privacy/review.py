@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from pydantic import BaseModel, ConfigDict
 from sqlalchemy import select
 
 from attestmem.access.lineage import Lineage, Record
@@ -11,6 +10,7 @@ from attestmem.access.sight import Sight, acting, sight_of
 from attestmem.ledger.errors import InvalidInput
 from attestmem.ledger.events.people import MentionReviewed
 from attestmem.ledger.events.reads import ReadKind
+from attestmem.ledger.frozen import Frozen
 from attestmem.ledger.storage.database import chunks
 from attestmem.privacy import mentions
 from attestmem.privacy.mentions import Mention
@@ -27,13 +27,15 @@ from attestmem.retention.erasure.extent import reach
 
 
 class MentionToReview(Mention):
+    """A mention, with the text by which an officer decides on it."""
+
     text: str
     history: tuple[Record, ...]
     """Every version of the record, oldest first. `text` is that of the last."""
 
 
-class Review(BaseModel):
-    model_config = ConfigDict(frozen=True, defer_build=True)
+class Review(Frozen, defer_build=True):
+    """The records of a request's person, and the mentions that are left to decide."""
 
     request: str
     records: tuple[Record, ...]

@@ -6,20 +6,19 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import BaseModel, ConfigDict, Field, JsonValue
+from pydantic import Field, JsonValue
 from sqlalchemy import Column, select
 
 from attestmem.inputs.arguments import Time
+from attestmem.ledger.frozen import Frozen
 from attestmem.ledger.log import altered
 from attestmem.ledger.storage.database import chunks
 from attestmem.projections.session import Reading
 from attestmem.projections.tables.record_tables import records, versions
 
 
-class Content(BaseModel):
+class Content(Frozen, hide_input_in_errors=True):
     """What was written, read back without the limits of a draft, which a later release may tighten."""
-
-    model_config = ConfigDict(frozen=True, hide_input_in_errors=True)
 
     text: str
     subject: str

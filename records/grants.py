@@ -5,7 +5,7 @@ from datetime import datetime
 from functools import partial
 from typing import Annotated, Literal
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Discriminator, Tag
+from pydantic import AfterValidator, Discriminator, Tag
 from sqlalchemy import or_, select
 
 from attestmem.access.sight import Sight
@@ -21,6 +21,7 @@ from attestmem.ledger.events.access import (
     RoleRemoved,
 )
 from attestmem.ledger.events.log import OWNER
+from attestmem.ledger.frozen import Frozen
 from attestmem.ledger.log import END
 from attestmem.ledger.sealing import new_id
 from attestmem.ledger.storage.database import AnyRow
@@ -32,10 +33,8 @@ from attestmem.projections.tables.record_tables import records
 from attestmem.records.pages import Page, everything, rows_after
 
 
-class All(BaseModel):
+class All(Frozen, extra="forbid"):
     """Every subject, or every scope. No name can stand for it; in JSON it is {"all": true}."""
-
-    model_config = ConfigDict(frozen=True, extra="forbid")
 
     all: Literal[True]
 
@@ -53,8 +52,8 @@ NameOrAll = Annotated[
 ]
 
 
-class Grant(BaseModel):
-    model_config = ConfigDict(frozen=True)
+class Grant(Frozen):
+    """A principal's right to read or write the records of a subject and a scope."""
 
     id: str
     principal: str
@@ -157,8 +156,8 @@ def live_grants(
     return Page[Grant](items=tuple(_describe(reading, row) for row in rows), next_cursor=following)
 
 
-class RoleHolder(BaseModel):
-    model_config = ConfigDict(frozen=True)
+class RoleHolder(Frozen):
+    """A principal and one of its roles."""
 
     principal: str
     role: Role

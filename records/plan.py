@@ -4,12 +4,11 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 
-from pydantic import BaseModel, ConfigDict
-
 from attestmem.access.lineage import Lineage
 from attestmem.access.sight import Sight
 from attestmem.inputs.arguments import RETRY_KEY, Draft
 from attestmem.ledger.errors import Denied, Erased, ErasureHeld, InvalidInput, NotFound
+from attestmem.ledger.frozen import Frozen
 from attestmem.projections import tombstones
 from attestmem.projections.content import Sealed
 from attestmem.projections.session import Reading
@@ -29,9 +28,7 @@ class Write:
     """An older reading of the same row, under which it may have been imported."""
 
 
-class ImportCounts(BaseModel):
-    model_config = ConfigDict(frozen=True)
-
+class ImportCounts(Frozen):
     written: int
     existing: int
     erased: int

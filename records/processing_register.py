@@ -52,6 +52,8 @@ class _Frozen(BaseModel):
 
 
 class Controller(_Frozen):
+    """Who answers for the processing, and how to reach them."""
+
     name: Name
     contact: Note | None = None
     representative: Note | None = None
@@ -87,6 +89,8 @@ class Register(_Frozen):
 
 
 class RegisterVersion(_Frozen):
+    """A register of processing, and who put it in force."""
+
     version: int
     set_at: datetime
     set_by: str

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from datetime import datetime
 from typing import Annotated
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import Field
 from sqlalchemy import select
 
 from attestmem.access.sight import Sight
@@ -12,6 +12,7 @@ from attestmem.inputs.arguments import Name
 from attestmem.ledger.clock import from_micros
 from attestmem.ledger.errors import NotFound
 from attestmem.ledger.events.oversight import QuarantineLifted, VersionsQuarantined
+from attestmem.ledger.frozen import Frozen
 from attestmem.ledger.log import Part
 from attestmem.ledger.storage.database import chunks
 from attestmem.projections import tombstones
@@ -23,16 +24,16 @@ from attestmem.projections.tables.records import by_ids
 from attestmem.records.pages import Page, rows_after
 
 
-class VersionId(BaseModel):
+class VersionId(Frozen, from_attributes=True):
     """One version of a record. Anything with an `id` and a `version` serves as one, such as a `Record`."""
-
-    model_config = ConfigDict(frozen=True, from_attributes=True)
 
     id: Name
     version: Annotated[int, Field(strict=True, ge=1)]
 
 
 class QuarantinedVersion(VersionId):
+    """A version that is kept out of every read."""
+
     since: datetime
     reason: str | None
 

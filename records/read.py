@@ -4,7 +4,6 @@ from collections.abc import Iterable, Iterator, Mapping
 from itertools import islice
 from typing import Any
 
-from pydantic import BaseModel, ConfigDict
 from sqlalchemy import ColumnElement, or_, select, true
 
 from attestmem.access.lineage import Lineage, Record
@@ -12,6 +11,7 @@ from attestmem.access.selection import select_visible
 from attestmem.access.sight import Sight, acting
 from attestmem.inputs.filters import compile_filter
 from attestmem.ledger.errors import NotFound
+from attestmem.ledger.frozen import Frozen
 from attestmem.projections import content
 from attestmem.projections.session import Reading
 from attestmem.projections.store import Store
@@ -26,10 +26,8 @@ _PAGE = 256
 _MOST_IN_QUERY = 5_000
 
 
-class RecordPage(BaseModel):
+class RecordPage(Frozen):
     """`next_cursor` is None on the last page."""
-
-    model_config = ConfigDict(frozen=True)
 
     records: tuple[Record, ...]
     next_cursor: str | None

@@ -7,10 +7,10 @@ import heapq
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import BaseModel, ConfigDict
 
 from attestmem.access.lineage import Lineage, Record
 from attestmem.access.sight import Sight, acting, sight_of
+from attestmem.ledger.frozen import Frozen
 from attestmem.ledger.storage.database import chunks
 from attestmem.models.embedding import require_same_embedder
 from attestmem.models.inference import Models
@@ -26,10 +26,8 @@ from attestmem.records.receipts import Request, log_read
 _END_PASSAGES = 32
 
 
-class Related(BaseModel):
+class Related(Frozen):
     """`similarity` is the cosine of the nearest two passages. It is no probability."""
-
-    model_config = ConfigDict(frozen=True)
 
     record: Record
     similarity: float

@@ -3,12 +3,13 @@
 import secrets
 from datetime import datetime
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import Field
 from sqlalchemy import select
 
 from attestmem.ledger.clock import from_micros
 from attestmem.ledger.errors import InvalidInput, NotFound
 from attestmem.ledger.events.tokens import TokenIssued, TokenRevoked
+from attestmem.ledger.frozen import Frozen
 from attestmem.ledger.sealing import new_id
 from attestmem.ledger.storage.database import AnyRow
 from attestmem.projections.session import Reading, Writing
@@ -19,10 +20,8 @@ from attestmem.records.pages import Page, rows_after
 _UNREVOKED = select(tokens).where(~tokens.c.revoked)
 
 
-class Token(BaseModel):
+class Token(Frozen):
     """What is known of a token, which is not enough to use it."""
-
-    model_config = ConfigDict(frozen=True)
 
     id: str
     principal: str

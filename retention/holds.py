@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 from datetime import date, datetime
 
-from pydantic import BaseModel, ConfigDict
 from sqlalchemy import select
 
 from attestmem.access.schedules.deadline import after, day_of
@@ -12,6 +11,7 @@ from attestmem.access.sight import limits
 from attestmem.ledger.clock import from_micros
 from attestmem.ledger.errors import InvalidInput, NotFound
 from attestmem.ledger.events.erasure import HoldGround, HoldPlaced, HoldReleased
+from attestmem.ledger.frozen import Frozen
 from attestmem.ledger.log import END
 from attestmem.ledger.sealing import new_id
 from attestmem.ledger.storage.database import AnyRow
@@ -28,10 +28,8 @@ from attestmem.retention.erasure.request import resume_unheld
 from attestmem.retention.expiry.due import set_aside_expired
 
 
-class Hold(BaseModel):
+class Hold(Frozen):
     """`subject` and `reason` are None once the subject is erased."""
-
-    model_config = ConfigDict(frozen=True)
 
     id: str
     subject: str | None

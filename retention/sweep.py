@@ -4,10 +4,10 @@ from collections.abc import Callable
 from contextlib import ExitStack
 from typing import Literal
 
-from pydantic import BaseModel, ConfigDict
 from sqlalchemy import select
 
 from attestmem.ledger.events.requests import SweepCompleted
+from attestmem.ledger.frozen import Frozen
 from attestmem.projections import retirement, settings
 from attestmem.projections.session import Reading
 from attestmem.projections.store import Store
@@ -22,10 +22,8 @@ _MOST_PER_COMMIT = 500
 _COUNTS = ("records", "queries", "tombstones", "audit_days", "names")
 
 
-class Sweep(BaseModel):
+class Sweep(Frozen, defer_build=True):
     """What went, or in a dry run what would. With the outcome `busy`, another sweep holds the lease."""
-
-    model_config = ConfigDict(frozen=True, defer_build=True)
 
     outcome: Literal["swept", "dry_run", "busy"]
     policy: int

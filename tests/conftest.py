@@ -15,6 +15,15 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+def pytest_addoption(parser):
+    parser.addoption("--multilingual", action="store_true", help="Also test the multilingual models.")
+
+
+def pytest_xdist_auto_num_workers(config):
+    """The whole suite runs on every core. Tests that are named run in this process, which starts sooner."""
+    return 0 if config.option.file_or_dir else None
+
+
 def pytest_configure():
     for name in list(os.environ):
         if name.startswith("ATTESTMEM_") and not name.startswith(("ATTESTMEM_TEST_", "ATTESTMEM_MODEL")):
@@ -78,7 +87,9 @@ def real_models():
 
 
 @pytest.fixture(scope="session")
-def multilingual_models():
+def multilingual_models(pytestconfig):
+    if not pytestconfig.option.multilingual:
+        pytest.skip("give --multilingual to download and test the multilingual models")
     from attestmem.models.inference import Models
     from attestmem.models.pins import MULTILINGUAL
 

@@ -19,7 +19,7 @@ from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from attestmem.adapters.mcp import MemoryServer
-from attestmem.config.service import is_loopback
+from attestmem.ledger.addresses import is_loopback
 from attestmem.ledger.errors import AttestmemError, Denied, InvalidInput
 from attestmem.ledger.events.log import OWNER
 from attestmem.memory import Memory

@@ -6,14 +6,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from attestmem.api.operation import (
-    OFFICERS,
-    OVERSEERS,
-    OWNERS,
-    Group,
-    all_pages,
-    operation,
-)
+from attestmem.api.operation import OFFICERS, OVERSEERS, OWNERS, Group, all_pages, operation
 from attestmem.inputs.arguments import MAX_LINKS, Name, Note, Time
 from attestmem.ledger.clock import from_micros
 from attestmem.ledger.events.access import Action, Role

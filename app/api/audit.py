@@ -11,13 +11,7 @@ from typing import Annotated, Any
 from pydantic import BeforeValidator, Field, ValidationError
 
 from attestmem.access.sight import Sight
-from attestmem.api.operation import (
-    OFFICERS,
-    OVERSEERS,
-    Group,
-    composite,
-    operation,
-)
+from attestmem.api.operation import OFFICERS, OVERSEERS, Group, composite, operation
 from attestmem.audit.folder import as_path, begins_with, staged
 from attestmem.audit.report import bundle, issue, schedules, summary
 from attestmem.audit.report.bundle import Report
@@ -185,8 +179,7 @@ class Audit(Group):
     def set_register(self, document: Register) -> RegisterVersion:
         """Put a register of processing in force, as its next version."""
         with self._store.writing() as writing:
-            by = self._by(writing)
-            return processing_register.put_in_force(writing, by, document)
+            return processing_register.put_in_force(writing, self._by(writing), document)
 
     @operation("audit.register", OVERSEERS, repeatable=True, log_read=True)
     def register(self, *, as_of: Until | None = None) -> RegisterVersion | None:

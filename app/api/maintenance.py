@@ -4,15 +4,9 @@ import os
 from pathlib import Path
 from typing import Annotated
 
-from pydantic import BaseModel, ConfigDict, Field, SecretStr
+from pydantic import Field, SecretStr
 
-from attestmem.api.operation import (
-    OVERSEERS,
-    OWNERS,
-    Group,
-    composite,
-    operation,
-)
+from attestmem.api.operation import OVERSEERS, OWNERS, Group, composite, operation
 from attestmem.audit.folder import as_path
 from attestmem.ledger import signing
 from attestmem.ledger.custody.master_key import is_held_elsewhere, new_master_key, parse_master_key
@@ -20,16 +14,15 @@ from attestmem.ledger.errors import InvalidInput, MasterKeyError, StoreError
 from attestmem.ledger.events.log import BackupStarted, MasterKeyRotated, SigningKeyRotated
 from attestmem.ledger.files import durable
 from attestmem.ledger.files.vault import Vault
+from attestmem.ledger.frozen import Frozen
 from attestmem.recovery.backup import backup
 from attestmem.recovery.backup.backup import Backup
 
 _Folder = Annotated[str, Field(min_length=1, max_length=4096, pattern=r"^[^\x00]+$")]
 
 
-class VerifierKeys(BaseModel):
+class VerifierKeys(Frozen):
     """Public keys. `former` ones, oldest first, still verify what they signed."""
-
-    model_config = ConfigDict(frozen=True)
 
     origin: str
     current: str
@@ -38,8 +31,8 @@ class VerifierKeys(BaseModel):
     """Signed notes, in each of which a key names its successor."""
 
 
-class MasterKeyRotation(BaseModel):
-    model_config = ConfigDict(frozen=True)
+class MasterKeyRotation(Frozen):
+    """Where the new master key is."""
 
     file: str | None
     """The store's own file, which now holds the new key or its address. None if it comes from outside."""

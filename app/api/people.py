@@ -77,7 +77,6 @@ class People(Group):
         are linked only through other subjects.
         """
         with self._store.writing() as writing:
-            by = self._by(writing)
-            links.unlink(writing, by, subject, other)
+            links.unlink(writing, self._by(writing), subject, other)
         self._runtime.eraser.finish()
         answers.settle(self._store, self._principal)

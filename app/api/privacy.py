@@ -9,11 +9,7 @@ from typing import Annotated, cast
 from pydantic import BeforeValidator, Field
 
 from attestmem.api.consumers import NoticeCalls
-from attestmem.api.operation import (
-    OFFICERS,
-    composite,
-    operation,
-)
+from attestmem.api.operation import OFFICERS, composite, operation
 from attestmem.audit.folder import as_path
 from attestmem.inputs.arguments import MAX_LINKS, Links, Name, Names, Note, Time
 from attestmem.ledger.clock import to_fact
@@ -123,16 +119,14 @@ class Privacy(NoticeCalls):
     ) -> PrivacyRequest:
         """Put the deadline back. This is possible in the first month, and by two months in all."""
         with self._store.writing() as writing:
-            by = self._by(writing)
-            requests.extend(writing, by, id, months, reason)
+            requests.extend(writing, self._by(writing), id, months, reason)
         return self._described(id)
 
     @operation("privacy.refuse", OFFICERS)
     def refuse(self, id: Name, *, ground: RefusalGround, reason: Note) -> PrivacyRequest:
         """Close a request without doing what it asks."""
         with self._store.writing() as writing:
-            by = self._by(writing)
-            spent = requests.refuse(writing, by, id, ground, reason)
+            spent = requests.refuse(writing, self._by(writing), id, ground, reason)
         retirement.destroy(self._store, spent)
         return self._described(id)
 
@@ -159,8 +153,7 @@ class Privacy(NoticeCalls):
         Raises `InvalidInput` for a record that was not proposed. `dismiss` takes the decision back.
         """
         with self._store.writing() as writing:
-            sight = self._acting(writing)
-            review.decide(writing, sight, request, records, confirmed=True)
+            review.decide(writing, self._acting(writing), request, records, confirmed=True)
 
     @operation("privacy.dismiss", OFFICERS, repeatable=True)
     def dismiss(self, request: Name, records: Links) -> None:
@@ -169,8 +162,7 @@ class Privacy(NoticeCalls):
         Raises `InvalidInput` for a record that was not proposed.
         """
         with self._store.writing() as writing:
-            sight = self._acting(writing)
-            review.decide(writing, sight, request, records, confirmed=False)
+            review.decide(writing, self._acting(writing), request, records, confirmed=False)
 
     @operation("privacy.package", OFFICERS)
     def package(

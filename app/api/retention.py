@@ -9,15 +9,7 @@ from typing import cast
 
 from attestmem.access.schedules.dated_events import marks_of
 from attestmem.access.schedules.deadline import day_of
-from attestmem.api.operation import (
-    OFFICERS,
-    OVERSEERS,
-    REGISTRARS,
-    Group,
-    all_pages,
-    composite,
-    operation,
-)
+from attestmem.api.operation import OFFICERS, OVERSEERS, REGISTRARS, Group, all_pages, composite, operation
 from attestmem.inputs.arguments import Ids, Name, Note
 from attestmem.ledger.durations import Period, seconds
 from attestmem.ledger.events.erasure import HoldGround
@@ -135,8 +127,7 @@ class Retention(Group):
         # A new policy may take away the tombstones that a pending cause depends on.
         self._runtime.attributor.drain(force=True)
         with self._store.writing() as writing:
-            by = self._by(writing)
-            change = policy_versions.put_in_force(writing, by, policy, confirmed=confirm)
+            change = policy_versions.put_in_force(writing, self._by(writing), policy, confirmed=confirm)
         retirement.finish(self._store, writing.transaction.start)
         self._runtime.eraser.finish()
         return change
@@ -173,15 +164,13 @@ class Retention(Group):
     def mark_many(self, rows: Marks) -> MarkCounts:
         """Mark up to 1,000 events, all or none, leaving out those of erased people."""
         with self._store.writing() as writing:
-            by = self._by(writing)
-            return marking.mark_listed(writing, by, rows)
+            return marking.mark_listed(writing, self._by(writing), rows)
 
     @operation("retention.unmark", REGISTRARS, repeatable=True)
     def unmark(self, subject: Name, event: EventCode) -> None:
         """Take a mark back, as when an account reopens. Its records wait again."""
         with self._store.writing() as writing:
-            by = self._by(writing)
-            marking.mark(writing, by, subject, event, None)
+            marking.mark(writing, self._by(writing), subject, event, None)
 
     @operation("retention.marks", OFFICERS, repeatable=True, log_read=True)
     def marks(self, subject: Name) -> dict[str, date]:
@@ -193,25 +182,13 @@ class Retention(Group):
     def appoint(self, principal: Principal) -> None:
         """Make a principal a registrar, who may mark events, and whose dates need no approval."""
         with self._store.writing() as writing:
-            set_role(
-                writing,
-                self._acting(writing),
-                principal,
-                "registrar",
-                held=True,
-            )
+            set_role(writing, self._acting(writing), principal, "registrar", held=True)
 
     @operation("retention.dismiss", OFFICERS, repeatable=True)
     def dismiss(self, principal: Principal) -> None:
         """End a registrar's appointment. Raises `InvalidInput` for an unknown principal."""
         with self._store.writing() as writing:
-            set_role(
-                writing,
-                self._acting(writing),
-                principal,
-                "registrar",
-                held=False,
-            )
+            set_role(writing, self._acting(writing), principal, "registrar", held=False)
 
     @operation("retention.due", OFFICERS, repeatable=True, log_read=True)
     def due_page(
@@ -246,8 +223,7 @@ class Retention(Group):
         Raises `NotFound` or `InvalidInput`, and then approves none.
         """
         with self._store.writing() as writing:
-            by = self._by(writing)
-            return review.approve(writing, by, records, until)
+            return review.approve(writing, self._by(writing), records, until)
 
     @operation("retention.awaiting", OFFICERS, repeatable=True, log_read=True)
     def awaiting_page(self, *, cursor: Name | None = None, limit: Limit = 200) -> Page[Awaiting]:

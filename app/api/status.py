@@ -1,16 +1,12 @@
 """The call of `Memory` that says what a store is, and whether recall needs its owner's attention."""
 
-from pydantic import BaseModel, ConfigDict
 from sqlalchemy import func, select
 
-from attestmem.api.operation import (
-    OVERSEERS,
-    Group,
-    operation,
-)
+from attestmem.api.operation import OVERSEERS, Group, operation
 from attestmem.inputs.languages import language_notice
 from attestmem.ledger.envelope import FORMAT
 from attestmem.ledger.errors import ModelMismatch
+from attestmem.ledger.frozen import Frozen
 from attestmem.models.embedding import require_same_embedder
 from attestmem.projections import content
 from attestmem.projections.tables.record_tables import records
@@ -20,10 +16,8 @@ from attestmem.recall.calibration.profiles import calibration_in_force
 _SAMPLE = 200
 
 
-class Status(BaseModel):
+class Status(Frozen):
     """Calibration 0 is the shipped one, and None means that none fits. Each notice says what to run."""
-
-    model_config = ConfigDict(frozen=True)
 
     format: int
     languages: Languages

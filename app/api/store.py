@@ -6,20 +6,16 @@ from datetime import datetime
 from pathlib import Path
 from typing import Annotated
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import Field
 
-from attestmem.api.operation import (
-    OVERSEERS,
-    OWNERS,
-    Group,
-    operation,
-)
+from attestmem.api.operation import OVERSEERS, OWNERS, Group, operation
 from attestmem.config.languages import keep_languages
 from attestmem.config.store import CONFIG_FILE
 from attestmem.inputs.arguments import Time
 from attestmem.ledger.clock import from_micros, to_micros
 from attestmem.ledger.errors import InvalidInput
 from attestmem.ledger.events.upkeep import TimeConfirmed
+from attestmem.ledger.frozen import Frozen
 from attestmem.ledger.timekeeper import TOLERANCE
 from attestmem.ledger.verification import Verification
 from attestmem.projections.index.protocol import Moved
@@ -32,8 +28,8 @@ from attestmem.recovery.repair.damage import Repair
 _Folder = Annotated[str, Field(min_length=1, max_length=4096, pattern=r"^[^\x00]+$")]
 
 
-class Rebuilt(BaseModel):
-    model_config = ConfigDict(frozen=True)
+class Rebuilt(Frozen):
+    """What a rebuild replayed and indexed."""
 
     events: int
     partitions: int

@@ -4,13 +4,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from attestmem.api.operation import (
-    OVERSEERS,
-    OWNERS,
-    Group,
-    all_pages,
-    operation,
-)
+from attestmem.api.operation import OVERSEERS, OWNERS, Group, all_pages, operation
 from attestmem.inputs.arguments import Name, Time
 from attestmem.ledger import signing
 from attestmem.ledger.clock import DAY, to_fact

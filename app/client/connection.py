@@ -6,20 +6,21 @@ import re
 import ssl
 import time
 from contextlib import suppress
-from ipaddress import ip_address
 from typing import Annotated, Any, Self, get_args
 from urllib.parse import quote
 
 import anyio
 import httpx
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, Field, ValidationError
 
 from attestmem import telemetry
 from attestmem.api.operation import Operation, Pace
 from attestmem.client import protocol
 from attestmem.client.exchange import Exchange, problem_in
 from attestmem.inputs.arguments import describe
+from attestmem.ledger.addresses import is_loopback
 from attestmem.ledger.errors import InvalidInput, ServiceUnavailable, StoreError
+from attestmem.ledger.frozen import Frozen
 from attestmem.projections.calls.caller import Caller
 
 Seconds = Annotated[float, Field(gt=0, allow_inf_nan=False)]
@@ -29,9 +30,7 @@ _CONNECT_SECONDS = 5.0
 _MOST_AT_ONCE = 32
 
 
-class Options(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid", arbitrary_types_allowed=True)
-
+class Options(Frozen, extra="forbid", arbitrary_types_allowed=True):
     timeout: Seconds | None = 30
     """For each try of a read or a single write."""
     long_timeout: Seconds | None = 3_600
@@ -49,12 +48,6 @@ def _base_url(url: object) -> httpx.URL:
         if parsed.scheme in ("http", "https") and parsed.host and plain and (parsed.port or 0) < 2**16:
             return parsed.copy_with(path=parsed.path.rstrip("/").removesuffix("/v1") or "/")
     raise InvalidInput("url must have the form https://HOST:PORT")
-
-
-def _is_here(host: str) -> bool:
-    with suppress(ValueError):
-        return ip_address(host).is_loopback
-    return host == "localhost"
 
 
 def _trust(url: httpx.URL, verify: bool | str | os.PathLike[str] | ssl.SSLContext) -> bool | ssl.SSLContext:
@@ -84,7 +77,7 @@ class _Connection:
             "transport": chosen.transport,
             "verify": _trust(base, chosen.verify),
             # A proxy from the environment may carry only what it cannot read, and only to another machine.
-            "trust_env": base.scheme == "https" and not _is_here(base.host),
+            "trust_env": base.scheme == "https" and not is_loopback(base.host),
             "limits": httpx.Limits(max_connections=None, max_keepalive_connections=64),
         }
 

@@ -1,6 +1,5 @@
 """The service's settings: arguments first, then ATTESTMEM_SERVICE__ variables, then the [service] table."""
 
-from ipaddress import ip_address
 from pathlib import Path
 from typing import Any, Self
 from urllib.parse import urlsplit
@@ -9,6 +8,7 @@ from pydantic import Field, ValidationError, model_validator
 from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDict
 
 from attestmem.inputs.arguments import describe
+from attestmem.ledger.addresses import is_loopback
 from attestmem.ledger.errors import InvalidInput
 
 MIB = 2**20
@@ -86,13 +86,6 @@ class ServiceSettings(BaseSettings):
 def _is_private(address: str) -> bool:
     url = urlsplit(address)
     return url.scheme == "https" or (url.scheme == "http" and is_loopback(url.hostname or ""))
-
-
-def is_loopback(host: str) -> bool:
-    try:
-        return ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost"
 
 
 def load_settings(folder: Path, table: dict[str, Any], **overrides: Any) -> ServiceSettings:

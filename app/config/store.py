@@ -22,7 +22,7 @@ from attestmem.recall.calibration.parameters import Profile
 logger = logging.getLogger(__name__)
 
 CONFIG_FILE = "config.toml"
-NEW_CONFIG = f"""# The settings of this attestmem store. docs/configuration.md lists them all.
+NEW_CONFIG = f"""# The settings of this attestmem store. docs/operators/configuration.md lists them all.
 format = {FORMAT}
 """
 
@@ -132,7 +132,7 @@ def _likeliest(name: str, cutoff: float) -> str | None:
 def _check_names(given: dict[str, Any]) -> None:
     for name in [name for name in given if name not in Config.model_fields]:
         meant = _likeliest(name, 0.7)
-        hint = f"Did you mean {meant}?" if meant else "docs/configuration.md lists them all"
+        hint = f"Did you mean {meant}?" if meant else "docs/operators/configuration.md lists them all"
         raise _wrong(f"{name[:40]!r} is not a setting. {hint}")
     # Other variables share the prefix, so only a near miss is pointed out.
     for variable in os.environ:

@@ -21,7 +21,7 @@ from attestmem.console.web.context import ROOT, Form, View
 from attestmem.console.web.dispatch import UNEXPECTED, Dispatcher, log_unexpected
 from attestmem.console.web.provider import CALLBACK, Provider
 from attestmem.console.web.sessions import Sessions
-from attestmem.console.web.sign_in import Entry, to_sign_in
+from attestmem.console.web.sign_in import SignInPages, to_sign_in
 from attestmem.ledger.errors import AttestmemError, InvalidInput, NotFound
 from attestmem.memory import Memory
 
@@ -57,7 +57,7 @@ class WebConsole:
             raise InvalidInput("the console needs console_dir")
         sessions = Sessions(settings.console_dir, settings)
         admission = Admission(sign_in, Provider(settings) if settings.oidc_client_id else None)
-        entry, dispatcher = Entry(admission, sessions, settings), Dispatcher(admission, sessions, MENU)
+        entry, dispatcher = SignInPages(admission, sessions, settings), Dispatcher(admission, sessions, MENU)
         self._settings, self._dispatcher, self._taken = settings, dispatcher, 0
         self._pool = ThreadPoolExecutor(_THREADS, "attestmem-page")
         sections = [section for group in MENU.values() for section in group]

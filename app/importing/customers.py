@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from itertools import islice
 from typing import Any, Protocol
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import ValidationError
 
 from attestmem.importing.columns import Columns, Row, fold
 from attestmem.importing.formats.header import NoHeader
@@ -16,6 +16,7 @@ from attestmem.importing.options import ImportOptions
 from attestmem.importing.values import as_items, as_name, is_blank, is_null
 from attestmem.inputs.arguments import describe
 from attestmem.ledger.errors import InvalidInput
+from attestmem.ledger.frozen import Frozen
 from attestmem.records.people.register import RegisterCounts, Registration
 
 BATCH_ROWS = 500
@@ -26,7 +27,7 @@ _NAME = re.compile(r"((full|maiden|preferred|nick|customer|patient)?names?|alias
 _IDENTIFIER = re.compile(r"(identifiers?|emails?(address)?|((tele)?phones?|mobile)(number|no)?|iban)\d*")
 
 
-class Register(Protocol):
+class PeopleCalls(Protocol):
     def register_many(self, rows: Sequence[Registration]) -> RegisterCounts: ...
 
 
@@ -34,13 +35,11 @@ class HasRegister(Protocol):
     """A `Memory`, embedded or over HTTP."""
 
     @property
-    def people(self) -> Register: ...
+    def people(self) -> PeopleCalls: ...
 
 
-class PeopleSummary(BaseModel):
+class PeopleSummary(Frozen):
     """Each of the `rows` was `registered`, or was left out as `erased`."""
-
-    model_config = ConfigDict(frozen=True)
 
     rows: int
     registered: int

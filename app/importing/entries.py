@@ -19,7 +19,7 @@ _TABLE_SUFFIXES, _NOTE_SUFFIXES = (".csv", ".tsv"), (".txt", ".md", ".markdown")
 _SHARED = ("subject", "scope", "source", "confidence", "mentions", "metadata")
 
 
-class Entry(NamedTuple):
+class ParsedRow(NamedTuple):
     number: int
     row: Row
     place: str | None
@@ -41,28 +41,28 @@ class Entries:
             raise InvalidInput("--format does not apply to a workbook.")
         self._is_notes = options.format == "notes" or (not self._file.is_json and self._reads_as_notes())
 
-    def __iter__(self) -> Iterator[Entry]:
+    def __iter__(self) -> Iterator[ParsedRow]:
         if self._is_notes:
             for number, row in note_rows(whole_text(self._source, self._file.encoding), self._columns):
-                yield Entry(number, row, str(number), self._mistaken.get(number))
+                yield ParsedRow(number, row, str(number), self._mistaken.get(number))
             return
         main, silent = self._columns.names[0], 0
         named = (*_SHARED, *self._options.columns.values(), *self._options.ignore)
         kept = {self._columns.match(name) or name for name in named} - {main}
         for number, row in self._file:
             if main in row or not self._file.is_json or not (chats.is_chat(row) or graph.is_graph(row)):
-                yield Entry(number, row, str(number), row)
+                yield ParsedRow(number, row, str(number), row)
             elif graph.is_graph(row):
                 # The server rewrites its file at every change, so a place in it identifies nothing.
                 yield from (
-                    Entry(number, self._respelled(each), None) for each in graph.statements(number, row)
+                    ParsedRow(number, self._respelled(each), None) for each in graph.statements(number, row)
                 )
             else:
                 for place, turn in enumerate(chats.turns(number, row, self._thread, kept)):
                     if turn is None:
                         silent += 1
                     else:
-                        yield Entry(number, self._respelled(turn), f"{number}.{place}")
+                        yield ParsedRow(number, self._respelled(turn), f"{number}.{place}")
         if silent:
             self.warnings["silent"] = (
                 f"Left out {silent:,} of the messages: system prompts, tool calls and others without text."

@@ -6,10 +6,8 @@ from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
 from typing import Any, Literal, Protocol
 
-from pydantic import BaseModel, ConfigDict
-
 from attestmem.importing.dates import AmbiguousDate
-from attestmem.importing.entries import Entries, Entry
+from attestmem.importing.entries import Entries, ParsedRow
 from attestmem.importing.fields import FieldReader
 from attestmem.importing.formats.source import FilePath, Source, open_source
 from attestmem.importing.former import FormerReader
@@ -17,6 +15,7 @@ from attestmem.importing.options import ImportOptions
 from attestmem.importing.repeats import Repeats, content
 from attestmem.inputs.arguments import Draft, ImportRow, parse_draft
 from attestmem.ledger.errors import AttestmemError, InvalidInput
+from attestmem.ledger.frozen import Frozen
 
 BATCH_ROWS = 1_024
 # Keeps a batch of long records within a request that a server accepts.
@@ -44,13 +43,11 @@ class Destination(Protocol):
     def import_rows(self, rows: list[ImportRow], *, check: bool = False) -> RowCounts: ...
 
 
-class ImportSummary(BaseModel):
+class ImportSummary(Frozen):
     """Each of the `rows` was `written`, was already `existing`, or was left out as `erased` or `expired`.
 
     `warnings` say where the file could have been read in another way, and which option settles it.
     """
-
-    model_config = ConfigDict(frozen=True)
 
     rows: int
     written: int
@@ -120,7 +117,7 @@ class CheckedFile:
             with suppress(AmbiguousDate):
                 self._reader.learn_date_order(entry.number, entry.row)
 
-    def _drafts(self) -> Iterator[tuple[Entry, dict[str, Any], Draft]]:
+    def _drafts(self) -> Iterator[tuple[ParsedRow, dict[str, Any], Draft]]:
         self.expired = 0
         for entry in self._entries:
             fields = self._reader.read(entry.number, entry.row)
@@ -163,7 +160,7 @@ class CheckedFile:
         if batch:
             yield batch
 
-    def _former_draft(self, entry: Entry, fields: dict[str, Any]) -> Draft | None:
+    def _former_draft(self, entry: ParsedRow, fields: dict[str, Any]) -> Draft | None:
         """None if the first release read the same, or refused the row."""
         with suppress(InvalidInput):
             if (
@@ -174,7 +171,7 @@ class CheckedFile:
                 return parse_draft(former)
         return None
 
-    def _row(self, entry: Entry, draft: Draft, former: ImportRow | None = None) -> ImportRow:
+    def _row(self, entry: ParsedRow, draft: Draft, former: ImportRow | None = None) -> ImportRow:
         # The options count only through their effect, so one that changes nothing adds no duplicate.
         file = b"" if entry.place is None else self._digest.encode()
         origin = f"{hashlib.sha256(file + content(draft)).hexdigest()}:{entry.place or ''}"

@@ -5,8 +5,6 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
-from pydantic import BaseModel, ConfigDict
-
 from attestmem.audit.folder import as_path
 from attestmem.config.store import Config, load_config
 from attestmem.ledger import signing, volumes
@@ -14,6 +12,7 @@ from attestmem.ledger.clock import Clock, system_clock
 from attestmem.ledger.errors import AttestmemError, InvalidInput, StoreError, StoreLocked
 from attestmem.ledger.events.log import LogRestored
 from attestmem.ledger.files import durable
+from attestmem.ledger.frozen import Frozen
 from attestmem.models.inference import Models
 from attestmem.recovery.backup import installation, stage
 from attestmem.recovery.backup.backup import locate
@@ -26,8 +25,8 @@ from attestmem.runtime.site import locked, restoring_alone, site_of
 Folder = str | os.PathLike[str]
 
 
-class Restored(BaseModel):
-    model_config = ConfigDict(frozen=True)
+class Restored(Frozen):
+    """Where the restored log goes on, and what the restore repeated or lost."""
 
     position: int
     """Where the log records the restore, as `verify` reports it."""

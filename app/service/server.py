@@ -17,8 +17,9 @@ import uvicorn
 from starlette.routing import BaseRoute
 
 from attestmem.client import local_socket
-from attestmem.config.service import ServiceSettings, is_loopback, load_settings
+from attestmem.config.service import ServiceSettings, load_settings
 from attestmem.console.application import WebConsole
+from attestmem.ledger.addresses import is_loopback
 from attestmem.ledger.errors import AttestmemError, InvalidInput, ServiceUnavailable
 from attestmem.memory import Memory
 from attestmem.service.calls import Calls

@@ -5,10 +5,10 @@ from collections.abc import Callable, Iterable, Iterator
 from datetime import datetime
 from pathlib import Path
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel
 
 from attestmem.audit.folder import begins_with
-from attestmem.audit.report import figures as figuring, first_layout
+from attestmem.audit.report import figures as figuring, released
 from attestmem.audit.report.card import system_card
 from attestmem.audit.report.figures import Figures
 from attestmem.audit.report.page import report_page
@@ -17,6 +17,7 @@ from attestmem.audit.report.statement import HEADER, LAYOUT, Statement
 from attestmem.audit.report.tables import QUERIES, table
 from attestmem.audit.report.tally import Tally, tallying
 from attestmem.audit.spreadsheet import csv_text
+from attestmem.ledger.frozen import Frozen
 
 STATEMENT, LOG, PAGE, KEY, CHECKPOINT, CARD = (
     "statement.txt",
@@ -29,22 +30,16 @@ STATEMENT, LOG, PAGE, KEY, CHECKPOINT, CARD = (
 FIGURES, COUNTS = "figures.json", "counts.csv"
 
 
-def _tables(layout: int) -> Iterable[str]:
-    return first_layout.COLUMNS if layout == 1 else QUERIES
-
-
 def bundle_files(layout: int) -> frozenset[str]:
-    tables = (f"{name}.{form}" for name in _tables(layout) for form in ("csv", "jsonl"))
+    tables = (f"{name}.{form}" for name in released.COLUMNS.get(layout, QUERIES) for form in ("csv", "jsonl"))
     return frozenset({STATEMENT, LOG, PAGE, KEY, CHECKPOINT, CARD, FIGURES, *tables})
 
 
 REPORT_FILES = bundle_files(LAYOUT) | {COUNTS}
 
 
-class Report(BaseModel):
+class Report(Frozen):
     """`index` is the page. A summary for a wider audience has no `figures` and no `checkpoint`."""
-
-    model_config = ConfigDict(frozen=True)
 
     folder: Path
     index: Path
@@ -68,9 +63,9 @@ def derived(tally: Tally, figures: Figures) -> Iterator[tuple[str, Iterable[str]
     yield KEY, [f"{tally.statement.key}\n"]
     yield CHECKPOINT, [tally.statement.checkpoint]
     layout, fields = tally.statement.layout, list(Figures.model_fields)
-    later = fields[fields.index(first_layout.LAST_FIGURE) + 1 :]
-    yield FIGURES, [json_text(figures, later if layout == 1 else ())]
-    for name in _tables(layout):
+    later = fields[fields.index(released.LAST_FIGURE.get(layout, fields[-1])) + 1 :]
+    yield FIGURES, [json_text(figures, later)]
+    for name in released.COLUMNS.get(layout, QUERIES):
         columns, rows = table(tally, name)
         yield f"{name}.csv", csv_text(columns, (row.values() for row in rows))
         yield f"{name}.jsonl", (json.dumps(row) + "\n" for row in table(tally, name)[1])

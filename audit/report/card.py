@@ -6,27 +6,22 @@ What the store measured or knows is filled in. The deployer supplies the rest in
 from collections.abc import Callable
 from typing import Literal, TypeVar
 
-from pydantic import BaseModel, ConfigDict
-
 from attestmem.audit.report.figures import Figures
 from attestmem.audit.report.statement import Accuracy
 from attestmem.audit.report.tally import Tally
+from attestmem.ledger.frozen import Frozen
 from attestmem.records.processing_register import CardField
 
 T = TypeVar("T")
 
 
-class Attribute(BaseModel):
-    model_config = ConfigDict(frozen=True)
-
+class Attribute(Frozen):
     name: str
     value: str | None = None
     source: Literal["measured", "product", "deployer"] = "deployer"
 
 
-class SystemCard(BaseModel):
-    model_config = ConfigDict(frozen=True)
-
+class SystemCard(Frozen):
     calibration_version: int | None
     calibration: Accuracy | None
     groups: dict[str, list[Attribute]]

@@ -4,14 +4,13 @@ from collections.abc import Iterable
 from datetime import datetime
 from typing import Any, get_args
 
-from pydantic import BaseModel, ConfigDict
-
-from attestmem.audit.report import first_layout
+from attestmem.audit.report import released
 from attestmem.audit.report.tables import QUERIES
 from attestmem.audit.report.tally import Tally
 from attestmem.audit.wording import ABSTENTIONS, CAUSES, RESOLUTIONS
 from attestmem.ledger.clock import DAY, SECOND, from_micros
 from attestmem.ledger.events.reads import Outcome
+from attestmem.ledger.frozen import Frozen
 
 ABSTAINED = "outcome not in ('found', 'unavailable')"
 
@@ -21,8 +20,8 @@ _STEPS = (_MINUTE, 5 * _MINUTE, 15 * _MINUTE, 60 * _MINUTE, DAY, 7 * DAY, 28 * D
 _A_MONDAY = 4 * DAY
 
 
-class Interval(BaseModel):
-    model_config = ConfigDict(frozen=True)
+class Interval(Frozen):
+    """One step of a report's timeline, with its reads by how they ended."""
 
     start: datetime
     answered: int
@@ -30,10 +29,8 @@ class Interval(BaseModel):
     outages: int
 
 
-class Oversight(BaseModel):
+class Oversight(Frozen):
     """`overridden` counts those of the period's `answers`, the recalls that found evidence."""
-
-    model_config = ConfigDict(frozen=True)
 
     answers: int
     overridden: int
@@ -41,10 +38,8 @@ class Oversight(BaseModel):
     failed_citation_checks: int
 
 
-class Figures(BaseModel):
+class Figures(Frozen):
     """Counts for the period, or at its end. Outages and denied calls are not abstentions."""
-
-    model_config = ConfigDict(frozen=True)
 
     reads: int
     operations: dict[str, int]
@@ -160,11 +155,11 @@ def count(tally: Tally) -> Figures:
     )
     return Figures(
         reads=sum(outcomes.values()),
-        operations=_grouped(tally, "operation", "reads", first_layout.OPERATIONS),
+        operations=_grouped(tally, "operation", "reads", released.OPERATIONS),
         outcomes=outcomes,
         abstentions=sum(resolutions.values()),
         causes=_grouped(tally, "cause", "reads", CAUSES),
-        bases=_grouped(tally, "basis", "reads", first_layout.BASES),
+        bases=_grouped(tally, "basis", "reads", released.BASES),
         possibly_erased=total("reads", "possibly_erased"),
         resolutions=resolutions,
         outages=outcomes["unavailable"],

@@ -7,7 +7,7 @@ from importlib.resources import files
 from typing import TYPE_CHECKING, Any
 
 from attestmem.audit import wording
-from attestmem.audit.report import charts
+from attestmem.audit.report import charts, released
 from attestmem.audit.report.card import SystemCard, accuracy
 from attestmem.audit.report.figures import ABSTAINED, Figures, endings
 from attestmem.audit.report.tables import QUERIES, table
@@ -32,7 +32,7 @@ class Excerpt:
 
 
 def _source(name: str) -> str:
-    return files("attestmem.audit.report").joinpath("templates", name).read_text(encoding="utf-8")
+    return files("attestmem.audit.report").joinpath(name).read_text(encoding="utf-8")
 
 
 @cache
@@ -85,7 +85,7 @@ def _calibrations(tally: Tally, card: SystemCard) -> list[dict[str, Any]]:
 
 
 def report_page(tally: Tally, figures: Figures, card: SystemCard) -> Iterable[str]:
-    checkpoint = claimed(tally.statement.checkpoint)
+    layout, checkpoint = tally.statement.layout, claimed(tally.statement.checkpoint)
     resolved = (
         f"select coalesce(cause, outcome), resolution, count(*) from reads where {ABSTAINED} group by 1, 2"
     )
@@ -94,7 +94,9 @@ def report_page(tally: Tally, figures: Figures, card: SystemCard) -> Iterable[st
         for each in figures.timeline
     ]
     return render(
-        "report.html.jinja" if tally.statement.layout == 1 else "current.html.jinja",
+        f"released/layout{layout}.html.jinja"
+        if layout in released.COLUMNS
+        else "templates/report.html.jinja",
         excerpt=partial(_excerpt, tally),
         witnesses=tally.statement.witnesses,
         statement=tally.statement,

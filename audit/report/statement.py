@@ -6,11 +6,12 @@ from contextlib import suppress
 from datetime import date, datetime
 from typing import Literal, Self
 
-from pydantic import AwareDatetime, BaseModel, ConfigDict, Field
+from pydantic import AwareDatetime, Field
 
 from attestmem.audit.witness.settings import Witnessed
 from attestmem.ledger.clock import to_micros
 from attestmem.ledger.errors import IntegrityError, InvalidInput
+from attestmem.ledger.frozen import Frozen
 from attestmem.ledger.proofs.checkpoints import follow_handover
 from attestmem.ledger.proofs.notes import Signer, VerifierKey, open_note
 from attestmem.records.processing_register import Register
@@ -24,19 +25,15 @@ OTHER_SCOPES = ""
 _MOST_HANDOVERS, _LONGEST_HANDOVER = 10_000, 1_000
 
 
-class QuestionCounts(BaseModel):
-    model_config = ConfigDict(frozen=True)
-
+class QuestionCounts(Frozen):
     answerable: int
     unanswerable: int
     held_out_answerable: int
     held_out_unanswerable: int
 
 
-class Accuracy(BaseModel):
+class Accuracy(Frozen):
     """What a calibration declares, without its weights."""
-
-    model_config = ConfigDict(frozen=True)
 
     profile: str
     digests: dict[str, str]
@@ -50,19 +47,15 @@ class Accuracy(BaseModel):
     fitted_on: date
 
 
-class RecordClass(BaseModel):
+class RecordClass(Frozen):
     """What a policy calls a scope that has a schedule, and on whose authority it sets that."""
-
-    model_config = ConfigDict(frozen=True)
 
     name: str | None
     authority: str | None
 
 
-class AwaitingRecord(BaseModel):
+class AwaitingRecord(Frozen):
     """A record that is kept because `event` is not marked. `subject` and `scope` are handles."""
-
-    model_config = ConfigDict(frozen=True)
 
     record: str
     subject: str
@@ -70,14 +63,12 @@ class AwaitingRecord(BaseModel):
     event: str
 
 
-class Statement(BaseModel):
+class Statement(Frozen, extra="forbid"):
     """The period runs from `since` up to, but not including, `until`.
 
     A `bundle` has a checkpoint, and all its other files follow from this note and the log. A `summary`
     discloses no events, so it lists the SHA-256 of each file instead.
     """
-
-    model_config = ConfigDict(frozen=True, extra="forbid")
 
     layout: int = Field(default=LAYOUT, exclude=True)
     kind: Literal["bundle", "summary"]
@@ -98,18 +89,18 @@ class Statement(BaseModel):
     checkpoint: str = ""
     """With the cosignatures of the witnesses that gave one."""
     witnesses: tuple[Witnessed, ...] = ()
-    principals: dict[str, str] = {}
-    stated: dict[str, str] = {}
+    principals: dict[str, str] = {}  # noqa: RUF012
+    stated: dict[str, str] = {}  # noqa: RUF012
     """End users and purposes, by handle."""
     processing: Register | None = None
     """The register of processing, with handles for scopes."""
     processing_version: int = 0
-    classes: dict[int, dict[str, RecordClass]] = {}
+    classes: dict[int, dict[str, RecordClass]] = {}  # noqa: RUF012
     """By version of the retention policy, and by scope handle."""
     awaiting: tuple[AwaitingRecord, ...] = ()
     """As at `issued_at`, since the dates of events are sealed and do not outlast their subject."""
     more_awaiting: bool = False
-    files: dict[str, str] = {}
+    files: dict[str, str] = {}  # noqa: RUF012
 
     @property
     def period(self) -> range:
@@ -123,7 +114,7 @@ class Statement(BaseModel):
     def read(cls, note: str) -> Self:
         """What a note says, with no check of its signature."""
         header, _, text = note.rpartition("\n\n")[0].partition("\n")
-        if layout := {f"{HEADER}{each}": each for each in (1, LAYOUT)}.get(header):
+        if layout := {f"{HEADER}{each}": each for each in range(1, LAYOUT + 1)}.get(header):
             with suppress(ValueError):
                 return cls.model_validate_json(text).model_copy(update={"layout": layout})
         elif header.startswith(HEADER):

@@ -2,8 +2,6 @@
 
 from hashlib import sha256
 
-from pydantic import BaseModel, ConfigDict
-
 from attestmem.audit.report import charts, figures, issue
 from attestmem.audit.report.bundle import CARD, COUNTS, KEY, PAGE, STATEMENT, json_text
 from attestmem.audit.report.card import system_card
@@ -13,15 +11,14 @@ from attestmem.audit.report.statement import Statement
 from attestmem.audit.report.suppression import Breakdown, suppress
 from attestmem.audit.report.tally import tallying
 from attestmem.audit.spreadsheet import csv_text
+from attestmem.ledger.frozen import Frozen
 from attestmem.projections.session import Reading
 
 SUMMARY_FILES = frozenset({STATEMENT, PAGE, KEY, CARD, COUNTS})
 
 
-class Summary(BaseModel):
+class Summary(Frozen):
     """The text of each file, by name."""
-
-    model_config = ConfigDict(frozen=True)
 
     files: dict[str, str]
 
@@ -58,7 +55,7 @@ def summarise(reading: Reading, statement: Statement, minimum: int) -> Summary:
         for part, count in (*breakdown.parts.items(), ("total", breakdown.total))
     ]
     page = render(
-        "summary.html.jinja",
+        "templates/summary.html.jinja",
         statement=statement,
         card=card,
         shown=shown,

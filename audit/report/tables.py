@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from attestmem.audit.report import first_layout
+from attestmem.audit.report import released
 from attestmem.audit.report.tally import Tally
 from attestmem.audit.wording import ENDINGS
 from attestmem.ledger.clock import DAY, SECOND, format_micros
@@ -143,7 +143,7 @@ def table(tally: Tally, name: str, clause: str = "") -> tuple[list[str], Iterato
     """The columns, and the rows one at a time. `clause` filters, orders or limits them."""
     cursor: Any = tally.rows(f"select * from ({QUERIES[name]}) {clause}" if clause else QUERIES[name])
     places = {each[0]: place for place, each in enumerate(cursor.description)}
-    columns = first_layout.COLUMNS[name] if tally.statement.layout == 1 else list(places)
+    columns = released.COLUMNS.get(tally.statement.layout, {}).get(name) or list(places)
     conversions = [(column, convert) for column in columns if (convert := _conversion(tally, column))]
 
     def rows() -> Iterator[dict[str, Any]]:

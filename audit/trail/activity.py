@@ -3,19 +3,17 @@
 from collections import defaultdict
 from datetime import date, datetime
 
-from pydantic import BaseModel, ConfigDict
 from sqlalchemy import func, literal, select
 
 from attestmem.audit.trail.filters import Filter
 from attestmem.ledger.clock import DAY, from_micros
+from attestmem.ledger.frozen import Frozen
 from attestmem.ledger.storage.schema import Number
 from attestmem.projections.session import Reading
 
 
-class DayOfRecalls(BaseModel):
+class DayOfRecalls(Frozen, defer_build=True):
     """`endings` counts the recalls of a day in UTC by their outcome, or for `no_match` by its true cause."""
-
-    model_config = ConfigDict(frozen=True, defer_build=True)
 
     day: date
     endings: dict[str, int]

@@ -3,7 +3,6 @@
 from datetime import datetime
 from typing import Any
 
-from pydantic import BaseModel, ConfigDict
 from sqlalchemy import select
 
 from attestmem.access.sight import Sight
@@ -11,6 +10,7 @@ from attestmem.ledger.clock import SECOND, from_micros
 from attestmem.ledger.errors import NotFound
 from attestmem.ledger.events.base import PPM, Via
 from attestmem.ledger.events.reads import Basis, Cause, Outcome, ReadKind, RecallAnswered, Resolution
+from attestmem.ledger.frozen import Frozen
 from attestmem.ledger.storage.database import AnyRow
 from attestmem.projections.calls import stated
 from attestmem.projections.session import Reading
@@ -21,10 +21,8 @@ from attestmem.recall.references import PART, reference_of
 NO_SUCH_RECEIPT = "there is no such receipt in the audit trail"
 
 
-class Returned(BaseModel):
+class Returned(Frozen):
     """A record that was given to the caller. `subject` is a handle."""
-
-    model_config = ConfigDict(frozen=True)
 
     record: str
     version: int
@@ -34,10 +32,8 @@ class Returned(BaseModel):
     trust: float | None
 
 
-class AuditEntry(BaseModel):
+class AuditEntry(Frozen):
     """`subject` is a handle. Purposes, the reference and a kept query are free text, which auditors lack."""
-
-    model_config = ConfigDict(frozen=True)
 
     receipt: str
     position: int

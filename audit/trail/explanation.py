@@ -1,9 +1,8 @@
 """One read, told in plain words."""
 
-from pydantic import BaseModel, ConfigDict
-
 from attestmem.audit.trail.entry import AuditEntry, Returned
 from attestmem.audit.wording import BASES, ENDINGS, MEANINGS, RESOLUTIONS, counted, words
+from attestmem.ledger.frozen import Frozen
 
 _MOST_LISTED = 10
 _ASKED = {
@@ -19,8 +18,8 @@ _ASKED = {
 }
 
 
-class Explanation(BaseModel):
-    model_config = ConfigDict(frozen=True)
+class Explanation(Frozen):
+    """One read in plain words, and its audit entry."""
 
     text: str
     entry: AuditEntry

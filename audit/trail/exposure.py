@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel
 from sqlalchemy import select
 
 from attestmem.audit.spreadsheet import csv_text
@@ -15,6 +15,7 @@ from attestmem.ledger.errors import NotFound
 from attestmem.ledger.events.reads import RecallAnswered, RecordsRead
 from attestmem.ledger.events.records import MemoryCorrected, MemoryWritten
 from attestmem.ledger.events.tokens import RevokedTokenUsed
+from attestmem.ledger.frozen import Frozen
 from attestmem.ledger.log import END, Entry
 from attestmem.ledger.storage.database import chunks
 from attestmem.projections.session import Reading
@@ -32,10 +33,8 @@ class Written(VersionId):
     time: datetime
 
 
-class Touches(BaseModel):
+class Touches(Frozen):
     """`reads` are the calls that were given something, and `records_read` the different records."""
-
-    model_config = ConfigDict(frozen=True)
 
     reads: int
     records_read: int
@@ -54,10 +53,8 @@ class Touched(Touches):
     scope: str | None
 
 
-class Exposure(BaseModel):
+class Exposure(Frozen):
     """What has been erased since is only counted."""
-
-    model_config = ConfigDict(frozen=True)
 
     subjects: tuple[str, ...]
     """Everyone whose records were read, written or changed, or whose name was given out."""

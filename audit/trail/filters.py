@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from datetime import datetime
 from itertools import chain
 
-from pydantic import BaseModel, ConfigDict
 from sqlalchemy import Select, select
 
 from attestmem.access.sight import Sight
@@ -12,6 +11,7 @@ from attestmem.audit.trail.entry import AuditEntry, audit_entry
 from attestmem.ledger.clock import to_micros
 from attestmem.ledger.errors import NotFound
 from attestmem.ledger.events.reads import Cause, Outcome, ReadKind
+from attestmem.ledger.frozen import Frozen
 from attestmem.ledger.storage.schema import bodies
 from attestmem.projections.session import Reading
 from attestmem.projections.tables import names
@@ -23,10 +23,8 @@ from attestmem.records.pages import open_cursor, seal_cursor
 _MOST_EXAMINED = 2_000
 
 
-class AuditPage(BaseModel):
+class AuditPage(Frozen):
     """`next_cursor` is None on the last page. An earlier page may be short, or empty."""
-
-    model_config = ConfigDict(frozen=True)
 
     entries: tuple[AuditEntry, ...]
     next_cursor: str | None

@@ -8,8 +8,6 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Literal
 
-from pydantic import BaseModel, ConfigDict
-
 from attestmem.audit.folder import as_path
 from attestmem.audit.report import figures as figuring
 from attestmem.audit.report.bundle import CHECKPOINT, LOG, STATEMENT, bundle_files, derived
@@ -22,6 +20,7 @@ from attestmem.audit.verify.saved import MAX_SAVED, saved_note, saved_text, trus
 from attestmem.audit.wording import WITNESS_PROBLEMS, counted, moment, shown
 from attestmem.ledger.envelope import Envelope
 from attestmem.ledger.errors import IntegrityError, InvalidInput
+from attestmem.ledger.frozen import Frozen
 from attestmem.ledger.proofs.checkpoints import Checkpoint, verify_proof
 from attestmem.ledger.proofs.cosignatures import WitnessKey, cosignature
 from attestmem.ledger.proofs.notes import VerifierKey, open_note
@@ -35,10 +34,8 @@ Given = str | os.PathLike[str]
 _MAX_STATEMENT = 64 * 2**20
 
 
-class Verified(BaseModel):
+class Verified(Frozen):
     """What was checked, and what the reader should weigh. A failed check raises `IntegrityError` instead."""
-
-    model_config = ConfigDict(frozen=True)
 
     ok: bool = True
     kind: Literal["bundle", "summary", "proof", "certificate"]

@@ -1,6 +1,5 @@
 """Keys, checkpoints and certificates, read as people save them."""
 
-import codecs
 import json
 import os
 import re
@@ -8,6 +7,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from attestmem.audit.folder import as_path
+from attestmem.inputs.encodings import recognised
 from attestmem.ledger.errors import AttestmemError, IntegrityError, InvalidInput
 from attestmem.ledger.proofs.notes import VerifierKey
 
@@ -26,10 +26,7 @@ def saved_text(path: Path, what: str, too_large: type[AttestmemError] = Integrit
         raise InvalidInput(f"the {what} {path} cannot be read: {error.strerror}") from None
     if len(data) > MAX_SAVED:
         raise too_large(f"{path} is too large to be a {what}")
-    wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    return (
-        data.decode("utf-16" if wide else "utf-8-sig", errors="replace").replace("\r\n", "\n").strip() + "\n"
-    )
+    return str(recognised(data) or "").replace("\r\n", "\n").strip() + "\n"
 
 
 def saved_note(path: Path, what: str, field: str) -> str:

@@ -13,12 +13,12 @@ from http import HTTPStatus
 from pathlib import Path
 
 from filelock import FileLock, Timeout
-from pydantic import BaseModel, ConfigDict
 
 from attestmem.audit.folder import staged
 from attestmem.audit.witness.protocol import Submission
 from attestmem.ledger.errors import IntegrityError, InvalidInput, ServiceUnavailable
 from attestmem.ledger.files import durable
+from attestmem.ledger.frozen import Frozen
 from attestmem.ledger.proofs import merkle
 from attestmem.ledger.proofs.checkpoints import Checkpoint, follow_handover
 from attestmem.ledger.proofs.cosignatures import Cosigner
@@ -29,16 +29,14 @@ _LOCK_SECONDS = 10
 _NAME = re.compile(r"""[^\s+"'=]{1,256}""")
 
 
-class WitnessState(BaseModel):
+class WitnessState(Frozen, extra="forbid"):
     """`checkpoint` is the last one cosigned. `closed` has the last of each origin that a restore ended."""
-
-    model_config = ConfigDict(frozen=True, extra="forbid")
 
     name: str
     origin: str
     log_keys: tuple[str, ...]
     checkpoint: str | None
-    closed: dict[str, str | None] = {}
+    closed: dict[str, str | None] = {}  # noqa: RUF012
 
     @property
     def seen(self) -> Checkpoint:

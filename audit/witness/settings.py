@@ -3,9 +3,10 @@
 from datetime import datetime
 from typing import Annotated, Literal
 
-from pydantic import AfterValidator, AnyHttpUrl, BaseModel, ConfigDict
+from pydantic import AfterValidator, AnyHttpUrl
 
 from attestmem.ledger.errors import InvalidInput
+from attestmem.ledger.frozen import Frozen
 from attestmem.ledger.proofs.cosignatures import WitnessKey, cosignature
 from attestmem.ledger.signing import claimed
 
@@ -25,17 +26,13 @@ def _prefix(url: AnyHttpUrl) -> AnyHttpUrl:
     return url
 
 
-class WitnessAddress(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid")
-
+class WitnessAddress(Frozen, extra="forbid"):
     url: Annotated[AnyHttpUrl, AfterValidator(_prefix)]
     key: Annotated[str, AfterValidator(_key)]
 
 
-class Witnessed(BaseModel):
+class Witnessed(Frozen, extra="forbid"):
     """How far one witness has seen the log."""
-
-    model_config = ConfigDict(frozen=True, extra="forbid")
 
     key: str
     checkpoint: str | None

@@ -3,10 +3,10 @@
 import os
 import re
 from base64 import b64decode, b64encode
-from ipaddress import ip_address
 from typing import Any
 from urllib.parse import parse_qsl, urlsplit
 
+from attestmem.ledger.addresses import is_loopback
 from attestmem.ledger.custody.credentials import credential
 from attestmem.ledger.errors import MasterKeyError, ServiceUnavailable
 
@@ -24,7 +24,7 @@ class TransitKey:
         try:
             parts = urlsplit(url)
             host = parts.hostname or ""
-            private = parts.scheme == "https" or host == "localhost" or ip_address(host).is_loopback
+            private = parts.scheme == "https" or is_loopback(host)
         except ValueError:
             raise MasterKeyError(_FORM) from None
         self._options, path = dict(parse_qsl(parts.query)), _PATH.fullmatch(parts.path)

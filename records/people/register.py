@@ -3,13 +3,14 @@
 from collections.abc import Collection, Iterable, Sequence
 from typing import Annotated
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import Field
 from sqlalchemy import select
 
 from attestmem.access.sight import Sight, acting
 from attestmem.inputs.arguments import Name, Names
 from attestmem.ledger.errors import Denied
 from attestmem.ledger.events.people import PeopleRead, PersonRegistered
+from attestmem.ledger.frozen import Frozen
 from attestmem.ledger.log import Part
 from attestmem.ledger.storage.prepared import Prepared, among
 from attestmem.projections import tombstones
@@ -26,19 +27,15 @@ _OF_SUBJECTS = Prepared(
 )
 
 
-class Identity(BaseModel):
+class Identity(Frozen, hide_input_in_errors=True):
     """What someone is called. An identifier is an e-mail address, a phone number, an IBAN or the like."""
-
-    model_config = ConfigDict(frozen=True, hide_input_in_errors=True)
 
     names: tuple[str, ...] = ()
     identifiers: tuple[str, ...] = ()
 
 
-class Registration(BaseModel):
+class Registration(Frozen, extra="forbid", hide_input_in_errors=True):
     """The arguments of `people.register`, as one row of a list."""
-
-    model_config = ConfigDict(frozen=True, extra="forbid", hide_input_in_errors=True)
 
     subject: Name
     names: Names = ()
@@ -48,10 +45,8 @@ class Registration(BaseModel):
 Registrations = Annotated[Sequence[Registration], Field(max_length=1_000)]
 
 
-class RegisterCounts(BaseModel):
+class RegisterCounts(Frozen):
     """`registered` includes those known already: telling them apart would let a writer test names."""
-
-    model_config = ConfigDict(frozen=True)
 
     registered: int
     erased: int

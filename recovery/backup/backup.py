@@ -8,7 +8,7 @@ from datetime import datetime
 from pathlib import Path
 from typing import Literal
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ValidationError
 
 from attestmem.ledger import journal, signing, volumes
 from attestmem.ledger.clock import from_micros
@@ -17,6 +17,7 @@ from attestmem.ledger.errors import IntegrityError, InvalidInput, StoreError
 from attestmem.ledger.events.upkeep import TombstonesRecorded
 from attestmem.ledger.files import durable
 from attestmem.ledger.files.vault import Vault
+from attestmem.ledger.frozen import Frozen
 from attestmem.ledger.log import Ledger
 from attestmem.ledger.storage.database import sqlite_engine
 from attestmem.ledger.verification import check_events
@@ -27,10 +28,8 @@ LEDGER, KEYS, MANIFEST, LEDGER_FILE = "ledger", "keys", "backup.json", "ledger.d
 Holds = Literal["ledger", "keys"]
 
 
-class Backup(BaseModel):
+class Backup(Frozen):
     """Where the two halves were written, on the machine that holds the store."""
-
-    model_config = ConfigDict(frozen=True)
 
     ledger: str
     keys: str

@@ -3,13 +3,12 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from pydantic import BaseModel, ConfigDict
-
 from attestmem.ledger.events.upkeep import StorePart
+from attestmem.ledger.frozen import Frozen
 
 
-class Damage(BaseModel):
-    model_config = ConfigDict(frozen=True, defer_build=True)
+class Damage(Frozen, defer_build=True):
+    """A damaged part of a store, and what mending it would do."""
 
     part: StorePart
     problem: str
@@ -19,10 +18,8 @@ class Damage(BaseModel):
     """The action gives something up for good, so it needs `accept_loss`."""
 
 
-class Repair(BaseModel):
+class Repair(Frozen, defer_build=True):
     """What was found. Unless `applied`, nothing was changed."""
-
-    model_config = ConfigDict(frozen=True, defer_build=True)
 
     applied: bool
     damage: tuple[Damage, ...]

@@ -4,10 +4,11 @@ import json
 from datetime import datetime
 from typing import Any
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import Field, ValidationError
 
 from attestmem.ledger.errors import IntegrityError
 from attestmem.ledger.events.erasure import ErasureGround
+from attestmem.ledger.frozen import Frozen
 from attestmem.ledger.proofs.notes import Signer, VerifierKey, open_note
 
 HEADER = "attestmem erasure certificate v1\n"
@@ -36,10 +37,8 @@ NOTICES_OPEN = (
 )
 
 
-class Certificate(BaseModel):
+class Certificate(Frozen):
     """`note` is the certificate proper. The other fields repeat what it says."""
-
-    model_config = ConfigDict(frozen=True)
 
     id: str
     origin: str

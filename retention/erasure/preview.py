@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from datetime import datetime
 from typing import Any
 
-from pydantic import BaseModel, ConfigDict
 from sqlalchemy import select
 
 from attestmem.access.sight import limits
 from attestmem.ledger.clock import from_micros
 from attestmem.ledger.events.erasure import ErasureGround, HoldGround
+from attestmem.ledger.frozen import Frozen
 from attestmem.ledger.log import END
 from attestmem.ledger.storage.database import AnyRow
 from attestmem.projections.session import Reading
@@ -25,10 +25,8 @@ from attestmem.retention.erasure.extent import covered, divide, in_scope, own_pr
 from attestmem.retention.erasure.recipients import Recipient, recipients
 
 
-class Kept(BaseModel):
+class Kept(Frozen, defer_build=True):
     """The records that one hold keeps from an erasure. `scope` is set if the hold is on a scope."""
-
-    model_config = ConfigDict(frozen=True, defer_build=True)
 
     hold: str
     ground: HoldGround
@@ -36,8 +34,8 @@ class Kept(BaseModel):
     records: tuple[str, ...]
 
 
-class Preview(BaseModel):
-    model_config = ConfigDict(frozen=True, defer_build=True)
+class Preview(Frozen, defer_build=True):
+    """What an erasure would take, what holds would keep, and who received the records."""
 
     records: tuple[str, ...]
     """The ids of the records that would be erased now."""
@@ -63,10 +61,8 @@ class Preview(BaseModel):
     kept: tuple[Kept, ...] = ()
 
 
-class Erasure(BaseModel):
+class Erasure(Frozen, defer_build=True):
     """Once `state` is `certified`, `id` is also that of its certificate."""
-
-    model_config = ConfigDict(frozen=True, defer_build=True)
 
     id: str
     ground: ErasureGround

@@ -3,10 +3,10 @@
 from collections.abc import Callable, Collection, Iterable
 from datetime import datetime
 
-from pydantic import BaseModel, ConfigDict
 from sqlalchemy import select
 
 from attestmem.ledger.clock import from_micros
+from attestmem.ledger.frozen import Frozen
 from attestmem.ledger.storage.database import AnyRow, chunks
 from attestmem.projections.session import Reading
 from attestmem.projections.tables import names
@@ -21,8 +21,8 @@ _GIVEN = (
 )
 
 
-class Recipient(BaseModel):
-    model_config = ConfigDict(frozen=True, defer_build=True)
+class Recipient(Frozen, defer_build=True):
+    """A principal that was given some of the records."""
 
     principal: str
     records: int

@@ -3,10 +3,9 @@
 from datetime import datetime
 from itertools import islice
 
-from pydantic import BaseModel, ConfigDict
-
 from attestmem.ledger.clock import from_micros
 from attestmem.ledger.events.schedules import DestructionListed
+from attestmem.ledger.frozen import Frozen
 from attestmem.ledger.log import Entry
 from attestmem.projections.session import Reading
 from attestmem.projections.tables import names
@@ -14,10 +13,8 @@ from attestmem.records.pages import Page, open_cursor, seal_cursor
 from attestmem.retention.expiry import policy_versions
 
 
-class Destruction(BaseModel):
+class Destruction(Frozen, defer_build=True):
     """The records of one scope that one erasure destroyed, and the months (`2009-03`) of their dates."""
-
-    model_config = ConfigDict(frozen=True, defer_build=True)
 
     scope: str
     first_month: str

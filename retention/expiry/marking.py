@@ -6,12 +6,13 @@ from collections.abc import Sequence
 from datetime import UTC, date, datetime
 from typing import Annotated
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic import AfterValidator, BeforeValidator, Field
 
 from attestmem.access.schedules import agenda
 from attestmem.access.schedules.dated_events import SealedMark, marks_of
 from attestmem.inputs.arguments import Name
 from attestmem.ledger.events.schedules import EventMarked
+from attestmem.ledger.frozen import Frozen
 from attestmem.ledger.log import Part
 from attestmem.projections import tombstones
 from attestmem.projections.session import Writing
@@ -47,10 +48,8 @@ Day = Annotated[date, BeforeValidator(_read_day)]
 EventCode = Annotated[str, Field(strict=True), AfterValidator(event_code)]
 
 
-class Mark(BaseModel):
+class Mark(Frozen, extra="forbid", hide_input_in_errors=True, defer_build=True):
     """The arguments of `retention.mark`, as one row of a list."""
-
-    model_config = ConfigDict(frozen=True, extra="forbid", hide_input_in_errors=True, defer_build=True)
 
     subject: Name
     event: EventCode
@@ -60,10 +59,8 @@ class Mark(BaseModel):
 Marks = Annotated[Sequence[Mark], Field(max_length=MOST_ROWS)]
 
 
-class MarkCounts(BaseModel):
+class MarkCounts(Frozen, defer_build=True):
     """`marked` includes the rows that changed nothing. `erased` counts those left out."""
-
-    model_config = ConfigDict(frozen=True, defer_build=True)
 
     marked: int
     erased: int

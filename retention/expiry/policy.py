@@ -6,8 +6,6 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
     AfterValidator,
-    BaseModel,
-    ConfigDict,
     Field,
     ValidationError,
     field_validator,
@@ -19,6 +17,7 @@ from attestmem.inputs.arguments import MAX_LINKS, Name, Note, describe
 from attestmem.ledger.durations import FOREVER, MaxAge, MinKeep, Period, limit, seconds
 from attestmem.ledger.errors import InvalidInput
 from attestmem.ledger.events.settings import Rule, Schedule
+from attestmem.ledger.frozen import Frozen
 from attestmem.retention.expiry.marking import event_code
 
 _STRING_OR_DEBRIS = re.compile(
@@ -31,11 +30,7 @@ def _tidied(text: str) -> str:
     return _STRING_OR_DEBRIS.sub(lambda found: found[1] or " ", text)
 
 
-class _Table(BaseModel):
-    model_config = ConfigDict(
-        frozen=True, extra="forbid", hide_input_in_errors=True, defer_build=True, serialize_by_alias=True
-    )
-
+class _Table(Frozen, extra="forbid", hide_input_in_errors=True, defer_build=True, serialize_by_alias=True):
     @model_validator(mode="before")
     @classmethod
     def _is_a_table(cls, value: object) -> object:
@@ -122,14 +117,20 @@ class ScopeAges(_Calendar):
 
 
 class QueryAges(_Table):
+    """How long kept queries are kept."""
+
     max_age: Period = "30 days"
 
 
 class TombstoneAges(_Table):
+    """How long tombstones are kept."""
+
     max_age: Period = "365 days"
 
 
 class AuditAges(_Table):
+    """How long the facts of reads are kept."""
+
     max_age: MaxAge = FOREVER
     min_keep: MinKeep = "6 months"
 

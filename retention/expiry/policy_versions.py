@@ -4,7 +4,6 @@ from dataclasses import replace
 from datetime import datetime
 from itertools import islice
 
-from pydantic import BaseModel, ConfigDict
 from sqlalchemy import select, true
 
 from attestmem.access.schedules import agenda
@@ -15,6 +14,7 @@ from attestmem.ledger.durations import limit, seconds
 from attestmem.ledger.errors import InvalidInput
 from attestmem.ledger.events.settings import RetentionPolicySet
 from attestmem.ledger.files.vault import STORE_KEY
+from attestmem.ledger.frozen import Frozen
 from attestmem.ledger.log import END, Entry, Part
 from attestmem.projections import retirement
 from attestmem.projections.session import Reading, Writing
@@ -25,10 +25,8 @@ from attestmem.retention.expiry import due
 from attestmem.retention.expiry.policy import Policy, cuts_short, table_name
 
 
-class PolicyVersion(BaseModel):
+class PolicyVersion(Frozen, defer_build=True):
     """Version 0 is the default, which no one set."""
-
-    model_config = ConfigDict(frozen=True, defer_build=True)
 
     version: int
     policy: Policy
@@ -36,10 +34,8 @@ class PolicyVersion(BaseModel):
     set_by: str | None = None
 
 
-class PolicyChange(BaseModel):
+class PolicyChange(Frozen, defer_build=True):
     """`records_expiring` are readable under the policy before, and past their age under this one."""
-
-    model_config = ConfigDict(frozen=True, defer_build=True)
 
     version: int
     changed: bool

@@ -6,7 +6,6 @@ from datetime import date
 from itertools import islice
 from typing import Literal
 
-from pydantic import BaseModel, ConfigDict
 from sqlalchemy import ColumnElement, select, union_all
 
 from attestmem.access.schedules import agenda
@@ -17,6 +16,7 @@ from attestmem.ledger.errors import InvalidInput, NotFound
 from attestmem.ledger.events.log import OWNER
 from attestmem.ledger.events.schedules import DestructionApproved
 from attestmem.ledger.events.settings import Rule
+from attestmem.ledger.frozen import Frozen
 from attestmem.ledger.storage.database import chunks
 from attestmem.projections.session import Reading, Writing
 from attestmem.projections.tables import names
@@ -30,10 +30,8 @@ from attestmem.retention.expiry import policy_versions
 _BATCH = 1_000
 
 
-class Due(BaseModel):
+class Due(Frozen, defer_build=True):
     """A record that falls due `on` a day. In the state `review` it stays until an officer approves it."""
-
-    model_config = ConfigDict(frozen=True, defer_build=True)
 
     record: str
     subject: str
@@ -44,10 +42,8 @@ class Due(BaseModel):
     state: Literal["due", "review", "approved"]
 
 
-class Awaiting(BaseModel):
+class Awaiting(Frozen, defer_build=True):
     """A record that is kept because its subject's `event` has not been marked."""
-
-    model_config = ConfigDict(frozen=True, defer_build=True)
 
     record: str
     subject: str

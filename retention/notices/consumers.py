@@ -1,16 +1,17 @@
 """The downstream systems that are left notices, and where their webhooks go."""
 
 import base64
-from ipaddress import ip_address
 from typing import Annotated
 
-from pydantic import AfterValidator, AnyHttpUrl, BaseModel, ConfigDict, Field
+from pydantic import AfterValidator, AnyHttpUrl, Field
 from sqlalchemy import func, select
 
 from attestmem.inputs.arguments import Note
 from attestmem.ledger import sealing
+from attestmem.ledger.addresses import is_loopback
 from attestmem.ledger.errors import NotFound
 from attestmem.ledger.events.notices import ConsumerRemoved, ConsumerSet
+from attestmem.ledger.frozen import Frozen
 from attestmem.ledger.storage.database import AnyRow
 from attestmem.projections.session import Reading, Writing
 from attestmem.projections.tables import names
@@ -19,12 +20,8 @@ from attestmem.projections.tables.notices import OPEN, consumers, notices
 KEEP_DAYS = 30
 
 
-def is_loopback(url: str) -> bool:
-    host = (AnyHttpUrl(url).host or "").strip("[]")
-    try:
-        return ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost"
+def is_local(url: str) -> bool:
+    return is_loopback((AnyHttpUrl(url).host or "").strip("[]"))
 
 
 def _check_url(given: str) -> str:
@@ -34,7 +31,7 @@ def _check_url(given: str) -> str:
         raise ValueError("must be an address such as https://crm.example/notices") from None
     if url.username or url.password or url.fragment:
         raise ValueError("must have no user name, password or fragment")
-    if url.scheme != "https" and not is_loopback(given):
+    if url.scheme != "https" and not is_local(given):
         raise ValueError(
             "must begin with https:// unless it is on this machine, since a notice names a person"
         )
@@ -45,8 +42,8 @@ WebhookUrl = Annotated[Note, AfterValidator(_check_url)]
 KeepDays = Annotated[int, Field(strict=True, ge=1, le=365)]
 
 
-class Consumer(BaseModel):
-    model_config = ConfigDict(frozen=True, defer_build=True)
+class Consumer(Frozen, defer_build=True):
+    """A system downstream that is left notices."""
 
     principal: str
     url: str | None

@@ -2,11 +2,11 @@
 
 from collections.abc import Collection, Iterable, Sequence
 
-from pydantic import BaseModel, ConfigDict
 from sqlalchemy import select
 
 from attestmem.ledger.clock import DAY
 from attestmem.ledger.events.notices import NoticeIssued, NoticeKind
+from attestmem.ledger.frozen import Frozen
 from attestmem.ledger.log import Part
 from attestmem.ledger.sealing import new_id
 from attestmem.ledger.storage.database import chunks
@@ -23,10 +23,8 @@ DUE_DAYS = 7
 _MOST_RECORDS = 1_000
 
 
-class Identifiers(BaseModel):
+class Identifiers(Frozen, hide_input_in_errors=True):
     """The sealed part of a notice."""
-
-    model_config = ConfigDict(frozen=True, hide_input_in_errors=True)
 
     subject: str
     refs: tuple[str, ...] = ()

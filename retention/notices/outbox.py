@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from datetime import datetime
 from typing import Literal
 
-from pydantic import BaseModel, ConfigDict
 from sqlalchemy import exists, func, or_, select
 
 from attestmem.ledger.clock import from_micros
 from attestmem.ledger.events.notices import NoticeKind
+from attestmem.ledger.frozen import Frozen
 from attestmem.ledger.storage.database import AnyRow
 from attestmem.projections.session import Reading
 from attestmem.projections.tables import names
@@ -19,10 +19,8 @@ from attestmem.records.pages import Page, rows_after
 from attestmem.retention.notices.issue import Identifiers
 
 
-class Notice(BaseModel):
+class Notice(Frozen, defer_build=True):
     """What a downstream system must repeat on its own copies. It has no record's text."""
-
-    model_config = ConfigDict(frozen=True, defer_build=True)
 
     id: str
     kind: NoticeKind
@@ -39,10 +37,8 @@ class Notice(BaseModel):
     """When its identifiers are destroyed, if it is not confirmed before."""
 
 
-class Delivery(BaseModel):
+class Delivery(Frozen, defer_build=True):
     """What has become of a notice. It names no subject."""
-
-    model_config = ConfigDict(frozen=True, defer_build=True)
 
     notice: str
     consumer: str

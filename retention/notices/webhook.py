@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import httpx
 
-from attestmem.retention.notices.consumers import is_loopback
+from attestmem.retention.notices.consumers import is_local
 from attestmem.retention.notices.outbox import Notice
 
 _TIMEOUT_SECONDS = 15
@@ -27,7 +27,7 @@ class Reply(NamedTuple):
 
 def client_for(url: str) -> httpx.Client:
     """It follows no redirect, which could lead a notice anywhere."""
-    return httpx.Client(timeout=_TIMEOUT_SECONDS, follow_redirects=False, trust_env=not is_loopback(url))
+    return httpx.Client(timeout=_TIMEOUT_SECONDS, follow_redirects=False, trust_env=not is_local(url))
 
 
 def send(client: httpx.Client, url: str, secret: bytes, notice: Notice) -> Reply:

@@ -5,7 +5,7 @@ import re
 import pytest
 from hypothesis import given, strategies as st
 
-from attestmem.audit.spreadsheet import row_writer, safe_cell
+from attestmem.audit.spreadsheet import csv_text, safe_cell
 
 
 @pytest.mark.parametrize(
@@ -29,7 +29,7 @@ def test_a_cell_is_changed_only_where_it_could_be_a_formula(value, cell):
 @given(st.lists(st.text('=+-@;,"\t\r\n a\x00'), min_size=2, max_size=4), st.sampled_from(",;\t"))
 def test_no_cell_is_a_formula_whatever_the_list_separator(row, separator):
     file = io.StringIO(newline="")
-    row_writer(file)(row)
+    file.writelines(csv_text(row, []))
     read = list(csv.reader(io.StringIO(file.getvalue(), newline=""), delimiter=separator))
     assert not any(re.match(r"\s*[=+@-]", cell) for line in read for cell in line)
     if separator == ",":

@@ -6,12 +6,7 @@ from pydantic import Field
 
 from attestmem.access.lineage import Record
 from attestmem.access.sight import sight_of
-from attestmem.api.operation import (
-    ANYONE,
-    OFFICERS,
-    Group,
-    operation,
-)
+from attestmem.api.operation import ANYONE, OFFICERS, Group, operation
 from attestmem.inputs.arguments import Draft, Name, Text
 from attestmem.records import facts, related, write
 from attestmem.records.facts import FactAddress

@@ -2,12 +2,7 @@
 
 from collections.abc import Sequence
 
-from attestmem.api.operation import (
-    OFFICERS,
-    Group,
-    all_pages,
-    operation,
-)
+from attestmem.api.operation import OFFICERS, Group, all_pages, operation
 from attestmem.inputs.arguments import Name, Note
 from attestmem.records import quarantine
 from attestmem.records.pages import Limit, Page
@@ -24,8 +19,7 @@ class QuarantiningCalls(Group):
         changes nothing, if one never existed.
         """
         with self._store.writing() as writing:
-            sight = self._acting(writing)
-            return quarantine.place(writing, sight, written, reason)
+            return quarantine.place(writing, self._acting(writing), written, reason)
 
     @operation("unquarantine", OFFICERS, pace="write", repeatable=True)
     def unquarantine(self, written: Sequence[VersionId]) -> int:

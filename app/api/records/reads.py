@@ -5,12 +5,7 @@ from functools import partial
 from typing import Any
 
 from attestmem.access.lineage import Record
-from attestmem.api.operation import (
-    ANYONE,
-    Group,
-    composite,
-    operation,
-)
+from attestmem.api.operation import ANYONE, Group, composite, operation
 from attestmem.inputs.arguments import Name
 from attestmem.inputs.filters import Where
 from attestmem.records import read

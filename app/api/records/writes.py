@@ -6,12 +6,7 @@ from typing import Annotated, Any
 from pydantic import Field
 
 from attestmem.access.lineage import Record
-from attestmem.api.operation import (
-    ANYONE,
-    Group,
-    composite,
-    operation,
-)
+from attestmem.api.operation import ANYONE, Group, composite, operation
 from attestmem.inputs.arguments import (
     Draft,
     Heading,

@@ -15,6 +15,7 @@ from attestmem.cli.declare import Shared, check, command
 from attestmem.cli.options import ProfileOption, flag, option
 from attestmem.cli.output import stderr
 from attestmem.cli.service.tenants import ServedTenantsOption, hosted
+from attestmem.ledger.addresses import is_loopback
 from attestmem.ledger.errors import Denied, InvalidInput, ServiceUnavailable
 
 if TYPE_CHECKING:
@@ -71,7 +72,6 @@ def _serve_http(sign_in: "SignIn", host: str, port: int, options: dict[str, Any]
     import uvicorn
 
     from attestmem.adapters.mcp_http import application
-    from attestmem.config.service import is_loopback
     from attestmem.service.connections import Connection
     from attestmem.service.listener import Listener, listen
 

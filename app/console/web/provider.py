@@ -12,8 +12,9 @@ from urllib.parse import quote_plus
 import httpx
 from pydantic import AnyHttpUrl, BaseModel, ValidationError
 
-from attestmem.config.service import ServiceSettings, is_loopback
+from attestmem.config.service import ServiceSettings
 from attestmem.console.web.sessions import Browser, Credentials
+from attestmem.ledger.addresses import is_loopback
 from attestmem.ledger.errors import Denied, InvalidInput, ServiceUnavailable
 
 logger = logging.getLogger(__name__)

@@ -33,7 +33,7 @@ def to_sign_in(request: Request) -> Response:
     )
 
 
-class Entry:
+class SignInPages:
     """Before there is a session, a visitor's cookie ties the form and the provider's reply to one browser."""
 
     def __init__(self, admission: Admission, sessions: Sessions, settings: ServiceSettings) -> None:

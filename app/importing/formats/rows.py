@@ -12,8 +12,9 @@ from attestmem.importing.formats.header import Header, NoHeader, find_header
 from attestmem.importing.formats.json_rows import json_rows, looks_like_json
 from attestmem.importing.formats.source import FilePath, Source, open_source
 from attestmem.importing.formats.table_rows import StrayQuote, split_rows, table_rows
-from attestmem.importing.formats.text import ASSUMED, choose_encoding, decoded
+from attestmem.importing.formats.text import choose_encoding, decoded
 from attestmem.importing.options import ImportOptions
+from attestmem.inputs.encodings import ASSUMED
 from attestmem.ledger.errors import InvalidInput
 
 _HEAD_CHARACTERS = 262_144

@@ -2,25 +2,15 @@
 
 import codecs
 import io
-import math
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import TextIO
 
-from charset_normalizer import from_bytes
-
 from attestmem.importing.formats.source import MIB, FilePath, Source, open_source
+from attestmem.inputs.encodings import is_wide, recognised
 from attestmem.ledger.errors import InvalidInput
 
 MAX_TEXT_FILE_BYTES = 16 * MIB
-ASSUMED = "cp1252"
-
-# In order of preference. Here UTF-16 and UTF-32 count only with a byte-order mark.
-_NARROW = ["utf_8", "utf_16", "utf_32", ASSUMED]
-# Nearly any bytes decode as these, but a file in one of them has a zero by the end of its first line.
-_WIDE = ["utf_16", "utf_32", "utf_16_le", "utf_16_be", "utf_32_le", "utf_32_be"]
-# The share of unlikely characters, by the library's measure, above which Windows-1252 is not assumed.
-_MOST_CHAOS = 0.5
 _ADVICE = "Save it as UTF-8, or import it with --encoding (such as cp1250, cp1251, cp932 or gb18030)."
 
 
@@ -56,14 +46,11 @@ def decoded(source: Source, encoding: str) -> Iterator[TextIO]:
 def choose_encoding(source: Source, named: str | None) -> str:
     """The encoding to read the file in. A byte-order mark outranks `named`."""
     sample = source.sample()
-    wide = b"\0" in sample[: len(sample.partition(b"\n")[0]) + 2]
-    tried = _WIDE if wide else _NARROW
-    found = from_bytes(sample, 1, 4096, threshold=math.inf, cp_isolation=tried, preemptive_behaviour=False)
-    best = min(found, key=lambda each: each.chaos if wide else tried.index(each.encoding), default=None)
+    best = recognised(sample)
     named = named and _codec(named)
-    if named and not (best and (best.bom or (named in ("utf-16", "utf-32") and wide))):
+    if named and not (best and (best.bom or (named in ("utf-16", "utf-32") and is_wide(sample)))):
         return named
-    if best is None or (best.encoding == ASSUMED and best.chaos > _MOST_CHAOS):
+    if best is None:
         raise InvalidInput(f"The file is binary, damaged, or neither Unicode nor Windows-1252. {_ADVICE}")
     return codecs.lookup(best.encoding).name
 

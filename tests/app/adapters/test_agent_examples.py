@@ -1,4 +1,4 @@
-"""The examples of docs/agents.md, run as they are written, with the real models."""
+"""The examples of docs/engineers/agents.md, run as they are written, with the real models."""
 
 import support.no_tracking  # noqa: F401
 
@@ -16,7 +16,7 @@ import pytest
 
 from support import commands
 
-PAGE = (Path(__file__).parents[3] / "docs" / "agents.md").read_text()
+PAGE = (Path(__file__).parents[3] / "docs/engineers/agents.md").read_text()
 
 
 def blocks(language):

@@ -34,8 +34,10 @@ def load(tmp_path):
 
 
 def settings_pages():
-    service = (ROOT / "docs" / "service.md").read_text().partition("\n## Settings\n")[2].partition("\n## ")[0]
-    return (ROOT / "docs" / "configuration.md").read_text() + service
+    service = (
+        (ROOT / "docs/engineers/service.md").read_text().partition("\n## Settings\n")[2].partition("\n## ")[0]
+    )
+    return (ROOT / "docs/operators/configuration.md").read_text() + service
 
 
 def test_the_manual_lists_every_setting_and_no_other():

@@ -64,7 +64,7 @@ def test_a_character_at_the_end_of_a_block_does_not_change_the_encoding(save, en
         assert rows(save(f"text\n{note}\n".encode(encoding))) == [{"text": note}]
 
 
-@pytest.mark.parametrize("note", ["Zoë\n", "é", "½ °C ± 5 €\u200b\x1b"])
+@pytest.mark.parametrize("note", ["Zoë\n", "é", "id;v;x\n52;€a;-\n94;€;-\n", "½ °C ± 5 €\u200b\x1b"])
 def test_a_short_or_odd_text_is_read_as_it_is(save, note):
     for encoding in ("utf-8", "cp1252") if len(note) < 5 else ("utf-8",):
         assert read_text(save(note.encode(encoding))) == note

@@ -20,8 +20,9 @@ from attestmem.retention.erasure.scan import PROBE_SIZE, scan
 from attestmem.retention.lease import lease
 from support.commands import run
 from support.servers.databases import changed, database_settings
-from support.servers.nodes import eventually, nodes
+from support.servers.nodes import nodes
 from support.servers.qdrant import qdrant_url
+from support.servers.serving import until
 from support.standin import StandInModels
 
 REFUND, ALLERGY = "Refunded the April invoice", "Allergic to penicillin"
@@ -106,7 +107,7 @@ def test_an_erasure_that_its_process_left_is_finished_by_another(open_memory, mo
     with one._store.writing() as writing:
         erasure = request_erasure(writing, "owner", subject="a", ids=()).started
     one.close()
-    eventually(lambda: not other._runtime.eraser._under_way())
+    until(lambda: not other._runtime.eraser._under_way())
     with other._store.reading() as reading:
         assert certificate_of(reading, erasure).records_erased == 1
 
@@ -263,14 +264,16 @@ def test_two_servers_lose_no_write_and_show_nothing_erased_when_one_is_killed(
                 for side in (0, 1)
             ]
 
-            def until(reached):
-                eventually(lambda: any(job.done() for job in jobs) or reached())
+            def wait_for(reached):
+                until(lambda: any(job.done() for job in jobs) or reached())
 
             try:
-                until(lambda: min(traffic.through) >= 15 and len(traffic.erased) >= 3 and traffic.checks >= 3)
+                wait_for(
+                    lambda: min(traffic.through) >= 15 and len(traffic.erased) >= 3 and traffic.checks >= 3
+                )
                 victim.process.send_signal(signal.SIGKILL)
                 written, erased = len(traffic.written), len(traffic.erased)
-                until(lambda: len(traffic.written) >= written + 15 and len(traffic.erased) >= erased + 2)
+                wait_for(lambda: len(traffic.written) >= written + 15 and len(traffic.erased) >= erased + 2)
             finally:
                 traffic.stopping.set()
         for job in jobs:

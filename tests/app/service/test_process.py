@@ -20,7 +20,7 @@ from attestmem.service.server import Service
 from support.commands import run
 from support.servers.serving import http_client, is_listening, until
 
-MANUAL = Path(__file__).parents[3] / "docs" / "service.md"
+MANUAL = Path(__file__).parents[3] / "docs/engineers/service.md"
 
 
 @contextmanager

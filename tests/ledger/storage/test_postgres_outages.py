@@ -16,7 +16,7 @@ from attestmem import AttestmemError, ServiceUnavailable
 from attestmem.ledger.storage import postgres
 from attestmem.ledger.storage.database import Database, postgres_engine
 from support.servers.databases import changed, connected, database_settings, own_server
-from support.servers.nodes import eventually
+from support.servers.serving import until
 
 TEXT = "Refunded the April invoice"
 
@@ -121,7 +121,7 @@ def test_a_frozen_server_is_unavailable_to_every_thread_and_service_resumes(impa
             assert {type(each.exception(timeout=20)) for each in reversed(writes)} == {ServiceUnavailable}
             assert {each.result(timeout=20).outcome for each in recalls} == {"unavailable"}
         relay.swallowing = False
-        eventually(lambda: memory.recall(TEXT).answerable)
+        until(lambda: memory.recall(TEXT).answerable)
         assert [each.text for each in memory.records()] == [TEXT]
 
 

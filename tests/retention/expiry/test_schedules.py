@@ -13,7 +13,7 @@ from attestmem import ALL, Denied, InvalidInput, NotFound, Policy
 from support import bytescan
 from support.commands import run
 
-DOCS = (Path(__file__).parents[3] / "docs/retention.md").read_text()
+DOCS = (Path(__file__).parents[3] / "docs/officers/retention.md").read_text()
 EXAMPLES = re.search(r"## Schedules.*?```toml\n(.*?)```", DOCS, re.S)[1]
 
 

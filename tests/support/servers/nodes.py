@@ -4,18 +4,11 @@ import os
 import re
 import subprocess
 import sys
-import time
 from contextlib import contextmanager
 from pathlib import Path
 from unittest import mock
 
-
-def eventually(check, seconds=90):
-    deadline = time.monotonic() + seconds
-    while not (result := check()):
-        assert time.monotonic() < deadline, "it never happened"
-        time.sleep(0.05)
-    return result
+from support.servers.serving import until
 
 
 class Node:
@@ -36,7 +29,7 @@ class Node:
             assert self.process.poll() is None, self.log.read_text()
             return re.search(r"Serving on (\S+)\n", self.log.read_text())
 
-        return eventually(announced)[1]
+        return until(announced)[1]
 
 
 @contextmanager
