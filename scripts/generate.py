@@ -4,7 +4,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from scripts import exports
+from scripts import commands_reference, exports, python_reference
 
 ROOT = Path(__file__).resolve().parents[1]
 
@@ -20,7 +20,11 @@ def _formatted(source: str, name: str) -> str:
 
 def generated() -> dict[str, str]:
     """Each file's text, by its path in the repository."""
-    return {"app/public.py": _formatted(exports.public_module(), "app/public.py")}
+    return {
+        "app/public.py": _formatted(exports.public_module(), "app/public.py"),
+        "docs/reference/python.md": python_reference.page(),
+        "docs/reference/commands.md": commands_reference.page(),
+    }
 
 
 if __name__ == "__main__":

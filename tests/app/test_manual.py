@@ -1,13 +1,15 @@
+import inspect
 import re
 
 import pytest
 
+from scripts import commands_reference, exports, python_reference
 from support.shared import ROOT
 
 PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md"), ROOT / "training" / "README.md"]
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/memory.md"])
+@pytest.mark.parametrize("page", ["README.md", "docs/engineers/tutorial.md", "docs/engineers/memory.md"])
 def test_the_example_prints_what_its_comments_say(page, tmp_path, monkeypatch, capsys, real_models):
     code = "".join(re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(), re.DOTALL))
     monkeypatch.chdir(tmp_path)
@@ -36,3 +38,18 @@ def test_the_architecture_names_only_files_that_exist():
 def test_the_readme_lists_every_page():
     listed = set(re.findall(r"\]\((docs/[\w/-]+\.md)", (ROOT / "README.md").read_text()))
     assert listed == {page.relative_to(ROOT).as_posix() for page in ROOT.glob("docs/**/*.md")}
+
+
+def test_every_public_name_and_call_is_documented():
+    texts = {name: text for name, _, text in python_reference.documented()}
+    texts |= {path: inspect.unwrap(call).__doc__ for path, call in exports.calls()}
+    assert {"Found", "InvalidInput", "retention.hold"} <= texts.keys()
+    assert [name for name, text in texts.items() if not text] == []
+
+
+def test_every_command_and_option_is_documented():
+    texts = {}
+    for _, name, command in commands_reference.commands():
+        texts |= {name: command.help, **{f"{name} {each.opts[0]}": each.help for each in command.params}}
+    assert {"recall --subject", "request list", "key show --store"} <= texts.keys()
+    assert [name for name, text in texts.items() if not text] == []
