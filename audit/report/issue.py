@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from datetime import datetime
 from importlib.metadata import version
 
+from pydantic import BaseModel, ConfigDict
 from sqlalchemy import select
 
 from attestmem.audit.report import disclosure
@@ -14,7 +15,6 @@ from attestmem.ledger.errors import InvalidInput, ModelMismatch, ServiceUnavaila
 from attestmem.ledger.events.log import SigningKeyRotated
 from attestmem.ledger.events.reads import CauseAttributed
 from attestmem.ledger.events.settings import CalibrationSet
-from attestmem.ledger.frozen import Frozen
 from attestmem.ledger.log import OpenedEvent
 from attestmem.ledger.storage.database import chunks
 from attestmem.models.files import names_by_digest
@@ -34,14 +34,18 @@ _PAGE_EVENTS = 5_000
 _PAGE_BYTES = 4 * 2**20
 
 
-class LogPage(Frozen):
+class LogPage(BaseModel):
     """Lines of a bundle's `log.jsonl`, each with its line end."""
+
+    model_config = ConfigDict(frozen=True)
 
     lines: tuple[str, ...]
 
 
-class Proof(Frozen):
+class Proof(BaseModel):
     """An event's envelope, its C2SP `tlog-proof`, and the key that signs the checkpoint in that proof."""
+
+    model_config = ConfigDict(frozen=True)
 
     position: int
     leaf: str

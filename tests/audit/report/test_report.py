@@ -6,7 +6,7 @@ from datetime import date
 import pytest
 
 from attestmem import ALL, Denied, InvalidInput, Memory, ServiceUnavailable
-from attestmem.audit.report import bundle as bundling, issue, released
+from attestmem.audit.report import bundle as bundling, first_layout, issue
 from attestmem.audit.report.figures import endings
 from attestmem.audit.report.tables import QUERIES
 from attestmem.audit.verify.offline import verify_offline
@@ -87,7 +87,7 @@ def test_the_tables_are_complete_and_both_forms_agree(clinic):
     assert len(rows(report, "disclosures")) == report.figures.records_disclosed
     for name in QUERIES.keys() - {"log-outages"}:  # The log is never down in that month.
         assert [list(row) for row in cells(report, name)] == [list(row) for row in rows(report, name)]
-        assert rows(report, name) or name not in released.COLUMNS[1]
+        assert rows(report, name) or name not in first_layout.COLUMNS
     causes = {row["receipt"]: row["cause"] for row in cells(report, "reads")}
     assert all(causes[clinic.month.receipts[cause]] == cause for cause in report.figures.causes)
 
