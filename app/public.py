@@ -113,6 +113,7 @@ from attestmem.records.read import RecordPage as RecordPage
 from attestmem.records.related import Related as Related
 from attestmem.records.tokens import IssuedToken as IssuedToken, Token as Token
 from attestmem.recovery.backup.backup import Backup as Backup
+from attestmem.recovery.backup.wait import RestoreWait as RestoreWait
 from attestmem.recovery.repair.damage import Damage as Damage, Repair as Repair
 from attestmem.retention.erasure.certificate import Certificate as Certificate
 from attestmem.retention.erasure.preview import Erasure as Erasure, Kept as Kept, Preview as Preview

@@ -316,7 +316,7 @@ class Transaction:
             {"position": position, "time": time, "type": kind, "envelope": leaf, "hash": entry.hash}
         )
         self.size, self.time, self._previous = position + 1, time, entry.hash.hex()
-        self.journaled |= event.journaled
+        self.journaled |= event.anchored_at_once()
         if event.governs or len(self._events) >= _PAGE:
             self.flush()
         if self._fold:

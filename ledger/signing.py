@@ -177,9 +177,7 @@ def advance_anchor(ledger: Ledger, *, afresh: bool = False) -> str:
         start = 0 if afresh or previous is None else previous.size
         if start < size:
             before = Marks() if afresh else anchor.marks(vault)
-            anchor.advance(
-                vault, before, note, journal.lines(ledger, connection, start, size), ledger.time.believed
-            )
+            journal.write(ledger, before, note, journal.lines(ledger, connection, start, size))
         return note
 
 

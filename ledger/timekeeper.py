@@ -5,6 +5,9 @@ nothing, until the clock is set right or an owner confirms it.
 """
 
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 
 from attestmem.ledger.clock import DAY, Clock, format_micros, system_clock, to_micros
 from attestmem.ledger.errors import ClockError
@@ -12,6 +15,22 @@ from attestmem.ledger.errors import ClockError
 TOLERANCE = DAY
 
 _WAY_OUT = "Set the clock right or, if it is right, run `attestmem confirm-time` with today's date"
+
+
+_AT_ANY_TIME = ContextVar("attestmem_at_any_time", default=False)
+
+
+@contextmanager
+def at_any_time() -> Iterator[None]:
+    """For work that someone has asked for and that no date brings about, such as an erasure on request.
+
+    It goes on while the clock is in doubt, and its events are dated at the last time that was believed.
+    """
+    outer = _AT_ANY_TIME.set(True)
+    try:
+        yield
+    finally:
+        _AT_ANY_TIME.reset(outer)
 
 
 def _uptime() -> int:
@@ -61,6 +80,8 @@ class Timekeeper:
     def require_believed(self, *, destroying: bool = False) -> None:
         """Judge the reading that `now` last took. To destroy, the clock must not be behind either."""
         reading = self._reading
+        if _AT_ANY_TIME.get() and not destroying:
+            return
         if not self._is_plausible(reading) or (destroying and reading < self.believed - TOLERANCE):
             raise ClockError(
                 f"the clock says {format_micros(reading)[:16]}Z, but the store last knew the time to be "

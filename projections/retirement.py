@@ -33,6 +33,7 @@ def destroy(store: Store, slots: Collection[int]) -> None:
         signing.advance_anchor(ledger)
     with volumes.writing_to(ledger.vault.folder):
         ledger.vault.directory.forget(slots)
+    ledger.anchor.name_keys(ledger.vault).destroy(slots)
     ledger.vault.destroy(slots)
 
 

@@ -1,12 +1,13 @@
 """A ledger with its projections and its index."""
 
+import logging
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from copy import copy
 from functools import partial
 
 from attestmem.ledger import signing, verification, volumes
-from attestmem.ledger.errors import IntegrityError, KeyMissing
+from attestmem.ledger.errors import IntegrityError, KeyMissing, ServiceUnavailable, StaleLog
 from attestmem.ledger.log import Ledger
 from attestmem.projections import fold, tombstones
 from attestmem.projections.calls import caller, stated
@@ -16,6 +17,8 @@ from attestmem.projections.index.protocol import Index
 from attestmem.projections.session import EpochCache, Reading, Writing
 from attestmem.projections.tables import directory
 from attestmem.projections.tables.catalogue import PROJECTIONS
+
+logger = logging.getLogger(__name__)
 
 
 class Store:
@@ -31,6 +34,8 @@ class Store:
         self.index = open_index()
         self.indexer = Indexer(self.index, self.reading)
         self.outages = Outages(ledger.time.date, self.writing)
+        self.anchor_error: str | None = None
+        """Why the anchor did not take this process's last change, if it did not."""
         self.withdrawals = 0
         """Grows whenever this process takes access away, so that an iterator can drop what it holds."""
 
@@ -78,10 +83,27 @@ class Store:
             call.via = transaction.via
         if transaction.journaled:
             self.withdrawals += 1
-            signing.advance_anchor(self.ledger)
+            if not self.advance_anchor():
+                return
         for step in writing.afterwards:
             with volumes.writing_to(self.ledger.anchor.folder):
                 step()
+
+    def advance_anchor(self) -> bool:
+        """Whether the anchor could be written. A commit stands without it, so its call must not raise.
+
+        The upkeep tries again. No key is destroyed until it succeeds.
+        """
+        try:
+            signing.advance_anchor(self.ledger)
+        except StaleLog:
+            raise
+        except (ServiceUnavailable, IntegrityError) as error:
+            logger.warning("Could not bring the anchor up to date: %s", error)
+            self.anchor_error = str(error)
+            return False
+        self.anchor_error = None
+        return True
 
     def mend_directory(self) -> None:
         with self.ledger.database.writing() as connection:

@@ -111,7 +111,9 @@ def _times(reading: Reading, addresses: Iterable[Address]) -> list[int]:
 
 
 def leave(writing: Writing, addresses: Iterable[Address]) -> None:
-    writing.tombstones += [entry_of(_tag(writing, each), writing.transaction.time) for each in set(addresses)]
+    # While the clock is in doubt the log's time lags, and a tombstone dated by it would expire early.
+    time = max(writing.transaction.time, writing.now)
+    writing.tombstones += [entry_of(_tag(writing, each), time) for each in set(addresses)]
 
 
 def stands(reading: Reading, addresses: Iterable[Address], *, at: int | None = None) -> bool:

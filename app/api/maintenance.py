@@ -1,4 +1,4 @@
-"""`memory.maintenance`: backups and key rotation. A restore needs a closed store, and is in `restoring`."""
+"""`memory.maintenance`: backups and key rotation. `restore` needs a closed store, so is not here."""
 
 import os
 from pathlib import Path
@@ -6,17 +6,18 @@ from typing import Annotated
 
 from pydantic import Field, SecretStr
 
-from attestmem.api.operation import OVERSEERS, OWNERS, Group, composite, operation
+from attestmem.api.operation import OFFICERS, OVERSEERS, OWNERS, Group, composite, operation
 from attestmem.audit.folder import as_path
 from attestmem.ledger import signing
 from attestmem.ledger.custody.master_key import is_held_elsewhere, new_master_key, parse_master_key
 from attestmem.ledger.errors import InvalidInput, MasterKeyError, StoreError
-from attestmem.ledger.events.log import BackupStarted, MasterKeyRotated, SigningKeyRotated
+from attestmem.ledger.events.log import BackupStarted, MasterKeyRotated, RestoreConfirmed, SigningKeyRotated
 from attestmem.ledger.files import durable
 from attestmem.ledger.files.vault import Vault
 from attestmem.ledger.frozen import Frozen
 from attestmem.recovery.backup import backup
 from attestmem.recovery.backup.backup import Backup
+from attestmem.recovery.backup.wait import RestoreWait, wait_of
 
 _Folder = Annotated[str, Field(min_length=1, max_length=4096, pattern=r"^[^\x00]+$")]
 
@@ -61,6 +62,18 @@ class Maintenance(Group):
         with self._store.writing() as writing:
             writing.append(BackupStarted(by=self._by(writing)))
         return backup.write(self._store.ledger, folders)
+
+    @operation("maintenance.confirm_restore", OFFICERS, repeatable=True)
+    def confirm_restore(self, *, dry_run: bool = False) -> RestoreWait | None:
+        """Say that the data which a restore lost is back, so that retention may destroy records again.
+
+        Gives the wait that this ends, or None if there is none. A dry run only shows it. It is logged.
+        """
+        with self._store.writing() as writing:
+            by = self._by(writing)
+            if (wait := wait_of(writing)) and not dry_run:
+                writing.append(RestoreConfirmed(by=by))
+        return wait
 
     @operation("maintenance.verifier_keys", OVERSEERS, repeatable=True)
     def verifier_keys(self) -> VerifierKeys:

@@ -6,7 +6,7 @@ the client's time limit and retries, and the awaitable twin. Every refusal is lo
 
 import inspect
 from collections.abc import AsyncIterator, Callable, Coroutine, Iterator
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass
 from functools import cached_property, partial, wraps
 from typing import (
@@ -31,6 +31,7 @@ from attestmem.inputs.arguments import describe
 from attestmem.ledger.errors import Denied, InvalidInput, ServiceUnavailable, StoreError
 from attestmem.ledger.events.access import Role
 from attestmem.ledger.events.reads import AuditRead, CallDenied
+from attestmem.ledger.timekeeper import at_any_time
 from attestmem.projections.calls.caller import EMBEDDED, Caller, calling
 from attestmem.projections.session import Writing
 from attestmem.projections.tables import names
@@ -154,6 +155,7 @@ class Operation:
     repeatable: bool = False
     local: bool = False
     log_read: bool = False
+    any_time: bool = False
 
     @cached_property
     def signature(self) -> inspect.Signature:
@@ -202,7 +204,8 @@ class Operation:
         if self.name in ("acting_as", "acting_for"):
             return self._run(group, arguments)
         remote = group._remote is not None and not self.local
-        with telemetry.observed(self.name, remote=remote) as returned, calling(group._caller):
+        clock = at_any_time() if self.any_time else nullcontext()
+        with telemetry.observed(self.name, remote=remote) as returned, calling(group._caller), clock:
             result = self._run(group, arguments)
             returned(result)
         return result
@@ -244,6 +247,7 @@ def operation(
     repeatable: bool = False,
     local: bool = False,
     log_read: bool = False,
+    any_time: bool = False,
 ) -> Callable[[Callable[Concatenate[F, P], R]], Call[P, R]]:
     """Declare an operation. `name` is its path from `Memory`, as in `retention.hold`, and is logged.
 
@@ -251,12 +255,12 @@ def operation(
     lane and the client's time limit. One that `erases` may take an erasure through its steps, so reads make
     way for it. A `repeatable` one is safe to send twice, and a `local` one is not served over HTTP.
     `log_read` is for one that gives out names or notes without an event of its own: the read is logged before
-    the caller gets anything.
+    the caller gets anything. One that may be done at `any_time` goes on while the clock is in doubt.
     """
 
     def decorate(method: Callable[Concatenate[F, P], R]) -> Call[P, R]:
         OPERATIONS[name] = declared = Operation(
-            name, method, roles, pace, erases, repeatable, local, log_read
+            name, method, roles, pace, erases, repeatable, local, log_read, any_time
         )
 
         @wraps(method)

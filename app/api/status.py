@@ -12,6 +12,7 @@ from attestmem.projections import content
 from attestmem.projections.tables.record_tables import records
 from attestmem.recall.calibration.parameters import PROFILES, Languages, Profile
 from attestmem.recall.calibration.profiles import calibration_in_force
+from attestmem.recovery.backup.wait import RestoreWait, notice_of, wait_of
 
 _SAMPLE = 200
 
@@ -28,6 +29,8 @@ class Status(Frozen):
     calibration_version: int | None
     threshold: float | None
     notices: tuple[str, ...]
+    restore_wait: RestoreWait | None = None
+    """Set from a restore until `maintenance.confirm_restore`, while retention destroys nothing."""
 
 
 class StatusCalls(Group):
@@ -41,7 +44,14 @@ class StatusCalls(Group):
         live = records.c.erasure.is_(None)
         notices: list[str | None] = []
         in_force = {}
+        if self._store.anchor_error and not self._store.advance_anchor():
+            notices.append(
+                "The anchor is behind the ledger, so a restore could undo the latest changes: "
+                f"{self._store.anchor_error}."
+            )
         with self._store.reading() as reading:
+            wait = wait_of(reading)
+            notices.append(notice_of(wait) if wait else None)
             connection = reading.connection
             counts = select(func.count(), func.count(records.c.subject.distinct())).where(live)
             stored, subjects = connection.execute(counts).one()
@@ -68,4 +78,5 @@ class StatusCalls(Group):
             calibration_version=own.version if own else None,
             threshold=own.calibration.threshold if own else None,
             notices=tuple(filter(None, notices)),
+            restore_wait=wait,
         )

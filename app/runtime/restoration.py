@@ -34,7 +34,9 @@ class Restored(Frozen):
     repeated: int
     """How many events of the anchor's journal were repeated."""
     holds_lost: int
-    """Holds on subjects that the backup never had. Their names are unknown, so place them again."""
+    """Holds that will not reach lost data once it is back, since they name its ids or a name that is lost."""
+    restrictions_lost: int = 0
+    """Likewise, restrictions and objections."""
     anchored: bool
     verifier_key: str
     new_verifier_key: bool
@@ -107,6 +109,7 @@ def restore(
 
     With no `backup`, the ledger in place is adopted. The keys are those in `keys`, else those in the
     backup, else the store's own. `replace` allows writes that the backup lacks to be lost.
+    Retention then destroys nothing until `maintenance.confirm_restore` is called.
     """
     durable.require_posix()
     folder = _path("path", path)
@@ -144,6 +147,7 @@ def restore(
         origin=event.origin,
         repeated=event.replayed,
         holds_lost=event.holds_lost,
+        restrictions_lost=event.restrictions_lost,
         anchored=event.abandoned_checkpoint is not None,
         verifier_key=str(key),
         new_verifier_key=key.name == event.origin,

@@ -10,7 +10,6 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from functools import partial
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import uvicorn
@@ -24,6 +23,7 @@ from attestmem.ledger.errors import AttestmemError, InvalidInput, ServiceUnavail
 from attestmem.memory import Memory
 from attestmem.service.calls import Calls
 from attestmem.service.connections import Connection
+from attestmem.service.console_folder import console_folder
 from attestmem.service.identification import Backend, OneStore, discreet, identifier, owner_with
 from attestmem.service.listener import BACKLOG, Listener, listen
 from attestmem.service.routes import application
@@ -99,8 +99,8 @@ class Service:
         pages: Sequence[BaseRoute] = ()
         if settings.console:
             if settings.console_dir is None:  # The workers get these settings, and so share it.
-                sessions = running.enter_context(TemporaryDirectory(prefix="attestmem-console-"))
-                settings = settings.model_copy(update={"console_dir": Path(sessions)})
+                sessions = running.enter_context(console_folder())
+                settings = settings.model_copy(update={"console_dir": sessions})
             pages = running.enter_context(closing(WebConsole(discreet(backend.sign_in), settings))).routes
         running.enter_context(self._serving(listener, Calls(backend, settings), tls, pages))
         if self._workers and isinstance(stores, Memory):

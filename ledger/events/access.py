@@ -15,6 +15,7 @@ class _Access(Event):
 
 
 class AccessGranted(_Access):
+    after_restore = "lost"
     grant: str
     principal: str
     subject: str | None
@@ -26,17 +27,18 @@ class AccessGranted(_Access):
 
 
 class AccessRevoked(_Access):
-    journaled = True
+    after_restore = "repeated"
     grant: str
 
 
 class RoleAssigned(_Access):
+    after_restore = "lost"
     principal: str
     role: Role
 
 
 class RoleRemoved(_Access):
-    journaled = True
+    after_restore = "repeated"
     principal: str
     role: Role
 
@@ -44,11 +46,11 @@ class RoleRemoved(_Access):
 class SubjectRestricted(_Access):
     """Only the owner can read the subject's records until this is lifted."""
 
-    journaled = True
+    after_restore = "repeated"
     restriction: str
     subject: str
 
 
 class RestrictionLifted(_Access):
-    journaled = True
+    after_restore = "repeated"
     restriction: str

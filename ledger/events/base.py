@@ -1,6 +1,6 @@
 """What all events share."""
 
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Literal
 
 from pydantic import BaseModel, ConfigDict
 
@@ -8,6 +8,16 @@ EVENT_TYPES: dict[str, type["Event"]] = {}
 
 PPM = 1_000_000
 """Scores are stored as whole parts per million."""
+
+
+AfterRestore = Literal["repeated", "consulted", "lost"]
+"""What a restore does with an event that is newer than the backup.
+
+All that closes, holds or prolongs is `repeated`: appended again, with its sealed parts and the names that it
+needs. Its fold must tolerate the ids of records that the log lacks. One that is `consulted` is not appended
+as it was, but the restore has code of its own for it. Only an event whose loss opens and destroys nothing may
+be `lost`.
+"""
 
 
 class Facts(BaseModel):
@@ -32,11 +42,20 @@ class Event(Facts):
     """Sealed under the audit key of its day, not the store's key, since no live state is replayed from it."""
     governs: ClassVar[bool] = False
     """Changes who may see what, or a setting: whatever was cached before it is dropped."""
+    after_restore: ClassVar[AfterRestore | None] = None
+    """The anchor's journal keeps every event that is not `lost`. A test fails while this is None."""
     journaled: ClassVar[bool] = False
-    """Takes something away, so the anchor keeps it and a restore repeats it."""
     padded_to: ClassVar[int] = 64
+
+    def anchored_at_once(self) -> bool:
+        """Whether its call waits for the journal to have it. Otherwise it goes with the next checkpoint."""
+        return self.after_restore != "lost"
 
     @classmethod
     def __pydantic_init_subclass__(cls, **kwargs: Any) -> None:
+        if cls.journaled:
+            cls.after_restore = "consulted" if cls.__name__ == "KeysDestroyed" else "repeated"
+        if cls.expires or (cls.after_restore is None and not cls.__name__.startswith("_")):
+            cls.after_restore = "lost"
         if not cls.__name__.startswith("_"):
             EVENT_TYPES[cls.__name__] = cls

@@ -10,7 +10,7 @@ NoticeKind = Literal["erasure", "expiry", "rectification", "restriction", "objec
 class ConsumerSet(Event):
     """Part `url`, under the principal's key, if it is sent webhooks. Their secret derives from `endpoint`."""
 
-    journaled = True
+    after_restore = "repeated"
     consumer: str
     by: str
     keep_days: int
@@ -18,7 +18,7 @@ class ConsumerSet(Event):
 
 
 class ConsumerRemoved(Event):
-    journaled = True
+    after_restore = "repeated"
     consumer: str
     by: str
 
@@ -26,7 +26,7 @@ class ConsumerRemoved(Event):
 class NoticeIssued(Event):
     """Part `identifiers`, under a key of its own that goes when the notice is closed."""
 
-    journaled = True
+    after_restore = "consulted"
     notice: str
     consumer: str
     kind: NoticeKind
@@ -45,12 +45,13 @@ class NoticeIssued(Event):
 class NoticeClosed(Event):
     """The consumer confirmed it, or else it lapsed."""
 
-    journaled = True
+    after_restore = "repeated"
     notice: str
     confirmed: bool
 
 
 class DeliveryFailed(Event):
+    after_restore = "lost"
     notice: str
     status: int | None
     """The HTTP status, or None if there was no answer."""

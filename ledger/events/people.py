@@ -9,14 +9,19 @@ class PersonRegistered(Event):
     They add to the subject's earlier ones, unless `replaces` is set.
     """
 
+    after_restore = "repeated"
     subject: str
     by: str
     replaces: bool = False
 
+    def anchored_at_once(self) -> bool:
+        return self.replaces
+
 
 class _Link(Event):
     # A link decides what holds, restrictions and erasures reach, so a restore repeats it.
-    governs = journaled = True
+    governs = True
+    after_restore = "repeated"
     subject: str
     other: str
     by: str
@@ -33,6 +38,7 @@ class SubjectsUnlinked(_Link):
 class MentionReviewed(Event):
     """An officer read another subject's record under a request, and says whether it names `subject`."""
 
+    after_restore = "repeated"
     request: str
     subject: str
     record: str

@@ -12,10 +12,12 @@ class _Setting(Event):
 class EmbedderSet(_Setting):
     """Every current vector now comes from this model."""
 
+    after_restore = "lost"
     embedder: str
 
 
 class CalibrationSet(_Setting):
+    after_restore = "repeated"
     profile: str
     calibration: str
     """As JSON text, since facts hold no floats."""
@@ -23,6 +25,8 @@ class CalibrationSet(_Setting):
 
 class FactRulesSet(_Setting):
     """Part `document`, under the store's key."""
+
+    after_restore = "repeated"
 
 
 class Rule(Facts):
@@ -48,7 +52,7 @@ class RetentionPolicySet(_Setting):
     """Part `document`, under the store's key. Ages are in seconds, and None means no limit."""
 
     # Were an older, stricter policy to come back with a backup, the next sweep would erase by it.
-    journaled = True
+    after_restore = "repeated"
     max_age: int | None = None
     scope_max_age: dict[str, int | None] = {}  # noqa: RUF012
     """By scope handle, in place of `max_age`."""

@@ -6,6 +6,7 @@ from attestmem.ledger.events.base import Event
 class TokenIssued(Event):
     """A part `note` holds its label, under the principal's key."""
 
+    after_restore = "lost"
     by: str
     token: str
     principal: str
@@ -16,7 +17,7 @@ class TokenIssued(Event):
 
 class TokenRevoked(Event):
     governs = True
-    journaled = True
+    after_restore = "repeated"
     by: str
     token: str
 

@@ -10,7 +10,8 @@ StorePart = Literal["keys", "directory", "anchor", "tombstones", "tables"]
 class TombstonesRecorded(Event):
     """What the anchor's file of tombstones holds from this event on. Lengths are in entries."""
 
-    governs = journaled = True
+    governs = True
+    after_restore = "consulted"
     file: str
     length: int
     skipped: tuple[int, ...] = ()
@@ -21,11 +22,13 @@ class TombstonesRecorded(Event):
 class StoreUpgraded(Event):
     """Logged before the files of an earlier format are changed, and again, as `finished`, afterwards."""
 
+    after_restore = "lost"
     format: int
     finished: bool
 
 
 class StoreRepaired(Event):
+    after_restore = "lost"
     by: str
     mended: tuple[StorePart, ...]
     given_up: tuple[StorePart, ...]
@@ -35,5 +38,6 @@ class StoreRepaired(Event):
 class TimeConfirmed(Event):
     """An owner says that the clock, which read `time`, is right."""
 
+    after_restore = "lost"
     by: str
     time: int

@@ -1,7 +1,7 @@
 """What must not go back in time when a backup is put back: kept out of backups, perhaps on another volume.
 
-It holds the latest signed checkpoint, a journal of the events that take something away (erasures,
-revocations, holds), and the tombstones of what was erased. The marks, which are authenticated, say what the
+It holds the latest signed checkpoint, the journal of the events that must survive a restore, the keys of the
+names in that journal, and the tombstones of what was erased. The marks, which are authenticated, say what the
 journal holds and repeat the checkpoint. They are written after the journal and before the checkpoint.
 """
 
@@ -49,8 +49,9 @@ def _tag(vault: Vault, what: str, value: object) -> str:
 
 
 class Anchor:
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, names: Path | None = None) -> None:
         self.folder = folder
+        self.names = names or folder / "names"
         self.tombstones = TombstoneFiles(folder / "tombstones")
         self.installing = folder / "installing"
         """Exists from the moment a restore is decided until all of it is in place."""
@@ -60,6 +61,23 @@ class Anchor:
             for path in (self.folder, self.tombstones.folder):
                 path.mkdir(mode=0o700, parents=True, exist_ok=True)
                 durable.sync(path.parent)
+
+    def name_keys(self, vault: Vault) -> Vault:
+        """Wrapped copies of the keys of names, in their own slots, for a restore that has lost `vault`."""
+        return vault.copy_in(self.names)
+
+    def keep_keys(self, vault: Vault, slots: Sequence[int]) -> None:
+        if found := [(slot, wrapped) for slot, wrapped in vault.stored(slots) if any(wrapped)]:
+            self._make_room_for_keys()
+            copies = self.name_keys(vault)
+            for slot, wrapped in found:
+                copies.put_back(slot, wrapped)
+            copies.sync()
+
+    def _make_room_for_keys(self) -> None:
+        for path in (self.names, self.names / "slots"):
+            path.mkdir(mode=0o700, exist_ok=True)
+            durable.sync(path.parent)
 
     @contextmanager
     def lock(self) -> Iterator[None]:
@@ -139,7 +157,11 @@ class Anchor:
         durable.replace(self.folder / _CHECKPOINT, checkpoint.encode())
 
     def take_over(self, other: "Anchor") -> None:
-        """Take another's journal and checkpoint in place of these. The tombstones stay."""
+        """Take another's journal, keys and checkpoint in place of these. The tombstones stay."""
+        self._make_room_for_keys()
+        for name in {path.name for each in (self, other) for path in each.names.glob("slots/*")}:
+            durable.overwrite(self.names / "slots" / name, durable.read(other.names / "slots" / name))
+        durable.sync(self.names / "slots")
         (self.folder / _PROGRESS).unlink(missing_ok=True)
         for name in (_JOURNAL, _MARKS, _CHECKPOINT):
             durable.replace(self.folder / name, (other.folder / name).read_bytes())

@@ -37,6 +37,10 @@ class Site:
         """Keys never leave the volume that is meant for them."""
         return self.keys / _STAGE
 
+    @property
+    def staged_anchor(self) -> Anchor:
+        return Anchor(self.stage / "anchor", names=self.staged_keys / "names")
+
     def engine(self) -> Engine | None:
         if self.server:
             return self.server()
@@ -50,7 +54,7 @@ class Site:
 
 
 def discard(site: Site) -> None:
-    copies.shred([site.staged_keys])
+    copies.shred([site.staged_anchor.names, site.staged_keys])
     if site.stage.exists():
         shutil.rmtree(site.stage)
 
@@ -101,7 +105,7 @@ def settle(site: Site) -> bool:
     if decided := site.decided():
         _move_ledger(site)
         copies.copy_keys(site.staged_keys, site.keys)
-        site.anchor.take_over(Anchor(site.stage / "anchor"))
+        site.anchor.take_over(site.staged_anchor)
         site.anchor.installing.unlink()
         durable.sync(site.anchor.folder)
     # With the mark still there, the stage is another node's.

@@ -1,10 +1,11 @@
-"""Repeating, on a restored log, what the journal says was taken away after its end.
+"""Repeating, on a restored log, all that closed, held or prolonged something after its end.
 
-Any journaled event is appended again as it was, unless it is about something that this log never had.
-The erasures are then taken through their steps by the ordinary eraser.
+Every event that is classed as `repeated` is appended again, in order, after the names that it needs, unless
+what it is about is lost or erased. Where part of it cannot be carried over, more is hidden and nothing is
+destroyed. The erasures are then taken through their steps by the ordinary eraser.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence, Set
 from dataclasses import dataclass, field
 
 from sqlalchemy import select
@@ -12,76 +13,148 @@ from sqlalchemy import select
 from attestmem.ledger import signing
 from attestmem.ledger.errors import IntegrityError
 from attestmem.ledger.events import Event
+from attestmem.ledger.events.access import AccessRevoked, RestrictionLifted, RoleRemoved, SubjectRestricted
 from attestmem.ledger.events.erasure import (
     ErasureRequested,
     ErasureResumed,
     HoldPlaced,
     HoldReleased,
-    KeysDestroyed,
     RecordsWithdrawn,
 )
-from attestmem.ledger.events.log import OWNER, KeysRetired, LogRestored, RetirementReason, SigningKeyRotated
-from attestmem.ledger.events.notices import NoticeIssued
+from attestmem.ledger.events.log import (
+    OWNER,
+    LogRestored,
+    NameKind,
+    NameRegistered,
+    RetirementReason,
+    SigningKeyRotated,
+)
+from attestmem.ledger.events.notices import ConsumerRemoved, ConsumerSet, NoticeClosed
+from attestmem.ledger.events.records import MemoryCorrected
+from attestmem.ledger.events.requests import SubjectExcluded
+from attestmem.ledger.events.schedules import DestructionApproved
+from attestmem.ledger.events.tokens import TokenRevoked
 from attestmem.ledger.events.upkeep import TombstonesRecorded
 from attestmem.ledger.journal import Journaled
-from attestmem.ledger.log import Part
 from attestmem.ledger.proofs.checkpoints import follow_handover
 from attestmem.ledger.proofs.notes import VerifierKey
-from attestmem.ledger.sealing import new_id, unseal
+from attestmem.ledger.sealing import new_id
 from attestmem.ledger.storage.database import chunks
 from attestmem.projections import retirement, tombstones
 from attestmem.projections.session import Writing
 from attestmem.projections.tables import names
-from attestmem.projections.tables.erasures import erasures
+from attestmem.projections.tables.erasures import erasures, names_taken
 from attestmem.projections.tables.record_tables import RecordRow, records
-from attestmem.projections.tables.records import by_ids
-from attestmem.recovery.backup.stock import Stock, ids_in
+from attestmem.projections.tables.records import by_id, by_ids
+from attestmem.recovery.backup import corrections
+from attestmem.recovery.backup.lost_names import LostNames, Repeat
+from attestmem.recovery.backup.stock import Stock
 from attestmem.retention.erasure import request
 
-_NOT_REPEATED = (KeysDestroyed, KeysRetired, LogRestored, SigningKeyRotated, TombstonesRecorded, NoticeIssued)
+# An event that ends something is repeated only if the log has the thing, whose id is in this field.
+_ENDS: dict[type[Event], str] = {
+    AccessRevoked: "grant",
+    TokenRevoked: "token",
+    NoticeClosed: "notice",
+    RoleRemoved: "principal",
+    ConsumerRemoved: "consumer",
+}
 
 
 @dataclass
 class ReplayPlan:
-    repeats: list[tuple[Event, Journaled]] = field(default_factory=list)
+    names: LostNames
+    repeats: list[Repeat] = field(default_factory=list)
     holds_lost: set[str] = field(default_factory=set)
-    """Holds in force on subjects that the log never had, and whose names are therefore unknown."""
+    """Those in force that will not reach lost data once it is brought back, and likewise restrictions."""
+    restrictions_lost: set[str] = field(default_factory=set)
+
+
+def _fitted(writing: Writing, event: Event, stock: Stock, known: LostNames, unread: Set[str]) -> Event | None:
+    """The event as far as it applies to this log. `unread` names the parts that are erased or lost."""
+    connection = writing.connection
+    if record := getattr(event, "record", None):
+        row = by_id(connection, record)
+        return event if row and row.slot not in stock.gone else None
+    if ended := _ENDS.get(type(event)):
+        return event if (id := getattr(event, ended)) in stock.ids or id in known else None
+    match event:
+        case ErasureRequested():
+            if event.erasure in stock.ids:
+                return None
+            return event if event.subject in known else event.model_copy(update={"subject": None})
+        case RecordsWithdrawn():
+            present = tuple(sorted(by_ids(connection, event.records)))
+            return event.model_copy(update={"records": present}) if present else None
+        case DestructionApproved():
+            rows = by_ids(connection, [each.record for each in event.approvals])
+            approvals = tuple(each for each in event.approvals if each.record in rows)
+            return event.model_copy(update={"approvals": approvals}) if approvals else None
+        case SubjectExcluded() if unread or (event.scope and event.scope not in known):
+            # With no scope, records or purpose, it takes the person out of every grant.
+            return event.model_copy(update={"scope": None, "records": ()})
+        case ConsumerSet() if event.consumer not in known:
+            return None
+    return None if unread - {"note"} else event
+
+
+def _handles_needed(event: Event) -> Iterator[tuple[NameKind, str]]:
+    for handle in (
+        getattr(event, "subject", None),
+        getattr(event, "other", None),
+        *getattr(event, "mentions", ()),
+    ):
+        if handle:
+            yield "subject", handle
+    if isinstance(event, HoldPlaced) and event.scope:
+        yield "scope", event.scope
+
+
+def _count_lost(writing: Writing, made: ReplayPlan, erased: Set[str]) -> None:
+    for event, _ in made.repeats:
+        if isinstance(event, HoldPlaced | SubjectRestricted | SubjectExcluded):
+            named = [id for id in getattr(event, "records", ()) if id not in erased]
+            handles = {handle for _, handle in _handles_needed(event)} - made.names.erased
+            if handles & made.names.stand_ins or len(by_ids(writing.connection, named)) < len(named):
+                if isinstance(event, HoldPlaced):
+                    made.holds_lost.add(event.hold)
+                else:
+                    made.restrictions_lost.add(event.restriction)
+        elif isinstance(event, HoldReleased):
+            made.holds_lost.discard(event.hold)
+        elif isinstance(event, RestrictionLifted):
+            made.restrictions_lost.discard(event.restriction)
 
 
 def plan(writing: Writing, pending: Sequence[Journaled], stock: Stock) -> ReplayPlan:
-    made, known = ReplayPlan(), set(stock.ids)
-    for each in pending:
-        event = each.entry.event
-        ids, subject = set(ids_in(event)), getattr(event, "subject", None)
-        stranger = subject is not None and subject not in known
-        if isinstance(event, _NOT_REPEATED):
+    made = ReplayPlan(known := LostNames(writing, pending))
+    taken: dict[str, Sequence[str]] = {}
+    erased: set[str] = set()
+    for line in pending:
+        logged = line.entry.event
+        if logged.after_restore == "consulted":
             continue
-        if isinstance(event, ErasureRequested):
-            if event.erasure in known:
-                continue
-            event = event.model_copy(update={"subject": None}) if stranger else event
-        elif stranger or (ids and known.isdisjoint(ids)):
-            if isinstance(event, HoldPlaced):
-                made.holds_lost.add(event.hold)
-            elif isinstance(event, HoldReleased):
-                made.holds_lost.discard(event.hold)
+        made.repeats += known.bring_back(logged)
+        if isinstance(logged, NameRegistered):
             continue
-        elif isinstance(event, RecordsWithdrawn):
-            if not (present := by_ids(writing.connection, event.records)):
-                continue
-            event = event.model_copy(update={"records": tuple(sorted(present))})
-        known.update(ids_in(event))
-        made.repeats.append((event, each))
+        if isinstance(logged, RecordsWithdrawn):
+            erased.update(logged.records)
+        renamed, parts = known.renamed(logged, line.parts(writing.ledger))
+        if (event := _fitted(writing, renamed, stock, known, line.entry.slots.keys() - parts.keys())) is None:
+            continue
+        if isinstance(event, SubjectExcluded) and event != renamed:
+            parts = {}
+        elif isinstance(event, ErasureRequested):
+            taken[event.erasure] = [each for each in (event.subject, *event.also) if each]
+            known.erased.update(() if event.held else taken[event.erasure])
+        elif isinstance(event, ErasureResumed) and not event.names_stay:
+            known.erased.update(
+                taken.get(event.erasure) or writing.connection.scalars(names_taken(event.erasure))
+            )
+        made.repeats += (known.stand_in(*each) for each in _handles_needed(event) if each[1] not in known)
+        made.repeats.append(Repeat(event, parts))
+    _count_lost(writing, made, erased)
     return made
-
-
-def _parts(writing: Writing, journaled: Journaled) -> dict[str, Part]:
-    parts, entry = {}, journaled.entry
-    for name, sealed in journaled.sealed.items():
-        slot, context = entry.slots[name], writing.ledger.part_context(entry.position, name)
-        if (key := writing.vault.key(slot)) and (data := unseal(key, sealed, context)) is not None:
-            parts[name] = Part(slot, data)
-    return parts
 
 
 def _state(writing: Writing, erasure: str) -> str | None:
@@ -120,6 +193,9 @@ def begin_origin(
         abandoned_checkpoint=abandoned,
         replayed=len(made.repeats),
         holds_lost=len(made.holds_lost),
+        restrictions_lost=len(made.restrictions_lost),
+        aliases=made.names.aliases,
+        awaits_data=True,
         slots_used=slots_used,
         former_keys=tuple(str(each) for each in signing.keys_of([*own, *later]) if each not in {*chain, key}),
     )
@@ -127,7 +203,14 @@ def begin_origin(
 
 
 def repeat(writing: Writing, made: ReplayPlan) -> None:
-    for event, journaled in made.repeats:
+    for event, parts in made.repeats:
+        if isinstance(event, MemoryCorrected):
+            corrections.repeat(writing, event, parts)
+            continue
+        if isinstance(event, NameRegistered):
+            writing.vault.directory.learn(
+                writing.vault.tag(event.kind, parts["name"].data.decode()), event.slot
+            )
         if isinstance(event, ErasureResumed) and _state(writing, event.erasure) != "held":
             continue
         if isinstance(event, RecordsWithdrawn):
@@ -140,7 +223,9 @@ def repeat(writing: Writing, made: ReplayPlan) -> None:
             if not free or _state(writing, event.erasure) not in ("held", "requested"):
                 continue
             event = event.model_copy(update={"records": free})
-        writing.append(event, **_parts(writing, journaled))
+        writing.append(event, **parts)
+    writing.flush()
+    writing.memo.clear()  # It has the names that the plan looked for in vain.
 
 
 def _begin_erasure(writing: Writing, subject: str | None) -> str:
@@ -149,13 +234,17 @@ def _begin_erasure(writing: Writing, subject: str | None) -> str:
     return erasure
 
 
-def erase_namesakes(writing: Writing, pending: Sequence[Journaled]) -> None:
-    """Subjects that were erased after an earlier restore, under another handle or under none."""
+def erase_namesakes(writing: Writing, pending: Sequence[Journaled], end: int) -> None:
+    """The backup's subjects that were erased after an earlier restore, under another handle or under none."""
     entries = [each.entry for each in pending]
     started = {each.time for each in entries if isinstance(each.event, ErasureRequested | ErasureResumed)}
     if not started or not any(isinstance(each.event, LogRestored) for each in entries):
         return
-    live = select(names.names.c.position).filter_by(kind="subject", erasure=None)
+    live = (
+        select(names.names.c.position)
+        .filter_by(kind="subject", erasure=None)
+        .where(names.names.c.position < end)
+    )
     for chunk in chunks(writing.connection.scalars(live).all()):
         for name in map(bytes.decode, writing.ledger.parts(writing.connection, "name", chunk).values()):
             if started.intersection(tombstones.erasure_times(writing, name)):

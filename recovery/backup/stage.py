@@ -39,7 +39,7 @@ from attestmem.projections import fold, tombstones
 from attestmem.projections.session import EpochCache, Writing
 from attestmem.projections.tables import directory
 from attestmem.projections.tables.catalogue import PROJECTIONS
-from attestmem.recovery.backup import backup, copies, replay
+from attestmem.recovery.backup import backup, copies, lost_names, replay
 from attestmem.recovery.backup.backup import LEDGER_FILE, Manifest
 from attestmem.recovery.backup.installation import Site
 from attestmem.recovery.backup.stock import Stock, take_stock
@@ -166,6 +166,7 @@ def _present(site: Site, order: Order, staged: Ledger, copy: Connection) -> _Pre
         present.current = (
             checkpoint is not None and site.anchor.checkpoint() is not None and ledger.database.is_whole()
         )
+        present.lines += journal.left_out(ledger, connection, low)
     return present
 
 
@@ -221,7 +222,7 @@ def stage(site: Site, order: Order, master_key: MasterKey, time: Timekeeper) -> 
     vault = _stage_keys(site, order, master_key, own, manifest.store if manifest else None)
     marks, lines = anchor.marks(vault), list(journal.read(anchor, vault))
     _require_time(time, marks)
-    staged_anchor = Anchor(site.stage / "anchor")
+    staged_anchor = site.staged_anchor
     staged_anchor.create()
     staged_anchor.tombstones = anchor.tombstones
     ledger = Ledger(sqlite_engine(site.stage / LEDGER_FILE), vault, staged_anchor, time)
@@ -236,7 +237,8 @@ def stage(site: Site, order: Order, master_key: MasterKey, time: Timekeeper) -> 
             abandoned = _last_checkpoint(ledger, connection, anchor, marks, present)
         _require_wanted(order, present)
         with _checking():
-            _replay(order, ledger, own, [*lines, *map(journal.parse, present.lines)], abandoned, marks.slots)
+            lines += map(journal.parse, present.lines)
+            _replay(order, ledger, own, anchor.name_keys(vault), lines, abandoned, marks.slots)
 
 
 def _require_time(time: Timekeeper, marks: Marks) -> None:
@@ -286,6 +288,7 @@ def _replay(
     order: Order,
     ledger: Ledger,
     own: Vault | None,
+    name_keys: Vault,
     lines: Sequence[Journaled],
     abandoned: str | None,
     used: int,
@@ -295,28 +298,32 @@ def _replay(
         ahead = map(
             journal.parse, journal.lines(ledger, connection, _journaled(ledger, connection, abandoned), size)
         )
-        lines = list({each.entry.hash: each for each in (*lines, *ahead)}.values())
+        lines = journal.in_order([*lines, *ahead])
         pending = _pending(lines, connection)
         stock = take_stock(ledger, connection, lines, blind=abandoned is None)
         saved = rescue.take(ledger, connection, own, pending)
+        keys = lost_names.keys([ledger.vault, name_keys, *([own] if own else [])], lines, pending)
         signers = [each.entry.event for each in pending]
         latest = [
             *signing.history(ledger, connection),
             *(each for each in signers if isinstance(each, SigningKeyRotated | LogRestored)),
         ][-1]
-    slots_used = _sort_keys(ledger, own, stock, latest.slot, used)
+    slots_used = _sort_keys(ledger, own, stock, latest.slot, max([used, *keys]))
+    for slot, wrapped in keys.items():
+        ledger.vault.put_back(slot, wrapped)
     ledger.given_up = stock.gone
     fold.catch_up(PROJECTIONS, ledger, afresh=True)
     with ledger.writing(partial(fold.fold, PROJECTIONS)) as transaction:
         writing = Writing(transaction, EpochCache())
         plan = replay.plan(writing, pending, stock)
+        ledger.vault.destroy(plan.names.unused(list(keys)))
         replay.begin_origin(writing, pending, plan, abandoned, slots_used)
         position = transaction.size - 1
         replay.repeat(writing, plan)
         rescue.put_back(writing, saved)
         replay.adopt_tombstones(writing, lines, salvage=order.without_anchor)
         replay.account_for(writing, stock, "restored")
-        replay.erase_namesakes(writing, pending)
+        replay.erase_namesakes(writing, pending, position)
         tombstones.write_out(writing)
         fold.advance(transaction.connection, transaction.size)
         writing.flush()
@@ -329,4 +336,4 @@ def _replay(
         if (recorded := ledger.latest(connection, TombstonesRecorded)) and recorded.position > position:
             kept += journal.lines(ledger, connection, recorded.position, recorded.position + 1)
         note = signing.sign_checkpoint(ledger, connection, end)
-    ledger.anchor.advance(ledger.vault, Marks(), note, kept, ledger.time.believed)
+    journal.write(ledger, Marks(), note, kept)

@@ -21,7 +21,7 @@ _ID = re.compile("[0-9a-f]{32}")
 _ABOUT_RECORDS = (MemoryWritten, MemoryCorrected, MemoryReembedded, RecordsWithdrawn)
 
 
-def ids_in(event: Event) -> Iterator[str]:
+def _ids_in(event: Event) -> Iterator[str]:
     """The handles and ids that an event is about."""
     return (
         value for name, value in event if name != "by" and isinstance(value, str) and _ID.fullmatch(value)
@@ -44,7 +44,7 @@ def take_stock(ledger: Ledger, connection: Connection, journal: Sequence[Journal
     stock, vault = Stock(), ledger.vault
     kinds = [kind for kind in EVENT_TYPES.values() if not kind.expires and kind not in _ABOUT_RECORDS]
     for entry in ledger.entries(connection, types=kinds):
-        stock.ids.update(ids_in(entry.event))
+        stock.ids.update(_ids_in(entry.event))
         if isinstance(entry.event, KeysDestroyed | KeysRetired):
             stock.needed.difference_update(entry.event.slots)
         elif isinstance(slot := getattr(entry.event, "slot", None), int):

@@ -1,11 +1,15 @@
 """The commands that back up and restore a store."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from attestmem.cli.declare import Output, Shared, command
 from attestmem.cli.options import argument, flag, option
 from attestmem.cli.output import stderr
+from attestmem.cli.prompts import confirm
+
+if TYPE_CHECKING:
+    from attestmem.memory import Memory
 
 
 @command("backup")
@@ -38,7 +42,8 @@ def restore(
     ] = False,
     yes: Annotated[bool, flag("--yes", "Go ahead though newer records will be lost.")] = False,
 ) -> Output:
-    """Verify a backup, put it in place, and repeat the erasures, revocations and holds made since."""
+    """Verify a backup, put it in place, and repeat all that was erased, closed, held or corrected since."""
+    from attestmem.recovery.backup.wait import lost_notice
     from attestmem.runtime import restoration
 
     with stderr.status("Verifying and restoring"):
@@ -51,8 +56,34 @@ def restore(
     ]
     if not done.anchored:
         said.append("There was no anchor: repeat any erasure, revocation or hold that the ledger lacks.")
-    if done.holds_lost:
-        said.append(f"Holds on subjects that the backup lacks: {done.holds_lost:,}. Place them again.")
+    if lost := lost_notice(done.holds_lost, done.restrictions_lost):
+        said.append(lost)
     if done.new_verifier_key:
         said.append(f"The latest signing key was lost. Give auditors the new key: {done.verifier_key}")
+    said.append(
+        "Retention destroys nothing until the lost data is back and an officer runs "
+        "`attestmem confirm-restore`."
+    )
     return done, "\n".join(said)
+
+
+@command("confirm-restore")
+def confirm_restore(
+    memory: "Memory",
+    dry_run: Annotated[bool, flag("--dry-run", "Only show what is due.")] = False,
+    yes: Annotated[bool, flag("--yes", "Do not ask.")] = False,
+) -> Output:
+    """Say that the data which a restore lost is back, so that retention may destroy records again."""
+    from attestmem.recovery.backup.wait import notice_of
+
+    if (wait := memory.maintenance.confirm_restore(dry_run=dry_run or not yes)) is None:
+        return None, "No restore is waiting to be confirmed."
+    if dry_run:
+        return wait, notice_of(wait)
+    due = f"Records that the next sweep will destroy: {wait.records_due:,}."
+    if not yes:
+        confirm(
+            f"{due} Is the lost data back?", needs_yes=f"this ends the wait. {due} To go ahead, add --yes"
+        )
+        memory.maintenance.confirm_restore()
+    return wait, f"Retention goes on. {due}"

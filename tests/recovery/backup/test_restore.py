@@ -90,7 +90,7 @@ class TestOnBothDatabases:
         memory.remove_role("clerk", "auditor")
         memory.tokens.revoke(token.id)
         hold = memory.retention.hold(subject=CEM, reason="A claim is pending")
-        memory.retention.hold(subject="Someone new", reason="Unknown to the backup")
+        newer = memory.retention.hold(subject="Someone new", reason="Unknown to the backup")
         memory.remember("Written after the backup", subject=BOB)
         before = memory.verify()
         memory.close()
@@ -103,8 +103,10 @@ class TestOnBothDatabases:
         assert [grant.id for grant in memory.grants()] == [kept.id]
         assert memory.roles() == {}
         assert [each.id for each in memory.tokens.list()] == [lasting.id]
-        assert [(each.id, each.reason) for each in memory.retention.holds()] == [(hold.id, hold.reason)]
-        assert (done.holds_lost, done.anchored, done.new_verifier_key) == (1, True, False)
+        assert [(each.id, each.subject, each.reason) for each in memory.retention.holds()] == [
+            (each.id, each.subject, each.reason) for each in (hold, newer)
+        ]
+        assert (done.holds_lost, done.anchored, done.new_verifier_key) == (0, True, False)
         report = memory.verify()
         assert report.restores == (done.position,)
         assert before.origin != report.origin == done.origin

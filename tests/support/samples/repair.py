@@ -3,3 +3,4 @@ from support.samples import SAMPLES
 
 SAMPLES["repair"] = lambda scene: {"apply": True}
 SAMPLES["confirm_time"] = lambda scene: {"now": from_micros(scene.memory._store.ledger.now())}
+SAMPLES["maintenance.confirm_restore"] = lambda scene: {}
