@@ -4,7 +4,7 @@ ARG BASE=python:3.11-slim-bookworm
 FROM ${BASE} AS build
 COPY . /source
 RUN python -m venv /opt/attestmem \
-    && /opt/attestmem/bin/pip install --no-cache-dir "/source[postgres,qdrant]"
+    && /opt/attestmem/bin/pip install --no-cache-dir "/source[postgres]"
 
 FROM ${BASE}
 RUN groupadd --gid 10001 attestmem \

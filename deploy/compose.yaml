@@ -6,9 +6,9 @@ x-hardened: &hardened
   ulimits:
     core: 0
 
+# It names no image, so that each service gets its own tag. Two builds of one tag at once collide.
 x-attestmem: &attestmem
   <<: *hardened
-  image: attestmem:local
   build:
     context: ..
     dockerfile: deploy/Dockerfile
@@ -85,7 +85,7 @@ services:
 
   qdrant:
     <<: *hardened
-    image: qdrant/qdrant:${QDRANT_VERSION:-v1.20.0}-unprivileged
+    image: qdrant/qdrant:${QDRANT_VERSION:-v1.18.3}-unprivileged
     restart: unless-stopped
     # It writes a marker and its snapshots beside its program.
     read_only: false

@@ -17,6 +17,7 @@ settings.load_profile("seeded")
 
 def pytest_addoption(parser):
     parser.addoption("--multilingual", action="store_true", help="Also test the multilingual models.")
+    parser.addoption("--qdrant", action="store_true", help="Keep every index on ATTESTMEM_TEST_QDRANT.")
 
 
 def pytest_xdist_auto_num_workers(config):
@@ -24,12 +25,14 @@ def pytest_xdist_auto_num_workers(config):
     return 0 if config.option.file_or_dir else None
 
 
-def pytest_configure():
+def pytest_configure(config):
     for name in list(os.environ):
         if name.startswith("ATTESTMEM_") and not name.startswith(("ATTESTMEM_TEST_", "ATTESTMEM_MODEL")):
             del os.environ[name]
     # Tests move the clock by years, and open under the real clock what it dated.
     os.environ["ATTESTMEM_MAX_IDLE_DAYS"] = "100000"
+    if config.option.qdrant:
+        os.environ["ATTESTMEM_QDRANT_URL"] = os.environ["ATTESTMEM_TEST_QDRANT"]
 
 
 @pytest.hookimpl(wrapper=True)

@@ -38,6 +38,8 @@ class Config(BaseSettings):
     qdrant_url: str | None = None
     qdrant_api_key: SecretStr | None = None
     qdrant_api_key_file: Path | None = None
+    qdrant_collections: int = Field(default=64, ge=1, le=1_000)
+    qdrant_max_collections: int = Field(default=1_000, ge=2)
     keys_dir: Path = Path("keys")
     anchor_dir: Path = Path("anchor")
     index_dir: Path = Path("index")

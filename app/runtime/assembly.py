@@ -145,10 +145,10 @@ def open_index(folder: Path, config: Config, ledger: Ledger) -> Index:
 
 
 def _server_index(url: str, config: Config, ledger: Ledger) -> Index:
-    try:
-        from attestmem.projections.index.qdrant_server import QdrantServer
-        from attestmem.projections.index.server import ServerIndex
-    except ImportError:
-        raise StoreError("qdrant_url needs the extra attestmem[qdrant]") from None
+    # Imported here, since qdrant-client is slow to load.
+    from attestmem.projections.index.qdrant_connection import Connection
+    from attestmem.projections.index.server import ServerIndex
+
     key = config.qdrant_api_key.get_secret_value() if config.qdrant_api_key else None
-    return ServerIndex(QdrantServer(url, key), f"attestmem-{ledger.vault.tag('index')[:6].hex()}")
+    prefix = f"attestmem-{ledger.vault.tag('index')[:6].hex()}"
+    return ServerIndex(Connection(url, key), prefix, config.qdrant_collections, config.qdrant_max_collections)

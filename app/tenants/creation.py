@@ -20,6 +20,8 @@ from attestmem.runtime import setup
 from attestmem.tenants.folder import ERASING, TenantFolder, resume, suspend
 
 SCHEMA_PREFIX = "attestmem_tenant_"
+# So that 300 tenants of any size fit within Qdrant Cloud's 1,000 collections.
+_COLLECTIONS = 3
 
 
 def _toml(value: object) -> str:
@@ -41,6 +43,8 @@ def _first_settings(tenants: TenantFolder) -> dict[str, object]:
     }
     if tenants.config.database_url is not None:
         settings["database_schema"] = SCHEMA_PREFIX + secrets.token_hex(8)
+    if tenants.config.qdrant_url is not None:
+        settings.setdefault("qdrant_collections", _COLLECTIONS)
     return settings
 
 

@@ -119,7 +119,7 @@ def _decide(folder: Path, pending: Path, clock: Clock, models: Models | None) ->
 
 
 def _order(memory: Memory, name: str) -> _Order:
-    runtime, ledger = memory._runtime, memory._store.ledger
+    runtime, ledger, index = memory._runtime, memory._store.ledger, memory._store.index
     live = select(func.count(), func.sum(records.c.version)).where(records.c.erasure.is_(None))
     with runtime.store.reading() as reading:
         connection = reading.connection
@@ -141,8 +141,8 @@ def _order(memory: Memory, name: str) -> _Order:
         "vectors_found_before": 0,
         "log_size": size,
         "log_root": encode(root),
-        "checked": (f"The whole store of the tenant {name} was erased.", *_CHECKED),
-        "limits": (*_LIMITS, *runtime.store.index.unchecked),
+        "checked": (f"The whole store of the tenant {name} was erased.", *_CHECKED, *index.checked),
+        "limits": (*_LIMITS, *index.unchecked),
     }
     wrapped = assembly.master_key(runtime.config).wrap(seed, _CONTEXT)
     return _Order(statement=statement, key_name=identity.signer.key.name, wrapped_key=wrapped.hex())
@@ -154,6 +154,7 @@ def _clear_index(memory: Memory) -> None:
     if memory._runtime.config.qdrant_url is not None:
         store.index.clear()
         with store.reading() as reading:
+            store.index.retire(reading, everywhere=True)
             partitions = [each.id for each in placement.all_partitions(reading.connection)]
             if any(store.index.contents(reading, partitions)):
                 raise ErasureIncomplete("another process is filling the tenant's index. Stop it first")

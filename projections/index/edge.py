@@ -91,6 +91,7 @@ def remove_index(root: Path, locks: Path) -> bool:
 
 
 class EdgeIndex:
+    checked: tuple[str, ...] = ()
     unchecked: tuple[str, ...] = ()
 
     def __init__(self, root: Path, locks: Path, most_open: int) -> None:

@@ -50,6 +50,10 @@ class Index(Protocol):
         """What a scan for these partitions' vectors must read: files, or else what a server gives back."""
 
     @property
+    def checked(self) -> tuple[str, ...]:
+        """What `retire` makes sure of beyond such a scan, as sentences for the certificate."""
+
+    @property
     def unchecked(self) -> tuple[str, ...]:
         """What such a scan does not reach, as sentences for the certificate."""
 

@@ -54,6 +54,7 @@ def test_compose_accepts_the_file_and_it_exposes_no_secret_or_database(deploy):
     assert services.keys() == {"attestmem", "migrate", "postgres", "qdrant", "collector"}
     assert not [path.name for path in (deploy / "secrets").iterdir() if path.read_text() in shown]
     assert {name for name, service in services.items() if "ports" in service} == {"attestmem", "collector"}
+    assert not [name for name, service in services.items() if {"build", "image"} <= service.keys()]
     assert "owner_password" not in str(services["attestmem"])
     for service in services.values():
         assert all("127.0.0.1" in str(port) for port in service.get("ports", ()))

@@ -126,7 +126,7 @@ def test_on_postgres_and_qdrant_each_has_its_own_schema_and_collections(root, ro
             found = connection.execute(
                 "SELECT schemaname FROM pg_tables WHERE tablename = 'events'"
             ).fetchall()
-        return len(found), len(qdrant.engine.get_collections().collections)
+        return len(found), len(qdrant.names())
 
     root.mkdir()
     with LocalQdrant() as qdrant:
@@ -139,6 +139,7 @@ def test_on_postgres_and_qdrant_each_has_its_own_schema_and_collections(root, ro
             for name, text in (("north", REFUND), ("south", ALLERGY))
         }
         assert load_config(root / "north").tasks == {"small talk": "fast"}
+        assert load_config(root / "north").qdrant_collections == 3
         monkeypatch.setenv("ATTESTMEM_DATABASE_URL", application)
         with hosting(root) as server:
             for text, token in tokens.items():
