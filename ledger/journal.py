@@ -45,7 +45,7 @@ class Journaled:
     entry: Entry[Any]
     sealed: Mapping[str, bytes]
     line: Line
-    format: int
+    envelope: Envelope
 
     def parts(self, ledger: Ledger) -> dict[str, Part]:
         """Those whose keys the ledger's vault has."""
@@ -100,7 +100,7 @@ def in_order(journal: Sequence[Journaled]) -> list[Journaled]:
     timely: dict[bytes, Journaled] = {}
     late: dict[bytes, Journaled] = {}
     for each in journal:
-        is_late = each.format < 3 and isinstance(each.entry.event, _ADDED_IN_FORMAT_3)
+        is_late = each.envelope.format < 3 and isinstance(each.entry.event, _ADDED_IN_FORMAT_3)
         (late if is_late else timely).setdefault(each.entry.hash, each)
     time = attrgetter("entry.time")
     return list(heapq.merge(timely.values(), sorted(late.values(), key=time), key=time))
@@ -135,7 +135,7 @@ def parse(line: Line) -> Journaled:
         whole = all(sha256(data).hexdigest() == envelope.parts[name] for name, data in sealed.items())
         entry = OpenedEvent(leaf, envelope, salt, facts).entry()
         if entry and whole and commit_to(salt, facts) == envelope.facts:
-            return Journaled(entry, sealed, line, envelope.format)
+            return Journaled(entry, sealed, line, envelope)
     except (IntegrityError, ValueError, TypeError, KeyError, AttributeError):
         pass
     raise Anchor.damaged()

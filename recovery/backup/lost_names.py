@@ -11,6 +11,7 @@ from typing import NamedTuple
 from sqlalchemy import select
 
 from attestmem.ledger.events import Event
+from attestmem.ledger.events.base import Via
 from attestmem.ledger.events.erasure import KeysDestroyed
 from attestmem.ledger.events.log import KeysRetired, LogRestored, NameKind, NameRegistered
 from attestmem.ledger.files.vault import Vault
@@ -25,6 +26,7 @@ _QUOTED_ID = re.compile('(?<=")[0-9a-f]{32}(?=")')
 class Repeat(NamedTuple):
     event: Event
     parts: dict[str, Part]
+    via: Via | None = None
 
 
 def keys(

@@ -14,6 +14,7 @@ from attestmem.ledger import signing
 from attestmem.ledger.errors import IntegrityError
 from attestmem.ledger.events import Event
 from attestmem.ledger.events.access import AccessRevoked, RestrictionLifted, RoleRemoved, SubjectRestricted
+from attestmem.ledger.events.base import Via
 from attestmem.ledger.events.erasure import (
     ErasureRequested,
     ErasureResumed,
@@ -40,6 +41,7 @@ from attestmem.ledger.proofs.checkpoints import follow_handover
 from attestmem.ledger.proofs.notes import VerifierKey
 from attestmem.ledger.sealing import new_id
 from attestmem.ledger.storage.database import chunks
+from attestmem.ledger.storage.schema import events
 from attestmem.projections import retirement, tombstones
 from attestmem.projections.session import Writing
 from attestmem.projections.tables import names
@@ -111,7 +113,7 @@ def _handles_needed(event: Event) -> Iterator[tuple[NameKind, str]]:
 
 
 def _count_lost(writing: Writing, made: ReplayPlan, erased: Set[str]) -> None:
-    for event, _ in made.repeats:
+    for event, _, _ in made.repeats:
         if isinstance(event, HoldPlaced | SubjectRestricted | SubjectExcluded):
             named = [id for id in getattr(event, "records", ()) if id not in erased]
             handles = {handle for _, handle in _handles_needed(event)} - made.names.erased
@@ -139,7 +141,7 @@ def plan(writing: Writing, pending: Sequence[Journaled], stock: Stock) -> Replay
             continue
         if isinstance(logged, RecordsWithdrawn):
             erased.update(logged.records)
-        renamed, parts = known.renamed(logged, line.parts(writing.ledger))
+        renamed, parts, _ = known.renamed(logged, line.parts(writing.ledger))
         if (event := _fitted(writing, renamed, stock, known, line.entry.slots.keys() - parts.keys())) is None:
             continue
         if isinstance(event, SubjectExcluded) and event != renamed:
@@ -152,7 +154,9 @@ def plan(writing: Writing, pending: Sequence[Journaled], stock: Stock) -> Replay
                 taken.get(event.erasure) or writing.connection.scalars(names_taken(event.erasure))
             )
         made.repeats += (known.stand_in(*each) for each in _handles_needed(event) if each[1] not in known)
-        made.repeats.append(Repeat(event, parts))
+        # Its token stays with it, so that what a stolen one did can still be found.
+        via = line.entry.via and Via(token=line.entry.via.token, issuer=line.entry.via.issuer)
+        made.repeats.append(Repeat(event, parts, via))
     _count_lost(writing, made, erased)
     return made
 
@@ -203,7 +207,8 @@ def begin_origin(
 
 
 def repeat(writing: Writing, made: ReplayPlan) -> None:
-    for event, parts in made.repeats:
+    for event, parts, via in made.repeats:
+        writing.transaction.via = via
         if isinstance(event, MemoryCorrected):
             corrections.repeat(writing, event, parts)
             continue
@@ -224,6 +229,7 @@ def repeat(writing: Writing, made: ReplayPlan) -> None:
                 continue
             event = event.model_copy(update={"records": free})
         writing.append(event, **parts)
+    writing.transaction.via = None
     writing.flush()
     writing.memo.clear()  # It has the names that the plan looked for in vain.
 
@@ -251,8 +257,32 @@ def erase_namesakes(writing: Writing, pending: Sequence[Journaled], end: int) ->
                 request.request_erasure(writing, OWNER, subject=name)
 
 
-def account_for(writing: Writing, stock: Stock, reason: RetirementReason) -> None:
-    """Erase what the erasures under way reach but do not name, and what the keys that are gone sealed."""
+def fully_informed(writing: Writing, pending: Sequence[Journaled]) -> set[str]:
+    """The pending erasures that were decided with every record of this log in view, so need take no more.
+
+    That ends at the first restore of another backup that may have lacked some. Call it before any append.
+    """
+    size, connection = writing.transaction.size, writing.connection
+    head = connection.execute(select(events.c.hash).filter_by(position=size - 1)).scalar_one().hex()
+    forked = writing.ledger.latest(connection, LogRestored) is not None
+    informed = set()
+    for each in pending:
+        event = each.entry.event
+        if isinstance(event, LogRestored):
+            if each.envelope.previous != head and (forked or each.entry.position <= size):
+                break
+        elif isinstance(event, ErasureResumed) or (isinstance(event, ErasureRequested) and not event.held):
+            informed.add(event.erasure)
+    return informed
+
+
+def account_for(
+    writing: Writing, stock: Stock, reason: RetirementReason, complete: Set[str] = frozenset()
+) -> None:
+    """Erase what the keys that are gone sealed, and what the erasures under way reach but do not name.
+
+    Those that are `complete` stay as they are, since by now they could reach what they rightly spared.
+    """
     connection = writing.connection
     unclaimed = select(names.names.c.handle).filter_by(kind="subject", erasure=None)
     for chunk in chunks(sorted(stock.gone)):
@@ -261,7 +291,8 @@ def account_for(writing: Writing, stock: Stock, reason: RetirementReason) -> Non
     request.resume_unheld(writing, OWNER)
     requested = select(erasures).filter_by(state="requested").order_by(erasures.c.started)
     for erasure in connection.execute(requested).all():
-        request.extend(writing, OWNER, erasure)
+        if erasure.id not in complete:
+            request.extend(writing, OWNER, erasure)
     held = set(connection.scalars(select(erasures.c.id).filter_by(state="held")))
     rows = map(RecordRow._make, connection.execute(select(records)) if stock.gone else ())
     if lost := [row for row in rows if row.slot in stock.gone and row.erasure in {None, *held}]:

@@ -315,14 +315,14 @@ def _replay(
     fold.catch_up(PROJECTIONS, ledger, afresh=True)
     with ledger.writing(partial(fold.fold, PROJECTIONS)) as transaction:
         writing = Writing(transaction, EpochCache())
-        plan = replay.plan(writing, pending, stock)
+        plan, complete = replay.plan(writing, pending, stock), replay.fully_informed(writing, pending)
         ledger.vault.destroy(plan.names.unused(list(keys)))
         replay.begin_origin(writing, pending, plan, abandoned, slots_used)
         position = transaction.size - 1
         replay.repeat(writing, plan)
         rescue.put_back(writing, saved)
         replay.adopt_tombstones(writing, lines, salvage=order.without_anchor)
-        replay.account_for(writing, stock, "restored")
+        replay.account_for(writing, stock, "restored", complete)
         replay.erase_namesakes(writing, pending, position)
         tombstones.write_out(writing)
         fold.advance(transaction.connection, transaction.size)
