@@ -33,6 +33,10 @@ class Via(Facts):
     user: str | None = None
     """The handle of the end user whom the principal stated, and likewise of the purpose."""
     purpose: str | None = None
+    delegated: tuple[str, ...] | None = None
+    """For a delegated token, each id from the first delegation to its own. The first came from `token`."""
+    confined_to: tuple[str, ...] | None = None
+    """For a confined call, the handles of those of its subjects that were known."""
 
 
 class Event(Facts):

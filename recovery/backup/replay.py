@@ -14,7 +14,6 @@ from attestmem.ledger import signing
 from attestmem.ledger.errors import IntegrityError
 from attestmem.ledger.events import Event
 from attestmem.ledger.events.access import AccessRevoked, RestrictionLifted, RoleRemoved, SubjectRestricted
-from attestmem.ledger.events.base import Via
 from attestmem.ledger.events.erasure import (
     ErasureRequested,
     ErasureResumed,
@@ -154,8 +153,9 @@ def plan(writing: Writing, pending: Sequence[Journaled], stock: Stock) -> Replay
                 taken.get(event.erasure) or writing.connection.scalars(names_taken(event.erasure))
             )
         made.repeats += (known.stand_in(*each) for each in _handles_needed(event) if each[1] not in known)
-        # Its token stays with it, so that what a stolen one did can still be found.
-        via = line.entry.via and Via(token=line.entry.via.token, issuer=line.entry.via.issuer)
+        # Its token stays with it, so that what a stolen one did can still be found. The names of
+        # its end user and its purpose are lost.
+        via = line.entry.via and line.entry.via.model_copy(update={"user": None, "purpose": None})
         made.repeats.append(Repeat(event, parts, via))
     _count_lost(writing, made, erased)
     return made
