@@ -56,6 +56,9 @@ RESOLUTIONS = {
 }
 WITNESS_PROBLEMS = {
     "unreachable": "It did not answer in time.",
+    "busy": "It has been asked too often, and said to wait.",
+    "malformed": "It refused the request as malformed.",
+    "failed": "It answered with an error.",
     "unknown_origin": "It does not follow this origin. Its operator must accept a restore.",
     "unknown_key": "It does not trust the log's signing key.",
     "other_history": "It has cosigned another history of this log.",

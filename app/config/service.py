@@ -57,6 +57,7 @@ class ServiceSettings(BaseSettings):
     oidc_client_id: str | None = Field(default=None, min_length=1)
     oidc_client_secret_file: Path | None = None
     oidc_scope: str = "openid"
+    oidc_resource: str | None = Field(default=None, min_length=1)
 
     console: bool = True
     console_dir: Path | None = None

@@ -14,7 +14,8 @@ from attestmem.ledger.proofs.notes import VerifierKey
 K = TypeVar("K", bound=VerifierKey)
 
 MAX_SAVED = 2**20
-_KEY = re.compile(r"""(?<![^\s"'=])[^\s+"'=]{1,256}\+[0-9a-f]{8}\+[A-Za-z0-9+/]{44}""")
+_ML_DSA_OR_ED25519 = r"(?:[A-Za-z0-9+/]{1751}=|[A-Za-z0-9+/]{44})"
+_KEY = re.compile(r"""(?<![^\s"'=])[^\s+"'=]{1,256}\+[0-9a-f]{8}\+""" + _ML_DSA_OR_ED25519)
 
 
 def saved_text(path: Path, what: str, too_large: type[AttestmemError] = IntegrityError) -> str:

@@ -26,6 +26,7 @@ from attestmem.ledger.files import durable
 from attestmem.ledger.log import Ledger
 from attestmem.ledger.proofs import merkle
 from attestmem.ledger.proofs.cosignatures import WitnessKey, cosignature
+from attestmem.ledger.proofs.notes import VerifierKey, split_note
 
 logger = logging.getLogger(__name__)
 
@@ -33,7 +34,11 @@ PATIENCE = 3.0
 """The seconds that a report waits for its witnesses, all together."""
 _REQUEST_SECONDS = 20.0
 _TRIES = 4
+_NO_REPLY = 0
 _PROBLEMS: dict[int, Problem] = {
+    _NO_REPLY: "unreachable",
+    HTTPStatus.TOO_MANY_REQUESTS: "busy",
+    HTTPStatus.BAD_REQUEST: "malformed",
     HTTPStatus.NOT_FOUND: "unknown_origin",
     HTTPStatus.FORBIDDEN: "unknown_key",
     HTTPStatus.CONFLICT: "other_history",
@@ -60,7 +65,7 @@ def _post(url: str, body: str) -> tuple[int, str]:
                     break
             return response.status_code, reply.decode(errors="replace")
     except httpx.HTTPError:
-        return HTTPStatus.SERVICE_UNAVAILABLE, ""
+        return _NO_REPLY, ""
 
 
 class _Link:
@@ -71,6 +76,7 @@ class _Link:
         self._ledger, self._reading = witnesses.ledger, witnesses.reading
         self._file = self._ledger.anchor.folder / f"witness-{self.key.public.hex()[:16]}"
         self._told: Problem | None = None
+        self._log_key: VerifierKey | None = None
 
     def kept(self, connection: Connection, most: int) -> str | None:
         """The saved checkpoint, unless it is damaged, past the size `most`, or of another history."""
@@ -93,6 +99,11 @@ class _Link:
             if old > size:
                 return old, HTTPStatus.UNPROCESSABLE_ENTITY, ""  # It has seen more than this log has.
             proof = merkle.consistency_proof(tree.nodes(connection), old, size) if old else []
+            # A restore changes the origin, and may keep the key and its name. `tlog-checkpoint` wants the two
+            # to match, so the same signature goes under that name too.
+            for key, signature in split_note(note, signing.identity(self._ledger, connection).keys)[1]:
+                self._log_key = VerifierKey(signing.claimed(note).origin, key.public)
+                note += self._log_key.line(signature) if self._log_key != key else ""
         return old, *_post(self._url + protocol.ADD_CHECKPOINT, Submission(old, proof, note).text())
 
     def _hand_over(self) -> bool:
@@ -114,7 +125,7 @@ class _Link:
         else:
             raise _Overtaken
         if status != HTTPStatus.OK:
-            return self.failed(_PROBLEMS.get(status, "unreachable"))
+            return self.failed(_PROBLEMS.get(status, "failed"))
         try:
             cosigned = note + cosignature(note + reply, self.key).line
         except IntegrityError:
@@ -129,7 +140,10 @@ class _Link:
     def ask(self, note: str) -> Witnessed:
         answer = self._exchange(note)
         if answer.problem not in (None, self._told):
-            logger.warning("Witness %s did not cosign: %s", self.key.name, WITNESS_PROBLEMS[answer.problem])
+            why = WITNESS_PROBLEMS[answer.problem]
+            logger.warning(
+                "Witness %s did not cosign: %s The log's key is %s", self.key.name, why, self._log_key
+            )
         self._told = answer.problem
         return answer
 

@@ -10,14 +10,25 @@ from attestmem.ledger.frozen import Frozen
 from attestmem.ledger.proofs.cosignatures import WitnessKey, cosignature
 from attestmem.ledger.signing import claimed
 
-Problem = Literal["unreachable", "unknown_origin", "unknown_key", "other_history", "bad_reply"]
+Problem = Literal[
+    "unreachable",
+    "busy",
+    "malformed",
+    "failed",
+    "unknown_origin",
+    "unknown_key",
+    "other_history",
+    "bad_reply",
+]
 
 
 def _key(text: str) -> str:
     try:
         return str(WitnessKey.parse(text))
     except InvalidInput:
-        raise ValueError("must be the line that `attestmem witness init` printed") from None
+        raise ValueError(
+            "must be a witness's key, such as the line that `attestmem witness init` printed"
+        ) from None
 
 
 def _prefix(url: AnyHttpUrl) -> AnyHttpUrl:

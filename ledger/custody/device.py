@@ -30,9 +30,17 @@ class DeviceKey:
             raise MasterKeyError(_FORM)
 
     def wrap(self, secret: bytes, context: bytes) -> bytes:
-        nonce = os.urandom(_NONCE_SIZE)
+        """Some devices, such as AWS CloudHSM, choose the nonce, and write it over the one given."""
         with self._key() as key:
-            return nonce + bytes(key.encrypt(secret, **_gcm(nonce, context)))
+            from pkcs11 import exceptions as failed
+
+            try:
+                sealed = key.encrypt(secret, **_gcm(nonce := os.urandom(_NONCE_SIZE), context))
+            except (failed.MechanismParamInvalid, failed.ArgumentsBad):  # They may insist on zeros there.
+                sealed = key.encrypt(secret, **_gcm(nonce := bytes(_NONCE_SIZE), context))
+        if not any(nonce) or self.unwrap(wrapping := nonce + bytes(sealed), context) != secret:
+            raise MasterKeyError("the device neither takes a nonce for AES-GCM nor gives back its own")
+        return wrapping
 
     def unwrap(self, wrapping: bytes, context: bytes) -> bytes | None:
         with self._key() as key:
@@ -60,7 +68,10 @@ class DeviceKey:
             except (failed.PKCS11Error, ValueError) as error:
                 raise MasterKeyError(f"the PKCS#11 module cannot be loaded: {error!r}") from None
             try:
-                with library.get_token(token_label=token).open(user_pin=pin) as session:
+                found = library.get_token(token_label=token)
+                # Nothing is written, but AWS CloudHSM has no read-only sessions.
+                writable = not found.flags & pkcs11.TokenFlag.WRITE_PROTECTED
+                with found.open(rw=writable, user_pin=pin) as session:
                     key = session.get_key(pkcs11.ObjectClass.SECRET_KEY, pkcs11.KeyType.AES, label)
                     if not (hasattr(key, "encrypt") and hasattr(key, "decrypt")):
                         raise MasterKeyError(f"the key {label!r} must be allowed to encrypt and decrypt")

@@ -67,7 +67,13 @@ class TransitKey:
                 bound = b64encode(context).decode()
                 reply = call(self._name, associated_data=bound, mount_point=self._mount, **given)
                 return str(reply["data"][wanted])
-        except exceptions.InvalidRequest:
+        except exceptions.InvalidRequest as refusal:
+            if "too old" in str(refusal):  # Vault's only sign that the key may well be the right one.
+                raise MasterKeyError(
+                    f"the store's key was wrapped with a version of {self._name} that Vault's "
+                    "min_decryption_version now forbids. Lower that, run `attestmem key rotate-master --to` "
+                    "with the same address, and raise it again"
+                ) from None
             return None
         except exceptions.InvalidPath:
             raise MasterKeyError(f"Vault has no transit engine at {self._mount}") from None

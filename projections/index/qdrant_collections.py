@@ -24,17 +24,13 @@ from qdrant_client import QdrantClient, models
 from attestmem.ledger.errors import ServiceUnavailable
 from attestmem.projections.index.qdrant_connection import TIMEOUT, Connection, Gone, Refused
 
-_SHARD_KEY = "all"
+_SHARD_KEY, _EMPTY = "all", "attestmem-empty-"
 # Strict mode refuses a filter on a field with no index. Each kind of index costs memory mappings, of which
 # the kernel allows a process 65,530, so a field has only the kind that its filter needs.
 _BY_VALUE = models.IntegerIndexParams(type=models.IntegerIndexType.INTEGER, lookup=True, range=False)
 _BY_RANGE = models.IntegerIndexParams(type=models.IntegerIndexType.INTEGER, lookup=False, range=True)
 _INDEXES = {"partition": _BY_VALUE, "segment": _BY_VALUE, "position": _BY_RANGE}
 _PAUSE = 0.1
-
-
-def _has_shard_keys(info: models.CollectionInfo) -> bool:
-    return info.config.params.sharding_method == models.ShardingMethod.CUSTOM
 
 
 def _peers(client: QdrantClient) -> int:
@@ -66,7 +62,7 @@ class Collections:
 
     def _empty_one(self, dimensions: int) -> str:
         """The name of a collection with no points, which all stores on the server share."""
-        if (name := f"attestmem-empty-{dimensions}") not in self.names():
+        if (name := f"{_EMPTY}{dimensions}") not in self.names():
             with suppress(Refused):  # Another process was quicker.
                 self._create(name, dimensions, keyed=False)
         return name
@@ -90,7 +86,7 @@ class Collections:
         """Add the shard and the indexes, which its maker may have died before. Gives the shard's key."""
         with self._calling() as client:
             info = client.get_collection(name)
-            keyed = _has_shard_keys(info)
+            keyed = info.config.params.sharding_method == models.ShardingMethod.CUSTOM
             if not keyed and _peers(client):  # Made before the cluster was, so it could not be emptied later.
                 self.drop(name)
                 raise Gone
@@ -104,27 +100,35 @@ class Collections:
     def drop(self, name: str) -> None:
         with self._dropping, suppress(Gone), self._calling() as client:
             peers = self.await_every_node()
-            info, placed = client.get_collection(name), client.collection_cluster_info(name)
+            placed = client.collection_cluster_info(name)
             # Snapshots outlive their collection or shard, and cannot be listed without it, so they go first.
             self._delete_all(peers, client.list_snapshots, client.delete_snapshot, name)
-            local = {each.shard_id for each in placed.local_shards}
-            for shard in local.union(each.shard_id for each in placed.remote_shards):
+            keys = {each.shard_id: each.shard_key for each in placed.local_shards}
+            keys |= {each.shard_id: each.shard_key for each in placed.remote_shards}
+            for shard in keys:
                 self._delete_all(
                     peers, client.list_shard_snapshots, client.delete_shard_snapshot, name, shard
                 )
             if not peers:
-                self._restore_empty(name, info)
-            elif _has_shard_keys(info) and placed.shard_count:
+                self._restore_empty(name)
+            elif any(keys.values()):
                 client.delete_shard_key(name, _SHARD_KEY)
             self.await_every_node()
             client.delete_collection(name)
 
-    def _restore_empty(self, name: str, info: models.CollectionInfo) -> None:
-        vectors = cast(dict[str, models.VectorParams], info.config.params.vectors)
-        empty = self._download(f"/collections/{self._empty_one(vectors['dense'].size)}/shards/0/snapshot")
+    def _restore_empty(self, name: str) -> None:
+        try:
+            with self._calling() as client:
+                vectors = client.get_collection(name).config.params.vectors
+            source = self._empty_one(cast(dict[str, models.VectorParams], vectors)["dense"].size)
+        except ServiceUnavailable:
+            # A shard that did not load, as after a crash in this very step, has no size but can be restored.
+            if not (source := next((each for each in self.names() if each.startswith(_EMPTY)), "")):
+                raise
+        snapshot = io.BytesIO(self._download(f"/collections/{source}/shards/0/snapshot"))
         with self._calling() as client:
             restore = client.http.snapshots_api.recover_shard_from_uploaded_snapshot
-            restore(name, 0, wait=True, snapshot=io.BytesIO(empty))
+            restore(name, 0, wait=True, snapshot=snapshot)
 
     def _delete_all(
         self,

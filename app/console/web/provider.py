@@ -5,12 +5,14 @@ import logging
 import secrets
 import time
 from base64 import urlsafe_b64encode
+from contextlib import suppress
 from functools import cached_property
 from typing import Any
 from urllib.parse import quote_plus
 
 import httpx
-from pydantic import AnyHttpUrl, BaseModel, ValidationError
+import jwt
+from pydantic import AnyHttpUrl, BaseModel, Field, ValidationError
 
 from attestmem.config.service import ServiceSettings
 from attestmem.console.web.sessions import Browser, Credentials
@@ -34,6 +36,12 @@ class _Tokens(BaseModel):
     refresh_token: str | None = None
 
 
+class _Refusal(BaseModel):
+    """RFC 6749, 5.2. Only the code is logged, since a description may quote a token."""
+
+    error: str = Field(pattern=r"^\w{1,64}$")
+
+
 def _unavailable(cause: str) -> ServiceUnavailable:
     logger.warning("The identity provider cannot be used: %s.", cause)
     return ServiceUnavailable("the identity provider cannot be used now; the server's log says why")
@@ -53,6 +61,7 @@ class Provider:
     def __init__(self, settings: ServiceSettings) -> None:
         self._settings, self._client = settings, settings.oidc_client_id or ""
         self._callback = f"{settings.console_url}{CALLBACK}"
+        self._resource = {"resource": settings.oidc_resource} if settings.oidc_resource else {}  # RFC 8707.
         self._password: tuple[str, str] | None = None
         if file := settings.oidc_client_secret_file:
             try:  # RFC 6749, 2.3.1, has both form-encoded.
@@ -84,6 +93,9 @@ class Provider:
             "state": browser.wrap("state", [verifier, wanted, time.time() + _SECONDS_TO_SIGN_IN]),
             "code_challenge": challenge,
             "code_challenge_method": "S256",
+            # Without it Auth0 gives an opaque token. Others must ignore it (RFC 6749, 3.1).
+            "audience": self._settings.oidc_audience,
+            **self._resource,
         }
         return str(httpx.URL(str(self._metadata.authorization_endpoint)).copy_merge_params(asked))
 
@@ -104,11 +116,24 @@ class Provider:
         return Credentials(bearer=new.access_token, refresh=new.refresh_token or old.refresh, since=old.since)
 
     def _tokens(self, grant: str, terms: dict[str, Any]) -> _Tokens | None:
-        form = {"grant_type": grant, "client_id": self._client, **terms}
+        """None if the grant is no longer good."""
+        # RFC 6749, 2.3, allows one way of naming the client, and Okta refuses two.
+        client = {} if self._password else {"client_id": self._client}
+        form = {"grant_type": grant, **client, **self._resource, **terms}
         reply = _ask("POST", str(self._metadata.token_endpoint), data=form, auth=self._password)
-        if reply.status_code == httpx.codes.BAD_REQUEST:
-            return None
+        with suppress(ValidationError):
+            # The status says less: Auth0 gives 403 for a dead grant, and others 400 for a wrong secret.
+            if (error := _Refusal.model_validate_json(reply.content).error) == "invalid_grant":
+                return None
+            raise _unavailable(f"its token endpoint answered {error}")
         try:
-            return _Tokens.model_validate_json(reply.content)
+            tokens = _Tokens.model_validate_json(reply.content)
+            jwt.get_unverified_header(tokens.access_token)
         except ValidationError:
             raise _unavailable(f"its token endpoint gave no token, and status {reply.status_code}") from None
+        except jwt.PyJWTError:
+            raise _unavailable(
+                "its access token is opaque, and not a signed JWT. Register oidc_audience there as an API, "
+                "and name it in oidc_resource or oidc_scope if the provider needs that"
+            ) from None
+        return tokens

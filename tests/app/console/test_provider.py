@@ -24,13 +24,17 @@ PASSWORD = f"Basic {b64encode(b'console:s%3Acret').decode()}"
 
 
 class Provider(BaseHTTPRequestHandler):
-    """Each code and refresh token is good once. A code needs the verifier of its challenge (RFC 7636)."""
+    """Each code and refresh token is good once. A code needs the verifier of its challenge (RFC 7636).
+
+    As Okta does, it refuses a client that is named twice. As Auth0 does, it needs `audience`, and gives 403.
+    """
 
     def do_GET(self):
         server, url = self.server, urlsplit(self.path)
         asked = dict(parse_qsl(url.query))
         if url.path == "/authorize":
             assert (asked["response_type"], asked["code_challenge_method"]) == ("code", "S256")
+            assert asked["audience"] == "attestmem"
             server.open[code := secrets.token_hex()] = asked["code_challenge"], asked["redirect_uri"]
             back = urlencode({"code": code, "state": asked["state"]})
             self.reply(302, {}, location=f"{asked['redirect_uri']}?{back}")
@@ -55,8 +59,10 @@ class Provider(BaseHTTPRequestHandler):
                 b"="
             )
             good = server.open.pop(form["code"], None) == (challenge.decode(), form["redirect_uri"])
-        if not good or self.headers["authorization"] != PASSWORD:
-            return self.reply(400, {"error": "invalid_grant"})
+        if "client_id" in form or self.headers["authorization"] != PASSWORD:
+            return self.reply(400, {"error": "invalid_client"})
+        if not good:
+            return self.reply(403, {"error": "invalid_grant"})
         server.open[refresh := secrets.token_hex()] = True
         return self.reply(200, {"access_token": access_token(server, 300), "refresh_token": refresh})
 

@@ -1,29 +1,15 @@
 import ssl
-from datetime import UTC, datetime, timedelta
-from ipaddress import ip_address
 
 import pytest
-from cryptography import x509
-from cryptography.hazmat.primitives import hashes, serialization
-from cryptography.hazmat.primitives.asymmetric import ec
 
 from attestmem import InvalidInput, Memory, ServiceUnavailable
+from support.servers.certificate import self_signed
 from support.servers.serving import served
 
 
 @pytest.fixture
 def pem(tmp_path):
-    """A self-signed certificate with its key, for both ends."""
-    key, name = ec.generate_private_key(ec.SECP256R1()), x509.Name.from_rfc4514_string("CN=test")
-    now, day, form = datetime.now(UTC), timedelta(days=1), serialization.Encoding.PEM
-    certificate = (
-        x509.CertificateBuilder(name, name, key.public_key(), 1, now - day, now + day)
-        .add_extension(x509.SubjectAlternativeName([x509.IPAddress(ip_address("127.0.0.1"))]), critical=False)
-        .sign(key, hashes.SHA256())
-    )
-    secret = key.private_bytes(form, serialization.PrivateFormat.PKCS8, serialization.NoEncryption())
-    (tmp_path / "tls.pem").write_bytes(certificate.public_bytes(form) + secret)
-    return tmp_path / "tls.pem"
+    return self_signed(tmp_path)
 
 
 def rules(url, token, **options):

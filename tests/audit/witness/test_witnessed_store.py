@@ -2,17 +2,22 @@
 
 import shutil
 import socket
+import struct
 import threading
 from types import SimpleNamespace
 
 import pytest
+from cryptography.hazmat.primitives.asymmetric.mldsa import MLDSA44PrivateKey
 
 from attestmem import IntegrityError, InvalidInput, verify_offline
 from attestmem.audit.report import bundle, issue
 from attestmem.audit.report.statement import Statement
 from attestmem.audit.witness import client
 from attestmem.audit.witness.notary import Notary
+from attestmem.audit.witness.protocol import Submission
 from attestmem.audit.witness.server import listening, server_of
+from attestmem.ledger import signing
+from attestmem.ledger.proofs.cosignatures import MlDsaWitnessKey, cosignature
 from support import commands
 from support.servers.serving import until
 
@@ -135,3 +140,36 @@ def test_every_witness_given_must_have_cosigned_and_none_can_be_made_up(site, op
 def test_a_wrong_setting_is_refused(site, open_memory, wrong):
     with pytest.raises(InvalidInput, match="witnesses"):
         open_memory(witnesses=[{"url": site.url, "key": site.witness} | wrong])
+
+
+@pytest.mark.parametrize(("status", "said"), [(400, "malformed"), (429, "too often"), (500, "with an error")])
+def test_a_refusal_is_not_called_a_time_out(site, open_memory, tmp_path, monkeypatch, status, said):
+    monkeypatch.setattr(client, "_post", lambda url, body: (status, ""))
+    assert said in site.verify(open_memory().audit.report(tmp_path / "report")).err
+
+
+def test_a_witness_may_sign_with_ml_dsa(site, open_memory, tmp_path, monkeypatch):
+    private = MLDSA44PrivateKey.generate()
+    key = MlDsaWitnessKey("pq.example", private.public_key().public_bytes_raw())
+
+    def cosign(url, body):
+        seen = signing.claimed(Submission.parse(body).note)
+        fields = (
+            b"subtree/v1\n",
+            b"pq.example",
+            1_700_000_000,
+            seen.origin.encode(),
+            0,
+            seen.size,
+            seen.root,
+        )
+        message = struct.pack(f">12s11pQ{len(seen.origin) + 1}pQQ32s", *fields)
+        return 200, key.line(struct.pack(">Q", 1_700_000_000) + private.sign(message))
+
+    monkeypatch.setattr(client, "_post", cosign)
+    report = open_memory(witnesses=[{"url": site.url, "key": str(key)}]).audit.report(tmp_path / "report")
+    site.witness_file.write_text(str(key))
+    assert "pq.example cosigned the checkpoint" in site.verify(report).out
+    note = (report.folder / "checkpoint.txt").read_text()
+    with pytest.raises(IntegrityError, match="does not match"):
+        cosignature(note.replace("\n", "\n1", 1), key)

@@ -1,9 +1,11 @@
 """The master key in a real Vault server, and on SoftHSM."""
 
+import ctypes
 import os
 import shutil
 import subprocess
-from contextlib import suppress
+from contextlib import contextmanager, suppress
+from functools import partial
 from itertools import pairwise
 from types import SimpleNamespace
 
@@ -197,3 +199,53 @@ def test_an_address_that_is_malformed_or_holds_a_secret_is_refused_and_not_repea
 def test_a_key_itself_is_not_taken_on_the_command_line(folder):
     ran = run("key", "rotate-master", "--to", new_master_key(), "--store", folder)
     assert (ran.code, "--new-key-file" in ran.err) == (2, True)
+
+
+def test_a_version_that_vault_has_retired_is_not_called_a_wrong_key(vault, open_memory, monkeypatch):
+    monkeypatch.setenv("VAULT_TOKEN", vault.secret)
+    transit, address = vault.admin.secrets.transit, vault.address.replace("first", "retiring")
+    key = {"name": "retiring", "mount_point": "keys/memory"}
+    transit.create_key(**key)
+    open_memory(master_key=address).close()
+    transit.rotate_key(**key)
+    transit.update_key_configuration(**key, min_decryption_version=2)
+    with pytest.raises(MasterKeyError, match="min_decryption_version"):
+        open_memory(master_key=address)
+    transit.update_key_configuration(**key, min_decryption_version=1)
+    with open_memory(master_key=address) as memory:
+        memory.maintenance.rotate_master_key(SecretStr(address))
+    transit.update_key_configuration(**key, min_decryption_version=2)
+    assert open_memory(master_key=address).verify().events
+
+
+@pytest.mark.parametrize("tells_its_nonce", [True, False])
+def test_a_device_that_chooses_the_nonce_and_has_no_read_only_session(device, monkeypatch, tells_its_nonce):
+    """SoftHSM, made to behave as AWS describes CloudHSM."""
+    monkeypatch.setenv(device.variable, device.secret)
+    token = pkcs11.lib(SOFTHSM).get_token(token_label="the bank")
+
+    def encrypt(key, data, mechanism, mechanism_param):
+        given, own = mechanism_param.nonce, os.urandom(12)
+        if any(given):
+            raise pkcs11.MechanismParamInvalid
+        if tells_its_nonce:
+            ctypes.memmove(given, own, len(own))
+        parameters = pkcs11.GCMParams(own, mechanism_param.aad)
+        return key.encrypt(data, mechanism=mechanism, mechanism_param=parameters)
+
+    @contextmanager
+    def session(rw=False, **login):
+        assert rw
+        with token.open(rw=rw, **login) as opened:
+            key = opened.get_key(label="first")
+            wrapped = SimpleNamespace(encrypt=partial(encrypt, key), decrypt=key.decrypt)
+            yield SimpleNamespace(get_key=lambda *_: wrapped)
+
+    found = SimpleNamespace(flags=token.flags, open=session)
+    monkeypatch.setattr(pkcs11, "lib", lambda _: SimpleNamespace(get_token=lambda **_: found))
+    key, root = parse_master_key(device.address), os.urandom(32)
+    if tells_its_nonce:
+        assert unwrap_root(wrap_root(root, key), key) == root
+    else:
+        with pytest.raises(MasterKeyError, match="nonce"):
+            wrap_root(root, key)

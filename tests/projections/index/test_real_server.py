@@ -87,6 +87,27 @@ def test_no_file_of_the_server_keeps_an_erased_vector_even_if_it_crashes(node, o
     assert memory.recall(REFUND).answerable
 
 
+def test_an_erasure_ends_after_a_crash_while_the_old_collection_was_being_emptied(
+    node, open_memory, monkeypatch
+):
+    def crashing(_, name):
+        monkeypatch.undo()
+        node.kill()
+        # Qdrant keeps this file while it restores a shard, and does not load a shard that has it.
+        (node.folder / "storage" / "collections" / name / "shard_0.initializing").touch()
+        node.start()
+        node.wait()
+        raise ServiceUnavailable("it crashed")
+
+    memory = filled(open_memory(qdrant_url=node.url))
+    monkeypatch.setattr(Collections, "_restore_empty", crashing)
+    with pytest.raises(ServiceUnavailable, match="crashed"):
+        memory.erase(subject="erased")
+    held = scanning_before_each_delete(memory, [node], monkeypatch)
+    memory._runtime.eraser.finish()
+    assert (held, memory.recall(REFUND).answerable) == ([0], True)
+
+
 def test_a_snapshot_of_the_whole_server_holds_up_the_certificate(node, open_memory):
     memory = filled(open_memory(qdrant_url=node.url))
     snapshot = node.http.post("/snapshots").json()["result"]["name"]

@@ -66,6 +66,13 @@ def test_a_snapshot_of_a_whole_node_holds_up_the_certificate(filled, server):
     assert filled._runtime.eraser.finish() == 1
 
 
+def test_a_collection_whose_shard_did_not_load_can_still_be_emptied(filled, server):
+    (old,) = server.names()
+    server.failing = lambda method, path, _: (method, path) == ("GET", f"/collections/{old}")
+    filled.rebuild()
+    assert (old in server.names(), server.ghosts) == (False, [])
+
+
 def test_a_snapshot_that_will_not_go_holds_up_the_certificate(filled, server, monkeypatch):
     monkeypatch.setattr(server, "_snapshots", lambda under: [{"name": "stuck", "size": 0}])
     with pytest.raises(ServiceUnavailable, match="could not be deleted"):

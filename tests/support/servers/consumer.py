@@ -4,6 +4,7 @@ As a program, `consumer.py PORT SECRET FILE`, it appends each notice to the file
 """
 
 import json
+import ssl
 import sys
 import threading
 from contextlib import contextmanager
@@ -15,9 +16,14 @@ from standardwebhooks import Webhook
 class Receiver(HTTPServer):
     """`answer` gives the status and the headers for a notice."""
 
-    def __init__(self, port=0):
+    def __init__(self, port=0, pem=None):
+        """With `pem`, which is a certificate and its key, it speaks HTTPS."""
         super().__init__(("127.0.0.1", port), _Handler)
-        self.url = f"http://127.0.0.1:{self.server_port}/notices"
+        if pem:
+            context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+            context.load_cert_chain(pem)
+            self.socket = context.wrap_socket(self.socket, server_side=True)
+        self.url = f"{'https' if pem else 'http'}://127.0.0.1:{self.server_port}/notices"
         self.secret, self.tries = None, []
         self.answer = lambda notice: (204, {})
 
@@ -40,8 +46,8 @@ class _Handler(BaseHTTPRequestHandler):
 
 
 @contextmanager
-def receiving():
-    with Receiver() as receiver:
+def receiving(pem=None):
+    with Receiver(pem=pem) as receiver:
         thread = threading.Thread(target=receiver.serve_forever, args=(0.01,))
         thread.start()
         try:

@@ -135,7 +135,7 @@ class LocalQdrant(ThreadingHTTPServer):
                 self.indexes.setdefault(name, {})[body["field_name"]] = body["field_schema"]
                 return _DONE
             case "GET", ["cluster"]:
-                shard = {"shard_id": 1 if keys else 0, "state": "Active"}
+                shard = {"shard_id": 1 if keys else 0, "shard_key": min(keys or [None]), "state": "Active"}
                 shards = [] if keys == set() else [shard]
                 local = [] if self.node else [{**each, "points_count": 0} for each in shards]
                 remote = [{**each, "peer_id": 0} for each in shards] if self.node else []

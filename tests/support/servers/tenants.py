@@ -22,7 +22,7 @@ def hosting(folder, clock=system_clock, **settings):
     """`settings` are those of [service]. Gives the tenants, with the server's `url` and `connect`."""
     with (
         Tenants(folder, clock=clock, models=StandInModels(), **settings) as tenants,
-        Service(tenants, port=0, **settings) as service,
+        Service(tenants, **{"port": 0, **settings}) as service,
     ):
         assert service.ready.wait(300), "the models did not load"
         tenants.url = service.url
