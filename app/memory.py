@@ -123,8 +123,7 @@ class Memory(MemoryCalls):
 
         `user` and `purpose` are those of `acting_for`. Raises `Denied` unless the caller is the owner.
         """
-        if self._principal != OWNER:
-            raise Denied("only the owner can act as another principal")
+        self._require_owner()
         bound = Memory(self._local, principal, self._remote and self._remote.acting_as(principal))
         return bound._for(self._caller.stating(user, purpose))
 
@@ -136,18 +135,16 @@ class Memory(MemoryCalls):
         """
         return self._for(self._caller.stating(user, purpose))
 
+    def _require_owner(self) -> None:
+        if self._principal != OWNER:
+            raise Denied("only the owner can act as another principal")
+
     def _for(self, caller: Caller) -> "Memory":
         return Memory(self._local, self._principal, self._remote and self._remote.acting_for(caller), caller)
 
     def _with_token(self, principal: str, bearer: str) -> "Memory":
-        """For a server that has found whose token this is: the calls act as them, and log the token.
-
-        Where the token would not reach the store, the connection's own credential would act in its place. The
-        principal is then named instead, and the log has no token.
-        """
-        if self._remote is None or getattr(self._remote, "relays_tokens", False):
-            return Memory(self._local, principal, self._remote)._for(Caller(bearer))
-        return self._for(self._caller) if principal == OWNER else self.acting_as(principal)
+        """For a server that has found whose token this is: the calls act as them, and log the token."""
+        return Memory(self._local, principal, self._remote)._for(Caller(bearer))
 
     @property
     def audit(self) -> Audit:

@@ -106,7 +106,7 @@ class MemoryServer(MCPServer[Any]):
                 input_schema=tool.input_schema,
                 output_schema=tool.output_schema,
                 annotations=ToolAnnotations(
-                    read_only_hint=not tool.writes and tool.name != "resolve",
+                    read_only_hint=not tool.writes and tool.name not in ("resolve", "override"),
                     destructive_hint=False,
                     idempotent_hint=OPERATIONS[tool.operation].repeatable,
                     open_world_hint=False,

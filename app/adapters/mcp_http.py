@@ -1,10 +1,12 @@
 """The MCP server over streamable HTTP. Each request acts as the principal of its own bearer token."""
 
 import logging
+import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
-from dataclasses import dataclass
+from contextvars import ContextVar
+from dataclasses import dataclass, replace
 from urllib.parse import quote, urlsplit
 
 import anyio.to_thread
@@ -14,15 +16,18 @@ from mcp.server.auth.settings import AuthSettings
 from mcp.server.transport_security import TransportSecuritySettings
 from pydantic import AnyHttpUrl
 from starlette.datastructures import MutableHeaders
+from starlette.middleware.cors import CORSMiddleware
 from starlette.requests import Request
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from attestmem.adapters.headers import as_stated
 from attestmem.adapters.mcp import MemoryServer
 from attestmem.ledger.addresses import is_loopback
 from attestmem.ledger.errors import AttestmemError, Denied, InvalidInput
 from attestmem.ledger.events.log import OWNER
 from attestmem.memory import Memory
+from attestmem.projections.tables.tokens import PREFIX
 from attestmem.recall.calibration.parameters import Profile
 
 logger = logging.getLogger(__name__)
@@ -32,6 +37,7 @@ MAX_BODY_BYTES = 2 * 2**20
 _THREADS = 8
 _METADATA = "/.well-known/oauth-protected-resource"
 _LOOPBACK = [f"{name}{port}" for name in ("127.0.0.1", "localhost", "[::1]") for port in ("", ":*")]
+_REQUEST: ContextVar[Request] = ContextVar("attestmem_request")
 
 
 SignIn = Callable[[str], AbstractContextManager[Memory | None]]
@@ -65,17 +71,36 @@ class _Callers:
         with self._sign_in(token.token) if token else nullcontext() as memory:
             if memory is None:
                 raise Denied("this needs a bearer token that is in force")
-            yield memory
+            yield as_stated(memory, _REQUEST.get())
 
 
 def _signing_in(owner: Memory, identify: Callable[[str], str | None]) -> SignIn:
     def sign_in(token: str) -> AbstractContextManager[Memory | None]:
-        principal = identify(token)
-        return nullcontext(
-            None if principal is None else owner if principal == OWNER else owner.acting_as(principal)
-        )
+        if (principal := identify(token)) is None:
+            return nullcontext()
+        acting = owner if principal == OWNER else owner.acting_as(principal)
+        if owner._local is not None:
+            return nullcontext(acting._for(replace(acting._caller, bearer=token)))
+        # A server behind this one would refuse a token that only `identify` knows.
+        return nullcontext(owner._with_token(principal, token) if token.startswith(PREFIX) else acting)
 
     return sign_in
+
+
+@dataclass(frozen=True)
+class _Requests:
+    """Lets a tool's thread see the request that it serves."""
+
+    app: ASGIApp
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http":
+            return await self.app(scope, receive, send)
+        before = _REQUEST.set(Request(scope))
+        try:
+            await self.app(scope, receive, send)
+        finally:
+            _REQUEST.reset(before)
 
 
 @dataclass(frozen=True)
@@ -103,6 +128,7 @@ class _Discovery:
     app: ASGIApp
     public_url: str | None
     issuer: str | None
+    scopes: Sequence[str]
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
@@ -110,19 +136,24 @@ class _Discovery:
         resource = quote(self.public_url or f"{Request(scope).base_url}mcp", safe=":/[]%")
         address = urlsplit(resource)
         if scope["method"] == "GET" and scope["path"] in (_METADATA, _METADATA + address.path):
-            servers = {"authorization_servers": [self.issuer]} if self.issuer else {}
             metadata = {
                 "resource": resource,
                 "resource_name": "attestmem",
                 "bearer_methods_supported": ["header"],
+                "authorization_servers": [self.issuer] if self.issuer else None,
+                "scopes_supported": self.scopes,
             }
-            return await JSONResponse(metadata | servers)(scope, receive, send)
+            return await JSONResponse({key: said for key, said in metadata.items() if said})(
+                scope, receive, send
+            )
 
         async def pointing(message: Message) -> None:
             if message["type"] == "http.response.start" and message["status"] == 401:
                 url = address._replace(path=_METADATA + address.path).geturl()
                 headers = MutableHeaders(scope=message)
                 headers["www-authenticate"] += f', resource_metadata="{url}"'
+                if self.scopes:
+                    headers["www-authenticate"] += f', scope="{" ".join(self.scopes)}"'
             await send(message)
 
         await self.app(scope, receive, pointing)
@@ -156,12 +187,15 @@ def application(
     public_url: str | None = None,
     origins: Sequence[str] = (),
     issuer: str | None = None,
+    scopes: Sequence[str] = (),
 ) -> ASGIApp:
     """The endpoint is /mcp. `memory` signs a token in, or is the owner's with `identify` for its principal.
 
     `public_url` is that endpoint as clients reach it through a proxy, `origins` are the web pages that may
-    call it, and `issuer` is the OIDC provider that gives out tokens.
+    call it, and `issuer` is the OIDC provider that gives out tokens, if asked for the `scopes`.
     """
+    if not all(re.fullmatch(r"[!#-\[\]-~]+", each) for each in scopes):
+        raise InvalidInput("oidc_scope must be OAuth scopes, with spaces between them")
     if isinstance(memory, Memory):
         if identify is None:
             raise InvalidInput("with a Memory, identify must give each token's principal")
@@ -177,13 +211,25 @@ def application(
         auth=auth,
         token_verifier=callers,
     )
+    security = _security(host, public_url, origins)
     # With no sessions, nothing outlasts a revoked token or passes from one caller to another.
     app = server.streamable_http_app(
         stateless_http=True,
         json_response=True,
         max_request_body_size=MAX_BODY_BYTES,
-        transport_security=_security(host, public_url, origins),
+        transport_security=security,
     )
+    app.add_middleware(_Requests)
     app.add_middleware(_Outages)
-    app.add_middleware(_Discovery, public_url, issuer)
+    app.add_middleware(_Discovery, public_url, issuer, scopes)
+    # Outermost, since a preflight has no token, and a page must be able to read a 401.
+    app.add_middleware(
+        CORSMiddleware,
+        allow_origin_regex="|".join(
+            re.escape(each).replace(r":\*", r":\d+") for each in security.allowed_origins
+        ),
+        allow_methods=["GET", "POST", "DELETE"],
+        allow_headers=["*"],
+        expose_headers=["WWW-Authenticate", "Retry-After"],
+    )
     return app

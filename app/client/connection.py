@@ -28,6 +28,7 @@ Seconds = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 _TOKEN = re.compile(r"[!-~]+")
 _CONNECT_SECONDS = 5.0
 _MOST_AT_ONCE = 32
+_UNAUTHENTICATED = protocol.PROBLEM_TYPE + "unauthenticated"
 
 
 class Options(Frozen, extra="forbid", arbitrary_types_allowed=True):
@@ -91,8 +92,11 @@ class _Connection:
         stated = {protocol.USER: caller.user, protocol.PURPOSE: caller.purpose}
         bound = copy.copy(self)
         bound._headers = self._headers | {name: quote(text, safe="") for name, text in stated.items() if text}
-        if caller.bearer is not None:
+        if caller.bearer is not None and self._options.transport is None:
             bound._headers["authorization"] = f"Bearer {caller.bearer}"
+        elif caller.bearer is not None:
+            # A transport may put its own credential in that header, as the socket in a store's folder does.
+            bound._headers[protocol.RELAYED] = caller.bearer
         return bound
 
     def _request(self, operation: Operation, exchange: Exchange) -> httpx.Request:
@@ -140,18 +144,16 @@ class Client(_Connection):
         url = self._base + protocol.WHOAMI
         return self._send(httpx.Request("GET", url, headers=self._headers, extensions=timeout))
 
-    @property
-    def relays_tokens(self) -> bool:
-        """Whether another's token reaches the server. A transport may put its own credential in its place."""
-        return self._options.transport is None
-
     def whoami(self) -> str | None:
         """The token's principal, or None if the token is not in force."""
         if isinstance(reply := self._ask_who(), httpx.Response):
-            if reply.status_code == 401:
+            if reply.status_code == 401 or (problem_in(reply) or {}).get("type") == _UNAUTHENTICATED:
                 return None
             with suppress(ValueError, LookupError, TypeError):
-                return str(reply.json()["principal"])
+                said = reply.json()
+                # An earlier release passes over the header, and would act as the gateway itself.
+                if protocol.RELAYED not in self._headers or said["relayed"]:
+                    return str(said["principal"])
         raise ServiceUnavailable("the server did not say whose token it is")
 
     def acting_as(self, principal: str) -> "Client":

@@ -7,13 +7,13 @@ import traceback
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from functools import partial
-from urllib.parse import unquote
 
 from pydantic_core import to_json
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 
 from attestmem import telemetry
+from attestmem.adapters.headers import as_stated
 from attestmem.api.operation import Group, Operation
 from attestmem.client import protocol
 from attestmem.config.service import ServiceSettings
@@ -23,7 +23,7 @@ from attestmem.recall.results import Unavailable
 from attestmem.service import problems
 from attestmem.service.admission import Lanes, RateLimit, token_lane
 from attestmem.service.arguments import read_arguments
-from attestmem.service.identification import Backend, discreet
+from attestmem.service.identification import Backend, discreet, identifier
 
 logger = logging.getLogger(__name__)
 
@@ -76,16 +76,16 @@ class Calls:
     async def whoami(self, request: Request) -> Response:
         def principal() -> str:
             with self._signed_in(bearer) as front:
-                return _as_stated(front, request)._principal
+                return self._caller(front, request)._principal
 
         try:
             bearer = _bearer(request)
             tenant = await self._tenant(bearer)
             await self._admit(tenant, bearer)
             with (lane := self._lanes.of(tenant, "token")).place():
-                return Response(
-                    to_json({"principal": await lane.run(principal)}), 200, problems.HEADERS, _JSON
-                )
+                relayed = {"relayed": True} if protocol.RELAYED in request.headers else {}
+                said = {"principal": await lane.run(principal), **relayed}
+                return Response(to_json(said), 200, problems.HEADERS, _JSON)
         except Exception as error:
             return _refusal(error).response()
 
@@ -141,10 +141,21 @@ class Calls:
                 raise problems.unauthenticated()
             yield front
 
+    def _caller(self, front: Memory, request: Request) -> Memory:
+        """A relayed token is checked like any other, and then takes the place of the gateway's."""
+        if (relayed := request.headers.get(protocol.RELAYED)) is not None:
+            front._require_owner()
+            with _checking():
+                principal = identifier(front, self._settings)(relayed)
+            if principal is None:
+                raise problems.not_relayed()
+            front = front._with_token(principal, relayed)
+        return as_stated(front, request)
+
     def _run(self, operation: Operation, request: Request, bearer: str, body: bytes, limit: int) -> Response:
         # The token is checked here, after all waiting, so that a revocation holds for a queued call too.
         with self._signed_in(bearer) as front:
-            group: Group = _as_stated(front, request)
+            group: Group = self._caller(front, request)
             for step in operation.name.split(".")[:-1]:
                 group = getattr(group, step)
             if request.scope["query_string"]:
@@ -177,24 +188,6 @@ def _checking() -> Iterator[None]:
         # The cause may name the database's host or a file, and the caller may be anyone.
         logger.warning("A token could not be checked: %s", error)
         raise _TokensDown("tokens cannot be checked now; the server's log says why") from None
-
-
-def _as_stated(front: Memory, request: Request) -> Memory:
-    """Apply the headers that name a principal to act as, an end user or a purpose."""
-
-    def stated(header: str) -> list[str]:
-        values = request.headers.getlist(header)
-        if not all(value.isascii() for value in values):
-            raise InvalidInput(f"the header {header.title()} must be percent-encoded")
-        return [unquote(value, errors="surrogateescape") for value in values]
-
-    for name in stated(protocol.ACTING_AS):
-        front = front.acting_as(name)
-    for user in stated(protocol.USER):
-        front = front.acting_for(user=user)
-    for purpose in stated(protocol.PURPOSE):
-        front = front.acting_for(purpose=purpose)
-    return front
 
 
 def _digest(bearer: str) -> bytes:

@@ -3,7 +3,7 @@
 import hmac
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
-from typing import Protocol
+from typing import Protocol, cast
 
 from attestmem.client.connection import Client
 from attestmem.config.service import ServiceSettings
@@ -54,10 +54,8 @@ def identifier(memory: Memory, settings: ServiceSettings | None = None) -> Calla
     """From a bearer token to its principal. A server in front of another one asks that one."""
     if memory._local is not None:
         return Authenticator(memory._runtime, settings).principal
-    remote = memory._remote
-    if isinstance(remote, Client) and remote.relays_tokens:
-        return lambda bearer: remote.acting_for(Caller(bearer)).whoami() if is_well_formed(bearer) else None
-    return lambda bearer: memory.tokens.identify(bearer) if is_well_formed(bearer) else None
+    remote = cast(Client, memory._remote)
+    return lambda bearer: remote.acting_for(Caller(bearer)).whoami() if is_well_formed(bearer) else None
 
 
 def owner_with(credential: str) -> Callable[[str], str | None]:

@@ -64,6 +64,11 @@ def unauthenticated() -> Refusal:
     return Refusal(401, "unauthenticated", error, www_authenticate='Bearer realm="attestmem"')
 
 
+def not_relayed() -> Refusal:
+    """It is no 401, which would say that the gateway's own token is wrong."""
+    return Refusal(403, "unauthenticated", Denied("the relayed token is not in force"))
+
+
 def no_such_path() -> Refusal:
     return Refusal(404, "no-such-path", NotFound("the server has no such path; /openapi.json lists them"))
 

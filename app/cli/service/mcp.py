@@ -40,14 +40,17 @@ def _may_be_the_owner(memory: "Memory") -> bool:
     return True
 
 
-def _issuer(store: Path) -> str | None:
+def _provider(store: Path) -> dict[str, Any]:
     """From the folder's settings and the environment, since another process may hold the store."""
     from attestmem.config.service import load_settings
     from attestmem.config.store import load_config
     from attestmem.memory import folder_at
 
     folder = folder_at(store)
-    return load_settings(folder, load_config(folder).service).oidc_issuer
+    settings = load_settings(folder, load_config(folder).service)
+    # Whether to ask for a refresh token is the client's affair.
+    scopes = [each for each in settings.oidc_scope.split() if each != "offline_access"]
+    return {"issuer": settings.oidc_issuer, "scopes": scopes} if settings.oidc_issuer else {}
 
 
 def _serve_stdio(memory: "Memory", options: dict[str, Any]) -> None:
@@ -142,7 +145,7 @@ def mcp(
         if http and tenants:
             stores = running.enter_context(hosted(tenants, shared.store))
             running.enter_context(Service(stores, listen=False))
-            served |= {"tenant_of": stores.tenant_of, "issuer": _issuer(stores.folder)}
+            served |= {"tenant_of": stores.tenant_of, **_provider(stores.folder)}
             return _serve_http(stores.sign_in, host, port, served)
         memory = running.enter_context(shared.open())
         if not http and principal is None and _may_be_the_owner(memory):
@@ -152,6 +155,6 @@ def mcp(
             # An agent may hold the store for days, and a revocation or an erasure must not wait for it.
             running.enter_context(Service(memory, listen=False))
         if http:
-            _serve_http(sign_in_to(memory), host, port, {**served, "issuer": _issuer(shared.folder)})
+            _serve_http(sign_in_to(memory), host, port, served | _provider(shared.folder))
         else:
             _serve_stdio(agent, options)

@@ -115,3 +115,26 @@ def test_a_client_without_a_token_is_told_where_to_get_one(memory):
         assert (str(metadata.resource), str(metadata.authorization_servers[0])) == (f"{public}/mcp", issuer)
         proxied = {"authorization": "Bearer good", "host": "memory.example.org"}
         assert http.post("/mcp", json=INITIALIZE, headers=proxied).status_code == 200
+
+
+def test_a_client_is_told_which_scope_to_ask_for(memory):
+    scopes = ["openid", "api://attestmem/use"]
+    with client(memory, issuer="https://login.example.org", scopes=scopes) as http:
+        assert 'scope="openid api://attestmem/use"' in http.post("/mcp").headers["www-authenticate"]
+        assert http.get("/.well-known/oauth-protected-resource/mcp").json()["scopes_supported"] == scopes
+    with pytest.raises(InvalidInput, match="oidc_scope"):
+        client(memory, scopes=['a"b'])
+
+
+def test_an_allowed_page_passes_its_preflight_and_can_read_a_refusal(memory):
+    asking = {"access-control-request-method": "POST", "access-control-request-headers": "authorization"}
+    with client(memory, origins=["https://desk.example.org"]) as http:
+        for origin in ("https://desk.example.org", "http://localhost:6274"):
+            preflight = http.options("/mcp", headers={"origin": origin, **asking})
+            assert (preflight.status_code, preflight.headers["access-control-allow-origin"]) == (200, origin)
+            refused = http.post("/mcp", headers={"origin": origin})
+            assert refused.status_code == 401
+            assert "WWW-Authenticate" in refused.headers["access-control-expose-headers"]
+        for origin in ("https://desk.example.org.example.com", "http://localhost:1.example.com", "null"):
+            preflight = http.options("/mcp", headers={"origin": origin, **asking})
+            assert "access-control-allow-origin" not in preflight.headers

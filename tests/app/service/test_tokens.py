@@ -8,6 +8,7 @@ from attestmem.cli.store import _through_socket
 from attestmem.service.identification import identifier
 from attestmem.service.server import Service
 from support.commands import run
+from support.servers.serving import http_client
 from support.standin import StandInModels
 
 
@@ -45,16 +46,24 @@ def test_a_revocation_holds_at_once_and_after_a_replay(memory, open_memory, stor
             memory.tokens.revoke(unknown)
 
 
-def test_a_token_that_cannot_be_relayed_does_not_act_as_the_connection(folder):
-    """The socket in a store's folder sends the owner's credential in place of any token."""
+def test_a_relayed_token_does_not_act_as_the_connection(folder):
+    """The socket in a store's folder sends the owner's credential with every request."""
     with ExitStack() as held:
         memory = held.enter_context(Memory.open(folder, models=StandInModels()))
-        record, token = memory.remember("The dose is 5 mg", subject="ada"), memory.tokens.create("bot").token
+        record, issued = memory.remember("The dose is 5 mg", subject="ada"), memory.tokens.create("bot")
         held.enter_context(Service(memory, listen=False))
         owner = held.enter_context(_through_socket(folder, held))
-        assert owner._with_token("owner", token).get(record.id) == record
         with pytest.raises(NotFound):
-            owner._with_token("bot", token).get(record.id)
+            owner._with_token("owner", issued.token).get(record.id)
+        memory.tokens.revoke(issued.id)
+        for token in (issued.token, "local"):
+            with pytest.raises(Denied, match="relayed token is not in force"):
+                owner._with_token("bot", token).get(record.id)
+
+
+def test_only_an_owner_may_relay_a_token(store, url, token):
+    with http_client(url, store.tokens.create("gateway").token) as http:
+        assert http.get("/v1/whoami", headers={"attestmem-relayed-token": token}).status_code == 403
 
 
 def test_only_owners_manage_tokens_and_a_role_cannot_become_the_owner(store):
