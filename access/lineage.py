@@ -1,7 +1,10 @@
 """Records as a caller sees them. Which value of a fact is current is worked out among visible records."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from datetime import datetime
+from functools import cached_property
+from typing import Literal
 
 from pydantic import Field
 from sqlalchemy import bindparam, select
@@ -23,6 +26,8 @@ _VERSIONS = Prepared(
     select(versions).where(among(versions.c.created, "created")).order_by(versions.c.position)
 )
 
+Closed = Literal["erasure", "restriction", "objection"]
+
 
 class Record(Content):
     """One version of a record."""
@@ -36,10 +41,16 @@ class Record(Content):
     """The record whose current version replaces this one: its own id after a correction."""
     reason: str | None = Field(default=None, exclude_if=lambda reason: reason is None)
     """Why this version was written, if it is a correction that gave a reason."""
+    closed: Closed | None = Field(default=None, exclude_if=lambda closed: closed is None)
+    """For the owner alone: why agents, or some of them, may not read it. An import leaves such a row out."""
 
     @classmethod
     def of(cls, written: Content, **more: object) -> "Record":
         return cls.model_validate(vars(written) | more)
+
+    def __eq__(self, other: object) -> bool:
+        """It is the same version whether or not it has been closed since."""
+        return isinstance(other, Record) and vars(self) | {"closed": None} == vars(other) | {"closed": None}
 
 
 class Lineage:
@@ -126,6 +137,18 @@ class Lineage:
         self._contents.update(content.contents(self.reading, list(set(positions) - self._contents.keys())))
         return {position: self._contents[position] for position in positions if position in self._contents}
 
+    @cached_property
+    def _as_agent(self) -> Sight:
+        return replace(self.sight, roles=frozenset(), held_files=frozenset())
+
+    def _closed(self, row: RecordRow) -> Closed | None:
+        sight = self.sight
+        if row.erasure or (row.sources and self._as_agent.gone(row)):
+            return "erasure"
+        if not (stops := sight.limits.stops(row)):
+            return None
+        return "objection" if all(each.objection for each, _ in stops) else "restriction"
+
     def records(self, rows: Sequence[RecordRow], which: slice = slice(-1, None)) -> list[Record]:
         """The latest version of each row, or the versions in `which`. What was just erased is left out."""
         wanted = [
@@ -147,6 +170,7 @@ class Lineage:
                         recorded_at=from_micros(version.time),
                         written_by=names.principal_name(self.reading, version.writer),
                         superseded_by=successor,
+                        closed=self._closed(row) if self.sight.is_owner else None,
                         derived_from=tuple(source for source in sealed.derived_from if source in readable),
                         replaces=tuple(earlier for earlier in sealed.replaces if earlier in readable),
                     )

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from sqlalchemy import func, select
+from sqlalchemy import ColumnElement, func, select
 
 from attestmem.access.schedules import agenda
 from attestmem.access.sight import Sight
@@ -14,9 +14,19 @@ from attestmem.projections.index.points import point_ids
 from attestmem.projections.index.slices import Slice
 from attestmem.projections.session import Reading
 from attestmem.projections.tables import placement, quarantine
+from attestmem.projections.tables.access import in_force, restrictions
+from attestmem.projections.tables.people import with_linked
 from attestmem.projections.tables.placement import Partition
-from attestmem.projections.tables.record_tables import RecordRow, partitions, records, segments, versions
-from attestmem.projections.tables.records import by_ids, linked_to
+from attestmem.projections.tables.record_tables import (
+    RecordRow,
+    links,
+    partitions,
+    records,
+    segments,
+    versions,
+)
+from attestmem.projections.tables.records import by_ids
+from attestmem.projections.tables.requests import exclusions
 
 _EVERY = select(
     segments.c.id.label("segment"),
@@ -35,25 +45,36 @@ class Selection:
     size: int
 
 
+def _derived_from_restricted(at: int) -> ColumnElement[bool]:
+    """Matches at least the records that derive directly from one that a restriction covers."""
+    whole = select(restrictions.c.subject).where(in_force(restrictions, at))
+    part = select(exclusions.c.subject).where(in_force(exclusions, at)).filter_by(objection=False)
+    source = records.alias()
+    theirs = source.c.subject.in_(with_linked(select(whole.union(part).subquery()), at))
+    return records.c.id.in_(select(links.c.record).join(source, source.c.id == links.c.target).where(theirs))
+
+
 def unreadable(reading: Reading, sight: Sight, subject: str | None = None) -> list[RecordRow]:
     """Records that the grants open but the sight does not admit: being erased, expired or left out."""
     limits = sight.limits
     conditions = agenda.candidates(limits.policy, "ends", sight.now) if limits.policy.version else []
     if limits.erasing:
         conditions.append(records.c.erasure.is_not(None))
-    if subject and limits.cascades:
+    restricting = limits.restricting and not sight.is_owner
+    if subject and (limits.cascades or restricting):
         conditions.append(records.c.sources != "")  # Their sources may be another subject's.
+    elif restricting:
+        conditions.append(_derived_from_restricted(sight.at))
     conditions += map(records.c.subject.in_, chunks(sorted({held for held, _ in sight.held_files})))
-    rows = by_ids(reading.connection, [*sight.left_out, *limits.exclusions.records])
+    by_record = limits.exclusions.by_record
+    named = by_record.get(subject, ()) if subject else (id for ids in by_record.values() for id in ids)
+    rows = by_ids(reading.connection, [*sight.left_out, *named])
     for condition in conditions:
         query = select(records).where(condition, *([records.c.subject == subject] if subject else []))
         rows.update((row.id, RecordRow._make(row)) for row in reading.connection.execute(query))
-    new = {} if subject else rows
-    while new := {row.id: row for row in linked_to(reading.connection, new) if row.id not in rows}:
-        rows.update(new)
     return [
         row
-        for row in rows.values()
+        for row in (rows.values() if subject else limits.graph.with_derived(rows.values()))
         if row.created < sight.until and sight.may_search(row.subject, row.scope) and not sight.sees(row)
     ]
 

@@ -1,36 +1,47 @@
-"""What one principal may see and do at one moment. Every read path asks `Sight.sees`, and nothing else."""
+"""Who may see a record. Every read path asks `Sight.sees`, and nothing else.
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+`limits.py` says what is held, closed, barred, preserved and expired. The owner is *privileged* for every
+record, and counsel for those that are held. A principal sees a record if all of these hold:
+
+1. The record has a version outside quarantine. It is shown as the latest of those.
+2. The principal is privileged for it, or has an unexpired grant to read its subject and scope. Links play no
+   part in that. The grant is an emergency's, or else the record is neither closed nor barred from it.
+3. It has not *ended*. A record has ended if it has expired, or if an erasure has withdrawn it; but for the
+   privileged, one that is withdrawn by an erasure that still waits has not ended for that reason.
+4. It is not *orphaned*, unless the principal is privileged for it and it is preserved. A record is orphaned
+   if it does not outlast its sources, and one of them is orphaned or has ended. A source that its writer took
+   back orphans nothing.
+
+Nothing here changes the store, and the answer depends only on the sight's fields and the record.
+"""
+
+from collections.abc import Iterator, Mapping
 from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
-from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from sqlalchemy import Text, bindparam, select
 
-from attestmem.access.exclusions import Exclusions, exclusions_at
+from attestmem.access.exclusions import Standing, restricted_at
+from attestmem.access.graph import Graph
 from attestmem.access.held import Held
-from attestmem.access.schedules.deadline import NEVER
-from attestmem.access.schedules.timetable import KeepTime, Timetable
-from attestmem.ledger.clock import SECOND
+from attestmem.access.limits import Limits
+from attestmem.access.schedules.timetable import Timetable
 from attestmem.ledger.errors import Denied
+from attestmem.ledger.events import EVENT_TYPES
 from attestmem.ledger.events.access import Action, Role
-from attestmem.ledger.events.erasure import ErasureGround
 from attestmem.ledger.events.log import OWNER
-from attestmem.ledger.events.settings import RetentionPolicySet
 from attestmem.ledger.log import END
 from attestmem.ledger.storage.prepared import Prepared, among
-from attestmem.ledger.storage.schema import Number
+from attestmem.ledger.storage.schema import Number, events
 from attestmem.projections import settings
 from attestmem.projections.session import Reading, Writing
 from attestmem.projections.tables import names
-from attestmem.projections.tables.access import grants, in_force, restrictions, roles
+from attestmem.projections.tables.access import grants, in_force, roles
 from attestmem.projections.tables.erasures import UNDER_WAY, erasures
-from attestmem.projections.tables.people import with_linked
-from attestmem.projections.tables.quarantine import Quarantined, quarantine, quarantined_at
+from attestmem.projections.tables.quarantine import Quarantined, quarantined_at
 from attestmem.projections.tables.record_tables import RecordRow, segments
 from attestmem.projections.tables.records import by_ids, linked_to
-from attestmem.projections.tables.requests import exclusions
 
 
 class GrantRow(NamedTuple):
@@ -44,73 +55,6 @@ class GrantRow(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Limits:
-    """What narrows everyone's sight, whatever their grants.
-
-    A legal hold beats an erasure, which beats a restriction, which beats retention.
-    """
-
-    policy: RetentionPolicySet
-    restricted: frozenset[str]
-    """It has every subject of each person."""
-    exclusions: Exclusions
-    held: Held
-    held_erasures: frozenset[str]
-    taken_back: frozenset[str]
-    """The unfinished erasures by which writers take back their own records, and nothing derived."""
-    erasing: bool
-    quarantined: Quarantined
-    timetable: Timetable | None = field(default=None, compare=False)
-    """Set where the policy has schedules. It reads sealed dates, so it is never cached."""
-
-    @property
-    def on_hold(self) -> frozenset[str]:
-        """Every subject of each person whose records are all held."""
-        return self.held.whole
-
-    @property
-    def cascades(self) -> bool:
-        """Whether a stored record can have a source that has expired or is being erased."""
-        return self.erasing or self.policy.version > 0
-
-    def max_age(self, scope: str) -> int | None:
-        return self.policy.scope_max_age.get(scope, self.policy.max_age)
-
-    def term(self, row: RecordRow) -> KeepTime:
-        """When the record is to go, were nothing to keep it."""
-        if self.timetable and (scheduled := self.timetable.term(row)):
-            return scheduled
-        age, least = self.max_age(row.scope), self.policy.scope_min_keep.get(row.scope, self.policy.min_keep)
-        due = NEVER if age is None else row.created_at + age * SECOND
-        return KeepTime(due, due, least and row.created_at + least * SECOND)
-
-    def is_held(self, row: RecordRow) -> bool:
-        return any(self.held.on(row))
-
-    def defers_erasure(self, row: RecordRow, ground: ErasureGround, now: int) -> bool:
-        """Whether an erasure on this ground has to wait for the record."""
-        if ground == "retention" and (row.subject in self.restricted or self.exclusions.preserves(row)):
-            return True
-        return self.is_held(row) or (ground == "writer" and self.outlasts_sources(row, now))
-
-    def within_min_keep(self, row: RecordRow, now: int) -> bool:
-        """The minimum keep time binds retention and writers, but not an erasure on request."""
-        return now < self.term(row).least
-
-    def outlasts_sources(self, row: RecordRow, now: int) -> bool:
-        """Whether the record outlasts the expiry of its sources and its writer's change of mind."""
-        term, schedule = self.term(row), self.policy.schedule_of(row.scope)
-        return now < (term.ends if schedule and schedule.review else term.least)
-
-    def expired(self, row: RecordRow, now: int) -> bool:
-        return (
-            bool(self.policy.version)
-            and self.term(row).ends <= now
-            and not self.defers_erasure(row, "retention", now)
-        )
-
-
-@dataclass(frozen=True)
 class Sight:
     principal: str
     roles: frozenset[str]
@@ -118,8 +62,6 @@ class Sight:
     """By subject handle; under None, those for all subjects."""
     limits: Limits
     now: int
-    rows: Callable[[Sequence[str]], Mapping[str, RecordRow]]
-    """Looks records up by id, for as long as the reading that made this sight lasts."""
     at: int = END
     """The position as of which access is judged."""
     until: int = END
@@ -182,18 +124,11 @@ class Sight:
         return self.limits.expired(row, self.now)
 
     def _orphaned(self, row: RecordRow) -> bool:
-        """Whether the record derives, through any number of steps, from one that has ended."""
-        found, new = {}, {row.id: row}
-        while new:
-            found.update(new)
-            unjudged = (each for each in new.values() if each.id not in self._orphans)
-            new = dict(self.rows([id for each in unjudged for id in each.sources.split() if id not in found]))
-        # In order of writing, so a source is judged before what derives from it.
-        for each in sorted(each for each in found.values() if each.id not in self._orphans):
-            stored = (found[id] for id in each.sources.split() if id in found)
-            sources = (source for source in stored if source.erasure not in self.limits.taken_back)
+        for each, sources in self.limits.graph.ancestry(row, self._orphans):
             self._orphans[each.id] = not self.limits.outlasts_sources(each, self.now) and any(
-                self._orphans[source.id] or self._ended(source) for source in sources
+                self._orphans[source.id] or self._ended(source)
+                for source in sources
+                if source.erasure not in self.limits.taken_back
             )
         return self._orphans[row.id]
 
@@ -207,16 +142,18 @@ class Sight:
             self._as_owner(row) and self.limits.defers_erasure(row, "retention", self.now)
         ) and self._orphaned(row)
 
+    def grants_opening(self, row: RecordRow) -> list[GrantRow]:
+        covering, limits = self.grants_for("read", row.subject, row.scope), self.limits
+        # That went by subject and scope. What remains is said of single records.
+        if covering and (limits.naming(row) or limits.inherited(row)):
+            return [grant for grant in covering if grant.emergency or not limits.barring(row, grant.id)]
+        return covering
+
     def sees(self, row: RecordRow) -> bool:
         first = self.limits.quarantined.first_free.get(row.created, row.created)
         if first >= self.until or row.id in self.left_out:
             return False
-        if not self._as_owner(row):
-            covering = self.grants_for("read", row.subject, row.scope)
-            excluded = row.id in self.limits.exclusions.records
-            if not any(grant.emergency or not excluded for grant in covering):
-                return False
-        return not self.gone(row)
+        return bool(self._as_owner(row) or self.grants_opening(row)) and not self.gone(row)
 
     def sees_version(self, position: int) -> bool:
         """Whether what was logged at this position, such as a version of an admitted record, is seen."""
@@ -233,9 +170,10 @@ _WAITING = Prepared(select(erasures.c.id).where(erasures.c.started >= _AT, erasu
 _UNFINISHED = Prepared(
     select(erasures.c.id, erasures.c.ground, erasures.c.state).where(among(erasures.c.state, "states"))
 )
-_RESTRICTED = Prepared(with_linked(select(restrictions.c.subject).where(in_force(restrictions, _AT)), _AT))
-_ANY_EXCLUSION = Prepared(select(exclusions.c.began).where(in_force(exclusions, _AT)).limit(1))
-_ANY_QUARANTINE = Prepared(select(quarantine.c.began).where(in_force(quarantine, _AT)).limit(1))
+
+_LOGGED_SINCE = Prepared(
+    select(events.c.position).where(events.c.position >= _AT, among(events.c.type, "types")).limit(1)
+)
 _GRANTS = Prepared(
     select(*(grants.c[name] for name in GrantRow._fields))
     .where(grants.c.principal == _PRINCIPAL, in_force(grants, _AT))
@@ -245,32 +183,39 @@ _ROLES = Prepared(select(roles.c.role).where(roles.c.principal == _PRINCIPAL, in
 _FILES = Prepared(select(segments.c.subject, segments.c.scope).where(among(segments.c.subject, "subjects")))
 
 
-def _load_limits(reading: Reading, at: int) -> Limits:
+def _load_limits(reading: Reading, at: int) -> tuple[dict[str, Any], Standing]:
+    """What of the limits can outlast a reading, because only a governing event changes it."""
     connection = reading.connection
     waiting = frozenset(id for (id,) in _WAITING.tuples(connection, at=at))
     unfinished = _UNFINISHED.rows(connection, states=["held", *UNDER_WAY])
+    lasting = {
+        "policy": settings.policy(reading, at),
+        "restricted": restricted_at(connection, at),
+        "held": Held.at(connection, at),
+        "held_erasures": waiting,
+        "taken_back": frozenset(each.id for each in unfinished if each.ground == "writer"),
+        "erasing": bool(waiting) or any(each.state != "held" for each in unfinished),
+        "quarantined": quarantined_at(reading, at),
+    }
+    return lasting, Standing(reading, at)
+
+
+def _governed_since(reading: Reading, position: int) -> bool:
+    kinds = [name for name, kind in EVENT_TYPES.items() if kind.governs]
+    return bool(_LOGGED_SINCE.tuples(reading.connection, at=position, types=kinds))
+
+
+def limits(reading: Reading, at: int = END) -> Limits:
+    """Those in force just before the event at a position; by default, now."""
+    if at == END or not _governed_since(reading, at):
+        lasting, standing = reading.cached("limits", lambda: _load_limits(reading, END))
+    else:
+        lasting, standing = _load_limits(reading, at)
+    graph, policy = Graph(reading.connection, at), lasting["policy"]
+    timetable = Timetable(reading, policy, at) if policy.has_schedules else None
     return Limits(
-        policy=settings.policy(reading, at),
-        restricted=frozenset(subject for (subject,) in _RESTRICTED.tuples(connection, at=at)),
-        exclusions=exclusions_at(reading, at) if _ANY_EXCLUSION.tuples(connection, at=at) else Exclusions(),
-        held=Held.at(connection, at),
-        held_erasures=waiting,
-        taken_back=frozenset(each.id for each in unfinished if each.ground == "writer"),
-        erasing=bool(waiting) or any(each.state != "held" for each in unfinished),
-        quarantined=quarantined_at(connection, at)
-        if _ANY_QUARANTINE.tuples(connection, at=at)
-        else Quarantined(),
+        **lasting, exclusions=standing.through(reading, graph, at), graph=graph, timetable=timetable
     )
-
-
-def _with_dates(reading: Reading, loaded: Limits, at: int) -> Limits:
-    if not loaded.policy.has_schedules:
-        return loaded
-    return replace(loaded, timetable=Timetable(reading, loaded.policy, at))
-
-
-def limits(reading: Reading) -> Limits:
-    return _with_dates(reading, reading.cached("limits", lambda: _load_limits(reading, END)), END)
 
 
 Access = tuple[frozenset[str], dict[str | None, tuple[GrantRow, ...]]]
@@ -295,7 +240,7 @@ def _sight(reading: Reading, handle: str, access: Access, under: Limits, now: in
         others = (*linked_to(connection, subjects), *by_ids(connection, under.held.named).values())
         files = {(subject, scope) for subject, scope in _FILES.tuples(connection, subjects=subjects)}
         files.update((row.subject, row.scope) for row in others)
-    return Sight(handle, *access, under, now, partial(by_ids, connection), held_files=frozenset(files))
+    return Sight(handle, *access, under, now, held_files=frozenset(files))
 
 
 def sight_of(reading: Reading, principal: str) -> Sight:
@@ -307,7 +252,7 @@ def sight_of(reading: Reading, principal: str) -> Sight:
 
 def sight_at(reading: Reading, handle: str, position: int, time: int) -> Sight:
     """The sight that a principal had when the event at `position` was logged."""
-    under = _with_dates(reading, _load_limits(reading, position), position)
+    under = limits(reading, position)
     sight = _sight(reading, handle, _load_access(reading, handle, position), under, time)
     return replace(sight, at=position, until=position)
 

@@ -4,6 +4,7 @@ from attestmem.access.lineage import Record as Record
 from attestmem.api.audit import read_register as read_register
 from attestmem.api.calibration import CalibrationVersion as CalibrationVersion
 from attestmem.api.maintenance import MasterKeyRotation as MasterKeyRotation, VerifierKeys as VerifierKeys
+from attestmem.api.records.quarantine import QuarantineChange as QuarantineChange
 from attestmem.api.records.writes import ImportReply as ImportReply
 from attestmem.api.retention import read_policy as read_policy
 from attestmem.api.status import Status as Status
@@ -51,7 +52,7 @@ from attestmem.ledger.verification import Verification as Verification
 from attestmem.memory import Memory as Memory
 from attestmem.models.inference import Models as Models
 from attestmem.privacy.coverage import ReachingGrant as ReachingGrant
-from attestmem.privacy.disclosures import Disclosure as Disclosure
+from attestmem.privacy.disclosures import Disclosure as Disclosure, DisclosurePage as DisclosurePage
 from attestmem.privacy.mentions import Mention as Mention
 from attestmem.privacy.package import (
     AccessPackage as AccessPackage,
@@ -116,6 +117,7 @@ from attestmem.recovery.backup.backup import Backup as Backup
 from attestmem.recovery.backup.wait import RestoreWait as RestoreWait
 from attestmem.recovery.repair.damage import Damage as Damage, Repair as Repair
 from attestmem.retention.erasure.certificate import Certificate as Certificate
+from attestmem.retention.erasure.effect import Effect as Effect
 from attestmem.retention.erasure.preview import Erasure as Erasure, Kept as Kept, Preview as Preview
 from attestmem.retention.erasure.recipients import Recipient as Recipient
 from attestmem.retention.expiry.destructions import Destruction as Destruction

@@ -1,14 +1,13 @@
 """Doing what a privacy request asks, and closing it."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from sqlalchemy import select
 
-from attestmem.access.sight import limits
 from attestmem.ledger.errors import InvalidInput
 from attestmem.ledger.events.requests import RequestActedOn, RequestCompleted, RequestDeferred
 from attestmem.ledger.storage.database import AnyRow, chunks
-from attestmem.privacy import rectification, restriction
+from attestmem.privacy import mentions, rectification, restriction
 from attestmem.privacy.coverage import STOPPING, logged_at, sealed_reasons
 from attestmem.privacy.requests import causes_of, forget_stranger, note_on, steps_of, unanswered
 from attestmem.projections.session import Reading, Writing
@@ -18,9 +17,10 @@ from attestmem.projections.tables.erasures import UNDER_WAY, erased_names, erasu
 from attestmem.projections.tables.people import person
 from attestmem.projections.tables.records import by_ids
 from attestmem.projections.tables.requests import WAITING, deferred_records, requests
-from attestmem.retention.erasure.extent import concerning, covered, divide, own_principals
+from attestmem.retention.erasure.preview import plan
 from attestmem.retention.erasure.recipients import recipients
-from attestmem.retention.erasure.request import request_erasure
+from attestmem.retention.erasure.request import begin
+from attestmem.retention.erasure.state import State
 
 
 def _hand_over(row: AnyRow, by: str) -> RequestActedOn:
@@ -29,25 +29,27 @@ def _hand_over(row: AnyRow, by: str) -> RequestActedOn:
     return RequestActedOn(request=row.id, by=by, records=row.records)
 
 
-def _erase(writing: Writing, row: AnyRow, by: str, reason: str | None) -> RequestActedOn:
-    subjects, now, terms = person(writing, row.subject), limits(writing), logged_at(writing, row.position)
-    named = list(filter(terms.covers, concerning(writing, subjects))) if terms.partial else []
-    whole = [] if terms.partial else subjects
-    rows, name = covered(writing, whole, named), names.reveal(writing, row.subject)
+def _erase(
+    writing: Writing, row: AnyRow, by: str, reason: str | None, expect: str | None, unreviewed: Sequence[str]
+) -> RequestActedOn:
+    if (name := names.reveal(writing, row.subject)) is None:
+        return RequestActedOn(request=row.id, by=by, records=0)
+    state, terms, subjects = State.of(writing), logged_at(writing, row.position), person(writing, row.subject)
+    scope = terms.scope and names.reveal(writing, terms.scope)
+    planned = plan(state, None if terms.records else name, scope, terms.records)
+    planned.require_confirmed(expect)
+    part, whole = planned.part, [] if terms.partial else subjects
+    rows, themselves = [*part.erased, *part.held], state.principals(subjects)
     # Someone who read their own records needs no notice.
-    themselves = own_principals(writing, subjects)
     told = tuple(handle for handle in recipients(writing, rows, whole) if handle not in themselves)
-    _, kept, names_wait = divide(now, whole, rows, "request", writing.now)
-    causes: tuple[str, ...] = ()
-    if name is not None:
-        requested = request_erasure(
-            writing, by, subject=name if whole else None, ids=[each.id for each in named], reason=reason
-        )
-        causes = tuple(filter(None, (requested.started, requested.held)))
-    for chunk in chunks([each.id for each in kept]):
+    mentions.remember_unreviewed(writing, whole, unreviewed)
+    requested = begin(writing, by, part, reason=reason)
+    for chunk in chunks([each.id for each in part.held]):
         writing.append(RequestDeferred(request=row.id, by=by, records=tuple(chunk)))
-    held = bool(kept) or (name is not None and names_wait)
-    return RequestActedOn(request=row.id, by=by, records=len(rows), notify=told, held=held, causes=causes)
+    causes = tuple(filter(None, (requested.started, requested.held)))
+    return RequestActedOn(
+        request=row.id, by=by, records=len(rows), notify=told, held=bool(requested.held), causes=causes
+    )
 
 
 def act_on(
@@ -55,15 +57,16 @@ def act_on(
     by: str,
     request: str,
     note: str | None,
-    unreviewed: int,
+    unreviewed: Sequence[str],
     *,
     refused: Mapping[str, str],
     reason: str | None,
+    expect: str | None,
 ) -> list[int]:
     """An erasure is only started, and `settle` closes it. Gives the slots to destroy after the commit."""
     row = unanswered(writing, request)
-    if reason is not None and row.kind != "erasure":
-        raise InvalidInput("reason goes only with an erasure; use note")
+    if (reason or expect) and row.kind != "erasure":
+        raise InvalidInput("reason goes only with an erasure, and so does expect; use note")
     if row.kind == "rectification":
         event = rectification.close(writing, row, by, refused)
     elif refused:
@@ -71,9 +74,13 @@ def act_on(
     elif row.kind in STOPPING:
         event = restriction.stop(writing, row, by)
     else:
-        event = _erase(writing, row, by, reason) if row.kind == "erasure" else _hand_over(row, by)
+        event = (
+            _erase(writing, row, by, reason, expect, unreviewed)
+            if row.kind == "erasure"
+            else _hand_over(row, by)
+        )
     parts = {"note": note_on(writing, row, note), "reasons": sealed_reasons(writing, row, refused)}
-    writing.append(event.model_copy(update={"unreviewed": unreviewed}), **parts)
+    writing.append(event.model_copy(update={"unreviewed": len(unreviewed)}), **parts)
     if row.kind == "erasure":
         return []
     writing.append(RequestCompleted(request=request, by=by))

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from sqlalchemy import or_, select
 
-from attestmem.access.exclusions import purpose_key
+from attestmem.access.exclusions import purpose_tag
 from attestmem.ledger.errors import InvalidInput
 from attestmem.ledger.events.requests import RequestKind
 from attestmem.ledger.frozen import Frozen
@@ -115,7 +115,9 @@ def sorted_grants(
     unmatched: list[ReachingGrant] = []
     for row in reading.connection.execute(reaching.order_by(grants.c.began)).all():
         purpose = reading.ledger.text(reading.connection, row.began)
-        by_purpose = purpose and terms.purpose and purpose_key(purpose) == purpose_key(terms.purpose)
+        by_purpose = (
+            purpose and terms.purpose and purpose_tag(reading, purpose) == purpose_tag(reading, terms.purpose)
+        )
         # A grant on all scopes counts only if it loses something, so that a misspelt scope matches nothing.
         by_scope = bool(scopes) if row.scope is None else row.scope in {terms.scope, *scopes}
         stopped = not row.emergency and (by_purpose or by_scope or not terms.partial)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from datetime import datetime
 from gettext import NullTranslations
 
-from sqlalchemy import select
+from sqlalchemy import func, select
 
 from attestmem.ledger.clock import from_micros
 from attestmem.ledger.events.reads import ReadKind, RecordsRead
@@ -17,6 +17,7 @@ from attestmem.projections.tables import names
 from attestmem.projections.tables.access import grants
 from attestmem.projections.tables.reads import NAME_ONLY, disclosures
 from attestmem.projections.tables.records import by_ids
+from attestmem.projections.tables.requests import audit_expiries
 from attestmem.records.pages import Page, rows_after
 
 
@@ -32,6 +33,18 @@ class Disclosure(Frozen, defer_build=True):
     receipt: str
     user: str | None = None
     """The end user for whom the recipient said that it acted."""
+
+
+class DisclosurePage(Page[Disclosure]):
+    """A page of a person's disclosures."""
+
+    expired_before: datetime | None = None
+    """Set if the record of the reads before this time has expired, so that the list starts there."""
+
+
+def expired_before(reading: Reading) -> datetime | None:
+    before = reading.connection.scalar(select(func.max(audit_expiries.c.before)))
+    return from_micros(before) if before else None
 
 
 def _description(words: NullTranslations, operation: ReadKind, count: int, scopes: str) -> str:
@@ -55,13 +68,13 @@ def _description(words: NullTranslations, operation: ReadKind, count: int, scope
 
 def disclosure_page(
     reading: Reading, subjects: Sequence[str], since: int, cursor: str | None, limit: int
-) -> Page[Disclosure]:
+) -> DisclosurePage:
     """`since` is a time."""
     position, first = disclosures.c.position, reading.ledger.size_at(reading.connection, since - 1)
     wanted = select(position).where(disclosures.c.subject.in_(subjects), position >= first).distinct()
     rows, following = rows_after(reading, wanted, position, cursor, limit)
     found = disclosure_list(reading, subjects, rows[0].position, rows[-1].position) if rows else []
-    return Page[Disclosure](items=tuple(found), next_cursor=following)
+    return DisclosurePage(items=tuple(found), next_cursor=following, expired_before=expired_before(reading))
 
 
 def disclosure_list(

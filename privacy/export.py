@@ -8,11 +8,10 @@ from typing import Any, TypeVar
 from pydantic import BaseModel
 from sqlalchemy import func, select
 
-from attestmem.access.exclusions import exclusions_at
 from attestmem.access.lineage import Lineage, Record
 from attestmem.access.schedules.dated_events import marks_of
 from attestmem.access.schedules.deadline import EVENT
-from attestmem.access.sight import Sight, acting
+from attestmem.access.sight import Sight, acting, limits
 from attestmem.ledger.clock import from_micros
 from attestmem.ledger.errors import InvalidInput
 from attestmem.ledger.events.requests import RequestExported
@@ -20,7 +19,7 @@ from attestmem.ledger.events.settings import Schedule
 from attestmem.ledger.storage.database import chunks
 from attestmem.privacy import mentions
 from attestmem.privacy.coverage import logged_at, sealed_reasons
-from attestmem.privacy.disclosures import disclosure_list
+from attestmem.privacy.disclosures import disclosure_list, expired_before
 from attestmem.privacy.languages import Language, duration, translations
 from attestmem.privacy.package import (
     AccessPackage,
@@ -46,7 +45,7 @@ from attestmem.records import processing_register
 from attestmem.records.people.labels import texts_in
 from attestmem.records.people.mask import Mask
 from attestmem.records.people.register import Identity, Person, describe, identities, merged
-from attestmem.retention.erasure.extent import reach
+from attestmem.retention.erasure.extent import touching
 from attestmem.retention.expiry import policy_versions
 
 Shown = TypeVar("Shown", bound=BaseModel)
@@ -152,7 +151,7 @@ def _corrections(written: Sequence[Record]) -> list[Assessment]:
 
 def _permissions(reading: Reading, subjects: Sequence[str], scopes: Collection[str]) -> list[Permission]:
     """Without the grants that an objection or a restriction of part has taken the person out of."""
-    excluded = exclusions_at(reading)
+    excluded = limits(reading).exclusions
     covering = grants.c.subject.in_(subjects) | grants.c.subject.is_(None)
     wanted = select(grants).where(covering, grants.c.read, in_force(grants)).order_by(grants.c.began)
     return [
@@ -204,7 +203,7 @@ def _assemble(
     """The export, and the versions in it."""
     who = (describe(reading, subjects[0]) if subjects else None) or Person(subject="", subjects=())
     whole = sight.widened()
-    reached = list(filter(whole.sees, reach(reading, subjects)))
+    reached = list(filter(whole.sees, touching(reading, subjects)))
     asked = logged_at(reading, row_of(reading, request).position)
     rows = list(filter(asked.covers, reached))
     own = [row for row in rows if row.subject in subjects]
@@ -246,6 +245,7 @@ def _assemble(
         },
         assessments=tuple(_masked(each, mask) for each in assessments),
         disclosures=tuple(_masked(each, mask) for each in disclosures),
+        disclosures_since=expired_before(reading),
         permissions=tuple(_masked(each, mask) for each in permissions),
         kept_for={scope: policy.ages(scope).max_age for scope in scopes},
         schedules={

@@ -1,5 +1,6 @@
 """Making two subjects one person, and parting them. Holds and restrictions follow; grants never do."""
 
+from functools import partial
 from itertools import pairwise
 
 from sqlalchemy import select
@@ -11,8 +12,10 @@ from attestmem.projections.session import Reading, Writing
 from attestmem.projections.tables import names
 from attestmem.projections.tables.access import in_force
 from attestmem.projections.tables.people import person, subject_links
-from attestmem.retention.erasure.request import resume_unheld
+from attestmem.retention.erasure.effect import Effect
+from attestmem.retention.expiry.changes import Change
 from attestmem.retention.expiry.due import set_aside_expired
+from attestmem.retention.notices.stops import announce_stops
 
 
 def _neighbours(reading: Reading, subject: str) -> list[str]:
@@ -30,29 +33,39 @@ def _join(writing: Writing, by: str, subject: str, other: str) -> None:
     writing.append(SubjectsLinked(subject=subject, other=other, by=by))
 
 
-def link(writing: Writing, by: str, subject: str, other: str) -> None:
+def link(change: Change, subject: str, other: str) -> None:
     """Linking twice is no error."""
+    writing = change.writing
     if subject == other:
         raise InvalidInput("subject and other must be two different subjects")
-    _join(writing, by, *(names.register(writing, "subject", each).handle for each in (subject, other)))
+    handles = [names.register(writing, "subject", each).handle for each in (subject, other)]
+    since = writing.transaction.size
+    change.make("link", partial(_join, writing, change.by, *handles))
+    announce_stops(writing, since, handles)
 
 
-def unlink(writing: Writing, by: str, subject: str, other: str | None) -> None:
+def unlink(change: Change, subject: str, other: str | None) -> Effect:
     """The erasures that a hold kept back through the link start in the same commit."""
+    writing, by = change.writing, change.by
     handle = names.handle(writing, "subject", subject)
-    parted = _neighbours(writing, handle)
-    if other is None:
-        # The others stay one person.
-        for pair in pairwise(parted):
+    parted, since = _neighbours(writing, handle), writing.transaction.size
+    if other is not None:
+        wanted = names.handle(writing, "subject", other)
+        if wanted not in parted and wanted in person(writing, handle)[1:]:
+            raise InvalidInput(
+                "these subjects are linked only through others. Leave out `other` to part one from all"
+            )
+        parted = [wanted] if wanted in parted else []
+    if not parted:
+        return Effect()
+
+    def log() -> None:
+        for pair in pairwise(parted):  # The others stay one person.
             _join(writing, by, *pair)
-    elif (wanted := names.handle(writing, "subject", other)) in parted:
-        parted = [wanted]
-    elif wanted in person(writing, handle)[1:]:
-        raise InvalidInput(
-            "these subjects are linked only through others. Leave out `other` to part one from all"
-        )
-    else:
-        return
-    for each in parted:
-        writing.append(SubjectsUnlinked(subject=handle, other=each, by=by))
-    resume_unheld(writing, by)
+        for each in parted:
+            writing.append(SubjectsUnlinked(subject=handle, other=each, by=by))
+
+    effect = change.make(("unlink", handle, parted), log, [handle], destroys=True)
+    if not change.dry_run:
+        announce_stops(writing, since, [handle, *parted])
+    return effect

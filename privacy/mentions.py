@@ -6,14 +6,15 @@ form nor a record's metadata. So the time grows with the store, and none of it i
 
 from collections.abc import Iterator, Sequence
 from itertools import groupby
+from typing import Literal
 
 from sqlalchemy import select
 
 from attestmem.access.sight import Sight
 from attestmem.ledger.frozen import Frozen
-from attestmem.projections import content
+from attestmem.projections import content, tombstones
 from attestmem.projections.content import Content
-from attestmem.projections.session import Reading
+from attestmem.projections.session import Reading, Writing
 from attestmem.projections.tables import names
 from attestmem.projections.tables.record_tables import RecordRow, records, reviews, versions
 from attestmem.projections.tables.records import by_ids
@@ -21,7 +22,7 @@ from attestmem.records.people import spelling
 from attestmem.records.people.labels import Labels, Spot, Spotted, texts_in
 from attestmem.records.people.neighbours import may_be_theirs
 from attestmem.records.people.register import Identity, identities, merged
-from attestmem.retention.erasure.extent import reach
+from attestmem.retention.erasure.extent import touching
 
 FIELDS = ("text", "heading", "key", "ref", "source", "speaker", "thread", "metadata")
 """Those that can name someone."""
@@ -32,10 +33,13 @@ _CLOSEST_FIRST = ("identifier", "name", "part_of_name")
 
 
 class Mention(Frozen, defer_build=True):
-    """Why `record` seems to name the person: its `field` has `matched`, one of their names or identifiers."""
+    """Why `record` seems to name the person: its `field` has `matched`, one of their names or identifiers.
+
+    With `left_unreviewed`, it seemed to when the person was erased, by names that are gone now.
+    """
 
     record: str
-    why: Spotted
+    why: Spotted | Literal["left_unreviewed"]
     matched: str
     field: str
 
@@ -125,9 +129,27 @@ def unreviewed(reading: Reading, sight: Sight, subjects: Sequence[str], stranger
         return []
     decided = select(reviews.c.record, reviews.c.version).where(reviews.c.subject.in_(subjects))
     dismissed = set(map(tuple, reading.connection.execute(decided)))
-    reached, search, whole = {row.id for row in reach(reading, subjects)}, _Search(called), sight.widened()
+    reached, search, whole = {row.id for row in touching(reading, subjects)}, _Search(called), sight.widened()
     found: list[Mention] = []
     for page in _pages(reading):
         rest = [row for row in page if row.id not in reached and (row.id, row.version) not in dismissed]
         found += _among(reading, whole, search, rest)
     return sorted(found, key=_closeness)
+
+
+def remember_unreviewed(writing: Writing, subjects: Sequence[str], ids: Sequence[str]) -> None:
+    """An erasure takes the names by which these were found, so keyed marks must lead to them afterwards."""
+    for name in filter(None, (names.reveal(writing, each) for each in subjects if ids)):
+        tombstones.leave(writing, [("unreviewed", name), *(("unreviewed", name, id) for id in ids)])
+
+
+def left_unreviewed(reading: Reading, subject: str) -> list[Mention]:
+    """Those that are still stored. `subject` is a name."""
+    if not tombstones.stands(reading, [("unreviewed", subject)]):
+        return []
+    return [
+        Mention(record=row.id, why="left_unreviewed", matched=subject, field="text")
+        for page in _pages(reading)
+        for row in page
+        if row.erasure is None and tombstones.stands(reading, [("unreviewed", subject, row.id)])
+    ]

@@ -93,6 +93,8 @@ class AccessPackage(_Part):
     """By scope, the rules in words, where a schedule decides in place of `kept_for`."""
     events: dict[str, dict[str, date]] = {}
     """By subject, the dated events that schedules count from."""
+    disclosures_since: datetime | None = None
+    """Set if the record of earlier disclosures has expired."""
 
 
 class ReviewItem(_Part):

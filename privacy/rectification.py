@@ -15,7 +15,7 @@ from attestmem.projections.tables.people import person
 from attestmem.projections.tables.record_tables import RecordRow, records, versions
 from attestmem.projections.tables.requests import UNANSWERED, requests
 from attestmem.records.revision import Oversight
-from attestmem.retention.erasure.extent import concerning, reach
+from attestmem.retention.erasure.extent import concerning, touching
 from attestmem.retention.erasure.recipients import recipients
 from attestmem.retention.notices.issue import announce
 
@@ -103,7 +103,7 @@ def close(writing: Writing, request: AnyRow, by: str, refused: Mapping[str, str]
             _announce(writing, row)
     right = {row.id: row.version for row in changed if row.id not in replaced}
     told = recipients(
-        writing, reach(writing, (), changed), counts=lambda given: right.get(given.record) != given.version
+        writing, touching(writing, (), changed), counts=lambda given: right.get(given.record) != given.version
     )
     causes = tuple(row.id for row in changed)
     return RequestActedOn(request=request.id, by=by, records=len(changed), notify=tuple(told), causes=causes)

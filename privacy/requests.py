@@ -31,7 +31,7 @@ from attestmem.privacy.deadlines import MOST_EXTRA_MONTHS, day_of, due_on, end_o
 from attestmem.projections.session import Reading, Writing
 from attestmem.projections.tables import names
 from attestmem.projections.tables.access import in_force, restrictions
-from attestmem.projections.tables.erasures import erasures
+from attestmem.projections.tables.erasures import erasures, spared_records
 from attestmem.projections.tables.notices import notices
 from attestmem.projections.tables.people import person
 from attestmem.projections.tables.records import by_ids
@@ -39,13 +39,16 @@ from attestmem.projections.tables.requests import (
     UNANSWERED,
     deferred_records,
     exclusions,
+    kept_objections,
+    objectors,
     request_steps,
     requests,
 )
 from attestmem.records.pages import Page, rows_after
-from attestmem.retention.erasure.extent import concerning
-from attestmem.retention.erasure.preview import Kept, kept_under
+from attestmem.retention.erasure.effect import Effect
+from attestmem.retention.erasure.preview import Kept, kept_under, unserved
 from attestmem.retention.expiry import unused_names
+from attestmem.retention.misses import miss
 from attestmem.retention.notices.outbox import Delivery, delivery
 
 RequestState = Literal["open", "extended", "held", "erasing", "completed", "refused"]
@@ -56,7 +59,14 @@ _NO_MATCH = (
     "No grant matches this request, so it stops nothing at present. A purpose must be worded as the "
     "grants word it: compare it with the unmatched grants."
 )
-_NO_SCOPE = "The person has no record in this scope. Scopes are compared exactly."
+_UNSERVED = (
+    "The person's request {} for their data is open, and has no package yet. This erasure would leave "
+    "nothing to send, so export that first."
+)
+_SPARED = (
+    "Other people's records that mention the person are inside their minimum keep time: {:,}. They stay "
+    "until you approve them in the list of what is due."
+)
 _LATER_RECORDS = (
     "Records that were written while this erasure waited for a hold were not erased, and the person's names "
     "stay with them. To erase those too, log another request."
@@ -123,6 +133,14 @@ class PrivacyRequest(Frozen, defer_build=True):
     """Under holds an erasure goes in parts. These certify all that have gone, oldest first."""
     later_records_stay: bool = False
     """The erasure waited for a hold. What was written meanwhile stays, and the person's names with it."""
+    spared: tuple[str, ...] = ()
+    """Other people's records that an erasure left for an officer's approval, being inside their minimum."""
+    outlives_erasure: bool = False
+    """The person was erased, and this objection binds whatever is written under their subjects again."""
+    near_matches: tuple[str, ...] = ()
+    """From `receive`, if the person has no record: the subjects that may have been meant."""
+    effect: Effect | None = None
+    """From `lift`: all that it does."""
 
 
 def row_of(reading: Reading, request: str) -> AnyRow:
@@ -150,9 +168,24 @@ def steps_of(reading: Reading, request: str) -> list[Entry[Any]]:
     return [entry for entry in found if entry]
 
 
+def is_kept(reading: Reading, row: AnyRow) -> bool:
+    """Whether the request's objection stands as a mark, after the person's erasure."""
+    kept = select(kept_objections.c.id).filter_by(id=row.restriction).where(in_force(kept_objections))
+    return row.restriction is not None and reading.connection.scalar(kept.limit(1)) is not None
+
+
+def returned_under(reading: Reading, row: AnyRow) -> list[str]:
+    """The subjects that such a mark binds now."""
+    marks = select(kept_objections.c.mark).filter_by(id=row.restriction).where(in_force(kept_objections))
+    subjects = reading.connection.scalars(select(objectors.c.subject).where(objectors.c.mark.in_(marks)))
+    return [each for each in subjects.all() if names.reveal(reading, each)]
+
+
 def is_restricted(reading: Reading, row: AnyRow) -> bool:
-    if row.restriction is None or names.reveal(reading, row.subject) is None:
+    if row.restriction is None:
         return False
+    if names.reveal(reading, row.subject) is None:
+        return bool(returned_under(reading, row))
     standing = (
         select(each.c.id).filter_by(id=row.restriction).where(in_force(each))
         for each in (restrictions, exclusions)
@@ -206,18 +239,25 @@ def _extent(reading: Reading, row: AnyRow, steps: Sequence[Entry[Any]], *, named
     explained = [step for step in steps if isinstance(step.event, RequestExported) or "reasons" in step.slots]
     if explained:
         fields["reasons"] = coverage.reasons_at(reading, explained[-1].position)
-    if row.kind in coverage.STOPPING and (row.state in UNANSWERED or is_restricted(reading, row)):
+    stopping = row.kind in coverage.STOPPING and (row.state in UNANSWERED or is_restricted(reading, row))
+    warnings = [miss(reading, row.subject, asked.scope)] if stopping or row.state in UNANSWERED else []
+    if stopping:
         fields["matched_grants"], fields["unmatched_grants"] = coverage.sorted_grants(
             reading, row.subject, asked
         )
         if not fields["matched_grants"] and (asked.partial or row.kind == "objection"):
-            fields["warning"] = _NO_MATCH
-    elif asked.scope and row.state in UNANSWERED:
-        if not any(map(asked.covers, concerning(reading, person(reading, row.subject)))):
-            fields["warning"] = _NO_SCOPE
+            warnings.append(_NO_MATCH)
+    elif row.kind == "erasure" and row.state in UNANSWERED:
+        warnings += map(_UNSERVED.format, unserved(reading, person(reading, row.subject)))
     elif row.kind == "erasure" and row.state == "completed" and not asked.partial:
-        fields |= {"later_records_stay": True, "warning": _LATER_RECORDS}
-    return fields
+        fields["later_records_stay"], warnings = True, [_LATER_RECORDS]
+    return fields | {"warning": " ".join(filter(None, warnings)) or None}
+
+
+def _spared(reading: Reading, erasures: Collection[str]) -> tuple[str, ...]:
+    left = select(spared_records.c.record).where(spared_records.c.erasure.in_(erasures))
+    rows = by_ids(reading.connection, reading.connection.scalars(left).all()).values()
+    return tuple(row.id for row in sorted(rows) if row.erasure is None)
 
 
 def describe(reading: Reading, request: str) -> PrivacyRequest:
@@ -226,6 +266,12 @@ def describe(reading: Reading, request: str) -> PrivacyRequest:
     notes = reading.ledger.parts(reading.connection, "note", [e.position for e in entries] if subject else [])
     certificates = _certificates(reading, row, entries) if row.kind == "erasure" else ()
     told = (each for e in entries if isinstance(e.event, RequestActedOn) for each in e.event.notify)
+    causes, extent = (
+        {*causes_of(entries), *certificates},
+        _extent(reading, row, entries, named=subject is not None),
+    )
+    if spared := _spared(reading, causes) if row.kind == "erasure" else ():
+        extent["warning"] = " ".join(filter(None, (extent.get("warning"), _SPARED.format(len(spared)))))
     return PrivacyRequest(
         id=row.id,
         kind=row.kind,
@@ -252,8 +298,10 @@ def describe(reading: Reading, request: str) -> PrivacyRequest:
             for entry in entries
         ),
         certificates=certificates,
-        notices=_notices(reading, row, {*causes_of(entries), *certificates}),
-        **_extent(reading, row, entries, named=subject is not None),
+        notices=_notices(reading, row, causes),
+        spared=spared,
+        outlives_erasure=is_kept(reading, row),
+        **extent,
     )
 
 
@@ -263,7 +311,12 @@ def listed(
     """The earliest deadline first. `subject` is a handle, and stands for the person."""
     wanted = select(requests.c.id)
     if subject is not None:
-        wanted = wanted.where(requests.c.subject.in_(person(reading, subject)))
+        subjects = person(reading, subject)
+        marks = select(objectors.c.mark).where(objectors.c.subject.in_(subjects))
+        kept = select(kept_objections.c.id).where(
+            kept_objections.c.mark.in_(marks), in_force(kept_objections)
+        )
+        wanted = wanted.where(requests.c.subject.in_(subjects) | requests.c.restriction.in_(kept))
     if overdue:
         wanted = wanted.where(requests.c.state.in_(UNANSWERED), requests.c.due_at <= reading.now)
     elif not closed:

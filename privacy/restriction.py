@@ -1,26 +1,26 @@
 """Stopping the use of a person's data, for a restriction or an objection, and letting it go on again."""
 
+from functools import partial
+
 from sqlalchemy import Table, exists, select
 
 from attestmem.ledger.errors import InvalidInput
 from attestmem.ledger.events.access import RestrictionLifted, SubjectRestricted
-from attestmem.ledger.events.notices import NoticeKind
 from attestmem.ledger.events.requests import RequestActedOn, SubjectExcluded
 from attestmem.ledger.sealing import new_id
 from attestmem.ledger.storage.database import AnyRow
 from attestmem.privacy.coverage import Terms, logged_at
-from attestmem.privacy.requests import is_restricted, row_of
+from attestmem.privacy.requests import is_kept, is_restricted, returned_under, row_of
 from attestmem.projections.session import Reading, Writing
 from attestmem.projections.tables import names
 from attestmem.projections.tables.access import in_force, restrictions
 from attestmem.projections.tables.people import person
-from attestmem.projections.tables.record_tables import RecordRow
 from attestmem.projections.tables.requests import exclusions, requests
-from attestmem.retention.erasure.extent import own_rows
+from attestmem.retention.erasure.effect import Effect
+from attestmem.retention.erasure.extent import own_rows, touching
 from attestmem.retention.erasure.recipients import recipients
-from attestmem.retention.erasure.request import resume_unheld
-from attestmem.retention.expiry import unused_names
-from attestmem.retention.notices.issue import announce
+from attestmem.retention.expiry.changes import Change
+from attestmem.retention.notices.stops import announce_stops
 
 
 def _unclaimed(reading: Reading, table: Table, subject: str) -> list[AnyRow]:
@@ -56,29 +56,19 @@ def _exclude(writing: Writing, row: AnyRow, by: str, known: names.Known, terms: 
     return event.restriction
 
 
-def _announce(writing: Writing, kind: NoticeKind, cause: str, subject: str, terms: Terms) -> list[RecordRow]:
-    """Gives the records that the terms cover."""
-    subjects = person(writing, subject)
-    rows = list(filter(terms.covers, own_rows(writing, subjects)))
-    only_records = terms.records and not (terms.scope or terms.purpose)
-    announce(
-        writing, kind, cause, rows, () if only_records else subjects, scope=terms.scope, purpose=terms.purpose
-    )
-    return rows
-
-
 def stop(writing: Writing, row: AnyRow, by: str) -> RequestActedOn:
     known, terms = names.by_handle(writing, row.subject), logged_at(writing, row.position)
-    # A restriction on someone unknown would be the only thing that kept their name. An objection is meant
-    # to outlast the data, so it does keep it.
-    if known is None or (row.kind == "restriction" and unused_names.stranger(writing, row.subject)):
+    if known is None:
         return RequestActedOn(request=row.id, by=by, records=0)
+    since, subjects = writing.transaction.size, person(writing, row.subject)
     if row.kind == "restriction" and not terms.partial:
         restriction = _restrict_all(writing, row, by)
     else:
         restriction = _exclude(writing, row, by, known, terms)
-    rows = _announce(writing, row.kind, restriction, row.subject, terms)
-    told = recipients(writing, rows, () if terms.partial else person(writing, row.subject))
+    announce_stops(writing, since, subjects)
+    rows = list(filter(terms.covers, own_rows(writing, subjects)))
+    closed = touching(writing, (), rows) if row.kind == "restriction" else rows
+    told = recipients(writing, closed, () if terms.partial else subjects)
     return RequestActedOn(
         request=row.id,
         by=by,
@@ -89,12 +79,17 @@ def stop(writing: Writing, row: AnyRow, by: str) -> RequestActedOn:
     )
 
 
-def lift(writing: Writing, by: str, request: str) -> None:
+def lift(change: Change, request: str) -> Effect:
     """The expiries that it kept back start in the same commit. Lifting twice is no error."""
-    row = row_of(writing, request)
+    writing = change.writing
+    row, since = row_of(writing, request), writing.transaction.size
     if row.restriction is None:
         raise InvalidInput("this request brought about no restriction")
-    if is_restricted(writing, row):
-        writing.append(RestrictionLifted(by=by, restriction=row.restriction))
-        _announce(writing, "lifted", row.restriction, row.subject, logged_at(writing, row.position))
-        resume_unheld(writing, by)
+    if not (is_restricted(writing, row) or is_kept(writing, row)):
+        return Effect()
+    subjects = [row.subject, *returned_under(writing, row)]
+    log = partial(writing.append, RestrictionLifted(by=change.by, restriction=row.restriction))
+    effect = change.make(("lift", request), log, destroys=True)
+    if not change.dry_run:
+        announce_stops(writing, since, subjects)
+    return effect

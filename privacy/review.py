@@ -23,7 +23,7 @@ from attestmem.projections.tables.record_tables import reviews
 from attestmem.projections.tables.records import by_ids
 from attestmem.records.people.register import log_shown
 from attestmem.records.receipts import log_read
-from attestmem.retention.erasure.extent import reach
+from attestmem.retention.erasure.extent import touching
 
 
 class MentionToReview(Mention):
@@ -76,19 +76,22 @@ def search(store: Store, principal: str, subject: str) -> list[Mention]:
         sight, known = officer(reading, principal), names.find(reading, "subject", subject)
         subjects = person(reading, known.handle) if known else []
         found = mentions.unreviewed(reading, sight, subjects, stranger=subject)
+        ids = {each.record for each in found}
+        found += [each for each in mentions.left_unreviewed(reading, subject) if each.record not in ids]
     log_shown(store, principal, "privacy.search", subjects)
     return found
 
 
-def count_unreviewed(store: Store, principal: str, request: str) -> int:
+def unreviewed_ids(store: Store, principal: str, request: str) -> list[str]:
     with store.reading() as reading:
-        return len(mentions.unreviewed(reading, officer(reading, principal), person_of(reading, request)))
+        found = mentions.unreviewed(reading, officer(reading, principal), person_of(reading, request))
+    return [each.record for each in found]
 
 
 def review(store: Store, principal: str, request: str) -> Review:
     with store.reading() as reading:
         sight, subjects = officer(reading, principal), person_of(reading, request)
-        found, theirs = mentions.unreviewed(reading, sight, subjects), reach(reading, subjects)
+        found, theirs = mentions.unreviewed(reading, sight, subjects), touching(reading, subjects)
         ids = [*(row.id for row in theirs), *(each.record for each in found)]
         lineage = Lineage(reading, sight.widened())
         written = lineage.records(sorted(lineage.rows(ids).values()), slice(None))

@@ -99,11 +99,13 @@ def _require_replaceable(lineage: Lineage, record: Sealed) -> None:
 def _former_write(lineage: Lineage, former: Write | None) -> RecordRow | None:
     """The record that an import made of an older reading of the row. `Erased` if that is gone."""
     reading, sight = lineage.reading, lineage.sight
-    if former is not None and _may_write(reading, sight, former.draft):
-        with suppress(InvalidInput):  # Its ref may hold today's reading.
-            return repeats.earlier_write(
-                lineage, sealed(former, names.principal_name(reading, sight.principal))
-            )
+    while former is not None:
+        if _may_write(reading, sight, former.draft):
+            record = sealed(former, names.principal_name(reading, sight.principal))
+            with suppress(InvalidInput):  # Its ref may hold today's reading.
+                if row := repeats.earlier_write(lineage, record):
+                    return row
+        former = former.former
     return None
 
 

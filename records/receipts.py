@@ -45,8 +45,7 @@ def sealed_request(writing: Writing, request: Request) -> Part:
 def grounds(sight: Sight, rows: Iterable[RecordRow]) -> dict[str, Any]:
     """The grants under which the rows are disclosed, as fields of a read event."""
     used = {}
-    for subject, scope in {(row.subject, row.scope) for row in rows}:
-        covering = sight.grants_for("read", subject, scope)
+    for covering in map(sight.grants_opening, rows if sight.grants else ()):
         # An emergency grant counts only where nothing else would have opened the record.
         used.update({grant.id: grant for grant in [g for g in covering if not g.emergency] or covering})
     return {"grants": tuple(sorted(used)), "emergency": any(grant.emergency for grant in used.values())}

@@ -95,13 +95,12 @@ def _facts(writing: Writing, by: str, row: RecordRow, changes: Mapping[str, Any]
         "scope": row.scope,
         "by": by,
         "version": row.version + 1,
+        "fields": tuple(sorted(changes)),
     }
     if "occurred_at" in changes and (subject := names.by_handle(writing, row.subject)):
         facts["turn"] = to_micros(changes["occurred_at"]) // TURN_UNIT + turn_offset(subject)
     mentioned = (names.register(writing, "subject", name).handle for name in changes.get("mentions", ()))
-    return facts | {
-        "mentions": tuple(each for each in dict.fromkeys(mentioned) if each not in row.mentions.split())
-    }
+    return facts | {"mentions": tuple(dict.fromkeys(mentioned))}
 
 
 def correct(
@@ -114,10 +113,13 @@ def correct(
     while True:
         # 1. Apply the changes to the latest version and embed it, outside the append lock.
         with store.reading() as reading:
-            sight, row, _ = _authority(reading, sight_of(reading, principal), correction.record, oversight)
+            own = sight_of(reading, principal)
+            sight, row, _ = _authority(reading, own, correction.record, oversight)
             require_same_embedder(reading, models)
             shown = Lineage(reading, sight).latest_version(row)
-            base = content.contents(reading, [shown.position]).get(shown.position)
+            # An officer sees what is in quarantine under a request, and must not carry it out.
+            start = (Lineage(reading, own).versions([row])[0] or [shown])[-1].position
+            base = content.contents(reading, [start]).get(start)
         if base is None:
             raise NotFound(NO_SUCH_RECORD)
         corrected = base.model_copy(

@@ -20,7 +20,7 @@ from attestmem.projections.store import Store
 from attestmem.projections.tables import names
 from attestmem.projections.tables.record_tables import RecordRow
 from attestmem.projections.turns import TURN_UNIT, turn_offset
-from attestmem.records import repeats
+from attestmem.records import backfill, repeats
 from attestmem.records.plan import ImportCounts, Write, WritePlan, plan_writes, require_grants, sealed
 from attestmem.records.receipts import log_repeat
 
@@ -93,8 +93,10 @@ def _replies(
 class _Batch:
     """Writes that are committed together. An import leaves out those that repeat an erased record."""
 
-    def __init__(self, principal: str, writes: Sequence[Write], *, importing: bool) -> None:
-        self.principal, self.writes, self.importing = principal, writes, importing
+    def __init__(
+        self, principal: str, writes: Sequence[Write], *, importing: bool, run: str | None = None
+    ) -> None:
+        self.principal, self.writes, self.importing, self.run = principal, writes, importing, run
         self.records = [sealed(write, principal) for write in writes]
         self.vectors: dict[int, Vectors] = {}
         self.plan = WritePlan(list(range(len(writes))), {}, {}, 0)
@@ -138,7 +140,9 @@ def _write(store: Store, models: Models, batch: _Batch) -> list[Record]:
                     writing, sight.principal, batch.principal, batch.records[at], batch.vectors[at]
                 )
                 positions.append(position)
-            agenda.update(writing, len(positions) + _AGENDA_EXTRA)
+            new, numbered = {each.id: each for each in written.values()}, batch.writes[0].number is not None
+            timetable = backfill.doubt(writing, sight.principal, new, batch=numbered, run=batch.run)
+            agenda.update(writing, len(positions) + _AGENDA_EXTRA, timetable)
             replies = [] if batch.importing else _replies(writing, sight, batch.plan, batch.records, written)
         # 4. Index. A search first catches its partition up, so the records are recallable at once.
         store.indexer.add(positions)
@@ -154,11 +158,11 @@ def remember(store: Store, models: Models, principal: str, writes: Sequence[Writ
 
 
 def import_rows(
-    store: Store, models: Models, principal: str, writes: Sequence[Write], check: bool
+    store: Store, models: Models, principal: str, writes: Sequence[Write], check: bool, run: str | None = None
 ) -> ImportCounts:
     """Rows are committed in slices, each while the next is embedded. With `check`, nothing is written."""
     slices = [writes] if check else chunks(writes, _IMPORT_SLICE)
-    batches = [_Batch(principal, each, importing=True) for each in slices]
+    batches = [_Batch(principal, each, importing=True, run=run) for each in slices]
     with ThreadPoolExecutor(1, thread_name_prefix="attestmem-import") as ahead:
         for batch in batches:
             batch.preview(store, models)

@@ -1,8 +1,8 @@
 """Legal holds. One keeps a person's records, or some of them, from erasure and retention."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from datetime import date, datetime
+from functools import partial
 
 from sqlalchemy import select
 
@@ -18,14 +18,15 @@ from attestmem.ledger.storage.database import AnyRow
 from attestmem.projections.session import Reading, Writing
 from attestmem.projections.tables import names
 from attestmem.projections.tables.access import holds, in_force
-from attestmem.projections.tables.erasures import erasures, names_taken
 from attestmem.projections.tables.people import person
 from attestmem.projections.tables.record_tables import RecordRow
 from attestmem.projections.tables.records import by_ids
 from attestmem.records.pages import Page, rows_after
-from attestmem.retention.erasure.extent import concerning, divide, waited_for
-from attestmem.retention.erasure.request import resume_unheld
+from attestmem.retention.erasure.effect import Effect
+from attestmem.retention.erasure.extent import concerning
+from attestmem.retention.expiry.changes import Change
 from attestmem.retention.expiry.due import set_aside_expired
+from attestmem.retention.misses import miss
 
 
 class Hold(Frozen):
@@ -50,6 +51,12 @@ class Hold(Frozen):
     """From `release`: the ids of the records that waiting erasures take."""
     expires: int = 0
     """From `release`: how many more are past their age, and go in the next sweep."""
+    effect: Effect | None = None
+    """From `release`: all that it does."""
+    warning: str | None = None
+    """Set if the store has no record of the person, or none in the scope. It holds those that come later."""
+    near_matches: tuple[str, ...] = ()
+    """From `hold`, if the person has no record: the subjects that may have been meant."""
 
 
 def _covered(reading: Reading, row: AnyRow) -> list[RecordRow]:
@@ -77,6 +84,7 @@ def _describe(reading: Reading, row: AnyRow) -> Hold:
         scope=row.scope and names.reveal(reading, row.scope),
         named=row.records.split(),
         review_on=row.review_on and date.fromordinal(row.review_on),
+        warning=miss(reading, row.subject, row.scope) if row.ended == END and not covers else None,
     )
 
 
@@ -132,32 +140,18 @@ def place(
     return _describe(writing, _row(writing, event.hold))
 
 
-def preview_release(reading: Reading, hold: str) -> Hold:
-    """The hold as it stands, with what its release would erase."""
-    row, now = _row(reading, hold), limits(reading)
-    if row.ended != END:
-        return _describe(reading, row)
-    then, connection = replace(now, held=now.held.without(hold)), reading.connection
-    going: set[RecordRow] = set()
-    for erasure in connection.execute(select(erasures).filter_by(state="held")).all():
-        subjects = connection.scalars(names_taken(erasure.id)).all()
-        going.update(divide(then, subjects, waited_for(reading, erasure), erasure.ground, reading.now).free)
-    rest = (each for each in _covered(reading, row) if each.erasure is None and each not in going)
-    effect = {
-        "erases": tuple(each.id for each in sorted(going)),
-        "expires": sum(then.expired(each, reading.now) for each in rest),
-    }
-    return _describe(reading, row).model_copy(update=effect)
-
-
-def release(writing: Writing, by: str, hold: str) -> Hold:
+def release(change: Change, hold: str) -> Hold:
     """The erasures that it kept back start in the same commit. Releasing twice is no error."""
-    foreseen = preview_release(writing, hold)
-    if foreseen.released_at is None:
-        writing.append(HoldReleased(hold=hold, by=by))
-        resume_unheld(writing, by)
-    effect = foreseen.model_dump(include={"erases", "expires"})
-    return _describe(writing, _row(writing, hold)).model_copy(update=effect)
+    writing = change.writing
+    standing = _describe(writing, _row(writing, hold))
+    if standing.released_at:
+        return standing.model_copy(update={"effect": Effect()})
+    log = partial(writing.append, HoldReleased(hold=hold, by=change.by))
+    effect = change.make(("release", hold), log, destroys=True)
+    shown = standing if change.dry_run else _describe(writing, _row(writing, hold))
+    return shown.model_copy(
+        update={"erases": effect.erased, "expires": len(effect.expiring), "effect": effect}
+    )
 
 
 def active(reading: Reading, subject: str | None, cursor: str | None, limit: int) -> Page[Hold]:

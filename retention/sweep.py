@@ -6,6 +6,7 @@ from typing import Literal
 
 from sqlalchemy import select
 
+from attestmem.access.schedules import agenda
 from attestmem.ledger.events.requests import SweepCompleted
 from attestmem.ledger.frozen import Frozen
 from attestmem.projections import retirement, settings
@@ -13,7 +14,11 @@ from attestmem.projections.session import Reading
 from attestmem.projections.store import Store
 from attestmem.projections.tables import names
 from attestmem.projections.tables.reads import reads, unattributed
+from attestmem.retention.erasure import request
+from attestmem.retention.erasure.effect import Effect, effect_of, require_expected
 from attestmem.retention.erasure.eraser import Eraser
+from attestmem.retention.erasure.reach import Reach
+from attestmem.retention.erasure.state import State
 from attestmem.retention.expiry import due, policy_versions, unused_names
 from attestmem.retention.lease import lease
 from attestmem.retention.notices import closing
@@ -38,22 +43,42 @@ class Sweep(Frozen, defer_build=True):
     audit_held_back: bool = False
     names: int = 0
     certificate: str | None = None
+    awaiting_restore: int = 0
+    """Records that would go, but for a restore that no officer has confirmed."""
+    effect: Effect = Effect()
+
+
+def _plan(reading: Reading) -> tuple[Sweep, Reach, set[str]]:
+    """The dry run, with the records and the handles of the names that it counts."""
+    ahead, unused = due.Outlook.of(State.of(reading)), {row.handle for row in unused_names.expired(reading)}
+    found = ahead.records
+    effect = effect_of(
+        "sweep",
+        erased=found.erased,
+        held=[row for row in found.held if row.erasure is None],
+        reinstated=found.reinstated,
+        awaiting_review=found.unapproved,
+        audit=ahead.audit.slots,
+        queries=len(ahead.queries),
+        tombstones=ahead.tombstones,
+    )
+    planned = Sweep(
+        outcome="dry_run",
+        policy=settings.policy(reading).version,
+        records=len(effect.erased),
+        held=len(found.overdue),
+        awaiting_review=len(found.unapproved),
+        awaiting_restore=len(found.postponed),
+        audit_held_back=ahead.audit.held_back,
+        names=len(unused),
+        effect=effect,
+        **effect.model_dump(include={"queries", "tombstones", "audit_days"}),
+    )
+    return planned, found, unused
 
 
 def preview(reading: Reading) -> Sweep:
-    content, audit = due.due_content(reading), due.due_audit(reading)
-    return Sweep(
-        outcome="dry_run",
-        policy=settings.policy(reading).version,
-        records=len(content.going),
-        held=content.held,
-        awaiting_review=content.unapproved,
-        queries=len(due.due_queries(reading, audit.before)),
-        tombstones=due.wipe_tombstones(reading, dry_run=True),
-        audit_days=len(audit.slots),
-        audit_held_back=audit.held_back,
-        names=len(unused_names.expired(reading)),
-    )
+    return _plan(reading)[0]
 
 
 def _expire_reads(store: Store, drain: Callable[[], object]) -> tuple[int, int, bool]:
@@ -83,18 +108,25 @@ def _expire_reads(store: Store, drain: Callable[[], object]) -> tuple[int, int, 
             drain()
 
 
-def _expire_names(store: Store) -> int:
-    with store.reading() as reading:
-        if not unused_names.expired(reading):
-            return 0
+def _expire_names(store: Store, planned: set[str]) -> int:
+    """A name that only this sweep leaves unused waits for the next, so that the dry run is exact."""
+    if not planned:
+        return 0
     with store.writing() as writing:
-        slots = unused_names.drop(writing, "names_expired", unused_names.expired(writing))
+        unused = [row for row in unused_names.expired(writing) if row.handle in planned]
+        slots = unused_names.drop(writing, "names_expired", unused)
     retirement.destroy(store, slots)
     return len(slots)
 
 
 def sweep(
-    store: Store, eraser: Eraser, principal: str, *, drain: Callable[[], object], settle: Callable[[], object]
+    store: Store,
+    eraser: Eraser,
+    principal: str,
+    *,
+    drain: Callable[[], object],
+    settle: Callable[[], object],
+    expect: str | None = None,
 ) -> Sweep:
     """`drain` gives each abstention its cause, and `settle` closes the requests whose erasure has ended."""
     with lease(store.ledger) as free:
@@ -111,28 +143,24 @@ def sweep(
         with store.writing() as writing:
             by = names.principal(writing, principal)
             policy_versions.rebind(writing, by)
-            policy = settings.policy(writing).version
-            erasure, content = due.withdraw_expired(writing, by)
+            agenda.update(writing)
+            planned, found, unused = _plan(writing)
+            require_expected(planned.effect, expect)
+            # All that has expired goes in one erasure, the last to start, so each partition is rebuilt once.
+            policy, erasure = planned.policy, next(reversed(request.apply(writing, by, found)), None)
             tombstones = due.wipe_tombstones(writing) if wiping else 0
         with ExitStack() as afterwards:
             # Last, so that an erasure that is stuck does not stop the other clocks, nor they it.
             afterwards.callback(eraser.finish)
             queries, days, held_back = _expire_reads(store, drain)
-            dropped = _expire_names(store)
+            dropped = _expire_names(store, unused)
         settle()
-        counts = dict(zip(_COUNTS, (len(content.going), queries, tombstones, days, dropped), strict=True))
+        counts = dict(zip(_COUNTS, (planned.records, queries, tombstones, days, dropped), strict=True))
         # Under a policy, a sweep that finds nothing is logged too, as evidence that retention runs.
         if policy or any(counts.values()):
             with store.writing() as writing:
                 writing.append(
-                    SweepCompleted(by=by, policy=policy, erasure=erasure, held=content.held, **counts)
+                    SweepCompleted(by=by, policy=policy, erasure=erasure, held=planned.held, **counts)
                 )
-    return Sweep(
-        outcome="swept",
-        policy=policy,
-        held=content.held,
-        awaiting_review=content.unapproved,
-        audit_held_back=held_back,
-        certificate=erasure,
-        **counts,
-    )
+    done = {"outcome": "swept", "audit_held_back": held_back, "certificate": erasure}
+    return planned.model_copy(update=done | counts)

@@ -73,7 +73,7 @@ def blurred(moment: int, now: int) -> int:
     return next(start for start in starts if start > now)
 
 
-def update(writing: Writing, most: int = END) -> None:
+def update(writing: Writing, most: int = END, timetable: Timetable | None = None) -> None:
     """Enter new records, and those whose entry was voided or reached.
 
     A write does up to `most` of each. Without that limit, those that were due before are looked at as well.
@@ -83,7 +83,7 @@ def update(writing: Writing, most: int = END) -> None:
         return
     new = list(map(RecordRow._make, _NEW.tuples(connection, most=most)))
     reached = _REACHED.tuples(connection, first=_PAST if most == END else STALE, now=now, most=most)
-    again, timetable = list(map(RecordRow._make, reached)), Timetable(writing, policy)
+    again, timetable = list(map(RecordRow._make, reached)), timetable or Timetable(writing, policy)
     if again:
         _DROP.run(connection, created=[row.created for row in again])
     entries = [

@@ -1,5 +1,7 @@
 """The dated events of a subject, such as `born`. They are sealed under the subject's key, and go with it."""
 
+import re
+import unicodedata
 from datetime import date
 
 from pydantic import BaseModel
@@ -15,6 +17,13 @@ _POSITIONS = Prepared(
         marks.c.subject == bindparam("subject"), marks.c.position < bindparam("at")
     )
 )
+
+
+def event_code(value: str) -> str:
+    code = unicodedata.normalize("NFC", value)
+    if not re.fullmatch(r"[\w.-]{1,64}", code):
+        raise ValueError("must name an event with up to 64 letters, digits, dots, hyphens or underscores")
+    return code
 
 
 class SealedMark(BaseModel):

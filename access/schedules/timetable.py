@@ -1,18 +1,30 @@
 """The term of each record under its scope's schedule, worked out from the sealed dates.
 
-A date has two values. The claimed one is what the record says. The vouched one is the same, except that only
-an officer or a registrar can make it earlier than the logging, or than it was. A record falls due by the
-claimed dates, and ends by the vouched ones or by an officer's approval.
+A record's date is the last `occurred_at` that one of its versions stated, or else its logging. `last_record`
+is the latest date among the stored records of its person in its scope, whether or not an erasure waits for
+them. Events are the subject's own. A version that an officer put in quarantine states no date, and a record
+with no version outside quarantine is nobody else's last record.
+
+A date has two values. The claimed one is as above. The vouched one is the same, except that only an officer
+or a registrar can make it earlier than the logging, or than it was; and the vouched `last_record` also counts
+the records that have been erased. A record falls *due* by the claimed dates, and *ends* by the vouched ones.
+
+It does not end at all without an approval if its schedule has `review`, or if it is due by the time up to
+which it is in doubt (`retention/expiry/changes.py` and `records/backfill.py` say which are). An approval is
+for one version and one due date: the record ends on that date at the latest, unless it is corrected or its
+date is put off.
 """
 
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 from sqlalchemy import Text, bindparam, select
 
+from attestmem.access.graph import Graph
 from attestmem.access.schedules.dated_events import marks_of
 from attestmem.access.schedules.deadline import EVENT, NEVER, deadline, start_of
-from attestmem.ledger.clock import to_micros
 from attestmem.ledger.events.log import OWNER
 from attestmem.ledger.events.schedules import Approval
 from attestmem.ledger.events.settings import RetentionPolicySet, Rule, Schedule
@@ -20,12 +32,12 @@ from attestmem.ledger.log import END
 from attestmem.ledger.storage.database import AnyRow
 from attestmem.ledger.storage.prepared import Prepared
 from attestmem.ledger.storage.schema import Number
-from attestmem.projections import content
 from attestmem.projections.session import Reading
 from attestmem.projections.tables import names
 from attestmem.projections.tables.access import roles
+from attestmem.projections.tables.quarantine import Quarantined, quarantined_at
 from attestmem.projections.tables.record_tables import RecordRow, records, versions
-from attestmem.projections.tables.schedules import approvals, taken_back
+from attestmem.projections.tables.schedules import approvals, doubts, taken_back
 from attestmem.projections.turns import TURN_UNIT, turn_offset
 
 _VOUCHING = ("owner", "privacy_officer", "registrar")
@@ -40,7 +52,7 @@ _FILE = Prepared(
     )
 )
 _VERSIONS = Prepared(
-    select(versions.c.position, versions.c.writer)
+    select(versions.c.position, versions.c.writer, versions.c.turn)
     .where(versions.c.created == bindparam("created"), versions.c.position < _AT)
     .order_by(versions.c.position)
 )
@@ -52,6 +64,13 @@ _APPROVALS = Prepared(
     .filter_by(subject=_SUBJECT)
     .where(approvals.c.position < _AT)
     .order_by(approvals.c.position)
+)
+
+_DOUBTS = Prepared(
+    select(doubts.c.record, doubts.c.due_by)
+    .filter_by(subject=_SUBJECT)
+    .where(doubts.c.position < _AT)
+    .order_by(doubts.c.due_by)
 )
 
 
@@ -68,6 +87,8 @@ class KeepTime(NamedTuple):
     """Until when it must be kept."""
     rule: Rule | None = None
     approver: str | None = None
+    review: bool = False
+    """Whether it ends only by an approval."""
 
 
 @dataclass
@@ -76,7 +97,8 @@ class _Subject:
     due_offset: int
     events: dict[str, int]
     approvals: dict[str, AnyRow]
-    last_records: dict[str, Dated] = field(default_factory=dict)
+    doubts: dict[str, int]
+    """By record: if it is due by then, it waits for an approval."""
 
 
 class Timetable:
@@ -86,6 +108,12 @@ class Timetable:
         self._reading, self._policy, self._at = reading, policy, at
         self._subjects: dict[str, _Subject | None] = {}
         self._terms: dict[int, KeepTime] = {}
+        self._last_records: dict[tuple[str, str], Dated] = {}
+        self._graph = Graph(reading.connection, at)
+
+    @cached_property
+    def _quarantined(self) -> Quarantined:
+        return quarantined_at(self._reading, self._at)
 
     def _subject(self, handle: str) -> _Subject | None:
         if handle not in self._subjects:
@@ -98,6 +126,7 @@ class Timetable:
                     turn_offset(known, "due"),
                     {EVENT + event: start_of(on) for event, on in marked.items()},
                     {each.record: each for each in approved},
+                    dict(_DOUBTS.tuples(reading.connection, subject=handle, at=self._at)),
                 )
             self._subjects[handle] = found
         return self._subjects[handle]
@@ -110,15 +139,15 @@ class Timetable:
         return any(each.role in _VOUCHING and each.began < position <= each.ended for each in had)
 
     def _stated(self, row: RecordRow, subject: _Subject) -> list[tuple[int, str, int]]:
-        """The position, the writer and the date of each version."""
-        if row.version == 1:
-            return [(row.created, row.writer, (row.turn - subject.turn_offset) * TURN_UNIT)]
-        history = _VERSIONS.tuples(self._reading.connection, created=row.created, at=self._at)
-        written = content.contents(self._reading, [position for position, _ in history])
-        dates = {
-            position: to_micros(each.occurred_at) for position, each in written.items() if each.occurred_at
-        }
-        return [(position, writer, dates.get(position, row.created_at)) for position, writer in history]
+        """The position, the writer and the date of each version that states one."""
+        history: Sequence[tuple[int, str, int | None]] = [(row.created, row.writer, row.turn)]
+        if row.version > 1:
+            history = _VERSIONS.tuples(self._reading.connection, created=row.created, at=self._at)
+        return [
+            (position, writer, (turn - subject.turn_offset) * TURN_UNIT)
+            for position, writer, turn in history
+            if turn is not None and position not in self._quarantined.named
+        ]
 
     def occurred(self, row: RecordRow) -> Dated:
         """The record's `occurred_at`, or else the time of its logging."""
@@ -129,20 +158,26 @@ class Timetable:
                 claimed, vouched = stated, stated if self._vouches(writer, position) else max(stated, vouched)
         return Dated(claimed, vouched)
 
-    def _last_record(self, row: RecordRow, subject: _Subject) -> Dated:
-        if row.scope not in subject.last_records:
-            connection, file = self._reading.connection, {"subject": row.subject, "scope": row.scope}
-            rows = map(RecordRow._make, _FILE.tuples(connection, **file, at=self._at))
-            dates = [
-                self.occurred(each) for each in rows if each.withdrawn is None or each.withdrawn >= self._at
-            ]
-            dates += [
-                Dated(-NEVER, max((each.turn - subject.turn_offset) * TURN_UNIT, each.logged_at))
-                for each in _TAKEN_BACK.rows(connection, **file, at=self._at)
-            ]
-            subject.last_records[row.scope] = _latest(*dates)
-        # The record itself counts even once it is withdrawn.
-        return _latest(subject.last_records[row.scope], self.occurred(row))
+    def _newest(self, handle: str, scope: str) -> Dated:
+        if (handle, scope) not in self._last_records:
+            connection, file, dates = self._reading.connection, {"subject": handle, "scope": scope}, []
+            if subject := self._subject(handle):
+                rows = map(RecordRow._make, _FILE.tuples(connection, **file, at=self._at))
+                dates = [
+                    self.occurred(each)
+                    for each in rows
+                    if self._quarantined.first_free.get(each.created) != END
+                ]
+                dates += [
+                    Dated(-NEVER, max((each.turn - subject.turn_offset) * TURN_UNIT, each.logged_at))
+                    for each in _TAKEN_BACK.rows(connection, **file, at=self._at)
+                ]
+            self._last_records[handle, scope] = _latest(*dates)
+        return self._last_records[handle, scope]
+
+    def _last_record(self, row: RecordRow) -> Dated:
+        newest = (self._newest(each, row.scope) for each in self._graph.person(row.subject))
+        return _latest(*newest, self.occurred(row))
 
     def _term(self, row: RecordRow, schedule: Schedule) -> KeepTime:
         if (subject := self._subject(row.subject)) is None:
@@ -151,19 +186,19 @@ class Timetable:
         if "occurred" in used:
             dated["occurred"] = self.occurred(row)
         if "last_record" in used:
-            dated["last_record"] = self._last_record(row, subject)
+            dated["last_record"] = self._last_record(row)
         fixed = {"logged": row.created_at, **subject.events}
         claimed = deadline(schedule, fixed | {start: each.claimed for start, each in dated.items()})
         vouched = claimed
         if any(each.vouched != each.claimed for each in dated.values()):
             vouched = deadline(schedule, fixed | {start: each.vouched for start, each in dated.items()})
-        ends, approver = NEVER if schedule.review else vouched.due, None
-        # An approval is for one version and one date. It lapses if the record changes or is to stay longer.
+        review = schedule.review or claimed.due <= subject.doubts.get(row.id, -NEVER)
+        ends, approver = NEVER if review else vouched.due, None
         if (approval := subject.approvals.get(row.id)) and approval.version == row.version:
             approved = (approval.due - subject.due_offset) * TURN_UNIT
             if claimed.due // TURN_UNIT * TURN_UNIT <= approved:
                 ends, approver = min(ends, max(claimed.due, approved)), approval.by
-        return KeepTime(claimed.due, ends, min(vouched.least, ends), claimed.rule, approver)
+        return KeepTime(claimed.due, ends, min(vouched.least, ends), claimed.rule, approver, review)
 
     def term(self, row: RecordRow) -> KeepTime | None:
         """None for a record whose scope has no schedule."""

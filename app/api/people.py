@@ -10,30 +10,41 @@ from attestmem.records.pages import Limit
 from attestmem.records.people import matches, register
 from attestmem.records.people.matches import PersonMatch
 from attestmem.records.people.register import Person, RegisterCounts, Registration, Registrations
+from attestmem.retention.erasure.effect import Effect
+from attestmem.retention.expiry.changes import changing
 
 
 class People(Group):
     @operation("people.register", ANYONE, pace="write", repeatable=True)
     def register(
-        self, subject: Name, *, names: Links = (), identifiers: Links = (), replace: bool = False
+        self,
+        subject: Name,
+        *,
+        names: Links = (),
+        identifiers: Links = (),
+        principals: Links = (),
+        replace: bool = False,
     ) -> None:
         """Add to the names and identifiers (e-mail addresses, phone numbers, IBANs…) of a subject.
 
         With `replace`, they take the place of all that the subject had. Raises `Denied` unless the caller is
         a privacy officer or, without `replace`, may write to the subject's `identity` scope.
+
+        Only an officer can name `principals` that are this person, and lose their access and name with the
+        person's erasure. An identifier that an officer gives here says the same, unless it is a bare number.
         """
-        if not (names or identifiers or replace):
+        if not (names or identifiers or principals or replace):
             raise InvalidInput("give at least one name or identifier")
         row = Registration(subject=subject, names=tuple(names), identifiers=tuple(identifiers))
         with self._store.writing() as writing:
-            register.register(writing, self._acting(writing), [row], replace=replace)
+            register.register(writing, self._acting(writing), [row], replace=replace, principals=principals)
 
     @operation("people.register_many", ANYONE, repeatable=True)
     def register_many(self, rows: Registrations) -> RegisterCounts:
         """Register up to 1,000 rows of a customer list, each with `subject`, `names` and `identifiers`.
 
-        All or nothing. A person who was erased is passed over and counted, so that an old list brings no one
-        back. Raises `Denied` as `register` does.
+        All or nothing. A person who was erased is passed over, so that an old list brings no one back. Only
+        an officer is told how many were. Raises `Denied` as `register` does.
         """
         with self._store.writing() as writing:
             return register.register(writing, self._acting(writing), rows, listed=True)
@@ -66,17 +77,22 @@ class People(Group):
 
         Requests, holds, restrictions, previews and erasures then reach both. A grant never does.
         """
-        with self._store.writing() as writing:
-            links.link(writing, self._by(writing), subject, other)
+        with changing(self._store, self._principal) as change:
+            links.link(change, subject, other)
 
-    @operation("people.unlink", OFFICERS, erases=True, repeatable=True)
-    def unlink(self, subject: Name, other: Name | None = None) -> None:
+    @operation("people.unlink", OFFICERS, erases=True, repeatable=True, log_read=True)
+    def unlink(
+        self, subject: Name, other: Name | None = None, *, dry_run: bool = False, expect: Name | None = None
+    ) -> Effect:
         """Undo a link or, without `other`, part the subject from all the rest.
 
-        An erasure that a hold kept back only through the link is finished. Raises `InvalidInput` if the two
-        are linked only through other subjects.
+        A waiting erasure gives back what it reached only through the link, and is finished if a hold kept it
+        back only through the link. `dry_run` and `expect` are as for `retention.release`. Raises
+        `InvalidInput` if the two are linked only through other subjects.
         """
-        with self._store.writing() as writing:
-            links.unlink(writing, self._by(writing), subject, other)
-        self._runtime.eraser.finish()
-        answers.settle(self._store, self._principal)
+        with changing(self._store, self._principal, dry_run, expect) as change:
+            effect = links.unlink(change, subject, other)
+        if not dry_run:
+            self._runtime.eraser.finish()
+            answers.settle(self._store, self._principal)
+        return effect

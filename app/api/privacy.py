@@ -18,7 +18,7 @@ from attestmem.ledger.events.reads import AuditRead
 from attestmem.ledger.events.requests import RefusalGround, RequestKind
 from attestmem.privacy import answers, export, requests, restriction, review
 from attestmem.privacy.deadlines import MOST_EXTRA_MONTHS, read_day
-from attestmem.privacy.disclosures import Disclosure, disclosure_page
+from attestmem.privacy.disclosures import Disclosure, DisclosurePage, disclosure_page
 from attestmem.privacy.languages import Language
 from attestmem.privacy.mentions import Mention
 from attestmem.privacy.package import Export, Letter
@@ -28,6 +28,8 @@ from attestmem.projections import retirement
 from attestmem.projections.tables import names
 from attestmem.projections.tables.people import person
 from attestmem.records.pages import Limit, Page, everything
+from attestmem.retention.expiry.changes import changing
+from attestmem.retention.misses import with_near_matches
 
 Day = Annotated[date, BeforeValidator(read_day)]
 Reasons = Annotated[Mapping[Name, Note], Field(max_length=MAX_LINKS)]
@@ -44,7 +46,7 @@ class Privacy(NoticeCalls):
         with self._store.reading() as reading:
             return requests.describe(reading, id)
 
-    @operation("privacy.receive", OFFICERS)
+    @operation("privacy.receive", OFFICERS, any_time=True)
     def receive(
         self,
         kind: RequestKind,
@@ -76,9 +78,12 @@ class Privacy(NoticeCalls):
                 purpose=purpose,
                 records=records or (),
             )
-        return self._described(request)
+        found = self._described(request)
+        return with_near_matches(
+            self._store, self._principal, found, found.warning, subject, "privacy.receive"
+        )
 
-    @operation("privacy.request", OFFICERS, repeatable=True, log_read=True)
+    @operation("privacy.request", OFFICERS, repeatable=True, log_read=True, any_time=True)
     def request(self, id: Name) -> PrivacyRequest:
         """One request, with its history."""
         answers.settle(self._store, self._principal)
@@ -130,7 +135,7 @@ class Privacy(NoticeCalls):
         retirement.destroy(self._store, spent)
         return self._described(id)
 
-    @operation("privacy.search", OFFICERS, repeatable=True)
+    @operation("privacy.search", OFFICERS, repeatable=True, any_time=True)
     def search(self, subject: Name) -> list[Mention]:
         """Other subjects' records that seem to name the person without listing them in `mentions`.
 
@@ -161,8 +166,11 @@ class Privacy(NoticeCalls):
 
         Raises `InvalidInput` for a record that was not proposed.
         """
-        with self._store.writing() as writing:
-            review.decide(writing, self._acting(writing), request, records, confirmed=False)
+        with changing(self._store, self._principal) as change:
+            sight = self._acting(change.writing)
+            change.make(
+                "dismiss", partial(review.decide, change.writing, sight, request, records, confirmed=False)
+            )
 
     @operation("privacy.package", OFFICERS)
     def package(
@@ -218,7 +226,7 @@ class Privacy(NoticeCalls):
         with self._store.reading() as reading:
             return letter.write(reading, id, language, addressee)
 
-    @operation("privacy.fulfil", OFFICERS, erases=True)
+    @operation("privacy.fulfil", OFFICERS, erases=True, any_time=True)
     def fulfil(
         self,
         id: Name,
@@ -226,17 +234,20 @@ class Privacy(NoticeCalls):
         note: Note | None = None,
         refused: Reasons | None = None,
         reason: Note | None = None,
+        expect: Name | None = None,
     ) -> PrivacyRequest:
         """Stop a use or erase; or close a request whose package or corrections have been made.
 
         A rectification that names records closes only if each was corrected, or `refused` says by id why it
-        was not. An erasure of records inside their minimum keep time takes a `reason`, as `erase` does. The
+        was not. An erasure takes a `reason` and an `expect` as `erase` does, and is refused as that is. The
         answer's `unreviewed` counts the mentions that were neither confirmed nor dismissed.
         """
-        unreviewed = review.count_unreviewed(self._store, self._principal, id)
+        unreviewed = review.unreviewed_ids(self._store, self._principal, id)
         with self._store.writing() as writing:
             by = self._by(writing)
-            spent = answers.act_on(writing, by, id, note, unreviewed, refused=refused or {}, reason=reason)
+            spent = answers.act_on(
+                writing, by, id, note, unreviewed, refused=refused or {}, reason=reason, expect=expect
+            )
             erasing = requests.row_of(writing, id).kind == "erasure"
         retirement.destroy(self._store, spent)
         if erasing:
@@ -245,17 +256,22 @@ class Privacy(NoticeCalls):
         return self._described(id)
 
     @operation("privacy.lift", OFFICERS, erases=True, repeatable=True, log_read=True)
-    def lift(self, id: Name) -> PrivacyRequest:
-        """End the restriction or the objection that a request brought about."""
-        with self._store.writing() as writing:
-            restriction.lift(writing, self._by(writing), id)
-        self._runtime.eraser.finish()
-        return self._described(id)
+    def lift(self, id: Name, *, dry_run: bool = False, expect: Name | None = None) -> PrivacyRequest:
+        """End the restriction or the objection that a request brought about, also after the person's erasure.
+
+        The answer's `effect` has what expires because of it. `dry_run` and `expect` are as for
+        `retention.release`.
+        """
+        with changing(self._store, self._principal, dry_run, expect) as change:
+            effect = restriction.lift(change, id)
+        if not dry_run:
+            self._runtime.eraser.finish()
+        return self._described(id).model_copy(update={"effect": effect})
 
     @operation("privacy.disclosures", OFFICERS, repeatable=True)
     def disclosures_page(
         self, subject: Name, *, since: Time | None = None, cursor: Name | None = None, limit: Limit = 200
-    ) -> Page[Disclosure]:
+    ) -> DisclosurePage:
         """One page of the reads that gave out the person's records, with recipient and purpose."""
         with self._store.writing() as writing:
             by = self._by(writing)
@@ -268,5 +284,5 @@ class Privacy(NoticeCalls):
 
     @composite
     def disclosures(self, subject: str, *, since: datetime | date | str | None = None) -> list[Disclosure]:
-        """Every read that gave out the person's records, oldest first."""
+        """Every read that gave out the person's records, oldest first, as far back as audit facts go."""
         return everything(partial(self.disclosures_page, subject, since=cast(datetime, since)))

@@ -24,12 +24,14 @@ from attestmem.retention.erasure.certificate import Certificate
 from attestmem.retention.erasure.eraser import certificate_of
 from attestmem.retention.erasure.preview import Erasure, Preview
 from attestmem.retention.expiry import destructions, marking, policy_versions, review
+from attestmem.retention.expiry.changes import changing
 from attestmem.retention.expiry.destructions import Destruction
-from attestmem.retention.expiry.marking import Day, EventCode, MarkCounts, Marks
+from attestmem.retention.expiry.marking import Day, EventCode, Mark, MarkCounts, Marks, RealDay
 from attestmem.retention.expiry.policy import Policy
 from attestmem.retention.expiry.policy_versions import PolicyChange, PolicyVersion
 from attestmem.retention.expiry.review import Awaiting, Due
 from attestmem.retention.holds import Hold
+from attestmem.retention.misses import with_near_matches
 from attestmem.retention.sweep import Sweep
 
 
@@ -41,7 +43,7 @@ def read_policy(path: str | os.PathLike[str]) -> Policy:
 
 
 class Retention(Group):
-    @operation("retention.hold", OFFICERS, pace="write")
+    @operation("retention.hold", OFFICERS, pace="write", any_time=True)
     def hold(
         self,
         *,
@@ -50,32 +52,36 @@ class Retention(Group):
         ground: HoldGround = "legal_claims",
         scope: Name | None = None,
         records: Ids | None = None,
-        review_on: Day | None = None,
+        review_on: RealDay | None = None,
     ) -> Hold:
         """Keep a person's records and those that mention them, whatever a policy or an erasure request says.
 
         With `scope` or `records` it keeps only those. `ground` is the exception of GDPR Article 17(3), and
         `review_on` is a year from now unless given. Gives the hold, whose `id` releases it. Raises `NotFound`
         for an unknown record, and `InvalidInput` for one that does not concern the person.
+
+        If it keeps nothing yet, its `warning` says so, and `near_matches` has the subjects that may be meant.
         """
         with self._store.writing() as writing:
             by = self._by(writing)
-            return holds.place(writing, by, subject, reason, ground, scope, records or (), review_on)
+            placed = holds.place(writing, by, subject, reason, ground, scope, records or (), review_on)
+        return with_near_matches(
+            self._store, self._principal, placed, placed.warning, subject, "retention.hold"
+        )
 
     @operation("retention.release", OFFICERS, erases=True, repeatable=True, log_read=True)
-    def release(self, id: Name, *, dry_run: bool = False) -> Hold:
-        """End a hold, and finish the erasures that it kept back.
+    def release(self, id: Name, *, dry_run: bool = False, expect: Name | None = None) -> Hold:
+        """End a hold. The erasures that it kept back are decided again, and finished.
 
-        Gives the hold, whose `erases` are the records that went; with `dry_run`, those that would. Releasing
-        twice is no error. Raises `NotFound` for an unknown id.
+        Gives the hold, with the `effect` that this had; with `dry_run`, that it would have. With that
+        effect's digest as `expect`, it raises `InvalidInput` rather than do anything else. Releasing twice is
+        no error. Raises `NotFound` for an unknown id.
         """
-        if dry_run:
-            with self._store.reading() as reading:
-                return holds.preview_release(reading, id)
-        with self._store.writing() as writing:
-            released = holds.release(writing, self._by(writing), id)
-        self._runtime.eraser.finish()
-        answers.settle(self._store, self._principal)
+        with changing(self._store, self._principal, dry_run, expect) as change:
+            released = holds.release(change, id)
+        if not dry_run:
+            self._runtime.eraser.finish()
+            answers.settle(self._store, self._principal)
         return released
 
     @operation("retention.holds", OFFICERS, repeatable=True, log_read=True)
@@ -88,7 +94,7 @@ class Retention(Group):
 
     holds = all_pages(holds_page)
 
-    @operation("retention.preview", OFFICERS, repeatable=True)
+    @operation("retention.preview", OFFICERS, repeatable=True, any_time=True)
     def preview(
         self, *, subject: Name | None = None, scope: Name | None = None, records: Ids | None = None
     ) -> Preview:
@@ -98,7 +104,7 @@ class Retention(Group):
         """
         return steps.preview_erasure(self._store, self._principal, subject, scope, records or ())
 
-    @operation("retention.erasures", OVERSEERS, repeatable=True, log_read=True)
+    @operation("retention.erasures", OVERSEERS, repeatable=True, log_read=True, any_time=True)
     def erasures_page(
         self, *, newest_first: bool = False, cursor: Name | None = None, limit: Limit = 200
     ) -> Page[Erasure]:
@@ -115,11 +121,14 @@ class Retention(Group):
             return certificate_of(reading, id)
 
     @operation("retention.set_policy", OFFICERS, erases=True, repeatable=True)
-    def set_policy(self, policy: Policy, *, confirm: bool = False, dry_run: bool = False) -> PolicyChange:
-        """Put a new version in force. It needs `confirm` if stored records would expire at once.
+    def set_policy(
+        self, policy: Policy, *, confirm: bool = False, dry_run: bool = False, expect: Name | None = None
+    ) -> PolicyChange:
+        """Put a new version in force. It needs confirming if records or audit facts would expire at once.
 
-        Gives what changed; with `dry_run`, what would. Raises `InvalidInput` without that confirmation, or if
-        the policy cuts short a minimum that is in force.
+        Gives what changed; with `dry_run`, what would. `expect` confirms the preview with that digest and no
+        other, and `confirm` any. Raises `InvalidInput` without a confirmation that fits, or if the policy
+        cuts short a minimum that is in force.
         """
         if dry_run:
             with self._store.reading() as reading:
@@ -127,7 +136,9 @@ class Retention(Group):
         # A new policy may take away the tombstones that a pending cause depends on.
         self._runtime.attributor.drain(force=True)
         with self._store.writing() as writing:
-            change = policy_versions.put_in_force(writing, self._by(writing), policy, confirmed=confirm)
+            change = policy_versions.put_in_force(
+                writing, self._by(writing), policy, confirmed=confirm, expect=expect
+            )
         retirement.finish(self._store, writing.transaction.start)
         self._runtime.eraser.finish()
         return change
@@ -150,27 +161,43 @@ class Retention(Group):
         with self._store.reading() as reading:
             return policy_versions.history(reading, cursor, limit)
 
-    @operation("retention.mark", REGISTRARS, repeatable=True)
-    def mark(self, subject: Name, event: EventCode, on: Day | None = None) -> None:
+    @operation("retention.mark", REGISTRARS, repeatable=True, log_read=True)
+    def mark(
+        self,
+        subject: Name,
+        event: EventCode,
+        on: RealDay | None = None,
+        *,
+        dry_run: bool = False,
+        expect: Name | None = None,
+    ) -> MarkCounts:
         """Record the day of a subject's event, such as `born` or `closed`, that a schedule counts from.
 
-        `on` is today unless given. Marking the event again corrects it.
+        `on` is today unless given. Marking the event again corrects it. What it makes due at once waits for
+        an officer's approval. The result warns of a subject without records, and of an event that no rule
+        counts from. An officer can use `dry_run` and `expect`, as for `release`.
         """
-        with self._store.writing() as writing:
-            by = self._by(writing)
-            marking.mark(writing, by, subject, event, on or day_of(writing.now))
+        with changing(self._store, self._principal, dry_run, expect) as change:
+            row = Mark(subject=subject, event=event, on=on or day_of(change.writing.now))
+            done = marking.mark(change, self._acting(change.writing), [row], listed=False)
+        return with_near_matches(
+            self._store, self._principal, done, " ".join(done.warnings), subject, "retention.mark"
+        )
 
-    @operation("retention.mark_many", REGISTRARS, repeatable=True)
-    def mark_many(self, rows: Marks) -> MarkCounts:
-        """Mark up to 1,000 events, all or none, leaving out those of erased people."""
-        with self._store.writing() as writing:
-            return marking.mark_listed(writing, self._by(writing), rows)
+    @operation("retention.mark_many", REGISTRARS, repeatable=True, log_read=True)
+    def mark_many(self, rows: Marks, *, dry_run: bool = False, expect: Name | None = None) -> MarkCounts:
+        """Mark up to 1,000 events as `mark` does, all or none, leaving out those of erased people.
+
+        Raises `InvalidInput` if two rows give one subject's event different days.
+        """
+        with changing(self._store, self._principal, dry_run, expect) as change:
+            return marking.mark(change, self._acting(change.writing), rows, listed=True)
 
     @operation("retention.unmark", REGISTRARS, repeatable=True)
     def unmark(self, subject: Name, event: EventCode) -> None:
         """Take a mark back, as when an account reopens. Its records wait again."""
-        with self._store.writing() as writing:
-            marking.mark(writing, self._by(writing), subject, event, None)
+        with changing(self._store, self._principal) as change:
+            marking.unmark(change, subject, event)
 
     @operation("retention.marks", OFFICERS, repeatable=True, log_read=True)
     def marks(self, subject: Name) -> dict[str, date]:
@@ -220,7 +247,7 @@ class Retention(Group):
 
         They must be due now, or by `until`, and include what would go with them because it derives from them.
         An approval lapses if the record is corrected or its day is put off. Gives how many waited for it.
-        Raises `NotFound` or `InvalidInput`, and then approves none.
+        One that an erasure spared is hidden at once. Raises `NotFound` or `InvalidInput`, and approves none.
         """
         with self._store.writing() as writing:
             return review.approve(writing, self._by(writing), records, until)
@@ -242,10 +269,11 @@ class Retention(Group):
     destructions = all_pages(destructions_page)
 
     @operation("retention.sweep", OFFICERS, erases=True, repeatable=True)
-    def sweep(self, *, dry_run: bool = False) -> Sweep:
+    def sweep(self, *, dry_run: bool = False, expect: Name | None = None) -> Sweep:
         """Erase the records, kept queries, tombstones and audit facts that are past their age.
 
-        Gives the counts; with `dry_run`, those of what is due.
+        Gives the counts; with `dry_run`, those of what is due. With the digest of that `effect` as `expect`,
+        it raises `InvalidInput` rather than erase anything else.
         """
         if dry_run:
             with self._store.reading() as reading:
@@ -257,6 +285,7 @@ class Retention(Group):
             self._principal,
             drain=partial(runtime.attributor.drain, force=True),
             settle=partial(answers.settle, self._store, self._principal),
+            expect=expect,
         )
 
     @operation("retention.schedule", OFFICERS, local=True)

@@ -1,7 +1,10 @@
 """A table of subjects' dated events, such as births and closures, that retention schedules count from."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
+from datetime import UTC, date, datetime
+from operator import attrgetter
 from typing import Any, Protocol
 
 from pydantic import ValidationError
@@ -15,11 +18,12 @@ from attestmem.importing.values import as_name, is_blank, is_null
 from attestmem.inputs.arguments import describe
 from attestmem.ledger.errors import InvalidInput
 from attestmem.ledger.storage.database import chunks
-from attestmem.retention.expiry.marking import MOST_ROWS, Mark, MarkCounts
+from attestmem.retention.erasure.effect import Effect
+from attestmem.retention.expiry.marking import MOST_ROWS, Mark, MarkCounts, refuse_conflicts
 
 
 class Marker(Protocol):
-    def mark_many(self, rows: Sequence[Mark]) -> MarkCounts: ...
+    def mark_many(self, rows: Sequence[Mark], *, dry_run: bool = False) -> MarkCounts: ...
 
 
 class HasRetention(Protocol):
@@ -30,7 +34,7 @@ class HasRetention(Protocol):
 
 
 def _cells(file: RowFile, subject: str, events: Mapping[str, str]) -> Iterator[tuple[int, Any, Any, Any]]:
-    """The row's number, the subject, the event and the date, for each date that is given."""
+    """The row's number, the subject, the event and the date, which is None where it is blank."""
     unseen = set(events.values())
     for number, row in file:
         unseen.difference_update(row)
@@ -38,10 +42,18 @@ def _cells(file: RowFile, subject: str, events: Mapping[str, str]) -> Iterator[t
             raise InvalidInput(f"Row {number}: it needs `event` and `on`. Or pass --event NAME=COLUMN.")
         pairs = [(event, row.get(column)) for event, column in events.items()]
         for event, on in pairs or [(row["event"], row.get("on", row.get("date")))]:
-            if not is_blank(on) and not is_null(on):
-                yield number, row.get(subject), event, on
+            blank = is_blank(on) or is_null(on)
+            if not (blank and (is_blank(row.get(subject)) or is_blank(event))):
+                yield number, row.get(subject), event, None if blank else on
     if unseen:
         raise InvalidInput(f"No row has the column {min(unseen)!r} that --event names.")
+
+
+def _day(day: date, cell: str) -> date:
+    numbers = re.findall(r"\d+", cell)
+    if day > datetime.now(UTC).date() and f"{day:%y}" in numbers and str(day.year) not in numbers:
+        raise InvalidInput("has a year of two digits, which would put it in the future. Write all four")
+    return day
 
 
 def read_events(
@@ -49,14 +61,15 @@ def read_events(
 ) -> list[Mark]:
     """A row has `subject`, `event` and `on`, or else `events` names the column of each event's date.
 
-    A blank date means that the event has not happened.
+    A blank date means that the event has not happened. Rows that disagree on a subject's event are refused,
+    and so is a date that stands for none, or whose two-digit year would put it in the future.
     """
     options, events = options or ImportOptions(), events or {}
     subject, zone = options.columns.get("subject", "subject"), parse_zone(options.timezone)
     columns = Columns((subject, *(events.values() or ("event", "on", "date"))))
     with open_source(path) as source:
         cells = list(_cells(RowFile(source, columns.names, options), subject, events))
-    dates, marks = DateColumn(options.date_order, zone), []
+    dates, marks, stated = DateColumn(options.date_order, zone), [], []
     # A later row may settle whether the day or the month comes first.
     for *_, on in cells:
         with suppress(InvalidInput):
@@ -65,19 +78,34 @@ def read_events(
         try:
             if is_blank(whose):
                 raise InvalidInput("must name a subject")
-            marks.append(
-                Mark(subject=as_name(whose), event=as_name(event), on=dates.read(on).astimezone(zone).date())
-            )
+            day = None if on is None else _day(dates.read(on).astimezone(zone).date(), str(on))
+            stated.append((number, as_name(whose), as_name(event), day))
+            if day:
+                marks.append(Mark(subject=as_name(whose), event=as_name(event), on=day))
         except InvalidInput as error:
             raise InvalidInput(f"Row {number}: a cell {error}.") from None
         except ValidationError as error:
             raise InvalidInput(f"Row {number}: {describe(error)}.") from None
+    refuse_conflicts(stated)
     return marks
 
 
-def mark_all(memory: HasRetention, marks: Sequence[Mark]) -> MarkCounts:
-    counts = [memory.retention.mark_many(batch) for batch in chunks(marks, MOST_ROWS)]
-    return MarkCounts(marked=sum(each.marked for each in counts), erased=sum(each.erased for each in counts))
+def mark_all(memory: HasRetention, marks: Sequence[Mark], *, dry_run: bool = False) -> MarkCounts:
+    """The effects of the batches are put together, so the result has no digest."""
+    done = [memory.retention.mark_many(batch, dry_run=dry_run) for batch in chunks(marks, MOST_ROWS)]
+
+    def joined(path: str) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(item for each in done for item in attrgetter(path)(each)))
+
+    return MarkCounts(
+        marked=sum(each.marked for each in done),
+        erased=sum(each.erased for each in done),
+        effect=Effect(
+            awaiting_review=joined("effect.awaiting_review"), reinstated=joined("effect.reinstated")
+        ),
+        warnings=joined("warnings"),
+        without_records=joined("without_records"),
+    )
 
 
 def import_events(

@@ -13,7 +13,8 @@ ErasureGround = Literal["request", "retention", "writer"]
 class HoldPlaced(Event):
     """Part `note`, the reason, under the subject's key."""
 
-    governs = journaled = True
+    governs = True
+    after_restore = "repeated"
     hold: str
     subject: str
     ground: HoldGround
@@ -26,13 +27,15 @@ class HoldPlaced(Event):
 
 
 class HoldReleased(Event):
-    governs = journaled = True
+    governs = True
+    after_restore = "repeated"
     hold: str
     by: str
 
 
 class ErasureRequested(Event):
-    governs = journaled = True
+    governs = True
+    after_restore = "repeated"
     erasure: str
     subject: str | None
     ground: ErasureGround
@@ -40,21 +43,46 @@ class ErasureRequested(Event):
     by: str
     also: tuple[str, ...] = ()
     """The names that go with `subject`: the person's other subjects, and the principals that they are."""
+    about: str | None = None
+    """For one that waits: the subject asked about, in `scope` if set. It is decided again by these."""
+    scope: str | None = None
+    continues: str | None = None
+    """The erasure of which this one is the part that still waits."""
 
 
 class RecordsWithdrawn(Event):
     """Some of an erasure's records. They are logged in the same commit as the request or its resumption."""
 
-    governs = journaled = True
+    governs = True
+    after_restore = "repeated"
     erasure: str
     records: tuple[str, ...]
 
 
 class ErasureResumed(Event):
-    governs = journaled = True
+    governs = True
+    after_restore = "repeated"
     erasure: str
     names_stay: bool = False
     """Records that were written while it waited still need the person's names."""
+    names: tuple[str, ...] | None = None
+    """The names that it takes after all, in place of those of its request."""
+
+
+class RecordsReinstated(Event):
+    """They waited for an erasure that no longer reaches them."""
+
+    governs = True
+    after_restore = "repeated"
+    records: tuple[str, ...]
+
+
+class RecordsSpared(Event):
+    """Other people's records that the erasure left for an officer, as they are inside their minimum."""
+
+    after_restore = "repeated"
+    erasure: str
+    records: tuple[str, ...]
 
 
 class KeysDestroyed(Event):
@@ -63,7 +91,8 @@ class KeysDestroyed(Event):
     Part `probes` holds what the scan looks for, under a key that is itself retired after the scan.
     """
 
-    governs = journaled = True
+    governs = True
+    after_restore = "consulted"
     erasure: str
     slots: tuple[int, ...]
     probe_slot: int
@@ -74,6 +103,7 @@ class KeysDestroyed(Event):
 
 class PartitionsRebuilt(Event):
     governs = True
+    after_restore = "lost"
     erasure: str
     partitions: tuple[int, ...]
     records: int
@@ -81,12 +111,14 @@ class PartitionsRebuilt(Event):
 
 
 class ErasureVerified(Event):
+    after_restore = "lost"
     erasure: str
     files_scanned: int
     bytes_scanned: int
 
 
 class ErasureCertified(Event):
+    after_restore = "lost"
     erasure: str
     records: int
     certificate: str

@@ -27,7 +27,7 @@ class CitationsChecked(Event):
 
 class _Quarantine(Event):
     governs = True
-    journaled = True
+    after_restore = "repeated"
     by: str
     record: str
     subject: str
@@ -36,6 +36,9 @@ class _Quarantine(Event):
 
 class VersionsQuarantined(_Quarantine):
     """Part `note` holds the reason, under the record's key."""
+
+    carried: bool = False
+    """No officer named them, but they copied what a named version stated."""
 
 
 class QuarantineLifted(_Quarantine):
@@ -46,6 +49,7 @@ class RegisterSet(Event):
     """Part `document`, under the store's key: the register of processing, with handles for scopes."""
 
     governs = True
+    after_restore = "repeated"
     by: str
     version: int
     digest: str

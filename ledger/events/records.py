@@ -10,6 +10,7 @@ Stance = Literal["support", "challenge", "reverify"]
 class MemoryWritten(Event):
     """Parts `content` and `vectors`, under the record's key."""
 
+    after_restore = "lost"
     record: str
     subject: str
     scope: str
@@ -31,6 +32,7 @@ class MemoryWritten(Event):
 class MemoryCorrected(Event):
     """Parts `content` and `vectors`, under the record's key."""
 
+    after_restore = "repeated"
     record: str
     subject: str
     scope: str
@@ -40,14 +42,20 @@ class MemoryCorrected(Event):
     turn: int | None = None
     """Set if the time of occurrence was corrected."""
     mentions: tuple[str, ...] = ()
-    """Those that this version adds. One that it drops still counts, since the earlier versions keep it."""
+    """Those that this version states. One that it drops still counts, since the earlier versions keep it."""
+    fields: tuple[str, ...] | None = None
+    """Those that it states. There are none in a version that the store restated after a quarantine."""
     request: str | None = None
     """The privacy request under which an officer made it."""
+
+    def anchored_at_once(self) -> bool:
+        return bool(self.request or self.mentions) or self.turn is not None
 
 
 class MemoryReembedded(Event):
     """Part `vectors`, for the version that the event at `written` holds."""
 
+    after_restore = "lost"
     record: str
     written: int
     embedder: str
@@ -63,15 +71,18 @@ class _Opinion(Event):
 
 
 class MemorySupported(_Opinion):
-    pass
+    after_restore = "lost"
 
 
 class MemoryChallenged(_Opinion):
-    pass
+    after_restore = "repeated"
+
+    def anchored_at_once(self) -> bool:
+        return False
 
 
 class MemoryReverified(_Opinion):
-    pass
+    after_restore = "lost"
 
 
 OPINIONS: dict[Stance, type[_Opinion]] = {

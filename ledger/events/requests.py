@@ -1,6 +1,6 @@
 """Events about privacy requests and retention sweeps. A part `note` is under the subject's key.
 
-No step of a request is journaled: what it takes away is an erasure, a restriction or an exclusion, which are.
+A restore loses the steps of a request, and repeats the erasure, restriction or exclusion that they led to.
 """
 
 from typing import Literal
@@ -19,6 +19,7 @@ class _Request(Event):
 class RequestReceived(_Request):
     """A request about part of the person's data has `scope`, `records`, or a part `purpose`."""
 
+    after_restore = "lost"
     kind: RequestKind
     subject: str
     received_at: int
@@ -30,6 +31,7 @@ class RequestReceived(_Request):
 
 
 class RequestExtended(_Request):
+    after_restore = "lost"
     months: int
     """All extensions so far, together."""
     due_at: int
@@ -38,6 +40,7 @@ class RequestExtended(_Request):
 class RequestExported(_Request):
     """A package was made. The versions in it are logged as reads. Part `reasons` says why some are not."""
 
+    after_restore = "lost"
     records: int
     withheld: int
 
@@ -48,6 +51,7 @@ class RequestActedOn(_Request):
     Part `reasons` says why records that a rectification named were left as they are.
     """
 
+    after_restore = "lost"
     records: int
     notify: tuple[str, ...] = ()
     """The principals who had received the records."""
@@ -66,7 +70,8 @@ class SubjectExcluded(Event):
     With none of the three, it takes them out of every grant.
     """
 
-    governs = journaled = True
+    governs = True
+    after_restore = "repeated"
     restriction: str
     subject: str
     by: str
@@ -75,23 +80,47 @@ class SubjectExcluded(Event):
     records: tuple[str, ...] = ()
 
 
+class ObjectionKept(Event):
+    """The person is being erased, and their objection stays. `mark` and `purpose` are keyed tags."""
+
+    governs = True
+    after_restore = "repeated"
+    restriction: str
+    mark: str
+    scope: str | None
+    purpose: str | None
+
+
+class ObjectorReturned(Event):
+    """A new subject has the name that this mark stands for, so the objections under it bind again."""
+
+    governs = True
+    after_restore = "repeated"
+    subject: str
+    mark: str
+
+
 class RequestDeferred(_Request):
     """Some of the records that a hold keeps from this request's erasure."""
 
+    after_restore = "lost"
     records: tuple[str, ...]
 
 
 class RequestCompleted(_Request):
+    after_restore = "lost"
     erasure: str | None = None
 
 
 class RequestRefused(_Request):
+    after_restore = "lost"
     ground: RefusalGround
 
 
 class SweepCompleted(Event):
     """`policy` is a version. The counts are of what went, but for `held`: expired records on hold."""
 
+    after_restore = "lost"
     by: str
     policy: int
     erasure: str | None

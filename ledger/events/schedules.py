@@ -7,7 +7,7 @@ class EventMarked(Event):
     """Part `mark`, under the subject's key, holds the event's name and date."""
 
     # Were a corrected date to come back with a backup, the next sweep would erase by it.
-    journaled = True
+    after_restore = "repeated"
     subject: str
     by: str
 
@@ -20,13 +20,38 @@ class Approval(Facts):
 
 
 class DestructionApproved(Event):
+    after_restore = "repeated"
     approvals: tuple[Approval, ...]
+    by: str
+
+
+class ApprovalRequired(Event):
+    """A change made these due at once. While they are due by this time, they end only by an approval."""
+
+    after_restore = "repeated"
+    records: tuple[str, ...]
+    due_by: int
+
+
+class RecordsBackfilled(Event):
+    """The same for records as they are written. Those of an import's `run` wait until it is finished."""
+
+    after_restore = "lost"
+    records: tuple[str, ...]
+    due_by: int | None
+    run: str | None
+
+
+class ImportFinished(Event):
+    after_restore = "lost"
+    run: str
     by: str
 
 
 class DestructionListed(Event):
     """A line of the destruction register: the records of one scope that an erasure by retention takes."""
 
+    after_restore = "repeated"
     erasure: str
     scope: str
     policy: int
@@ -40,6 +65,7 @@ class DestructionListed(Event):
 class MinimumOverridden(Event):
     """An erasure on request took records that the policy says to keep. Part `note`, under the store's key."""
 
+    after_restore = "repeated"
     erasure: str
     records: int
     reason_given: bool

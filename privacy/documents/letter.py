@@ -154,6 +154,9 @@ class _Wording:
             line = _("Records kept: %(count)s. Ground: %(ground)s.")
             line %= {"count": len(kept.records), "ground": grounds[kept.ground]}
             yield f"{self._category(kept.scope)} – {line}" if kept.scope else line
+        if request.spared:
+            line = _("Records about other people that name you, and that we must keep for now: %(count)s.")
+            yield line % {"count": len(request.spared)}
         for certificate in request.certificates:
             yield _("The certificate of erasure has the number %(id)s.") % {"id": certificate}
 

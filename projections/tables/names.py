@@ -12,12 +12,14 @@ from sqlalchemy import Column, Connection, Table, Text, and_, bindparam, or_, se
 from attestmem.ledger import sealing
 from attestmem.ledger.events.erasure import KeysDestroyed
 from attestmem.ledger.events.log import OWNER, KeysRetired, NameKind, NameRegistered
-from attestmem.ledger.log import Entry, Ledger, Part, altered
+from attestmem.ledger.events.requests import ObjectorReturned
+from attestmem.ledger.log import END, Entry, Ledger, Part, altered
 from attestmem.ledger.storage.database import AnyRow
 from attestmem.ledger.storage.prepared import Prepared
 from attestmem.ledger.storage.schema import Number, bodies
 from attestmem.projections.fold import Projection
 from attestmem.projections.session import Reading, Writing
+from attestmem.projections.tables.requests import kept_objections
 
 PROJECTION = Projection("names", layout=1)
 
@@ -40,6 +42,7 @@ _ROWS = select(names, bodies.c.position.label("body")).outerjoin(bodies, sealed_
 _BY_SLOT = Prepared(_ROWS.where(or_(names.c.slot == bindparam("slot"), names.c.slot > bindparam("last"))))
 _BY_HANDLE = Prepared(_ROWS.where(names.c.handle == bindparam("handle")))
 _INSERT = Prepared(names.insert())
+_OBJECTED = Prepared(select(kept_objections.c.id).filter_by(mark=bindparam("mark"), ended=END).limit(1))
 _NO_NAME_SLOT = 0  # It holds the first signing key.
 
 
@@ -131,6 +134,11 @@ def handle(reading: Reading, kind: NameKind, name: str) -> str:
     return known.handle if known else UNKNOWN
 
 
+def objector_mark(reading: Reading, subject: str) -> str:
+    """What an objection is kept under once the subject's name is erased."""
+    return reading.vault.tag("objector", subject)[:16].hex()
+
+
 def register(writing: Writing, kind: NameKind, name: str) -> Known:
     """The name as it is known, logging it first if it is new."""
     if known := find(writing, kind, name):
@@ -139,6 +147,10 @@ def register(writing: Writing, kind: NameKind, name: str) -> Known:
     writing.vault.directory.add(writing.vault.tag(kind, name), slot)
     writing.vault.directory.last_slot = slot
     writing.append(NameRegistered(kind=kind, handle=new_handle, slot=slot), name=Part(slot, name.encode()))
+    if kind == "subject" and _OBJECTED.scalar(
+        writing.connection, mark=(mark := objector_mark(writing, name))
+    ):
+        writing.append(ObjectorReturned(subject=new_handle, mark=mark))
     writing.memo["name", kind, name] = known = Known(new_handle, slot, writing.vault.key(slot) or b"")
     return known
 

@@ -99,7 +99,11 @@ def place(connection: Connection, entry: Entry[Any], created: int, version: int)
         "time": entry.time,
     }
     where = {"passages": event.passages, "segment": segment_id, "partition": number, "vectors": position}
-    _INSERT_VERSION.run(connection, **row, **where)
+    fields = getattr(event, "fields", None)
+    stated = {"turn": event.turn, "mentions": " ".join(event.mentions)}
+    _INSERT_VERSION.run(
+        connection, **row, **where, **stated, fields=None if fields is None else " ".join(fields)
+    )
     if filled + event.passages > LIMIT:
         _split(connection, entry, number)
 

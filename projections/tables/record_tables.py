@@ -7,7 +7,7 @@ from sqlalchemy import Boolean, Column, Index, Integer, Table, Text
 from attestmem.ledger.storage.schema import Number
 from attestmem.projections.fold import Projection, index_where_set
 
-PROJECTION = Projection("records", layout=3)
+PROJECTION = Projection("records", layout=4)
 
 
 class RecordRow(NamedTuple):
@@ -85,6 +85,10 @@ versions = Table(
     Column("vectors", Number, nullable=False),
     Column("next_vectors", Number),
     Column("next_embedder", Text),
+    # What this version itself states: its time, if any, whom it mentions, and the fields that it corrects.
+    Column("turn", Number),
+    Column("mentions", Text, nullable=False),
+    Column("fields", Text),
     Index("versions_by_partition", "partition", "position"),
 )
 

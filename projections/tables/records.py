@@ -5,13 +5,14 @@ from typing import Any
 
 from sqlalchemy import Connection, bindparam, func, select
 
-from attestmem.ledger.events.erasure import PartitionsRebuilt, RecordsWithdrawn
+from attestmem.ledger.events.erasure import PartitionsRebuilt, RecordsReinstated, RecordsWithdrawn
 from attestmem.ledger.events.people import MentionReviewed
 from attestmem.ledger.events.records import OPINIONS, MemoryCorrected, MemoryReembedded, MemoryWritten
 from attestmem.ledger.events.settings import EmbedderSet
 from attestmem.ledger.log import Entry
 from attestmem.ledger.storage.prepared import Prepared, among
 from attestmem.projections.tables import placement
+from attestmem.projections.tables.erasures import erasures
 from attestmem.projections.tables.record_tables import (
     PROJECTION,
     RecordRow,
@@ -84,7 +85,7 @@ def _author(connection: Connection, row: RecordRow) -> str:
 def _corrected(connection: Connection, entry: Entry[MemoryCorrected]) -> None:
     event = entry.event
     (row,) = by_tag(connection, "id", event.record)
-    if (author := _author(connection, row)) != event.by:
+    if event.fields != () and (author := _author(connection, row)) != event.by:
         _note(connection, entry, row.version, "overrule", "", author)
     change: dict[str, Any] = {
         "version": event.version,
@@ -93,9 +94,9 @@ def _corrected(connection: Connection, entry: Entry[MemoryCorrected]) -> None:
     }
     if event.turn is not None:
         change["turn"] = event.turn
-    if event.mentions:
-        change["mentions"] = " ".join((*row.mentions.split(), *event.mentions))
-        connection.execute(links.insert(), [{"record": row.id, "target": each} for each in event.mentions])
+    if added := [each for each in event.mentions if each not in row.mentions.split()]:
+        change["mentions"] = " ".join((*row.mentions.split(), *added))
+        connection.execute(links.insert(), [{"record": row.id, "target": each} for each in added])
     connection.execute(records.update().where(records.c.created == row.created).values(change))
     placement.place(connection, entry, row.created, event.version)
 
@@ -158,6 +159,13 @@ def _withdrawn(connection: Connection, entry: Entry[RecordsWithdrawn]) -> None:
     chosen = records.update().where(records.c.id.in_(entry.event.records))
     since = func.coalesce(records.c.withdrawn, entry.position)
     connection.execute(chosen.values(erasure=entry.event.erasure, withdrawn=since))
+
+
+@PROJECTION.on(RecordsReinstated)
+def _reinstated(connection: Connection, entry: Entry[RecordsReinstated]) -> None:
+    waiting = select(erasures.c.id).filter_by(state="held")
+    chosen = records.update().where(records.c.id.in_(entry.event.records), records.c.erasure.in_(waiting))
+    connection.execute(chosen.values(erasure=None, withdrawn=None))
 
 
 @PROJECTION.on(PartitionsRebuilt)

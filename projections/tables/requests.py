@@ -5,11 +5,14 @@ A request is open, extended, held, erasing, completed or refused.
 
 from typing import Any
 
-from sqlalchemy import Boolean, Column, Connection, Integer, Table, Text
+from sqlalchemy import Boolean, Column, Connection, Integer, Table, Text, func, select
 
 from attestmem.ledger.events.access import RestrictionLifted
+from attestmem.ledger.events.erasure import RecordsReinstated
 from attestmem.ledger.events.log import KeysRetired
 from attestmem.ledger.events.requests import (
+    ObjectionKept,
+    ObjectorReturned,
     RequestActedOn,
     RequestCompleted,
     RequestDeferred,
@@ -23,7 +26,7 @@ from attestmem.ledger.log import END, Entry
 from attestmem.ledger.storage.schema import Number
 from attestmem.projections.fold import Projection
 
-PROJECTION = Projection("requests", layout=5)
+PROJECTION = Projection("requests", layout=6)
 
 UNANSWERED = ("open", "extended")
 WAITING = ("held", "erasing")
@@ -67,11 +70,32 @@ exclusions = Table(
     Column("ended", Number, nullable=False, default=END, index=True),
     Column("id", Text, nullable=False, index=True),
     Column("subject", Text, nullable=False, index=True),
-    Column("objection", Boolean, nullable=False),
+    Column("objection", Boolean, nullable=False, index=True),
     Column("scope", Text),
     Column("by_purpose", Boolean, nullable=False),
+    Column("by_record", Boolean, nullable=False, index=True),
     # Ids, with spaces between.
     Column("records", Text, nullable=False),
+)
+
+# The objections of erased people. `mark` is a keyed tag of a subject's name, and `purpose` one of a purpose.
+kept_objections = Table(
+    "kept_objections",
+    PROJECTION.metadata,
+    Column("began", Number, primary_key=True, autoincrement=False),
+    Column("ended", Number, nullable=False, default=END),
+    Column("id", Text, nullable=False, index=True),
+    Column("mark", Text, nullable=False, index=True),
+    Column("scope", Text),
+    Column("purpose", Text),
+)
+
+# The subjects whose name has come back under such a mark.
+objectors = Table(
+    "objectors",
+    PROJECTION.metadata,
+    Column("subject", Text, primary_key=True),
+    Column("mark", Text, nullable=False, index=True),
 )
 dropped_names = Table(
     "dropped_names", PROJECTION.metadata, Column("slot", Number, primary_key=True, autoincrement=False)
@@ -133,13 +157,40 @@ def _excluded(connection: Connection, entry: Entry[SubjectExcluded]) -> None:
     event = entry.event
     row = {"began": entry.position, "id": event.restriction, "records": " ".join(event.records)}
     terms = event.model_dump(include={"subject", "objection", "scope"})
-    connection.execute(exclusions.insert(), {**row, **terms, "by_purpose": "purpose" in entry.slots})
+    terms |= {"by_purpose": "purpose" in entry.slots, "by_record": bool(event.records)}
+    connection.execute(exclusions.insert(), {**row, **terms})
+
+
+@PROJECTION.on(ObjectionKept)
+def _kept(connection: Connection, entry: Entry[ObjectionKept]) -> None:
+    event = entry.event
+    same = {"id": event.restriction, "mark": event.mark}
+    if connection.scalar(select(kept_objections.c.id).filter_by(**same)) is None:
+        terms = {"began": entry.position, "scope": event.scope, "purpose": event.purpose}
+        connection.execute(kept_objections.insert(), {**same, **terms})
+
+
+@PROJECTION.on(ObjectorReturned)
+def _returned(connection: Connection, entry: Entry[ObjectorReturned]) -> None:
+    connection.execute(objectors.delete().filter_by(subject=entry.event.subject))
+    connection.execute(objectors.insert(), entry.event.model_dump())
 
 
 @PROJECTION.on(RestrictionLifted)
 def _lifted(connection: Connection, entry: Entry[RestrictionLifted]) -> None:
-    standing = exclusions.update().filter_by(id=entry.event.restriction, ended=END)
-    connection.execute(standing.values(ended=entry.position))
+    for table in (exclusions, kept_objections):
+        standing = table.update().filter_by(id=entry.event.restriction, ended=END)
+        connection.execute(standing.values(ended=entry.position))
+
+
+@PROJECTION.on(RecordsReinstated)
+def _reinstated(connection: Connection, entry: Entry[RecordsReinstated]) -> None:
+    """A request no longer waits for them, nor counts them as erased."""
+    theirs = deferred_records.c.record.in_(entry.event.records)
+    counts = select(deferred_records.c.request, func.count()).where(theirs).group_by("request")
+    for request, count in connection.execute(counts).all():
+        connection.execute(requests.update().filter_by(id=request).values(records=requests.c.records - count))
+    connection.execute(deferred_records.delete().where(theirs))
 
 
 @PROJECTION.on(KeysRetired)

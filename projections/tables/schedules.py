@@ -20,20 +20,28 @@ from sqlalchemy import (
 
 from attestmem.ledger.events.erasure import KeysDestroyed, PartitionsRebuilt, RecordsWithdrawn
 from attestmem.ledger.events.log import KeysRetired, NameRegistered
-from attestmem.ledger.events.people import PersonRegistered
+from attestmem.ledger.events.oversight import QuarantineLifted, VersionsQuarantined
+from attestmem.ledger.events.people import PersonRegistered, SubjectsUnlinked
 from attestmem.ledger.events.records import MemoryCorrected, MemoryWritten
-from attestmem.ledger.events.schedules import DestructionApproved, EventMarked, MinimumOverridden
+from attestmem.ledger.events.schedules import (
+    ApprovalRequired,
+    DestructionApproved,
+    EventMarked,
+    ImportFinished,
+    MinimumOverridden,
+    RecordsBackfilled,
+)
 from attestmem.ledger.events.settings import RetentionPolicySet
 from attestmem.ledger.log import END, Entry
 from attestmem.ledger.storage.prepared import Prepared, among
 from attestmem.ledger.storage.schema import Number
 from attestmem.projections.fold import Projection
-from attestmem.projections.tables.erasures import erasures
+from attestmem.projections.tables.erasures import erasures, spared_records
 from attestmem.projections.tables.names import names
-from attestmem.projections.tables.people import registrations
-from attestmem.projections.tables.record_tables import records
+from attestmem.projections.tables.people import registrations, with_linked
+from attestmem.projections.tables.record_tables import links, records
 
-PROJECTION = Projection("schedules", layout=2)
+PROJECTION = Projection("schedules", layout=3)
 
 STALE = 1
 """The time in an entry of the agenda that must be worked out again."""
@@ -57,7 +65,26 @@ approvals = Table(
     Column("due", Number, nullable=False),
     Column("by", Text, nullable=False),
 )
-# The newest of the records that went before their time. That must not bring the others' date forward unseen.
+
+# Records that wait for an approval if they are due by `due_by`. Those of an import have its `run`.
+doubts = Table(
+    "doubts",
+    PROJECTION.metadata,
+    Column("record", Text, primary_key=True),
+    Column("position", Number, primary_key=True),
+    Column("subject", Text, nullable=False, index=True),
+    Column("due_by", Number, nullable=False),
+    Column("run", Text, index=True),
+)
+
+# Records that waited for their erasure when one of their sources went, with the ground on which it did.
+lost_sources = Table(
+    "lost_sources",
+    PROJECTION.metadata,
+    Column("record", Text, nullable=False, index=True),
+    Column("ground", Text, nullable=False),
+)
+# The newest of the records that an erasure took. That must not bring the others' date forward unseen.
 taken_back = Table(
     "taken_back",
     PROJECTION.metadata,
@@ -118,6 +145,12 @@ def _void(connection: Connection, which: ColumnElement[bool]) -> None:
     connection.execute(agenda.update().where(which).values(due=STALE, ends=STALE))
 
 
+def _void_people(connection: Connection, which: ColumnElement[bool]) -> None:
+    """For the subjects of some records, and those linked to them, who share their last record."""
+    if connection.scalar(select(agenda_end.c.position)) is not None:
+        _void(connection, agenda.c.subject.in_(with_linked(select(records.c.subject).where(which))))
+
+
 @PROJECTION.on(NameRegistered)
 def _registered(connection: Connection, entry: Entry[NameRegistered]) -> None:
     event = entry.event
@@ -144,9 +177,33 @@ def _written(connection: Connection, entry: Entry[MemoryWritten]) -> None:
     _IN_USE.run(connection, subject=entry.event.subject)
 
 
-@PROJECTION.on(MemoryCorrected)
-def _corrected(connection: Connection, entry: Entry[MemoryCorrected]) -> None:
-    _void(connection, agenda.c.subject == entry.event.subject)
+@PROJECTION.on(MemoryCorrected, VersionsQuarantined, QuarantineLifted)
+def _corrected(connection: Connection, entry: Entry[Any]) -> None:
+    _void_people(connection, records.c.id == entry.event.record)
+
+
+@PROJECTION.on(SubjectsUnlinked)
+def _unlinked(connection: Connection, entry: Entry[SubjectsUnlinked]) -> None:
+    parted = select(names.c.handle).filter_by(handle=entry.event.subject)
+    _void(connection, agenda.c.subject.in_(with_linked(parted)))
+
+
+@PROJECTION.on(ApprovalRequired, RecordsBackfilled)
+def _doubted(connection: Connection, entry: Entry[ApprovalRequired | RecordsBackfilled]) -> None:
+    event = entry.event
+    theirs = select(records.c.id, records.c.subject, records.c.created).where(records.c.id.in_(event.records))
+    terms = {"position": entry.position, "due_by": event.due_by or END, "run": getattr(event, "run", None)}
+    if rows := connection.execute(theirs).all():
+        connection.execute(
+            doubts.insert(), [{"record": row.id, "subject": row.subject} | terms for row in rows]
+        )
+        _void(connection, agenda.c.created.in_([row.created for row in rows]))
+
+
+@PROJECTION.on(ImportFinished)
+def _import_finished(connection: Connection, entry: Entry[ImportFinished]) -> None:
+    _void(connection, agenda.c.subject.in_(select(doubts.c.subject).filter_by(run=entry.event.run)))
+    connection.execute(doubts.delete().filter_by(run=entry.event.run))
 
 
 @PROJECTION.on(EventMarked)
@@ -181,17 +238,22 @@ def _policy_set(connection: Connection, entry: Entry[RetentionPolicySet]) -> Non
 
 @PROJECTION.on(RecordsWithdrawn)
 def _withdrawn(connection: Connection, entry: Entry[RecordsWithdrawn]) -> None:
-    going = records.c.id.in_(entry.event.records)
-    _void(connection, agenda.c.subject.in_(select(records.c.subject).where(going)))
-    ground = connection.scalar(select(erasures.c.ground).filter_by(id=entry.event.erasure))
-    if ground != "retention":
-        file = records.c.subject, records.c.scope
-        # A writer may have back-dated what it takes back, so its logging counts as well.
-        logged_at = func.max(records.c.created_at) if ground == "writer" else literal(-END, Number)
-        newest = select(*file, literal(entry.position, Number), func.max(records.c.turn), logged_at)
-        connection.execute(
-            taken_back.insert().from_select(list(taken_back.c), newest.where(going).group_by(*file))
+    erasure = connection.execute(select(erasures).filter_by(id=entry.event.erasure)).first()
+    if erasure is None or erasure.state == "held":
+        return
+    going, file = records.c.id.in_(entry.event.records), (records.c.subject, records.c.scope)
+    # A writer may have back-dated what it takes back, so its logging counts as well.
+    logged_at = func.max(records.c.created_at) if erasure.ground == "writer" else literal(-END, Number)
+    newest = select(*file, literal(entry.position, Number), func.max(records.c.turn), logged_at)
+    connection.execute(
+        taken_back.insert().from_select(list(taken_back.c), newest.where(going).group_by(*file))
+    )
+    if erasure.ground != "writer":
+        derived = select(records.c.id, literal(erasure.ground, Text)).join(
+            links, links.c.record == records.c.id
         )
+        derived = derived.where(links.c.target.in_(entry.event.records), records.c.erasure.is_not(None))
+        connection.execute(lost_sources.insert().from_select(list(lost_sources.c), derived))
 
 
 @PROJECTION.on(PartitionsRebuilt)
@@ -199,7 +261,9 @@ def _purged(connection: Connection, entry: Entry[PartitionsRebuilt]) -> None:
     erasure, other = entry.event.erasure, records.alias()
     erased = select(records).where(records.c.erasure == erasure).subquery()
     connection.execute(agenda.delete().where(agenda.c.created.in_(select(erased.c.created))))
-    connection.execute(approvals.delete().where(approvals.c.record.in_(select(erased.c.id))))
+    _void_people(connection, records.c.erasure == erasure)
+    for table in (approvals, doubts, lost_sources, spared_records):
+        connection.execute(table.delete().where(table.c.record.in_(select(erased.c.id))))
     # A name lasts as long as the tombstones of its records, which were left no earlier than this.
     since = select(erasures.c.requested_at).filter_by(id=erasure).scalar_subquery()
     named = select(func.coalesce(func.max(registrations.c.time), UNREGISTERED))

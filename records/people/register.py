@@ -6,12 +6,13 @@ from typing import Annotated
 from pydantic import Field
 from sqlalchemy import select
 
-from attestmem.access.sight import Sight, acting
+from attestmem.access.sight import Sight, acting, sight_at
 from attestmem.inputs.arguments import Name, Names
 from attestmem.ledger.errors import Denied
 from attestmem.ledger.events.people import PeopleRead, PersonRegistered
 from attestmem.ledger.frozen import Frozen
 from attestmem.ledger.log import Part
+from attestmem.ledger.storage.database import AnyRow
 from attestmem.ledger.storage.prepared import Prepared, among
 from attestmem.projections import tombstones
 from attestmem.projections.session import Reading, Writing
@@ -34,6 +35,11 @@ class Identity(Frozen, hide_input_in_errors=True):
     identifiers: tuple[str, ...] = ()
 
 
+class _Sealed(Identity):
+    principals: tuple[str, ...] | None = None
+    """Those that an officer said are this person. None where the entry is older than this field."""
+
+
 class Registration(Frozen, extra="forbid", hide_input_in_errors=True):
     """The arguments of `people.register`, as one row of a list."""
 
@@ -46,7 +52,10 @@ Registrations = Annotated[Sequence[Registration], Field(max_length=1_000)]
 
 
 class RegisterCounts(Frozen):
-    """`registered` includes those known already: telling them apart would let a writer test names."""
+    """`registered` includes those known already and, for a writer, those passed over as `erased`.
+
+    Telling them apart would let a writer test names.
+    """
 
     registered: int
     erased: int
@@ -66,17 +75,44 @@ def merged(parts: Collection[Identity]) -> Identity:
     )
 
 
-def identities(reading: Reading, subjects: Iterable[str]) -> dict[str, Identity]:
-    """By handle, whoever may read them. A subject with nothing registered is left out."""
+def _entries(reading: Reading, subjects: Iterable[str]) -> list[tuple[AnyRow, _Sealed]]:
     rows = _OF_SUBJECTS.rows(reading.connection, subjects=list(subjects))
     if rows and isinstance(reading, Writing):
         reading.flush()
     sealed = reading.ledger.parts(reading.connection, "identity", [row.position for row in rows])
+    return [
+        (row, _Sealed.model_validate_json(sealed[row.position])) for row in rows if row.position in sealed
+    ]
+
+
+def identities(reading: Reading, subjects: Iterable[str]) -> dict[str, Identity]:
+    """By handle, whoever may read them. A subject with nothing registered is left out."""
     parts: dict[str, list[Identity]] = {}
-    for row in rows:
-        if row.position in sealed:
-            parts.setdefault(row.subject, []).append(Identity.model_validate_json(sealed[row.position]))
+    for row, entry in _entries(reading, subjects):
+        parts.setdefault(row.subject, []).append(entry)
     return {subject: merged(each) for subject, each in parts.items()}
+
+
+def _logins(identifiers: Iterable[str]) -> list[str]:
+    """Patients, customers and staff are numbered separately, so a bare number says nothing of a principal."""
+    return [each for each in identifiers if not each.isdigit()]
+
+
+def _by_officer(reading: Reading, position: int) -> bool:
+    entry = reading.ledger.entry(reading.connection, position)
+    had = sight_at(reading, entry.event.by, position, entry.time).roles if entry else frozenset()
+    return not had.isdisjoint(("owner", "privacy_officer"))
+
+
+def declared_principals(reading: Reading, subjects: Iterable[str]) -> list[str]:
+    """The names of the principals that an officer said are one of these subjects."""
+    found: list[str] = []
+    for row, entry in _entries(reading, subjects):
+        if entry.principals is not None:
+            found += entry.principals
+        elif _by_officer(reading, row.position):
+            found += _logins(entry.identifiers)
+    return found
 
 
 def names_for(reading: Reading, sight: Sight, subjects: Iterable[str]) -> dict[str, tuple[str, ...]]:
@@ -112,11 +148,16 @@ def register(
     *,
     replace: bool = False,
     listed: bool = False,
+    principals: Sequence[str] = (),
 ) -> RegisterCounts:
-    """Rows that are `listed` come from a file or another system, and bring no erased person back."""
+    """Rows that are `listed` come from a file or another system, and bring no erased person back.
+
+    The `principals` are the person, and so are those called as an identifier that an officer gives by hand.
+    """
+    officer = sight.is_owner or "privacy_officer" in sight.roles
     handles = [names.handle(writing, "subject", row.subject) for row in rows]
     scope = names.handle(writing, "scope", IDENTITY)
-    if replace:
+    if replace or principals:
         sight.require("privacy_officer")
     if "privacy_officer" not in sight.roles and not all(
         sight.has_grant("write", each, scope) for each in handles
@@ -130,14 +171,18 @@ def register(
             erased += 1
             continue
         old = Identity() if replace else stored.get(handle, Identity())
-        new = Identity(
+        said = [*principals, *_logins(row.identifiers)] if officer and not listed else []
+        declared = declared_principals(writing, [handle]) if said and not replace else []
+        new = _Sealed(
             names=tuple(each for each in row.names if each not in old.names),
             identifiers=tuple(each for each in row.identifiers if each not in old.identifiers),
+            principals=tuple(each for each in said if each not in declared),
         )
-        if new.names or new.identifiers or (replace and handle in stored):
+        if new.names or new.identifiers or new.principals or (replace and handle in stored):
             known = names.register(writing, "subject", row.subject)
             event = PersonRegistered(subject=known.handle, by=sight.principal, replaces=replace)
             writing.append(event, identity=Part(known.slot, new.model_dump_json().encode()))
+    erased = erased if officer else 0
     return RegisterCounts(registered=len(rows) - erased, erased=erased)
 
 

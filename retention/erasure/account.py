@@ -7,7 +7,7 @@ from sqlalchemy import and_, func, select
 
 from attestmem.ledger.envelope import SALT_SIZE
 from attestmem.ledger.errors import ErasureIncomplete
-from attestmem.ledger.events.erasure import RecordsWithdrawn
+from attestmem.ledger.events.erasure import RecordsReinstated, RecordsSpared, RecordsWithdrawn
 from attestmem.ledger.events.records import MemoryWritten
 from attestmem.ledger.files.vault import STORE_KEY
 from attestmem.ledger.log import FACTS
@@ -32,11 +32,18 @@ def unaccounted() -> ErasureIncomplete:
 
 
 def withdrawn(reading: Reading, erasure: AnyRow) -> set[str]:
-    """The records that the log gives to this erasure, and to no later one."""
+    """The records that the log gives to this erasure, and neither gives back nor to a later one."""
     ids: set[str] = set()
-    for entry in reading.ledger.entries(reading.connection, erasure.requested, types=[RecordsWithdrawn]):
-        (ids.update if entry.event.erasure == erasure.id else ids.difference_update)(entry.event.records)
+    kinds: list[type[RecordsWithdrawn | RecordsReinstated]] = [RecordsWithdrawn, RecordsReinstated]
+    for entry in reading.ledger.entries(reading.connection, erasure.requested, types=kinds):
+        own = isinstance(entry.event, RecordsWithdrawn) and entry.event.erasure == erasure.id
+        (ids.update if own else ids.difference_update)(entry.event.records)
     return ids
+
+
+def spared(reading: Reading, erasure: AnyRow) -> set[str]:
+    logged = reading.ledger.entries(reading.connection, erasure.started, types=[RecordsSpared])
+    return {record for entry in logged if entry.event.erasure == erasure.id for record in entry.event.records}
 
 
 def _left_out(reading: Reading, erasure: AnyRow, handles: list[str], taken: set[str]) -> bool:
@@ -84,5 +91,5 @@ def is_complete(reading: Reading, erasure: AnyRow) -> bool:
     going = select(func.sum(versions.c.passages)).join(records, records.c.created == versions.c.created)
     going = going.where(records.c.subject.in_(handles), records.c.erasure.is_not(None))
     return connection.scalar(placed) == connection.scalar(going) and not _left_out(
-        reading, erasure, handles, taken
+        reading, erasure, handles, taken | spared(reading, erasure)
     )

@@ -22,6 +22,7 @@ from attestmem.ledger.events.log import LogRestored
 from attestmem.ledger.files import anchor
 from attestmem.ledger.proofs.notes import encode
 from attestmem.ledger.storage.database import AnyRow
+from attestmem.ledger.timekeeper import at_any_time
 from attestmem.projections import retirement
 from attestmem.projections.index.points import read_points
 from attestmem.projections.session import Reading
@@ -42,6 +43,11 @@ from attestmem.retention.erasure.scan import PROBE_SIZE, scan
 from attestmem.retention.notices.outbox import holding
 
 Step = TypeVar("Step", PartitionsRebuilt, ErasureVerified)
+
+SPARED = (
+    "Other people's records that mention the person, and are inside their minimum keep time, stay until an "
+    "officer approves their destruction."
+)
 
 
 def _step(reading: Reading, erasure: AnyRow, kind: type[Step]) -> Step:
@@ -106,7 +112,7 @@ class Eraser:
         """Finish every erasure under way, oldest first, and count them."""
         if not self._under_way():
             return 0
-        with self._threads, self._turn():
+        with self._threads, self._turn(), at_any_time():
             unfinished = self._under_way()
             if unfinished:
                 with _incomplete_if_files_fail():
@@ -190,7 +196,8 @@ class Eraser:
             flush_partitions(store, reading, homes)
             slots = [slot for step in steps for slot in step.event.slots]
             retirement.destroy(store, slots)  # Again, or a key that a scan once found would stay for ever.
-            keys = scan(reading.vault.files(slots), {key for each in probes for key in each.keys})
+            copies = filter(Path.exists, reading.ledger.anchor.name_keys(reading.vault).files(slots))
+            keys = scan([*reading.vault.files(slots), *copies], {key for each in probes for key in each.keys})
             vectors = scan(
                 index.contents(reading, sorted(homes)), {v for each in probes for v in each.vectors}
             )
@@ -229,6 +236,7 @@ class Eraser:
         with self._store.writing() as writing:
             identity = signing.identity(ledger, writing.connection)
             notices = holding(writing, erasure.id)
+            caveats = [NOTICES_OPEN] * bool(notices) + [SPARED] * bool(account.spared(writing, erasure))
             certificate = Certificate.sign(
                 identity.signer,
                 id=erasure.id,
@@ -246,8 +254,8 @@ class Eraser:
                 bytes_scanned=verified.bytes_scanned,
                 log_size=size,
                 log_root=encode(root),
-                checked=CHECKED_AFTER_RESTORE if uncontrolled else CHECKED,
-                limits=(*LIMITS, *self._store.index.unchecked, *([NOTICES_OPEN] if notices else ())),
+                checked=(*(CHECKED_AFTER_RESTORE if uncontrolled else CHECKED), *self._store.index.checked),
+                limits=(*LIMITS, *self._store.index.unchecked, *caveats),
                 notices_open=notices,
             )
             writing.append(

@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 from datetime import datetime
-from typing import Any
+from typing import Any, NamedTuple
 
 from sqlalchemy import select
 
 from attestmem.access.sight import limits
 from attestmem.ledger.clock import from_micros
+from attestmem.ledger.errors import InvalidInput
 from attestmem.ledger.events.erasure import ErasureGround, HoldGround
 from attestmem.ledger.frozen import Frozen
 from attestmem.ledger.log import END
@@ -18,11 +19,14 @@ from attestmem.projections.tables.access import grants, in_force
 from attestmem.projections.tables.erasures import erasures
 from attestmem.projections.tables.people import person
 from attestmem.projections.tables.record_tables import RecordRow
-from attestmem.projections.tables.records import by_ids
+from attestmem.projections.tables.requests import UNANSWERED, requests
 from attestmem.projections.tables.schedules import overrides
 from attestmem.records.pages import Page, rows_after
-from attestmem.retention.erasure.extent import covered, divide, in_scope, own_principals
+from attestmem.retention.erasure.effect import Effect, effect_of, require_expected
+from attestmem.retention.erasure.reach import Part, reach
 from attestmem.retention.erasure.recipients import Recipient, recipients
+from attestmem.retention.erasure.request import ask_for
+from attestmem.retention.erasure.state import State
 
 
 class Kept(Frozen, defer_build=True):
@@ -59,6 +63,10 @@ class Preview(Frozen, defer_build=True):
     near_matches: tuple[str, ...] = ()
     """If the subject has no records, the subjects that may have been meant."""
     kept: tuple[Kept, ...] = ()
+    open_requests: tuple[str, ...] = ()
+    """The person's requests for their data that have no package yet, and that this erasure would empty."""
+    effect: Effect = Effect()
+    """Its `awaiting_review` are other people's records that mention the person, inside their minimum."""
 
 
 class Erasure(Frozen, defer_build=True):
@@ -96,33 +104,71 @@ def kept_under(reading: Reading, rows: Sequence[RecordRow], subjects: Sequence[s
     )
 
 
-def preview(reading: Reading, subject: str | None, scope: str | None, ids: Sequence[str]) -> Preview:
+def unserved(reading: Reading, subjects: Sequence[str]) -> tuple[str, ...]:
+    """The person's unanswered requests for access or portability for which no package was made."""
+    wanted = select(requests.c.id).where(
+        requests.c.subject.in_(subjects),
+        requests.c.kind.in_(("access", "portability")),
+        requests.c.state.in_(UNANSWERED),
+        requests.c.records.is_(None),
+    )
+    return tuple(reading.connection.scalars(wanted.order_by(requests.c.position)))
+
+
+class Plan(NamedTuple):
+    """An officer's erasure, decided and not yet applied."""
+
+    part: Part
+    open_requests: tuple[str, ...]
+    effect: Effect
+
+    def require_confirmed(self, expect: str | None) -> None:
+        require_expected(self.effect, expect)
+        if self.open_requests and expect is None:
+            raise InvalidInput(
+                f"nothing was erased: the person's request {self.open_requests[0]} for their data is open, "
+                "and this would leave nothing to send. Export it first, or confirm the preview by its digest"
+            )
+
+
+def plan(state: State, subject: str | None, scope: str | None, ids: Sequence[str]) -> Plan:
     """`subject` and `scope` are names."""
-    connection, now = reading.connection, limits(reading)
-    known = None if subject is None else names.find(reading, "subject", subject)
-    subjects = person(reading, known.handle) if known else []
-    # Only the erasure of a whole person takes their names and their access.
-    whole = subjects if scope is None else []
-    principals = own_principals(reading, whole)
-    asked = set(ids)
-    named = by_ids(connection, ids if subject is None or scope is None else in_scope(reading, subject, scope))
-    rows = covered(reading, whole, named.values())
-    going, staying, waits = divide(now, whole, rows, "request", reading.now)
-    kept = kept_under(reading, staying, whole)
-    theirs = select(grants.c.id).where(grants.c.subject.in_(whole) | grants.c.principal.in_(principals))
+    (part,) = reach(state, ask_for(state, subject, scope, ids)).parts
+    emptied = unserved(state.reading, part.ask.subjects) if part.erased or part.held else ()
+    terms = "erase", part.ask.names, part.names_wait, emptied
+    return Plan(
+        part, emptied, effect_of(terms, erased=part.erased, held=part.held, awaiting_review=part.spared)
+    )
+
+
+def preview(reading: Reading, subject: str | None, scope: str | None, ids: Sequence[str]) -> Preview:
+    state = State.of(reading)
+    part, emptied, effect = plan(state, subject, scope, ids)
+    ask, rows = part.ask, sorted([*part.erased, *part.held])
+    whole = [each for each in ask.names if each in ask.subjects]
+    kept, asked = kept_under(reading, part.held, whole), set(ids)
+    theirs = select(grants.c.id).where(grants.c.subject.in_(whole) | grants.c.principal.in_(ask.names))
     return Preview(
-        records=tuple(row.id for row in going),
-        versions=sum(row.version for row in going),
-        linked=sum(row.subject not in subjects and row.id not in asked for row in going),
-        within_min_keep=sum(now.within_min_keep(row, reading.now) for row in rows),
-        held=tuple(row.id for row in staying),
+        records=effect.erased,
+        versions=sum(row.version for row in part.erased),
+        linked=sum(row.subject not in ask.subjects and row.id not in asked for row in part.erased),
+        within_min_keep=sum(state.limits.within_min_keep(row, state.now) for row in rows),
+        held=effect.held,
         holds=tuple(each.hold for each in kept),
         kept=kept,
-        grants=0 if waits else len(connection.execute(theirs.where(in_force(grants))).all()),
+        grants=0
+        if part.names_wait
+        else len(reading.connection.execute(theirs.where(in_force(grants))).all()),
         recipients=tuple(recipients(reading, rows, whole).values()),
-        not_found=len(asked - named.keys()),
-        subjects=tuple(name for each in subjects if (name := names.reveal(reading, each))),
-        principals=tuple(principals.values()),
+        not_found=len(asked) - len(ask.records),
+        subjects=tuple(
+            name
+            for each in (person(reading, ask.subjects[0]) if ask.subjects else ())
+            if (name := names.reveal(reading, each))
+        ),
+        principals=tuple(names.principal_name(reading, each) for each in ask.names if each not in whole),
+        open_requests=emptied,
+        effect=effect,
     )
 
 

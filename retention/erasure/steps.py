@@ -11,9 +11,10 @@ from attestmem.projections.tables import names
 from attestmem.records.people import matches
 from attestmem.retention.erasure.certificate import Certificate
 from attestmem.retention.erasure.eraser import Eraser, certificate_of
-from attestmem.retention.erasure.extent import in_scope, require_erasable
-from attestmem.retention.erasure.preview import Preview, kept_under, preview
-from attestmem.retention.erasure.request import request_erasure
+from attestmem.retention.erasure.extent import require_erasable
+from attestmem.retention.erasure.preview import Preview, kept_under, plan, preview
+from attestmem.retention.erasure.request import begin
+from attestmem.retention.erasure.state import State
 
 
 def _check(reading: Reading, subject: str | None, scope: str | None, ids: Sequence[str]) -> None:
@@ -53,6 +54,7 @@ def erase(
     ids: Sequence[str],
     scope: str | None = None,
     reason: str | None = None,
+    expect: str | None = None,
 ) -> Certificate:
     """The steps of an erasure."""
     # 1. Read what it reaches, decide what a hold keeps, and withdraw the records. From this commit on
@@ -60,11 +62,10 @@ def erase(
     with store.writing() as writing:
         by = acting(writing, principal, "privacy_officer").principal
         _check(writing, subject, scope, ids)
-        if subject is not None and scope is not None:
-            requested = request_erasure(writing, by, ids=in_scope(writing, subject, scope), reason=reason)
-        else:
-            requested = request_erasure(writing, by, subject=subject, ids=ids, reason=reason)
-        kept = kept_under(writing, requested.kept)
+        planned = plan(State.of(writing), subject, scope, ids)
+        planned.require_confirmed(expect)
+        kept = kept_under(writing, planned.part.held)
+        requested = begin(writing, by, planned.part, reason=reason, name=None if scope else subject)
     # 2. Destroy their keys, rebuild their partitions, scan for what is left, and sign.
     eraser.finish()
     # 3. Give the certificate, unless a hold keeps some of the records.

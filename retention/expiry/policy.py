@@ -12,13 +12,13 @@ from pydantic import (
     model_validator,
 )
 
+from attestmem.access.schedules.dated_events import event_code
 from attestmem.access.schedules.deadline import EVENT
 from attestmem.inputs.arguments import MAX_LINKS, Name, Note, describe
 from attestmem.ledger.durations import FOREVER, MaxAge, MinKeep, Period, limit, seconds
 from attestmem.ledger.errors import InvalidInput
 from attestmem.ledger.events.settings import Rule, Schedule
 from attestmem.ledger.frozen import Frozen
-from attestmem.retention.expiry.marking import event_code
 
 _STRING_OR_DEBRIS = re.compile(
     r"""("(?:[^"\\\n]|\\.)*+"?|'[^'\n]*+'?)|^```\w*$|[\u00a0\u202f\ufeff\x1a]""", re.M

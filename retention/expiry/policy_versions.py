@@ -1,10 +1,15 @@
-"""Putting a policy in force. No change brings expired data back, or expires stored records unannounced."""
+"""Putting a policy in force. No change brings expired data back, or expires stored data unannounced.
+
+A policy that differs from the one in force first does what a sweep under the old one would to records,
+tombstones and kept queries. Then it is logged, and the waiting erasures are revisited without destroying. Its
+effect is that first sweep, and all that the next one takes or lists for review because of it.
+"""
 
 from dataclasses import replace
 from datetime import datetime
 from itertools import islice
 
-from sqlalchemy import select, true
+from sqlalchemy import select
 
 from attestmem.access.schedules import agenda
 from attestmem.access.schedules.timetable import Timetable
@@ -19,9 +24,14 @@ from attestmem.ledger.log import END, Entry, Part
 from attestmem.projections import retirement
 from attestmem.projections.session import Reading, Writing
 from attestmem.projections.tables import names
-from attestmem.projections.tables.record_tables import RecordRow, records
+from attestmem.projections.tables.record_tables import records
 from attestmem.records.pages import Page, open_cursor, seal_cursor
+from attestmem.retention.erasure import request
+from attestmem.retention.erasure.effect import Effect, effect_of, require_expected
+from attestmem.retention.erasure.reach import Reach, Revisit, reach
+from attestmem.retention.erasure.state import State
 from attestmem.retention.expiry import due
+from attestmem.retention.expiry.due import Outlook
 from attestmem.retention.expiry.policy import Policy, cuts_short, table_name
 
 
@@ -35,13 +45,19 @@ class PolicyVersion(Frozen, defer_build=True):
 
 
 class PolicyChange(Frozen, defer_build=True):
-    """`records_expiring` are readable under the policy before, and past their age under this one."""
+    """`records_expiring` counts `effect.expiring`: those that the next sweep takes because of this policy."""
 
     version: int
     changed: bool
     records_expiring: int
     empty_scopes: tuple[str, ...]
     """Scopes that the policy names and no record has, which may be misspelt."""
+    effect: Effect = Effect()
+    """Its `erased` had expired under the policy before, and go as this one is set."""
+
+    @property
+    def needs_confirming(self) -> bool:
+        return self.effect.model_copy(update={"erased": ()}).destroys
 
 
 def _describe(reading: Reading, entry: Entry[RetentionPolicySet]) -> PolicyVersion:
@@ -87,8 +103,8 @@ def _event(policy: Policy, handles: dict[str, str], by: str, version: int) -> Re
     )
 
 
-def preview(reading: Reading, policy: Policy) -> PolicyChange:
-    """What the policy would do. `InvalidInput` if it breaks a minimum keep time that is in force."""
+def _plan(reading: Reading, policy: Policy) -> tuple[PolicyChange, Reach]:
+    """Also gives what is to be swept first."""
     current = in_force(reading)
     for scope in (None, *{**current.policy.scopes, **policy.scopes}):
         max_age, min_keep = policy.ages(scope).longest, current.policy.ages(scope).min_keep
@@ -98,28 +114,40 @@ def preview(reading: Reading, policy: Policy) -> PolicyChange:
                 f"({min_keep}). If that is meant, first set a policy that lowers min_keep"
             )
     handles = {scope: names.handle(reading, "scope", scope) for scope in policy.scopes}
-    now = limits(reading)
-    event = _event(policy, handles, "", current.version + 1)
-    proposed = replace(now, policy=event, timetable=Timetable(reading, event))
-    # The agenda is for the policy in force, so under schedules every record is looked at.
-    wanted = [true()] if event.has_schedules else agenda.candidates(event, "ends", reading.now)
-    untaken = select(records).where(records.c.erasure.is_(None))
-    rows = (
-        RecordRow._make(row) for each in wanted for row in reading.connection.execute(untaken.where(each))
-    )
-    expiring = [
-        row for row in rows if proposed.expired(row, reading.now) and not now.expired(row, reading.now)
-    ]
+    changed, terms = policy != current.policy or not current.version, ("policy", policy.to_toml())
+    first, effect = Reach(), effect_of(terms)
+    if changed:
+        state, event = State.of(reading), _event(policy, handles, "", current.version + 1)
+        proposed = replace(state.limits, policy=event, timetable=Timetable(reading, event))
+        before = Outlook.of(state)
+        first, gone = before.records, {row.id for row in before.records.erased}
+        # The agenda is for the policy in force, so under schedules every record is looked at.
+        after = Outlook.of(State(reading, proposed, state.now, everywhere=event.has_schedules))
+        back = {row.id: row for row in (*first.reinstated, *after.records.reinstated) if row.id not in gone}
+        after = replace(
+            after,
+            records=replace(
+                after.records, unapproved=[row for row in after.records.unapproved if row.id not in gone]
+            ),
+        )
+        effect = after.beyond(before, terms, replace(first, reinstated=list(back.values())))
     used = select(records.c.id).limit(1)
-    changed = policy != current.policy or not current.version
-    return PolicyChange(
+    empty = (
+        scope for scope in handles if not reading.connection.scalar(used.filter_by(scope=handles[scope]))
+    )
+    change = PolicyChange(
         version=current.version + changed,
         changed=changed,
-        records_expiring=len(expiring),
-        empty_scopes=tuple(
-            scope for scope in handles if not reading.connection.scalar(used.filter_by(scope=handles[scope]))
-        ),
+        records_expiring=len(effect.expiring),
+        empty_scopes=tuple(empty),
+        effect=effect,
     )
+    return change, first
+
+
+def preview(reading: Reading, policy: Policy) -> PolicyChange:
+    """What the policy would do. `InvalidInput` if it breaks a minimum keep time that is in force."""
+    return _plan(reading, policy)[0]
 
 
 def _log(writing: Writing, by: str, policy: Policy, version: int) -> None:
@@ -137,20 +165,26 @@ def rebind(writing: Writing, by: str) -> None:
         _log(writing, by, current.policy, current.version + 1)
 
 
-def put_in_force(writing: Writing, by: str, policy: Policy, *, confirmed: bool) -> PolicyChange:
+def put_in_force(
+    writing: Writing, by: str, policy: Policy, *, confirmed: bool, expect: str | None
+) -> PolicyChange:
     """After the commit, finish the erasure and the retirement of keys that it may begin."""
     rebind(writing, by)
-    change = preview(writing, policy)
-    if change.records_expiring and not confirmed:
+    change, first = _plan(writing, policy)
+    require_expected(effect := change.effect, expect)
+    if change.needs_confirming and not (confirmed or expect):
         raise InvalidInput(
-            f"this policy expires {change.records_expiring:,} of the stored records at once, and no later "
-            "policy brings them back. To go ahead, pass confirm=True (--yes on the command line)"
+            f"this policy expires {change.records_expiring:,} of the stored records at once, and of the "
+            f"audit trail {effect.audit_days:,} days, {effect.queries:,} kept queries and "
+            f"{effect.tombstones:,} tombstones. No later policy brings them back. To go ahead, pass the "
+            "preview's digest as expect, or confirm=True (--yes on the command line)"
         )
     if change.changed:
         # Under a laxer policy, what has expired but is not yet swept would count again.
-        due.withdraw_expired(writing, by)
+        request.apply(writing, by, first)
         due.wipe_tombstones(writing)
         if slots := due.due_queries(writing, 0):
             retirement.retire(writing, "queries_expired", slots)
         _log(writing, by, policy, change.version)
+        request.apply(writing, by, reach(State.of(writing), Revisit(destroy=False)))
     return change

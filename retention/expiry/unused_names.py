@@ -9,7 +9,7 @@ from attestmem.access.sight import limits
 from attestmem.ledger.clock import SECOND
 from attestmem.ledger.events.log import RetirementReason
 from attestmem.ledger.storage.database import AnyRow
-from attestmem.projections import retirement, settings, tombstones
+from attestmem.projections import restores, retirement, settings, tombstones
 from attestmem.projections.session import Reading, Writing
 from attestmem.projections.tables.access import grants, holds, in_force, restrictions
 from attestmem.projections.tables.erasures import erased_names, erasures
@@ -17,7 +17,7 @@ from attestmem.projections.tables.names import handle, names, reveal
 from attestmem.projections.tables.people import registrations, subject_links
 from attestmem.projections.tables.reads import disclosures, kept_queries
 from attestmem.projections.tables.record_tables import links, records
-from attestmem.projections.tables.requests import dropped_names, exclusions, requests
+from attestmem.projections.tables.requests import dropped_names, exclusions, objectors, requests
 from attestmem.projections.tables.schedules import UNREGISTERED, idle_names, marks
 from attestmem.records.people.register import IDENTITY
 
@@ -52,13 +52,16 @@ def _unused(since: int, registered_since: int = 0) -> Select[*tuple[Any, ...]]:
 
 def stranger(reading: Reading, subject: str) -> AnyRow | None:
     """The name's row, if the store knows this subject from privacy requests alone."""
-    # The request that brings a name in is logged straight after it.
-    brought_in = exists().where(requests.c.position == names.c.position + 1, requests.c.subject == subject)
+    # The request that brings a name in is logged straight after it, or after the return of its objections.
+    gap = 2 if reading.connection.scalar(select(objectors.c.mark).filter_by(subject=subject)) else 1
+    brought_in = exists().where(requests.c.position == names.c.position + gap, requests.c.subject == subject)
     return reading.connection.execute(_unused(0).where(names.c.handle == subject, brought_in)).first()
 
 
 def expired(reading: Reading) -> list[AnyRow]:
     """A name lasts as long as a tombstone would, counted from the last thing that needed it."""
+    if restores.unconfirmed(reading):
+        return []
     since = reading.now - settings.policy(reading).tombstone_age * SECOND
     # A registered person stays for at least the maximum age of the `identity` scope.
     age = limits(reading).max_age(handle(reading, "scope", IDENTITY))

@@ -1,22 +1,24 @@
 """Leaving notices, in the commit of their cause."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
+from typing import NamedTuple
 
 from sqlalchemy import select
 
+from attestmem.access.sight import limits
 from attestmem.ledger.clock import DAY
 from attestmem.ledger.events.notices import NoticeIssued, NoticeKind
 from attestmem.ledger.frozen import Frozen
 from attestmem.ledger.log import Part
 from attestmem.ledger.sealing import new_id
-from attestmem.ledger.storage.database import chunks
+from attestmem.ledger.storage.database import AnyRow, chunks
 from attestmem.projections import content
 from attestmem.projections.session import Reading, Writing
 from attestmem.projections.tables.erasures import erasures, names_taken
 from attestmem.projections.tables.names import names
 from attestmem.projections.tables.notices import notices
 from attestmem.projections.tables.record_tables import RecordRow
-from attestmem.retention.notices.audience import acquaintances
+from attestmem.retention.notices.audience import Acquaintance, acquaintances
 from attestmem.retention.notices.consumers import registered
 
 DUE_DAYS = 7
@@ -40,58 +42,73 @@ def _name(reading: Reading, subject: str) -> str | None:
     return None if position is None else reading.ledger.text(reading.connection, position, "name")
 
 
-def announce(
-    writing: Writing,
-    kind: NoticeKind,
-    cause: str,
-    rows: Iterable[RecordRow],
-    subjects: Collection[str] = (),
-    *,
-    scope: str | None = None,
-    purpose: str | None = None,
-) -> None:
-    """Tell each consumer of those rows that it has to do with.
+class Message(NamedTuple):
+    """What one consumer is told about one subject. If it is `whole`, it needs no row."""
 
-    For `subjects`, the notice is about the person (within `scope` or `purpose`), and needs no row.
-    """
-    keep_days = {row.consumer: row.keep_days for row in registered(writing)}
-    if not keep_days:
+    kind: NoticeKind
+    cause: str
+    rows: Sequence[RecordRow]
+    whole: bool
+    scope: str | None = None
+    purpose: str | None = None
+
+
+def _leave(writing: Writing, consumer: AnyRow, subject: str, message: Message) -> None:
+    written = content.contents(writing, [row.created for row in message.rows])
+    # A hold can keep records beyond the erasure of their subject's name.
+    name = _name(writing, subject) or next((each.subject for each in written.values()), None)
+    if name is None:
+        return
+    for chunk in list(chunks(message.rows, _MOST_RECORDS)) or [[]]:
+        refs = (written[row.created].ref for row in chunk if row.created in written)
+        identifiers = Identifiers(subject=name, refs=tuple(filter(None, refs)), purpose=message.purpose)
+        event = NoticeIssued(
+            notice=new_id(),
+            consumer=consumer.consumer,
+            kind=message.kind,
+            subject=subject,
+            cause=message.cause,
+            records=tuple(row.id for row in chunk),
+            whole=message.whole,
+            scope=message.scope,
+            issued_at=writing.now,
+            due_at=writing.now + min(DUE_DAYS, consumer.keep_days) * DAY,
+            lapses_at=writing.now + consumer.keep_days * DAY,
+        )
+        writing.append(event, identifiers=identifiers.sealed(writing.vault.create_key()))
+
+
+def tell(
+    writing: Writing,
+    rows: Iterable[RecordRow],
+    subjects: Collection[str],
+    compose: Callable[[Acquaintance, Sequence[RecordRow]], Iterable[Message]],
+) -> None:
+    """Leave each consumer what `compose` makes of its acquaintance with each subject, and that one's rows."""
+    if not (consumers := {row.consumer: row for row in registered(writing)}):
         return
     writing.flush()
     by_subject: dict[str, list[RecordRow]] = {subject: [] for subject in subjects}
     for row in rows:
         by_subject.setdefault(row.subject, []).append(row)
     for subject, theirs in by_subject.items():
-        audience = acquaintances(writing, list(keep_days), subject)
-        written = content.contents(writing, [row.created for row in theirs]) if audience else {}
-        # A hold can keep records beyond the erasure of their subject's name.
-        name = _name(writing, subject) or next((each.subject for each in written.values()), None)
-        if name is None:
-            continue
-        for consumer, known in audience.items():
-            seen = list(filter(known.sees, theirs))
-            # A scope's name may say more than the consumer knows.
-            within = (
-                scope if scope and (known.covers(scope) or any(row.scope == scope for row in seen)) else None
-            )
-            whole = subject in subjects and (scope == within or purpose is not None)
-            for chunk in list(chunks(seen, _MOST_RECORDS)) or ([[]] if whole else []):
-                refs = (written[row.created].ref for row in chunk if row.created in written)
-                identifiers = Identifiers(subject=name, refs=tuple(filter(None, refs)), purpose=purpose)
-                event = NoticeIssued(
-                    notice=new_id(),
-                    consumer=consumer,
-                    kind=kind,
-                    subject=subject,
-                    cause=cause,
-                    records=tuple(row.id for row in chunk),
-                    whole=whole,
-                    scope=within,
-                    issued_at=writing.now,
-                    due_at=writing.now + min(DUE_DAYS, keep_days[consumer]) * DAY,
-                    lapses_at=writing.now + keep_days[consumer] * DAY,
-                )
-                writing.append(event, identifiers=identifiers.sealed(writing.vault.create_key()))
+        for consumer, known in acquaintances(writing, list(consumers), subject).items():
+            for message in compose(known, theirs):
+                if message.rows or message.whole:
+                    _leave(writing, consumers[consumer], subject, message)
+
+
+def announce(
+    writing: Writing, kind: NoticeKind, cause: str, rows: Iterable[RecordRow], subjects: Collection[str] = ()
+) -> None:
+    """Tell each consumer of the rows that it sees, and of those `subjects` as a whole that it knows."""
+    now = limits(writing)
+
+    def compose(known: Acquaintance, theirs: Sequence[RecordRow]) -> list[Message]:
+        seen = [row for row in theirs if known.sees(now, row)]
+        return [Message(kind, cause, seen, known.subject in subjects and known.knows(now))]
+
+    tell(writing, rows, subjects, compose)
 
 
 def erasure(writing: Writing, erasure: str, rows: Sequence[RecordRow]) -> None:

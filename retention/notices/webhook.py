@@ -27,7 +27,9 @@ class Reply(NamedTuple):
 
 def client_for(url: str) -> httpx.Client:
     """It follows no redirect, which could lead a notice anywhere."""
-    return httpx.Client(timeout=_TIMEOUT_SECONDS, follow_redirects=False, trust_env=not is_local(url))
+    # No proxy for loopback, but SSL_CERT_FILE counts there too.
+    trusted, local = httpx.create_ssl_context(), is_local(url)
+    return httpx.Client(timeout=_TIMEOUT_SECONDS, follow_redirects=False, trust_env=not local, verify=trusted)
 
 
 def send(client: httpx.Client, url: str, secret: bytes, notice: Notice) -> Reply:

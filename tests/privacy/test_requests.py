@@ -198,7 +198,9 @@ class TestOnBothDatabases:
         request = officer.receive("erasure", subject="Zelda", note="Zelda wrote in")
         assert can_be_recovered(memory, "Zelda")
         assert request.known
-        done = officer.fulfil(request.id, note="Told Zelda")
+        done = officer.fulfil(
+            request.id, note="Told Zelda", expect=memory.retention.preview(subject="Zelda").effect.digest
+        )
         assert (done.state, done.subject, done.records, done.notify) == ("completed", None, 1, ("bot",))
         assert memory.retention.certificate(done.certificate).records_erased == 1
         assert officer.package(other.id).package.records == ()
@@ -209,7 +211,7 @@ class TestOnBothDatabases:
         assert officer.requests(closed=True) == before
 
     def test_a_request_about_an_unknown_person_leaves_no_name(self, memory, officer):
-        for kind in ("access", "rectification", "restriction", "erasure", "portability"):
+        for kind in ("access", "rectification", "erasure", "portability"):
             request = officer.receive(kind, subject="Zelda", note="Zelda wrote in")
             assert not request.known
             assert can_be_recovered(memory, "Zelda")

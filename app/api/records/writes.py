@@ -23,7 +23,7 @@ from attestmem.inputs.arguments import (
 from attestmem.inputs.languages import language_notice
 from attestmem.ledger.errors import InvalidInput
 from attestmem.privacy.rectification import OVERSIGHT
-from attestmem.records import revision, write
+from attestmem.records import backfill, revision, write
 from attestmem.records.plan import ImportCounts, Write
 
 Version = Annotated[int, Field(strict=True, ge=1, le=2**31 - 1)]
@@ -107,17 +107,29 @@ class WritingCalls(Group):
         return write.remember(self._store, self._runtime.models, self._principal, writes)
 
     @operation("import_rows", ANYONE, repeatable=True)
-    def import_rows(self, rows: list[ImportRow], *, check: bool = False) -> ImportReply:
+    def import_rows(
+        self, rows: list[ImportRow], *, check: bool = False, run: Name | None = None
+    ) -> ImportReply:
         """One batch of an import. Erased rows are left out; with `check`, nothing is written.
 
         Gives the numbers of rows that are new, stored already and erased. `attestmem.importing` reads files
         into this.
+
+        `run` names the import. Until `finish_import`, none of its records goes by a schedule's `last_record`
+        without an officer's approval. With no name, that holds for good for those that are due as they
+        arrive.
         """
         writes = [_imported(row) for row in rows]
-        counts = write.import_rows(self._store, self._runtime.models, self._principal, writes, check)
+        counts = write.import_rows(self._store, self._runtime.models, self._principal, writes, check, run)
         english = self._runtime.config.languages == "english" and not check
         notice = language_notice(each.draft.text for each in writes) if english else None
         return ImportReply(**dict(counts), notice=notice)
+
+    @operation("finish_import", ANYONE, pace="write", repeatable=True)
+    def finish_import(self, run: Name) -> None:
+        """Say that all rows of the caller's import with this name have come, so retention can go by them."""
+        with self._store.writing() as writing:
+            backfill.finish(writing, self._by(writing), run)
 
     @operation("correct", ANYONE, pace="write")
     def correct(

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from attestmem.audit.wording import counted, moment
 from attestmem.cli.declare import Output, Shared, command
+from attestmem.cli.effects import DryRun, Expect, digest_line, effect_lines
 from attestmem.cli.options import Since, Until, argument, flag, option
 from attestmem.cli.output import one_line, table
 from attestmem.ledger.errors import InvalidInput
@@ -87,6 +88,16 @@ def _chosen(memory: "Memory", versions: list[str] | None, **calls: str | None) -
         raise InvalidInput("a version must have the form ID:VERSION, with a number from 1") from None
 
 
+def _preview(memory: "Memory", chosen: list["VersionId"], *, lifting: bool) -> Output:
+    found = memory.preview_quarantine(chosen, lifting=lifting)
+    lines = [
+        f"It would {'let out' if lifting else 'keep out'} {counted(len(found.versions), 'version')}.",
+        *(f"  {each.id}:{each.version}" for each in found.versions),
+        *([f"Later versions that copied from these: {found.carried:,}."] if found.carried else []),
+    ]
+    return found, "\n".join([*lines, *effect_lines(found.effect), digest_line(found.effect)])
+
+
 @command("quarantine")
 def quarantine(
     memory: "Memory",
@@ -96,14 +107,21 @@ def quarantine(
     since: Since = None,
     until: Until = None,
     reason: Annotated[str | None, option("Why, such as an incident's number.")] = None,
+    dry_run: DryRun = False,
+    expect: Expect = None,
 ) -> Output:
     """Keep versions out of every read, such as all that a token wrote. With nothing given, list them."""
-    if any((versions, token, by, since, until, reason)):
+    if any((versions, token, by, since, until, reason, dry_run, expect)):
         chosen = _chosen(memory, versions, token=token, principal=by, since=since, until=until)
-        count = memory.quarantine(chosen, reason=reason)
+        if dry_run:
+            return _preview(memory, chosen, lifting=False)
+        count = memory.quarantine(chosen, reason=reason, expect=expect)
         return {"quarantined": count}, f"Put {counted(count, 'version')} in quarantine."
     listed = memory.quarantined()
-    rows = [f"{e.id}:{e.version}  {moment(e.since)}  {one_line(e.reason or '')}" for e in listed]
+    rows = [
+        f"{e.id}:{e.version}  {moment(e.since)}  {'(copied)' if e.carried else one_line(e.reason or '')}"
+        for e in listed
+    ]
     return listed, "\n".join(rows) or "Nothing is in quarantine."
 
 
@@ -115,8 +133,12 @@ def unquarantine(
     by: PrincipalOption = None,
     since: Since = None,
     until: Until = None,
+    dry_run: DryRun = False,
+    expect: Expect = None,
 ) -> Output:
     """Let versions in quarantine be read again."""
     chosen = _chosen(memory, versions, token=token, principal=by, since=since, until=until)
-    count = memory.unquarantine(chosen)
+    if dry_run:
+        return _preview(memory, chosen, lifting=True)
+    count = memory.unquarantine(chosen, expect=expect)
     return {"unquarantined": count}, f"Let {counted(count, 'version')} out of quarantine."

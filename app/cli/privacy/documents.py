@@ -100,8 +100,12 @@ def disclosures(
     from attestmem.ledger.files import durable
 
     _check_out(out)
+    start: Any = since
     with shared.open() as memory:
-        found = memory.privacy.disclosures(subject, since=since)
+        first = memory.privacy.disclosures_page(subject, since=start)
+        found = memory.privacy.disclosures(subject, since=since) if first.next_cursor else list(first.items)
+    if first.expired_before:
+        warn(f"the record of reads before {first.expired_before:%Y-%m-%d} has expired, and is not listed.")
     rows = ([getattr(each, column) for column in _COLUMNS] for each in found)
     text = "".join(csv_text(("date", *_COLUMNS[1:]), rows))
     if out is not None:

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from attestmem.audit.wording import counted
 from attestmem.cli.declare import Shared, command
+from attestmem.cli.effects import Expect
 from attestmem.cli.options import Yes, argument, flag, option
 from attestmem.cli.output import one_line
 from attestmem.cli.privacy.previews import near_text, preview_text, reason_for, warn_if_unexplained
@@ -29,12 +30,15 @@ def _check_free(file: Path | None) -> None:
 
 
 def _show(shared: Shared, certificate: "Certificate", file: Path | None) -> None:
+    from attestmem.retention.erasure.eraser import SPARED
+
     records, versions = certificate.records_erased, certificate.versions_erased
     keys, vectors = certificate.keys_found_before, certificate.vectors_found_before
     scan = f"{counted(keys, 'key')} and {counted(vectors, 'vector')}"
     lines = [
         f"Erased {counted(records, 'record')} ({counted(versions, 'version')}).",
         *([f"A scan found {scan} before, and none afterwards."] if records else []),
+        *([SPARED] if SPARED in certificate.limits else []),
         *near_text(certificate.near_matches),
         f"Certificate {certificate.id}, signed {certificate.completed_at:%Y-%m-%d %H:%M} UTC.",
     ]
@@ -55,13 +59,14 @@ def erase(
     reason: Annotated[str | None, option("Why, if records are inside their minimum keep time.")] = None,
     yes: Yes = False,
     dry_run: Annotated[bool, flag("--dry-run", "Only show what would go.")] = False,
+    expect: Expect = None,
     certificate: CertificateOption = None,
 ) -> None:
     """Erase a person, one of their scopes or some records for good, with a signed certificate."""
     if (subject is None) == (not record):
         raise InvalidInput("give either --subject or --record")
     _check_free(certificate)
-    if dry_run or not yes:
+    if dry_run or not (yes or expect):
         with shared.open() as memory:
             preview = memory.retention.preview(subject=subject, scope=scope, records=record or None)
         shared.emit(preview, preview_text(preview))
@@ -69,8 +74,11 @@ def erase(
             return
         reason = reason_for(preview, reason)
         confirm("Erase?", needs_yes="nothing was erased. An erasure cannot be undone, so it needs --yes")
+        expect = preview.effect.digest
     with shared.open() as memory:
-        signed = memory.erase(subject=subject, scope=scope, records=record or None, reason=reason)
+        signed = memory.erase(
+            subject=subject, scope=scope, records=record or None, reason=reason, expect=expect
+        )
         if reason is None and signed.records_erased:
             warn_if_unexplained(memory, signed.id)
     _show(shared, signed, certificate)

@@ -3,7 +3,8 @@
 from typing import TYPE_CHECKING, Annotated
 
 from attestmem.cli.declare import Output, Shared, check, command
-from attestmem.cli.options import Subject, argument, flag, option
+from attestmem.cli.effects import DryRun, Expect, agreed, effect_lines, show_preview
+from attestmem.cli.options import Subject, Yes, argument, flag, option
 from attestmem.cli.output import one_line
 
 if TYPE_CHECKING:
@@ -25,13 +26,19 @@ def register(
     identifier: Annotated[
         list[str] | None, option("An e-mail address, phone number, IBAN or the like. Repeatable.")
     ] = None,
+    login: Annotated[
+        list[str] | None,
+        option("A principal that is this person, and goes with them. Repeatable.", names=["--principal"]),
+    ] = None,
     replace: Annotated[bool, flag("--replace", "Drop those registered before.")] = False,
 ) -> Output:
     """Add names and identifiers to a subject."""
     names, identifiers = name or [], identifier or []
     check("people.register", subject, names=names, identifiers=identifiers)
     with shared.open(create=bool(names or identifiers)) as memory:
-        memory.people.register(subject, names=names, identifiers=identifiers, replace=replace)
+        memory.people.register(
+            subject, names=names, identifiers=identifiers, principals=login or [], replace=replace
+        )
     return {"subject": subject}, "Registered."
 
 
@@ -72,9 +79,21 @@ def link(
 @command("people unlink")
 def unlink(
     memory: "Memory",
+    shared: Shared,
     subject: Subject,
     other: Annotated[str | None, argument("The other end of the link.", "[OTHER]")] = None,
-) -> Output:
+    yes: Yes = False,
+    dry_run: DryRun = False,
+    expect: Expect = None,
+) -> Output | None:
     """Undo a link or, without OTHER, part the subject from all the rest."""
-    memory.people.unlink(subject, other)
-    return {"subject": subject, "other": other}, "Unlinked."
+    if dry_run or not (yes or expect):
+        preview = memory.people.unlink(subject, other, dry_run=True)
+        if dry_run:
+            show_preview(shared, preview, preview, "Nothing was unlinked.")
+            return None
+        expect = agreed(shared, preview, preview, "A hold or a restriction ends with this link.", "Unlink?")
+    effect = memory.people.unlink(subject, other, expect=expect or None)
+    return {"subject": subject, "other": other, "effect": effect}, "\n".join(
+        ["Unlinked.", *effect_lines(effect)]
+    )

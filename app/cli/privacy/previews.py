@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from attestmem.audit.wording import counted
 from attestmem.cli import prompts
+from attestmem.cli.effects import digest_line
 from attestmem.cli.output import one_line, warn
 from attestmem.ledger.errors import Denied
 
@@ -34,6 +35,9 @@ def preview_text(preview: "Preview") -> str:
     notes = {
         "Of those, linked by a mention or derived from an erased record": preview.linked,
         "Inside the minimum keep time, which calls for a reason": preview.within_min_keep,
+        "Other people's records inside their minimum, which stay until you approve them": len(
+            preview.effect.awaiting_review
+        ),
         "Grants that would be revoked": preview.grants,
         "Ids that match no record": preview.not_found,
     }
@@ -52,7 +56,11 @@ def preview_text(preview: "Preview") -> str:
         f"last on {each.last_read_at:%Y-%m-%d}"
         for each in preview.recipients
     ]
-    return "\n".join(lines)
+    lines += [
+        f"Warning: the person's request {each} for their data has no package yet. Export it first."
+        for each in preview.open_requests
+    ]
+    return "\n".join([*lines, digest_line(preview.effect)])
 
 
 def reason_for(preview: "Preview", given: str | None) -> str | None:

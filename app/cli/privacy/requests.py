@@ -4,12 +4,13 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from attestmem.audit.wording import counted
 from attestmem.cli.declare import Output, Shared, command
-from attestmem.cli.options import argument, flag, option
+from attestmem.cli.effects import DryRun, Expect, agreed, show_preview
+from attestmem.cli.options import Yes, argument, flag, option
 from attestmem.cli.output import one_line
 from attestmem.cli.privacy.notices import delivery_text
-from attestmem.cli.privacy.previews import preview_text, reason_for, warn_if_unexplained
+from attestmem.cli.privacy.previews import near_text, preview_text, reason_for, warn_if_unexplained
 from attestmem.cli.prompts import confirm
-from attestmem.ledger.errors import InvalidInput
+from attestmem.ledger.errors import InvalidInput, NotFound
 
 if TYPE_CHECKING:
     from attestmem.access.lineage import Record
@@ -73,12 +74,19 @@ def _summary(found: "PrivacyRequest") -> str:
         lines.append(f"Ground: {found.refusal}.")
     if found.unreviewed:
         lines.append(f"Not reviewed: {counted(found.unreviewed, 'record')} that may name the person.")
-    if found.kind in ("restriction", "objection") and found.records and not found.restricted:
+    if (
+        found.kind in ("restriction", "objection")
+        and found.records
+        and not (found.restricted or found.outlives_erasure)
+    ):
         lines.append(f"The {found.kind} has ended.")
     lines += [f"  Matched: {_grant_text(grant)}" for grant in found.matched_grants]
     lines += [f"  Not matched: {_grant_text(grant)}" for grant in found.unmatched_grants]
     if found.warning:
-        lines.append(f"Warning: {found.warning}")
+        lines.append(f"Warning: {one_line(found.warning)}")
+    lines += near_text(found.near_matches)
+    if found.outlives_erasure:
+        lines.append("The objection binds whatever is written under the person's subjects again.")
     lines += [f"Certificate {each}." for each in found.certificates]
     if found.notify:
         lines.append(f"Recipients to notify: {', '.join(map(one_line, found.notify))}.")
@@ -173,7 +181,14 @@ def _version_text(record: "Record") -> str:
 def search(memory: "Memory", subject: Annotated[str, option("The person to look for.")]) -> Output:
     """List other people's records that seem to name the person, and were not reviewed. It shows no text."""
     found = memory.privacy.search(subject)
-    return found, "\n".join(map(_mention_text, found)) or _NO_MENTION
+    lines = list(map(_mention_text, found))
+    try:
+        memory.people.get(subject)
+    except NotFound:
+        lines.append(
+            "The store knows no names of this subject, perhaps after an erasure. Search by each name as well."
+        )
+    return found, "\n".join(lines) or _NO_MENTION
 
 
 @command("request review")
@@ -216,10 +231,16 @@ def fulfil(
         str | None, option("Why an erasure takes records inside their minimum keep time.")
     ] = None,
     yes: Annotated[bool, flag("--yes", "Do not ask before an erasure.")] = False,
+    expect: Expect = None,
 ) -> Output:
     """Stop a use or erase; or close a request whose package or corrections have been made."""
     found = memory.privacy.request(id)
-    if found.kind == "erasure" and found.answered_at is None and found.subject is not None and not yes:
+    if (
+        found.kind == "erasure"
+        and found.answered_at is None
+        and found.subject is not None
+        and not (yes or expect)
+    ):
         extent: dict[str, Any] = {"subject": found.subject, "scope": found.scope}
         preview = memory.retention.preview(
             **({"records": found.named_records} if found.named_records else extent)
@@ -229,14 +250,31 @@ def fulfil(
         shared.emit(preview, "\n".join([preview_text(preview), *warning]))
         reason = reason_for(preview, reason)
         confirm("Erase?", needs_yes="nothing was erased. An erasure cannot be undone, so it needs --yes")
-    found = memory.privacy.fulfil(id, note=note, refused=reasons_by_record(refuse, "--refuse"), reason=reason)
+        expect = preview.effect.digest
+    found = memory.privacy.fulfil(
+        id, note=note, refused=reasons_by_record(refuse, "--refuse"), reason=reason, expect=expect
+    )
     for certificate in found.certificates:
         warn_if_unexplained(memory, certificate)
     return found, _summary(found)
 
 
 @command("request lift")
-def lift(memory: "Memory", id: RequestId) -> Output:
+def lift(
+    memory: "Memory",
+    shared: Shared,
+    id: RequestId,
+    yes: Yes = False,
+    dry_run: DryRun = False,
+    expect: Expect = None,
+) -> Output | None:
     """End the restriction or the objection that a request brought about."""
-    found = memory.privacy.lift(id)
+    if dry_run or not (yes or expect):
+        preview = memory.privacy.lift(id, dry_run=True)
+        assert preview.effect is not None
+        if dry_run:
+            show_preview(shared, preview, preview.effect, _row(preview))
+            return None
+        expect = agreed(shared, preview, preview.effect, _row(preview), "Lift it?")
+    found = memory.privacy.lift(id, expect=expect or None)
     return found, _summary(found)

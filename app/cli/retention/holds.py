@@ -3,10 +3,10 @@
 from typing import TYPE_CHECKING, Annotated, Any
 
 from attestmem.audit.wording import counted
-from attestmem.cli import prompts
 from attestmem.cli.declare import Shared, command
+from attestmem.cli.effects import Expect, agreed, show_preview, warn_of
 from attestmem.cli.options import flag, option
-from attestmem.cli.output import one_line, warn
+from attestmem.cli.output import one_line
 from attestmem.ledger.errors import InvalidInput
 
 if TYPE_CHECKING:
@@ -21,24 +21,20 @@ def _hold_text(held: "Hold") -> str:
     return f"{held.id}  {one_line(held.subject or '')}  {terms}: {one_line(held.reason or '')}{late}"
 
 
-def _release(shared: Shared, id: str, *, dry_run: bool, yes: bool) -> None:
-    # Only someone at a terminal is asked, so that a script can release a hold without --yes.
-    if dry_run or (prompts.on_terminal() and not yes):
+def _release(shared: Shared, id: str, *, dry_run: bool, yes: bool, expect: str | None) -> None:
+    if dry_run or not (yes or expect):
         with shared.open() as memory:
             preview = memory.retention.release(id, dry_run=True)
-        lines = [
-            _hold_text(preview),
-            f"Its release would erase {counted(len(preview.erases), 'record')} at once.",
-            *(f"  {each}" for each in preview.erases),
-            *([f"{preview.expires:,} more would go in the next sweep."] if preview.expires else []),
-        ]
-        shared.emit(preview, "\n".join(lines))
+        assert preview.effect is not None
+        erased = counted(len(preview.erases), "record")
+        heading = f"{_hold_text(preview)}\nIts release would erase {erased} at once."
         if dry_run:
+            show_preview(shared, preview, preview.effect, heading)
             return
-        prompts.confirm("Release?", needs_yes="the hold was not released")
+        expect = agreed(shared, preview, preview.effect, heading, "Release?")
     with shared.open() as memory:
         before = {each.id for each in memory.retention.erasures() if each.state == "certified"}
-        released = memory.retention.release(id)
+        released = memory.retention.release(id, expect=expect)
         lines = [
             f"Erased {counted(each.records_erased or 0, 'record')}. Certificate {each.id}."
             for each in memory.retention.erasures()
@@ -62,17 +58,18 @@ def hold(
         str | None, option("End this hold, and finish the erasures that it kept back.", "ID")
     ] = None,
     dry_run: Annotated[bool, flag("--dry-run", "Only show what the release would erase.")] = False,
-    yes: Annotated[bool, flag("--yes", "Do not ask before a release.")] = False,
+    yes: Annotated[bool, flag("--yes", "Do not ask before a release that destroys.")] = False,
+    expect: Expect = None,
 ) -> None:
     """Place or release a legal hold, or list those in force."""
     placing = bool(record) or any(each is not None for each in (subject, reason, ground, scope, review_on))
     if placing and ((subject is None and not record) or reason is None or release is not None):
         raise InvalidInput("give --subject and --reason to place a hold, or --release alone to end one")
     if release is not None:
-        _release(shared, release, dry_run=dry_run, yes=yes)
+        _release(shared, release, dry_run=dry_run, yes=yes, expect=expect)
         return
-    if dry_run:
-        raise InvalidInput("--dry-run goes with --release")
+    if dry_run or expect:
+        raise InvalidInput("--dry-run goes with --release, and so does --expect")
     with shared.open() as memory:
         if reason is not None:
             terms: dict[str, Any] = {
@@ -83,9 +80,7 @@ def hold(
                 subject=subject, reason=reason, scope=scope, records=record or None, **terms
             )
             shared.emit(placed, _hold_text(placed))
-            if not placed.records:
-                where = "" if scope is None else " in this scope"
-                warn(f"this subject has no records{where} now. Names are compared exactly.")
+            warn_of(placed.warning, placed.near_matches)
         else:
             found = memory.retention.holds()
             shared.emit(found, "\n".join(map(_hold_text, found)) or "No hold is in force.")

@@ -2,7 +2,6 @@
 
 import sys
 from collections.abc import Sequence
-from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -10,17 +9,18 @@ from typing import TYPE_CHECKING, Annotated, Any
 from attestmem.audit.spreadsheet import csv_text
 from attestmem.audit.wording import counted, moment
 from attestmem.cli.declare import Output, Shared, check, command
+from attestmem.cli.effects import DryRun, Expect, digest_line, effect_lines, warn_of
 from attestmem.cli.options import Subject, argument, flag, option
-from attestmem.cli.output import table, warn
+from attestmem.cli.output import one_line, table
+from attestmem.cli.privacy.previews import near_text
 from attestmem.cli.prompts import confirm
-from attestmem.ledger.errors import Denied, InvalidInput
+from attestmem.ledger.errors import InvalidInput
 
 if TYPE_CHECKING:
     from pydantic import BaseModel
 
     from attestmem.memory import Memory
-
-
+    from attestmem.retention.expiry.marking import MarkCounts
 DUE = ("record", "subject", "scope", "on", "state", "rule", "authority")
 
 DueBy = Annotated[str | None, option("What falls due by this day. Default: now.", "DATE")]
@@ -51,11 +51,16 @@ def show(
         shared.emit(rows, table_text(rows, columns) if rows else empty)
 
 
-def _warn_of_unused(memory: "Memory", events: set[str]) -> None:
-    """A misspelt event would leave records waiting for ever."""
-    with suppress(Denied):  # A registrar may not read the policy.
-        for event in sorted(events - memory.retention.policy().policy.events()):
-            warn(f'no rule of the policy counts from the event "{event}".')
+def _marked_text(done: "MarkCounts", heading: str) -> str:
+    for warning in done.warnings:
+        warn_of(warning)
+    lines = [heading, *effect_lines(done.effect)]
+    if done.without_records:
+        shown = "; ".join(map(one_line, done.without_records[:10]))
+        lines.append(
+            f"No record is stored under {counted(len(done.without_records), 'subject')}, such as: {shown}"
+        )
+    return "\n".join([*lines, *near_text(done.near_matches)])
 
 
 @command("retention mark")
@@ -65,19 +70,21 @@ def mark(
     event: Annotated[str, argument("Such as born or closed.", "EVENT")],
     on: Annotated[str | None, option("Its day. Default: today.", "DATE")] = None,
     clear: Annotated[bool, flag("--clear", "Take the mark back.")] = False,
+    dry_run: DryRun = False,
+    expect: Expect = None,
 ) -> Output:
     """Record or correct the day of an event that a schedule counts from."""
-    if clear and on:
-        raise InvalidInput("give either --on or --clear")
+    if clear and (on or dry_run or expect):
+        raise InvalidInput("give either --on or --clear, which takes no other option")
     day: Any = on
     check("retention.mark", subject, event, day)
     with shared.open() as memory:
         if clear:
             memory.retention.unmark(subject, event)
-        else:
-            memory.retention.mark(subject, event, day)
-            _warn_of_unused(memory, {event})
-    return {"subject": subject, "event": event}, "Taken back." if clear else "Marked."
+            return {"subject": subject, "event": event}, "Taken back."
+        done = memory.retention.mark(subject, event, day, dry_run=dry_run, expect=expect)
+    heading = f"Nothing was marked. {digest_line(done.effect)}" if dry_run else "Marked."
+    return {"subject": subject, "event": event, **dict(done)}, _marked_text(done, heading)
 
 
 @command("retention marks")
@@ -96,6 +103,7 @@ def import_events(
     ] = None,
     subject_column: Annotated[str, option("The column of subjects.", "COLUMN")] = "subject",
     date_order: Annotated[str | None, option("dmy, mdy or ymd, if the dates leave it open.")] = None,
+    dry_run: Annotated[bool, flag("--dry-run", "Only check the file, and show what would fall due.")] = False,
 ) -> Output:
     """Mark the events in a file."""
     from attestmem.importing import ImportOptions
@@ -109,10 +117,10 @@ def import_events(
         file, ImportOptions(columns={"subject": subject_column}, date_order=date_order), columns
     )
     with shared.open() as memory:
-        counts = mark_all(memory, found)
-        _warn_of_unused(memory, {each.event for each in found})
+        counts = mark_all(memory, found, dry_run=dry_run)
     left_out = f" Left out {counts.erased:,} of erased people." if counts.erased else ""
-    return counts, f"Marked {counted(counts.marked, 'event')}.{left_out}"
+    verb = "Would mark" if dry_run else "Marked"
+    return counts, _marked_text(counts, f"{verb} {counted(counts.marked, 'event')}.{left_out}")
 
 
 @command("retention appoint")

@@ -8,7 +8,6 @@ from attestmem.console.web.sections import Section
 from attestmem.ledger.errors import InvalidInput, ServiceUnavailable
 from attestmem.records.pages import Page
 from attestmem.retention.expiry.review import Due
-from attestmem.retention.sweep import Sweep
 
 section = Section("Disposal", "/disposal", ("privacy_officer",))
 
@@ -47,21 +46,15 @@ def approve(context: Context) -> Done:
     return Done(f"Approved: {counted(count, 'record')}. The first sweep after their day destroys them.")
 
 
-def _seen(sweep: Sweep) -> str:
-    return fingerprint(sweep.policy, sweep.records)
-
-
 @section.page("/sweep")
 def sweeping(context: Context) -> View:
     sweep = context.memory.retention.sweep(dry_run=True)
-    return View("officer/retention/sweep", sweep=sweep, seen=_seen(sweep))
+    return View("officer/retention/sweep", sweep=sweep)
 
 
 @section.action("/sweep", "Destroying what is due")
 def sweep(context: Context) -> Done:
-    retention = context.memory.retention
-    context.require_seen(_seen(retention.sweep(dry_run=True)))
-    if (swept := retention.sweep()).outcome == "busy":
+    if (swept := context.memory.retention.sweep(expect=context.confirmed())).outcome == "busy":
         raise ServiceUnavailable("another sweep is running. Look again once it has finished")
     to = context.link(f"/erasures/{swept.certificate}" if swept.certificate else "/disposal")
     return Done(f"The sweep destroyed {counted(swept.records, 'record')}.", to)
@@ -82,5 +75,10 @@ def marking(context: Context) -> View:
 def mark(context: Context) -> Done:
     subject, event = context.chosen("subject"), context.chosen("event")
     context.require_seen(event)
-    context.memory.retention.mark(subject, event, on=context.required("day"))
-    return Done("The event is marked.", context.link("/people/person", subject=subject))
+    done = context.memory.retention.mark(subject, event, on=context.required("day"))
+    due = done.effect.awaiting_review
+    at_once = [f"It makes {counted(len(due), 'record')} due at once, for your approval. Check the day."]
+    warning = " ".join([*done.warnings, *(at_once if due else ())])
+    return finder.warned(
+        "The event is marked.", context.link("/people/person", subject=subject), warning, done.near_matches
+    )

@@ -21,6 +21,7 @@ def exposure(context: Context) -> View:
     return View(
         "officer/exposure",
         found=found,
+        change=found and found.written and memory.preview_quarantine(found.written),
         people=found and context.paged(found.people),
         tokens=None if found else memory.tokens.list_page(cursor=view.get("tokens"), limit=PAGE_SIZE),
         held=memory.quarantined_page(cursor=view.get("held"), limit=PAGE_SIZE),
@@ -39,7 +40,8 @@ def written_table(context: Context) -> Download:
 
 @section.action("/quarantine", "Placing in quarantine")
 def quarantine(context: Context) -> Done:
-    count = context.memory.quarantine(_exposure(context).written, context.required("reason"))
+    written, seen = _exposure(context).written, context.typed("seen") or "none"
+    count = context.memory.quarantine(written, context.required("reason"), expect=seen)
     return Done(f"Versions placed in quarantine: {count:,}.")
 
 

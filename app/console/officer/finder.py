@@ -1,10 +1,10 @@
 """From what an officer types into a search box to the person who is meant."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
-from attestmem.console.web.context import PAGE_SIZE, Context
+from attestmem.console.web.context import PAGE_SIZE, Context, Done
 from attestmem.ledger.errors import NotFound
 from attestmem.records.people.matches import PersonMatch
 from attestmem.records.people.register import Person
@@ -41,3 +41,9 @@ def names_of(context: Context, subjects: Iterable[str | None]) -> dict[str | Non
     """The first registered name of each that has one."""
     found = {subject: person_of(context, subject) for subject in set(subjects)}
     return {subject: person.names[0] for subject, person in found.items() if person and person.names}
+
+
+def warned(message: str, to: str, warning: str | None, near_matches: Sequence[str] = ()) -> Done:
+    """With a warning, nothing is shown as a success."""
+    near = f" Did you mean: {'; '.join(near_matches)}?" if near_matches else ""
+    return Done(to=to, warning=f"{message} {warning}{near}") if warning else Done(message, to)

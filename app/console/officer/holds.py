@@ -4,10 +4,9 @@ from typing import get_args
 
 from attestmem.audit.wording import counted
 from attestmem.console.officer import finder
-from attestmem.console.web.context import Context, Done, View, fingerprint
+from attestmem.console.web.context import Context, Done, View
 from attestmem.console.web.sections import Section
 from attestmem.ledger.events.erasure import HoldGround
-from attestmem.retention.holds import Hold
 
 section = Section("Holds", "/holds", ("privacy_officer",))
 
@@ -45,11 +44,7 @@ def place(context: Context) -> Done:
         hold.too_late_for
     )
     kept = f"The hold is placed. It keeps {counted(hold.records, 'record')}.{late}"
-    return Done(kept, context.link("/holds", subject=hold.subject))
-
-
-def _seen(hold: Hold) -> str:
-    return fingerprint(hold.id, hold.erases, hold.expires)
+    return finder.warned(kept, context.link("/holds", subject=hold.subject), hold.warning, hold.near_matches)
 
 
 @section.page("/{id}/release")
@@ -59,13 +54,10 @@ def releasing(context: Context) -> View:
         "officer/retention/release",
         hold=hold,
         names=finder.names_of(context, [hold.subject]),
-        seen=_seen(hold),
     )
 
 
 @section.action("/{id}/release", "Releasing the hold")
 def release(context: Context) -> Done:
-    retention = context.memory.retention
-    context.require_seen(_seen(retention.release(context.id, dry_run=True)))
-    retention.release(context.id)
+    context.memory.retention.release(context.id, expect=context.confirmed())
     return Done("The hold is released.", context.link("/holds"))

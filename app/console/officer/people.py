@@ -64,13 +64,13 @@ def link(context: Context) -> Done:
 @section.page("/unlink")
 def unlinking(context: Context) -> View:
     person = context.memory.people.get(context.chosen("subject"))
-    return View("officer/people/unlinking", person=person, other=context.chosen("other"))
+    effect = context.memory.people.unlink(other := context.chosen("other"), dry_run=True)
+    return View("officer/people/unlinking", person=person, other=other, effect=effect)
 
 
 @section.action("/unlink", "Parting the subjects")
 def unlink(context: Context) -> Done:
-    context.require_seen(other := context.chosen("other"))
-    context.memory.people.unlink(other)
+    context.memory.people.unlink(context.chosen("other"), expect=context.confirmed())
     back = context.link(
         "/people/links", subject=context.chosen("subject"), request=context.view.get("request")
     )

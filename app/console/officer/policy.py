@@ -2,18 +2,11 @@
 
 import difflib
 
-from attestmem.console.web.context import Context, Done, View, fingerprint
+from attestmem.console.web.context import Context, Done, View
 from attestmem.console.web.sections import Section
 from attestmem.retention.expiry.policy import Policy
-from attestmem.retention.expiry.policy_versions import PolicyChange
 
 section = Section("Policy", "/policy", ("privacy_officer",))
-
-
-def _previewed(context: Context) -> tuple[Policy, PolicyChange, str]:
-    policy = Policy.from_toml(context.required("policy"))
-    change = context.memory.retention.set_policy(policy, dry_run=True)
-    return policy, change, fingerprint(policy.to_toml(), change)
 
 
 @section.page("", ("GET", "POST"))
@@ -25,15 +18,15 @@ def policy(context: Context) -> View:
         return View(
             "officer/retention/policy", current=current, versions=retention.policies_page(**context.paging)
         )
-    proposed, change, seen = _previewed(context)
+    proposed = Policy.from_toml(context.required("policy"))
+    change = retention.set_policy(proposed, dry_run=True)
     lines = difflib.ndiff(current.policy.to_toml().splitlines(), proposed.to_toml().splitlines())
     difference = [line for line in lines if not line.startswith("?")]
-    return View("officer/retention/policy_change", change=change, seen=seen, difference=difference)
+    return View("officer/retention/policy_change", change=change, difference=difference)
 
 
 @section.action("/change", "Putting the policy in force")
 def put_in_force(context: Context) -> Done:
-    policy, _, seen = _previewed(context)
-    context.require_seen(seen)
-    change = context.memory.retention.set_policy(policy, confirm=True)
+    policy = Policy.from_toml(context.required("policy"))
+    change = context.memory.retention.set_policy(policy, expect=context.confirmed())
     return Done(f"Version {change.version} of the policy is in force.", context.link("/policy"))

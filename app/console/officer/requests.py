@@ -79,7 +79,10 @@ def receive(context: Context) -> Done:
         purpose=context.typed("purpose"),
         records=context.lines("records") or None,
     )
-    return Done("The request is logged.", _address(context, request.id))
+    missed = request.warning if request.near_matches else None  # Its page has the warning alone.
+    return finder.warned(
+        "The request is logged.", _address(context, request.id), missed, request.near_matches
+    )
 
 
 @section.page("/{id}")
@@ -163,8 +166,7 @@ def _preview(context: Context, request: PrivacyRequest) -> Preview | None:
 
 
 def _seen(request: PrivacyRequest, preview: Preview | None) -> str:
-    erased = preview and (preview.records, preview.held, preview.subjects)
-    return fingerprint(request.id, erased, request.matched_grants)
+    return preview.effect.digest if preview else fingerprint(request.id, request.matched_grants)
 
 
 @section.page("/{id}/answer")
@@ -194,12 +196,15 @@ def answer(context: Context) -> View:
 def fulfil(context: Context) -> Done:
     privacy = context.memory.privacy
     request = privacy.request(context.id)
-    context.require_seen(_seen(request, _preview(context, request)))
+    erasing = request.kind == "erasure" and request.subject is not None
+    if not erasing:
+        context.require_seen(_seen(request, None))
     request = privacy.fulfil(
         context.id,
         note=context.typed("note"),
         reason=context.typed("reason"),
         refused=_by_record(context, "reason-"),
+        expect=context.confirmed() if erasing else None,
     )
     waits = " What a hold keeps is erased when the hold is released." if request.state == "held" else ""
     return Done(f"The request is answered.{waits}", _address(context, context.id))
@@ -229,11 +234,11 @@ def letter(context: Context) -> Download:
 
 @section.page("/{id}/lift")
 def lifting(context: Context) -> View:
-    return View("officer/requests/lifting", **_about(context), seen=context.id)
+    effect = context.memory.privacy.lift(context.id, dry_run=True).effect
+    return View("officer/requests/lifting", **_about(context), effect=effect)
 
 
 @section.action("/{id}/lift", "Lifting the restriction")
 def lift(context: Context) -> Done:
-    context.require_seen(context.id)
-    context.memory.privacy.lift(context.id)
+    context.memory.privacy.lift(context.id, expect=context.confirmed())
     return Done("It is lifted, so the person's records can be used again.", _address(context, context.id))

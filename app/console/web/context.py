@@ -40,6 +40,8 @@ class Done(NamedTuple):
     message: str | None = None
     to: str | None = None
     secret: str | None = None
+    warning: str | None = None
+    """Shown as a problem is, where the action was done but is probably not what was meant."""
 
 
 def sentence(error: AttestmemError) -> str:
@@ -121,5 +123,10 @@ class Context:
             raise InvalidInput(
                 "what this would affect has changed since the preview, so nothing was done. Check it again"
             )
+        self.confirmed()
+
+    def confirmed(self) -> str:
+        """The digest of the preview that was confirmed, for the call itself to compare under its lock."""
         if self.typed("confirmed") is None:
             raise InvalidInput("tick the box to confirm that this cannot be undone")
+        return str(self.typed("seen") or "none")

@@ -162,7 +162,9 @@ class Dispatcher:
             try:
                 with self._context(asked, section.roles) as context:
                     done = action.act(context)
-                return Outcome(to=done.to or asked.origin, message=done.message, secret=done.secret)
+                return Outcome(
+                    to=done.to or asked.origin, message=done.message, secret=done.secret, problem=done.warning
+                )
             except SignedOut:
                 return Outcome(to=SIGN_IN)
             except AttestmemError as error:

@@ -24,7 +24,7 @@ def acts(memory):
 IMPERSONAL = {
     *("verify", "rebuild", "reembed", "repair", "calibration", "status", "acting_as", "acting_for"),
     *("retention.schedule", "retention.dismiss", "maintenance.verifier_keys", "privacy.send_notices"),
-    *("remove_role", "people.link", "unquarantine"),
+    *("remove_role", "people.link", "unquarantine", "maintenance.confirm_restore"),
 }
 
 

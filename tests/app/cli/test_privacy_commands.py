@@ -70,7 +70,7 @@ def test_a_policy_that_expires_stored_records_needs_a_yes(open_memory, folder, c
     file = tmp_path / "policy.toml"
     file.write_text('content.max_age = "1 year"')
     assert run("policy", file, "--store", folder).code == 2
-    assert "1 stored record expired" in run("policy", file, "--yes", "--store", folder).out
+    assert "next sweep to erase: 1 record" in run("policy", file, "--yes", "--store", folder).out
     assert run("sweep", "--dry-run", "--store", folder).out.startswith("Would erase 1 record.\n")
     assert run("sweep", "--json", "--store", folder).json()["records"] == 1
 
@@ -83,7 +83,7 @@ def test_an_erasure_request_under_a_hold_from_the_command_line(command):
     asked = command("request", "fulfil", request)
     assert (asked.code, hold in asked.out) == (2, True)
     assert "legal hold" in command("request", "fulfil", request, "--yes").out
-    assert "Erased 1 record" in command("hold", "--release", hold).out
+    assert "Erased 1 record" in command("hold", "--release", hold, "--yes").out
     shown = command("request", "show", request).out
     assert ("completed" in shown, "to notify" in shown, "Ana" in shown) == (True, True, False)
 

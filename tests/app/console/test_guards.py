@@ -275,11 +275,30 @@ def test_the_other_kinds_of_request_are_answered(site, officer):
 def test_what_a_leaked_principal_wrote_goes_into_quarantine_and_out(site, officer):
     site.memory.grant("leaky", subject="D-2", actions=("write",))
     record = site.memory.acting_as("leaky").remember("Planted.", subject="D-2")
-    page = officer.send(officer.search("/exposure", principal="leaky"), "/exposure/quarantine", reason="Leak")
+    stale = officer.search("/exposure", principal="leaky")
+    site.memory.erase(records=[record.id])
+    record = site.memory.acting_as("leaky").remember("Planted again.", subject="D-2")
+
+    def quarantine(page):
+        seen = field(page, "seen")
+        return officer.send(page, "/exposure/quarantine", reason="Leak", seen=seen)
+
+    assert "changed since the preview" in quarantine(stale).text
+    page = quarantine(officer.search("/exposure", principal="leaky"))
     assert [each.id for each in site.memory.quarantined()] == [record.id]
     officer.send(page, "/exposure/unquarantine", record=record.id, version="1")
     assert site.memory.quarantined() == []
     assert 'role="alert"' in officer.search("/exposure", principal="laeky").text
+
+
+def test_a_hold_that_keeps_nothing_is_not_shown_as_a_success(site, officer):
+    site.memory.remember("A note.", subject="D-3", scope="chart")
+    person = officer.get(
+        re.search(r'href="/console(/people/person[^"]*)"', officer.search("/people", who="D-3").text)[1]
+    )
+    form = officer.get(re.search(r'href="/console(/holds/new[^"]*)"', person.text)[1])
+    page = officer.send(form, "/holds/new", reason="Claim", ground="legal_claims", scope="Chart").text
+    assert 'role="alert"' in page and "Did you mean" in page and "note good" not in page
 
 
 def test_users_text_stays_text_and_out_of_addresses_logs_and_files(site, officer, caplog):

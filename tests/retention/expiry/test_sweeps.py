@@ -6,6 +6,7 @@ import pytest
 
 from attestmem import Erased, ErasureHeld, InvalidInput, NotFound
 from attestmem.ledger.events.erasure import PartitionsRebuilt
+from attestmem.privacy import answers
 from attestmem.retention import sweep as sweeping
 from attestmem.retention.expiry import due
 from attestmem.retention.expiry.policy import Policy
@@ -89,11 +90,11 @@ class TestOnBothDatabases:
     def test_a_second_sweep_leaves_the_work_to_the_first(self, memory, monkeypatch):
         outcomes, expire = [], sweeping._expire_names
 
-        def meanwhile(store):
+        def meanwhile(*given):
             other = threading.Thread(target=lambda: outcomes.append(memory.retention.sweep().outcome))
             other.start()
             other.join()
-            return expire(store)
+            return expire(*given)
 
         with monkeypatch.context() as patch:
             patch.setattr(sweeping, "_expire_names", meanwhile)
@@ -246,6 +247,7 @@ def test_a_restore_brings_back_no_stricter_policy_and_no_expired_data(memory, op
     memory.close()
     restore(folder, folder.with_name("backup"), replace=True, clock=clock, models=StandInModels())
     memory = open_memory(clock=clock)
+    memory.maintenance.confirm_restore()
     memory.remember("Rang at noon", subject="Ana", scope="calls")
     clock.advance(days=2)
     assert memory.retention.sweep().records == 1
@@ -260,8 +262,8 @@ def test_the_schedule_sweeps_at_start_up(memory, clock, monkeypatch):
     set_policy(memory, CHAT)
     memory.remember("Likes tea", subject="Ana", scope="chat")
     clock.advance(days=33)
-    started, settle = threading.Event(), sweeping.answers.settle
-    monkeypatch.setattr(sweeping.answers, "settle", lambda *given: (started.set(), settle(*given)))
+    started, settle = threading.Event(), answers.settle
+    monkeypatch.setattr(answers, "settle", lambda *given: (started.set(), settle(*given)))
     with memory.retention.schedule():
         assert started.wait(60)
     assert [each.records_erased for each in memory.retention.erasures()] == [1]

@@ -65,10 +65,13 @@ class Years:
         else:
             self.memory.retention.hold(subject=self.someone(), reason="A claim")
 
+    def digest(self, who):
+        return self.memory.retention.preview(subject=who).effect.digest
+
     def erase(self):
         who = self.someone()
         with suppress(ErasureHeld):
-            self.memory.erase(subject=who)
+            self.memory.erase(subject=who, expect=self.digest(who))
             self.erased.add(who)
             self.people[self.people.index(who)] = f"Person {self.number()}x"
 
@@ -80,7 +83,8 @@ class Years:
             return
         privacy.package(waiting[0].id)
         try:
-            privacy.fulfil(waiting[0].id)
+            erased = waiting[0].subject if waiting[0].kind == "erasure" else None
+            privacy.fulfil(waiting[0].id, expect=erased and self.digest(erased))
         except InvalidInput:
             assert waiting[0].kind == "rectification"
             privacy.refuse(waiting[0].id, ground="unfounded", reason="It is right")
@@ -101,6 +105,7 @@ class Years:
         self.memory.close()
         restore(self.folder, self.backups[-1], replace=True, models=StandInModels(), clock=self.clock)
         self.memory = self.open()
+        self.memory.maintenance.confirm_restore()
         self.memory.retention.sweep()
 
     def note_what_is_gone(self):

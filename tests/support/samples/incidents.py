@@ -20,4 +20,5 @@ SAMPLES |= {
     "unquarantine": lambda scene: {"written": [scene.record]},
     "quarantined": in_quarantine,
     "audit.register": registered,
+    "preview_quarantine": lambda scene: {"written": [scene.record]},
 }

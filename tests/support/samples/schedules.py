@@ -22,4 +22,5 @@ SAMPLES |= {
     "retention.approve": lambda scene: under_review(scene) | {"records": [scene.record.id], "until": FAR},
     "retention.awaiting": lambda scene: under_review(scene, born=False),
     "retention.destructions": lambda _: {},
+    "finish_import": lambda _: {"run": SUBJECT},
 }
