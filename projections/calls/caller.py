@@ -1,11 +1,35 @@
 """What is known of a call beside its principal. It grants nothing, and is logged with each of its events."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
 
 from attestmem.ledger.events.base import Via
+from attestmem.projections.tables import delegation
+
+
+@dataclass(frozen=True, slots=True, repr=False)
+class Confines:
+    """The names of the subjects that a call is confined to. The `shared` ones may only be read."""
+
+    subjects: frozenset[str] = frozenset()
+    shared: frozenset[str] = frozenset()
+
+    @classmethod
+    def of(cls, subjects: Iterable[str], shared: Iterable[str]) -> "Confines":
+        """A name that is given as both is shared, which is the narrower."""
+        return cls(frozenset(subjects).difference(shared := frozenset(shared)), shared)
+
+    @property
+    def names(self) -> list[str]:
+        return sorted(self.subjects | self.shared)
+
+    def within(self, outer: "Confines | None") -> "Confines":
+        if outer is None:
+            return self
+        subjects = self.subjects & outer.subjects
+        return Confines(subjects, frozenset(self.names).intersection(outer.names) - subjects)
 
 
 @dataclass(frozen=True, slots=True)
@@ -15,6 +39,18 @@ class Caller:
     bearer: str | None = field(default=None, repr=False)
     user: str | None = field(default=None, repr=False)
     purpose: str | None = field(default=None, repr=False)
+    confines: Confines | None = None
+
+    @property
+    def is_delegated(self) -> bool:
+        return self.bearer is not None and self.bearer.startswith(delegation.PREFIX)
+
+    @property
+    def is_confined(self) -> bool:
+        return self.confines is not None or self.is_delegated
+
+    def confined(self, confines: Confines) -> "Caller":
+        return replace(self, confines=confines.within(self.confines))
 
     def stating(self, user: str | None, purpose: str | None) -> "Caller":
         """What is not stated anew stays as it was."""
