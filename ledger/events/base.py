@@ -48,7 +48,6 @@ class Event(Facts):
     """Changes who may see what, or a setting: whatever was cached before it is dropped."""
     after_restore: ClassVar[AfterRestore | None] = None
     """The anchor's journal keeps every event that is not `lost`. A test fails while this is None."""
-    journaled: ClassVar[bool] = False
     padded_to: ClassVar[int] = 64
 
     def anchored_at_once(self) -> bool:
@@ -57,9 +56,7 @@ class Event(Facts):
 
     @classmethod
     def __pydantic_init_subclass__(cls, **kwargs: Any) -> None:
-        if cls.journaled:
-            cls.after_restore = "consulted" if cls.__name__ == "KeysDestroyed" else "repeated"
-        if cls.expires or (cls.after_restore is None and not cls.__name__.startswith("_")):
+        if cls.expires:
             cls.after_restore = "lost"
         if not cls.__name__.startswith("_"):
             EVENT_TYPES[cls.__name__] = cls

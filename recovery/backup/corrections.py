@@ -45,10 +45,9 @@ def repeat(writing: Writing, event: MemoryCorrected, parts: dict[str, Part]) -> 
     if not parts.keys() >= {"content", "vectors"}:
         _quarantine(writing, row)
         return
-    mentions = tuple(each for each in event.mentions if each not in row.mentions.split())
     vectors = _vectors(writing, row, Vectors.decode(parts["vectors"].data))
     writing.append(
-        event.model_copy(update={"version": row.version + 1, "mentions": mentions}),
+        event.model_copy(update={"version": row.version + 1}),
         content=parts["content"],
         vectors=Part(row.slot, vectors.encode()),
     )

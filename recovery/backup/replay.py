@@ -149,9 +149,8 @@ def plan(writing: Writing, pending: Sequence[Journaled], stock: Stock) -> Replay
             taken[event.erasure] = [each for each in (event.subject, *event.also) if each]
             known.erased.update(() if event.held else taken[event.erasure])
         elif isinstance(event, ErasureResumed) and not event.names_stay:
-            known.erased.update(
-                taken.get(event.erasure) or writing.connection.scalars(names_taken(event.erasure))
-            )
+            requested = taken.get(event.erasure) or writing.connection.scalars(names_taken(event.erasure))
+            known.erased.update(requested if event.names is None else event.names)
         made.repeats += (known.stand_in(*each) for each in _handles_needed(event) if each[1] not in known)
         # Its token stays with it, so that what a stolen one did can still be found. The names of
         # its end user and its purpose are lost.

@@ -25,7 +25,7 @@ def wait_of(reading: Reading) -> RestoreWait | None:
         return None
     return RestoreWait(
         restored_at=from_micros(restored.time),
-        records_due=sweep.preview(reading).records,
+        records_due=sweep.preview(reading).awaiting_restore,
         holds_lost=restored.event.holds_lost,
         restrictions_lost=restored.event.restrictions_lost,
     )

@@ -56,10 +56,13 @@ class Model:
         )
 
     def restored(self, backup):
-        """The backup, less all that was taken away since."""
+        """The backup, less all that was taken away since, and with the corrections."""
         refs = {note.ref for note, _ in self.erased}
+        latest = {each.ref: each for each in self.notes}
         kept = (
-            each for each in backup.notes if each.ref not in refs and each.subject not in self.erased_subjects
+            latest.get(each.ref, each)
+            for each in backup.notes
+            if each.ref not in refs and each.subject not in self.erased_subjects
         )
         return replace(
             self, notes=frozenset(kept), granted=backup.granted - self.revoked - self.erased_subjects

@@ -308,6 +308,7 @@ class Simulation:
             restored = self.memory.maintenance.verifier_keys().origin != origin
             candidates = [candidates[restored]]
         self.check(candidates)
+        self.memory.maintenance.confirm_restore()
         return 1
 
     def inject_damage(self):
