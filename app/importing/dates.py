@@ -9,7 +9,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
 from datetime import UTC, date, datetime, time, timedelta, timezone, tzinfo
-from functools import lru_cache, partial
+from functools import cache, lru_cache, partial
 from typing import Any
 from zoneinfo import ZoneInfo
 
@@ -57,6 +57,9 @@ class _Words(parser.parserinfo):
         return year if century_specified or year > 99 else year + (1900 if year >= 69 else 2000)
 
 
+_words = cache(_Words)
+
+
 class AmbiguousDate(InvalidInput):
     """The rest of the column may settle it."""
 
@@ -80,11 +83,11 @@ def parse_zone(name: str) -> tzinfo:
 class DateColumn:
     """Reads the values of one column, and learns from each which orders of day and month remain possible."""
 
-    def __init__(self, order: str | None, zone: tzinfo) -> None:
-        self._orders = {order} if order in DATE_ORDERS else set(DATE_ORDERS)
+    def __init__(self, order: str | None, zone: tzinfo, possible: Sequence[str] = DATE_ORDERS) -> None:
+        self._orders = {order} if order in DATE_ORDERS else set(possible)
         self._stated = order
         self._zone = zone
-        self._words = _Words()
+        self._words = _words()
         # A column repeats its dates, and each row is read several times.
         self._parsed = lru_cache(4096)(self._parse)
 

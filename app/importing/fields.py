@@ -2,12 +2,15 @@
 
 from datetime import UTC, datetime, time, timedelta
 from difflib import get_close_matches
-from typing import Any
+from typing import Any, Literal
 
 from attestmem.importing.columns import Columns, Row, fold
 from attestmem.importing.dates import DateColumn, parse_zone
+from attestmem.importing.formats.documents.pieces import row_text
+from attestmem.importing.formats.long_text import shortened
 from attestmem.importing.options import FIELDS, ImportOptions
 from attestmem.importing.values import (
+    as_cell,
     as_fraction,
     as_items,
     as_name,
@@ -15,8 +18,10 @@ from attestmem.importing.values import (
     as_text,
     is_blank,
     is_null,
+    nested,
     visible,
 )
+from attestmem.inputs.arguments import MAX_HEADING
 from attestmem.ledger.errors import InvalidInput
 
 # What a store adds to a record. The store that imports the record assigns these anew.
@@ -24,8 +29,17 @@ _ASSIGNED = ("id", "version", "recorded_at", "written_by", "superseded_by")
 _MEM0_SUBJECTS = ("user_id", "agent_id", "run_id")
 _MEM0_MARKS = ("hash", *_MEM0_SUBJECTS)
 _MEM0_FIELDS = {"text": "memory", "ref": "id", "occurred_at": "created_at"}
-_FOLDED = {fold(name): name for name in FIELDS}
+# These are matched late and leave a column's spelling alone, since they were metadata up to format 2.
+_NEW_FIELDS = ("heading", "replaces")
+_OLD_FIELDS = tuple(name for name in FIELDS if name not in _NEW_FIELDS)
+# They say how a record is kept, and so are no part of what a row says.
+_UNSAID = ("scope", "heading", "confidence", "metadata", "derived_from", "replaces", "idempotency_key")
+_FOLDED = {fold(name): name for name in _OLD_FIELDS}
 _MOST_COLUMNS_COMPARED = 1_000
+
+
+Unwanted = Literal["expired", "closed"]
+"""Why a valid row is to become no record."""
 
 
 class FieldReader:
@@ -40,7 +54,7 @@ class FieldReader:
         self.warnings: dict[str, str] = {}
         self._compared: set[str] = set()
         self._now = datetime.now(UTC)
-        names = [options.columns.get("text", "text"), *options.columns.values(), *FIELDS]
+        names = [options.columns.get("text", "text"), *options.columns.values(), *_OLD_FIELDS]
         names += [*_MEM0_FIELDS.values(), *_MEM0_MARKS, *_ASSIGNED, *options.ignore]
         #: The names for the row reader to expect.
         self.columns = tuple(names)
@@ -50,13 +64,24 @@ class FieldReader:
         self._mapped = {name: self._key[column] for name, column in options.columns.items()}
         self._ignored = {self._key[name] for name in options.ignore} - set(self._mapped.values())
         taken = {fold(column) for column in (*options.columns.values(), *options.ignore)}
-        self._plain = {name: self._key[name] for name in FIELDS if fold(name) not in taken}
-        self._unseen = {self._key[column] for column in (*options.columns.values(), *options.ignore)}
+        self._plain = {name: self._key[name] for name in _OLD_FIELDS if fold(name) not in taken}
+        self._new = Columns([name for name in _NEW_FIELDS if name not in taken])
+        self._paths = [column for column in self._mapped.values() if "." in column or "[" in column]
+        self._has_text: bool | None = None
+        self.is_table = False
+        #: The columns that the options name, and that no row has had yet.
+        self.unseen = {self._key[column] for column in (*options.columns.values(), *options.ignore)}
 
-    def read(self, number: int, row: Row) -> dict[str, Any] | None:
-        """None for a row that has expired."""
-        self._unseen -= row.keys()
+    def read(self, number: int, row: Row) -> dict[str, Any] | Unwanted:
+        row = self._with_nested(row)
+        self.unseen -= row.keys()
         sources, dropped, from_mem0 = self._layout(row)
+        if "closed" in dropped and row.get("closed") and not self._options.include_closed:
+            self.warnings["closed"] = (
+                "Records that were restricted, objected to or waiting for an erasure were left out. Log "
+                "those requests in this store, then import again with --include-closed."
+            )
+            return "closed"
         fields: dict[str, Any] = {
             name: self._convert(number, name, row[key])
             for name, key in sources.items()
@@ -68,6 +93,7 @@ class FieldReader:
                     f"Rows have a {name} of their own in the column {sources[name]!r}, and it was used in "
                     f"place of --{name}. To give every row that of --{name}, pass --ignore {sources[name]}."
                 )
+        self._add_columns(number, row, fields, sources, dropped)
         for name in ("text", "subject"):
             if name not in fields:
                 raise InvalidInput(
@@ -86,19 +112,48 @@ class FieldReader:
         return self._brought_up_to_date(number, row, fields) if from_mem0 else fields
 
     def learn_date_order(self, number: int, row: Row) -> None:
+        row = self._with_nested(row)
         value = row.get(self._layout(row)[0].get("occurred_at", ""))
         if not self._absent("occurred_at", value):
             self._convert(number, "occurred_at", value)
 
-    def check_options_applied(self) -> None:
-        """After a whole pass: a misspelt option must not pass for one that worked."""
-        if self._unseen:
-            raise InvalidInput(f"No row has the column {min(self._unseen)!r} that --map or --ignore names.")
+    def _with_nested(self, row: Row) -> Row:
+        """With a column for each path that `--map` names, such as `code.text`."""
+        found = {path: nested(row, path) for path in self._paths if path not in row}
+        return row | {path: value for path, value in found.items() if value is not None} if found else row
+
+    def _new_sources(self, row: Row) -> dict[str, str]:
+        """A column named Replaces is more often a part's number than a record's id, so only a list counts."""
+        found = {name: column for column in row if len(column) < 12 and (name := self._new.match(column))}
+        kinds = {"heading": str | None, "replaces": list}
+        return {name: column for name, column in found.items() if isinstance(row[column], kinds[name])}
+
+    def _add_columns(
+        self, number: int, row: Row, fields: dict[str, Any], sources: dict[str, str], dropped: set[str]
+    ) -> None:
+        """Metadata is not searched, so a row's columns become its text, or else its heading."""
+        if self._has_text is None:
+            self._has_text = "text" in sources or any(isinstance(value, dict) for value in row.values())
+        if not self._has_text and "text" in sources:
+            raise InvalidInput(f"Row {number} has a text, and the rows before it have none. Fill theirs in.")
+        if self._has_text and not self.is_table:
+            return
+        unsaid = dropped | {column for name, column in sources.items() if self._has_text or name in _UNSAID}
+        said = row_text((name, as_cell(value)) for name, value in row.items() if name not in unsaid)
+        if said and self._has_text:
+            fields["heading"] = shortened("; ".join(filter(None, [fields.get("heading"), said])), MAX_HEADING)
+        elif said:
+            fields["text"] = said
+            self.warnings["no text"] = (
+                'No column is named text, so each row reads as "Column: value". If one holds the text, pass '
+                "--map text=COLUMN. For a customer list, pass --people."
+            )
 
     def _layout(self, row: Row) -> tuple[dict[str, str], set[str], bool]:
         """The key that each field is read from, the keys to leave out, and whether the row is Mem0's."""
         key = self._key
         sources = {name: column for name, column in self._plain.items() if column in row} | self._mapped
+        sources = self._new_sources(row) | sources
         dropped = set(self._ignored)
         is_memory = key["memory"] in row and sources.get("text", key["memory"]) == key["memory"]
         if from_mem0 := is_memory and any(key[name] in row for name in _MEM0_MARKS):
@@ -112,7 +167,9 @@ class FieldReader:
             # An unsalted digest of the text, by which a guess at the text could be confirmed.
             dropped.add(key["hash"])
         elif all(key[name] in row for name in ("id", "version", "recorded_at")):
-            dropped.update(key[name] for name in _ASSIGNED)
+            # What it replaces is not among the current records, and has an id of the first store.
+            dropped.update((*(key[name] for name in _ASSIGNED), "replaces", "closed"))
+            sources.pop("replaces", None)
         return sources, dropped, from_mem0
 
     def _absent(self, name: str, value: Any) -> bool:
@@ -134,7 +191,7 @@ class FieldReader:
     def _date(self, value: Any) -> datetime:
         return self.dates.read(value)
 
-    def _brought_up_to_date(self, number: int, row: Row, fields: dict[str, Any]) -> dict[str, Any] | None:
+    def _brought_up_to_date(self, number: int, row: Row, fields: dict[str, Any]) -> dict[str, Any] | Unwanted:
         """Mem0 rewrites a memory in place, and goes on exporting one that has expired."""
         times = {
             fold(key): self._convert(number, "occurred_at", value)
@@ -146,7 +203,7 @@ class FieldReader:
         if expiry := times.get("expirationdate"):
             # A bare day lasts until its end.
             if expiry + timedelta(days=expiry.time() == time() and expiry < self._now) <= self._now:
-                return None
+                return "expired"
             self.warnings["expiry"] = (
                 "Some rows have an expiration_date still to come. It is kept in metadata and not acted on: "
                 "give their scope a retention policy."
@@ -170,7 +227,7 @@ class FieldReader:
     def _convert(self, number: int, name: str, value: Any) -> Any:
         try:
             match name:
-                case "text":
+                case "text" | "heading":
                     return as_text(value)
                 case "occurred_at":
                     return self._date(value)
@@ -178,8 +235,8 @@ class FieldReader:
                     return as_fraction(value)
                 case "metadata":
                     return as_object(value)
-                case "mentions" | "derived_from":
-                    items = as_items(value, self._options.list_separator, commas=name == "derived_from")
+                case "mentions" | "derived_from" | "replaces":
+                    items = as_items(value, self._options.list_separator, commas=name != "mentions")
                     return [self._name(item) for item in items if not self._absent(name, item)]
                 case _:
                     return self._name(value)
@@ -189,7 +246,7 @@ class FieldReader:
     def _advice(self, name: str, has_column: bool) -> str:
         default = " To give such rows one, pass --subject." if name == "subject" else ""
         if name == "text" and not has_column:
-            default = " For a customer list, pass --people."
+            default = " For a customer list, pass --people. Reach into an object as in --map text=code.text."
         if has_column:
             return f"Fill it in, or remove the row.{default}"
         if name in self._mapped:

@@ -11,6 +11,7 @@ FIELDS = (
     "text",
     "subject",
     "scope",
+    "heading",
     "key",
     "ref",
     "source",
@@ -21,8 +22,11 @@ FIELDS = (
     "metadata",
     "mentions",
     "derived_from",
+    "replaces",
     "idempotency_key",
 )
+FORMATS = ("table", "notes", "pdf", "docx", "html", "eml", "mbox", "whatsapp", "telegram", "slack")
+MAX_DOCUMENT_NAME = 200
 _MAP_USAGE = f"--map takes FIELD=COLUMN, such as text=Note. The fields are {', '.join(FIELDS)}."
 
 
@@ -45,15 +49,19 @@ class ImportOptions:
     keep_quotes: bool = False
     name_columns: tuple[str, ...] = ()
     identifier_columns: tuple[str, ...] = ()
+    document: str | None = None
+    include_closed: bool = False
 
     def __post_init__(self) -> None:
         if any(name not in FIELDS or not column.strip() for name, column in self.columns.items()):
             raise InvalidInput(_MAP_USAGE)
         if self.date_order not in (None, *DATE_ORDERS, UNIX):
             raise InvalidInput(f"--date-order must be one of {', '.join(DATE_ORDERS)} or {UNIX}.")
-        if self.format not in (None, "table", "notes"):
-            raise InvalidInput("--format must be table or notes.")
-        for name in ("subject", "scope", "list_separator"):
+        if self.format not in (None, *FORMATS):
+            raise InvalidInput(f"--format must be one of {', '.join(FORMATS)}.")
+        if len(self.document or "") > MAX_DOCUMENT_NAME:
+            raise InvalidInput(f"--document is longer than {MAX_DOCUMENT_NAME} characters.")
+        for name in ("subject", "scope", "list_separator", "document"):
             if getattr(self, name) == "":
                 raise InvalidInput(f"--{name.replace('_', '-')} must not be empty.")
         parse_zone(self.timezone)

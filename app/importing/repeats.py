@@ -22,23 +22,25 @@ class Repeats:
         self._key = secrets.token_bytes(32)
         self._database = sqlite3.connect("")
         self._database.execute(
-            "CREATE TABLE seen (name BLOB PRIMARY KEY, content BLOB, number) WITHOUT ROWID"
+            "CREATE TABLE seen (name BLOB PRIMARY KEY, content BLOB, number, file) WITHOUT ROWID"
         )
 
-    def check(self, number: int, draft: Draft) -> None:
+    def check(self, number: int, draft: Draft, file: str) -> None:
         for field, value in (("ref", draft.ref), ("idempotency_key", draft.idempotency_key)):
             if value is None:
                 continue
             name = self._digest(json.dumps([field, draft.subject, draft.scope, value]).encode())
             digest = self._digest(content(draft))
+            where = self._digest(ascii(file).encode())
             seen = self._database.execute(
-                "SELECT content, number FROM seen WHERE name = ?", [name]
+                "SELECT content, number, file FROM seen WHERE name = ?", [name]
             ).fetchone()
             if seen is None:
-                self._database.execute("INSERT INTO seen VALUES (?, ?, ?)", [name, digest, number])
+                self._database.execute("INSERT INTO seen VALUES (?, ?, ?, ?)", [name, digest, number, where])
             elif seen[0] != digest:
+                other = f"row {seen[1]}" if seen[2] == where else f"row {seen[1]} of an earlier file"
                 raise InvalidInput(
-                    f"Row {number} repeats the {field} of row {seen[1]}, in the same subject and scope, "
+                    f"Row {number} repeats the {field} of {other}, in the same subject and scope, "
                     f"with other content. Give each record its own {field}."
                 )
 

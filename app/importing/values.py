@@ -5,11 +5,13 @@ field before it.
 """
 
 import ast
+import json
 import re
 import unicodedata
 from decimal import Decimal
 from typing import Any
 
+from attestmem.importing.columns import fold
 from attestmem.importing.formats.json_rows import parse_cell
 from attestmem.ledger.errors import InvalidInput
 
@@ -55,7 +57,36 @@ def as_text(value: Any) -> str:
         if value.is_integer() and abs(value) < 2**53:
             return str(int(value))
         raise InvalidInput("is a number whose digits may have been rounded. Put it in quotes")
+    if isinstance(value, dict | list):
+        raise InvalidInput("must be text. Pick one value with --map, as in code.text or note[0].text")
     raise InvalidInput("must be text")
+
+
+def as_cell(value: Any) -> str:
+    """Any value as a row's text shows it."""
+    if isinstance(value, list):
+        return ", ".join(map(as_cell, value))
+    return (
+        ""
+        if value is None
+        else value.strip()
+        if isinstance(value, str)
+        else json.dumps(value, ensure_ascii=False)
+    )
+
+
+def nested(value: Any, path: str) -> Any:
+    """What `code.coding[0].display` leads to, or None. A step by name into a list takes each item."""
+    found = [value]
+    for step in re.findall(r"[^.\[\]]+", path):
+        if step.isdecimal():
+            found = [each[int(step)] for each in found if isinstance(each, list) and int(step) < len(each)]
+        else:
+            items = [item for each in found for item in (each if isinstance(each, list) else [each])]
+            objects = [each for each in items if isinstance(each, dict)]
+            found = [inner for each in objects for key, inner in each.items() if fold(key) == fold(step)]
+    found = [item for each in found for item in (each if isinstance(each, list) else [each])]
+    return found if len(found) > 1 else next(iter(found), None)
 
 
 def as_name(value: Any) -> str:

@@ -17,6 +17,7 @@ _COUNTED = {
     "existing": "already stored",
     "erased": "left out as erased",
     "expired": "left out as expired",
+    "closed": "left out as closed",
 }
 
 
@@ -24,11 +25,18 @@ _COUNTED = {
 def import_(
     shared: Shared,
     file: Annotated[
-        str, argument("A table, a workbook, JSON, notes, chats or an export; - for a pipe.", "FILE")
+        str,
+        argument(
+            "A table, JSON, a document, mail, a chat, or a folder or zip of these; - for a pipe.", "FILE"
+        ),
     ],
     map_: Annotated[
         list[str] | None,
-        option("Read a field from a column, as in text=Note. Repeatable.", "FIELD=COLUMN", names=["--map"]),
+        option(
+            "Read a field from a column, as in text=Note or text=code.text. Repeatable.",
+            "FIELD=COLUMN",
+            names=["--map"],
+        ),
     ] = None,
     ignore: Annotated[list[str] | None, option("Leave a column out. Repeatable.", "COLUMN")] = None,
     subject: Annotated[str | None, option("The subject of rows that have none.")] = None,
@@ -49,12 +57,24 @@ def import_(
         str | None, option("What separates the names in a mentions or derived_from cell.")
     ] = None,
     format_: Annotated[
-        str | None, option("What a text file holds.", "table|notes", names=["--format"])
+        str | None,
+        option(
+            "table, notes, pdf, docx, html, eml, mbox, whatsapp, telegram or slack. Default: by suffix.",
+            "FORMAT",
+            names=["--format"],
+        ),
+    ] = None,
+    document: Annotated[
+        str | None,
+        option("The document of which this is an edition. Default: the file's name.", "NAME"),
     ] = None,
     sheet: Annotated[str | None, option("The sheet of a workbook to read.")] = None,
     keep_nulls: Annotated[bool, flag("--keep-nulls", "Take NULL, N/A and - as values.")] = False,
     keep_quotes: Annotated[
         bool, flag("--keep-quotes", "Take the quotes in a table as part of the text.")
+    ] = False,
+    include_closed: Annotated[
+        bool, flag("--include-closed", "Also take the records that an export marks as closed.")
     ] = False,
     people: Annotated[
         bool, flag("--people", "The file is a customer list, for the register of people.")
@@ -69,7 +89,7 @@ def import_(
         bool, flag("--check", "Read the file and show its warnings, but write nothing.")
     ] = False,
 ) -> Output:
-    """Import records from a file. It is checked whole first, and running it again adds no duplicates."""
+    """Import records from a file or a folder. It is checked whole first, and a repeat adds nothing twice."""
     from attestmem.importing.customers import customer_list
     from attestmem.importing.importer import checked_file
     from attestmem.importing.options import ImportOptions, parse_map
@@ -86,6 +106,8 @@ def import_(
         list_separator=list_separator,
         format=format_ and format_.lower(),
         sheet=sheet,
+        include_closed=include_closed,
+        document=document,
         keep_nulls=keep_nulls,
         keep_quotes=keep_quotes,
         name_columns=tuple(name_column or ()),
@@ -116,4 +138,5 @@ def _describe(summary: "ImportSummary | PeopleSummary") -> str:
         return "The file has no rows, so nothing was imported."
     counts = summary.model_dump(exclude_defaults=True)
     told = (f"{counts[name]:,} {words}" for name, words in _COUNTED.items() if name in counts)
-    return f"Read {summary.rows:,} {'row' if summary.rows == 1 else 'rows'}: {', '.join(told)}."
+    replaced = f" Replaced {counts['replaced']:,} of an earlier edition." if "replaced" in counts else ""
+    return f"Read {summary.rows:,} {'row' if summary.rows == 1 else 'rows'}: {', '.join(told)}.{replaced}"

@@ -35,6 +35,7 @@ def remember(
     text: TextArgument,
     subject: Annotated[str, option("Whom the record is about.")],
     scope: Annotated[str, option("Its access label.")] = "default",
+    heading: Annotated[str | None, option("What the text stands under, as in Prices > Austria.")] = None,
     key: Annotated[str | None, option("Names a fact, so that a newer value supersedes it.")] = None,
     ref: Annotated[str | None, option("Your own id for it, within the subject and scope.")] = None,
     source: Annotated[str | None, option("Where it comes from.")] = None,
@@ -45,6 +46,7 @@ def remember(
     metadata: Annotated[str | None, option("A JSON object to keep with it.", "JSON")] = None,
     mentions: Annotated[list[str] | None, option("Another subject that it names. Repeatable.")] = None,
     derived_from: Annotated[list[str] | None, option("A source record. Repeatable.", "ID")] = None,
+    replaces: Annotated[list[str] | None, option("A record that it outdates. Repeatable.", "ID")] = None,
     idempotency_key: Annotated[str | None, option("Makes a retry safe.")] = None,
 ) -> Output:
     """Store a record."""
@@ -65,6 +67,7 @@ def correct(
     text: Annotated[str | None, argument("The new text; - reads it from standard input.", "[TEXT]")] = None,
     expected_version: Annotated[int | None, option("Fail if the record is at another version.")] = None,
     reason: Annotated[str | None, option("Why. Its history shows this.")] = None,
+    heading: Annotated[str | None, option("Its corrected heading.")] = None,
     occurred_at: Annotated[str | None, option("Its corrected time.", "TIME")] = None,
     metadata: Annotated[str | None, option("Its corrected metadata.", "JSON")] = None,
     mentions: Annotated[
@@ -74,7 +77,12 @@ def correct(
     """Write a record's next version."""
     fields: dict[str, Any] = {"occurred_at": occurred_at, "metadata": _metadata(metadata), "reason": reason}
     record = memory.correct(
-        id, text and _text(text), expected_version=expected_version, mentions=mentions or None, **fields
+        id,
+        text and _text(text),
+        heading=heading,
+        expected_version=expected_version,
+        mentions=mentions or None,
+        **fields,
     )
     return record, record_text(record)
 

@@ -96,6 +96,14 @@ def parse_cell(text: str) -> Any:
     return value
 
 
+def parse_whole(text: str) -> Any:
+    """A file that is one value of any length. None if it is not, and reading it by rows then says why."""
+    try:
+        return parse_cell(text)
+    except InvalidInput:
+        return None
+
+
 def looks_like_json(head: str) -> bool:
     preamble = _PREAMBLE.match(head)
     return _OPENING.match(head, preamble.end() if preamble else 0) is not None

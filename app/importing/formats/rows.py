@@ -1,8 +1,10 @@
 """Rows from a table, a workbook or JSON, which are told apart by their content."""
 
 import io
+import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, suppress
+from contextlib import AbstractContextManager, closing, suppress
 from functools import cached_property
 from typing import TextIO
 
@@ -10,6 +12,8 @@ from attestmem.importing.columns import Columns, Row
 from attestmem.importing.formats import workbook
 from attestmem.importing.formats.header import Header, NoHeader, find_header
 from attestmem.importing.formats.json_rows import json_rows, looks_like_json
+from attestmem.importing.formats.limits import MAX_UNPACKED_BYTES, Unreadable
+from attestmem.importing.formats.sandbox import Sandbox
 from attestmem.importing.formats.source import FilePath, Source, open_source
 from attestmem.importing.formats.table_rows import StrayQuote, split_rows, table_rows
 from attestmem.importing.formats.text import choose_encoding, decoded
@@ -34,10 +38,12 @@ class RowFile:
         self._source, self._columns = source, Columns(columns)
         self._delimiter, self._keep_quotes = options.delimiter, options.keep_quotes
         self.warnings: dict[str, str] = {}
+        self.left_out: Counter[str] = Counter()
+        self._ignored = {self._columns.match(name) for name in options.ignore}
         start = source.rewound().read(16)
         for signature, kind in _SIGNATURES:
             if start.startswith(signature):
-                raise InvalidInput(f"The file is {kind}.")
+                raise Unreadable(f"The file is {kind}.")
         self.is_workbook = start.startswith(workbook.SIGNATURES)
         if self.is_workbook:
             self._source = Source(io.BytesIO(self._sheet(options.sheet).encode()))
@@ -54,14 +60,25 @@ class RowFile:
         with self._text() as text:
             self.head = text.read(_HEAD_CHARACTERS)
         if not self.head.strip():
-            raise InvalidInput("The file is empty.")
+            raise Unreadable("The file is empty.")
         if self.head.lstrip().lower().startswith(("<?xml", "<!doctype", "<html", "<table")):
-            raise InvalidInput("The file is XML or HTML. Save it as CSV or JSON.")
+            raise Unreadable(
+                "The file is XML or HTML. Save it as CSV or JSON, or import a page with --format html."
+            )
         self.is_json = not self.is_workbook and looks_like_json(self.head)
 
     @cached_property
     def header(self) -> Header:
         return find_header(self.head, self._columns, self._delimiter)
+
+    def take_any_header(self) -> bool:
+        """For a table that names none of the expected columns. False if what heads it looks like a record."""
+        with suppress(NoHeader):
+            header = find_header(self.head, Columns(()), self._delimiter)
+            if len(header.cells) > 1 and all(map(_is_title, header.cells)):
+                self.header = header
+                return True
+        return False
 
     def __iter__(self) -> Iterator[tuple[int, Row]]:
         if self.is_json:
@@ -74,7 +91,26 @@ class RowFile:
                 f"What stands above the header, in row {header.number}, was taken for a title and left out."
             )
         with self._text() as text:
-            yield from table_rows(text, header, self._columns, quoted=quoted)
+            rows = table_rows(text, header, self._columns, quoted=quoted)
+            yield from self._without_broken_cells(rows) if self.is_workbook else rows
+
+    def _without_broken_cells(self, rows: Iterator[tuple[int, Row]]) -> Iterator[tuple[int, Row]]:
+        """Read as empty, such a cell would give its record the default scope or subject."""
+        self.left_out.clear()
+        for number, row in rows:
+            for column, cell in row.items():
+                is_broken = str(cell).startswith(workbook.BROKEN)
+                is_field = self._columns.match(column) not in (None, *self._ignored)
+                if (is_broken and is_field) or column.startswith(workbook.BROKEN):
+                    raise InvalidInput(
+                        f"Cell {(cell if is_field else column)[1:]} holds an error, such as #REF! or #N/A, "
+                        "or a formula with no stored value. Mend it, and save the file from a spreadsheet."
+                    )
+                if is_broken:
+                    row[column] = None
+                    self.left_out["cells that hold an error or a formula with no value"] += 1
+            if any(row.values()):
+                yield number, row
 
     def _text(self) -> AbstractContextManager[TextIO]:
         return decoded(self._source, self.encoding)
@@ -100,19 +136,27 @@ class RowFile:
 
     def _sheet(self, named: str | None) -> str:
         """No message names a sheet, which may be named after a person."""
-        sheets, usable = list(workbook.sheets(self._source, named).values()), []
+        with closing(Sandbox()) as sandbox:
+            sheets: list[str] = sandbox.call("workbook.sheets", self._source.whole(MAX_UNPACKED_BYTES), named)
+        usable = []
         for text in sheets:
             with suppress(NoHeader):
                 header = find_header(text[:_HEAD_CHARACTERS], self._columns, ",")
                 usable += [text] if self._columns.has_main(header.cells) or not self._columns.names else []
-        if len(usable) > 1:
-            raise InvalidInput(f"{len(usable)} sheets have rows to import. Name one at a time with --sheet.")
+        if (count := len(usable or sheets)) > 1:
+            raise InvalidInput(f"{count} sheets have rows to import. Name one at a time with --sheet.")
         if len(sheets) > 1:
             self.warnings["sheets"] = (
                 f"Only one of the {len(sheets)} sheets has a header that fits, and the others were left "
                 "out. To read another, pass --sheet."
             )
         return next(iter(usable or sheets), "")
+
+
+def _is_title(cell: str) -> bool:
+    """A column's name is short, and has more letters than digits, unless it is a year."""
+    letters, digits = sum(map(str.isalpha, cell)), sum(map(str.isdecimal, cell))
+    return len(cell) <= 100 and (letters >= digits or re.search(r"(?<![\d/.-])20\d\d$", cell) is not None)
 
 
 def read_rows(

@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import TextIO
 
-from attestmem.importing.formats.source import MIB, FilePath, Source, open_source
+from attestmem.importing.formats.limits import MIB, Unreadable
+from attestmem.importing.formats.source import FilePath, Source, open_source
 from attestmem.inputs.encodings import is_wide, recognised
 from attestmem.ledger.errors import InvalidInput
 
@@ -20,9 +21,8 @@ def read_text(path: FilePath, *, encoding: str | None = None) -> str:
         return whole_text(source, choose_encoding(source, encoding))
 
 
-def whole_text(source: Source, encoding: str) -> str:
-    if source.rewound().seek(0, io.SEEK_END) > MAX_TEXT_FILE_BYTES:
-        raise InvalidInput(f"The file is larger than {MAX_TEXT_FILE_BYTES // MIB} MiB.")
+def whole_text(source: Source, encoding: str, most: int | None = None) -> str:
+    source.require_size(most or MAX_TEXT_FILE_BYTES)
     with decoded(source, encoding) as text:
         return text.read().replace("\r\n", "\n").replace("\r", "\n")
 
@@ -51,7 +51,7 @@ def choose_encoding(source: Source, named: str | None) -> str:
     if named and not (best and (best.bom or (named in ("utf-16", "utf-32") and is_wide(sample)))):
         return named
     if best is None:
-        raise InvalidInput(f"The file is binary, damaged, or neither Unicode nor Windows-1252. {_ADVICE}")
+        raise Unreadable(f"The file is binary, damaged, or neither Unicode nor Windows-1252. {_ADVICE}")
     return codecs.lookup(best.encoding).name
 
 

@@ -1,10 +1,12 @@
-"""Write released/store.zip: a store into which the first release imported the files beside it.
+"""Write FOLDER/store.zip: a store into which an earlier release imported the files beside it.
 
-Run it with that release's Python, and its `tests` folder on PYTHONPATH. Each file has one row erased.
+FOLDER is released/ for format 1, and released/2 for format 2. Run it with that release's Python, and its
+`tests` folder on PYTHONPATH. Each file has one row erased.
 """
 
 import json
 import shutil
+import sys
 import tempfile
 from pathlib import Path
 
@@ -12,7 +14,7 @@ from attestmem import Memory
 from attestmem.importing import ImportOptions, import_file
 from support.standin import StandInModels
 
-HERE = Path(__file__).with_name("released")
+HERE = Path(sys.argv[1])
 
 
 def main():

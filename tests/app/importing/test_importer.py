@@ -18,11 +18,14 @@ class Recorder:
         self.rows = []
         self.on_call = on_call
 
-    def import_rows(self, rows, *, check=False):
+    def import_rows(self, rows, *, check=False, run=None):
         self.on_call(rows, check)
         self.calls.append((check, len(rows)))
         self.rows += [] if check else rows
         return SimpleNamespace(written=len(rows), existing=0, erased=0)
+
+    def finish_import(self, run):
+        pass
 
 
 @pytest.fixture
@@ -64,6 +67,7 @@ def test_mapped_columns_become_fields_and_the_others_metadata(read):
             "text": "Card lost",
             "subject": "007",
             "scope": "cards",
+            "heading": "id: 01; text: x",
             "metadata": {"ward": 4, "id": "01", "text": "x"},
         }
     ]

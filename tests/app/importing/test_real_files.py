@@ -9,7 +9,6 @@ import pytest
 
 from attestmem import InvalidInput
 from attestmem.importing import ImportOptions, import_file, import_people, read_rows
-from attestmem.importing.formats import workbook
 from support import commands
 
 PROSE = [
@@ -17,44 +16,6 @@ PROSE = [
     "May be reached by phone, text, email",
     "Son visits on Monday, Tuesday, Friday",
 ]
-
-
-class Seen:
-    """Stands where the store would, and keeps the rows as they are sent."""
-
-    written = existing = erased = 0
-
-    def __init__(self):
-        self.rows = []
-
-    def import_rows(self, rows, *, check=False):
-        self.rows += [] if check else [row.fields for row in rows]
-        return self
-
-    def __getitem__(self, field):
-        return [row.get(field) for row in self.rows]
-
-
-@pytest.fixture
-def save(tmp_path):
-    def write(content, name="file"):
-        if not isinstance(content, str | bytes):
-            content = json.dumps(content)
-        (tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
-        return tmp_path / name
-
-    return write
-
-
-@pytest.fixture
-def read(save):
-    def run(content, name="file", **options):
-        seen = Seen()
-        seen.summary = import_file(seen, save(content, name), ImportOptions(**options))
-        seen.said = "\n".join(seen.summary.warnings)
-        return seen
-
-    return run
 
 
 def lines(*rows):
@@ -132,12 +93,16 @@ def test_a_file_with_two_readings_names_the_option_that_settles_it(read):
 
 
 @pytest.mark.parametrize(
-    ("name", "content"),
-    [("a.txt", "Note,Ward\nx,1\n"), ("a.csv", "Note\nx\n"), ("a.md", "|A|B|\n|-|-|\n|x|y|\n")],
+    ("name", "content"), [("a.txt", "Note,Ward\nx,1\n"), ("a.md", "|Note|Ward|\n|-|-|\n|x|1|\n")]
 )
-def test_a_table_with_no_known_column_is_not_taken_for_notes(read, name, content):
+def test_a_table_with_no_known_column_gives_each_row_its_header(read, name, content):
+    assert read(content, name, subject="p1")["text"] == ["Note: x; Ward: 1"]
+
+
+@pytest.mark.parametrize("content", ["Note\nx\n", "C-1042,2024-03-25,120\nC-1043,2024-03-26,80\n"])
+def test_a_table_whose_first_row_may_be_a_record_is_refused(read, content):
     with pytest.raises(InvalidInput, match=r"--map text=COLUMN.*--format notes"):
-        read(content, name, subject="p1")
+        read(content, "a.csv", subject="p1")
 
 
 def test_markdown_notes_keep_what_gives_each_its_meaning(read):
@@ -157,7 +122,8 @@ def test_markdown_notes_keep_what_gives_each_its_meaning(read):
         "> 5 mg is too much",
         "No stairs",
     ]
-    assert (set(seen["subject"]), seen["metadata"][2], seen.said) == ({"p1"}, {"section": "Allergies"}, "")
+    assert (set(seen["subject"]), seen["metadata"][2]["section"], seen.said) == ({"p1"}, "Allergies", "")
+    assert seen["heading"] == ["Context", *["Context > Allergies"] * 5, "Context"]
 
 
 @pytest.mark.parametrize("note", ["[2024-03-25] Rang back", "[1] See file", "[[Anna]] rang", "[ ] Ring back"])
@@ -267,7 +233,7 @@ def test_a_workbook_is_read_by_its_cells(read, tmp_path):
     assert [number for number, _ in read_rows(tmp_path / "a.xlsx", ["text", "subject"])] == [3, 4, 5]
 
 
-def test_a_workbook_that_cannot_be_read_one_way_is_refused(read, tmp_path, monkeypatch):
+def test_a_workbook_that_cannot_be_read_one_way_is_refused(read, tmp_path):
     sheets = {
         name: [["subject", "text"], [subject, name]]
         for name, subject in (("A", "p1"), ("B", 1234567890123456789))
@@ -285,12 +251,6 @@ def test_a_workbook_that_cannot_be_read_one_way_is_refused(read, tmp_path, monke
     ]:
         with pytest.raises(InvalidInput, match=cause):
             read(content, **options)
-    monkeypatch.setattr(workbook, "MAX_CELLS", 3)
-    with pytest.raises(InvalidInput, match="more than 3 cells"):
-        read(data, sheet="A")
-    monkeypatch.setattr(workbook, "MAX_UNPACKED_BYTES", 1000)
-    with pytest.raises(InvalidInput, match="unpacked"):
-        read(data, sheet="A")
 
 
 MESSAGES = [
@@ -473,7 +433,7 @@ def test_a_customer_list_fills_the_register_and_leaves_out_who_was_erased(memory
 
 def test_the_command_takes_a_customer_list_only_when_told(save, folder):
     for content, flags, code, said in [
-        ("subject,name\np1,Ada\n", [], 2, "--people"),
+        ("subject,name\np1,Ada\n", ["--check"], 0, "--people"),
         ("id,name\np1,Ada\n", ["--people"], 2, "--map subject="),
         ("subject,city\np1,Linz\n", ["--people"], 2, "--name-column"),
         ("subject,name\np1,Ada\n", ["--people", "--name-column", "Vorname"], 2, "No row has"),

@@ -1,4 +1,4 @@
-"""Files that the first release imported, and read otherwise, repeat without changing its store."""
+"""Files that an earlier release imported, and read otherwise, repeat without changing its store."""
 
 import json
 import shutil
@@ -27,10 +27,11 @@ COUNTS = {
 
 
 @pytest.fixture
-def released(folder, open_memory):
-    shutil.unpack_archive(RELEASED / "store.zip", folder)
+def released(request, folder, open_memory):
+    store = RELEASED / getattr(request, "param", "") / "store.zip"
+    shutil.unpack_archive(store, folder)
     # On the real clock, its tombstones would expire a year after it was made.
-    with zipfile.ZipFile(RELEASED / "store.zip") as archive:
+    with zipfile.ZipFile(store) as archive:
         made = datetime(*archive.getinfo("ledger.db").date_time, tzinfo=UTC)
     return open_memory(clock=lambda: made + timedelta(days=1))
 
@@ -47,6 +48,15 @@ def test_a_repeat_adds_no_duplicate_and_brings_no_erased_row_back(released):
     assert [each.text for each in released.records() if each not in before] == [
         "May be reached by phone, text, email"
     ]
+
+
+@pytest.mark.parametrize("released", ["2"], indirect=True)
+def test_nor_does_it_where_a_file_now_has_headings_speakers_or_a_reader_of_its_own(released):
+    before = list(released.records())
+    for name, options in json.loads((RELEASED / "2/options.json").read_text()).items():
+        summary = import_file(released, RELEASED / "2" / name, ImportOptions(**options))
+        assert (name, summary.written, summary.existing > 0, summary.erased) == (name, 0, True, 1)
+    assert list(released.records()) == before
 
 
 @pytest.mark.parametrize("name", OPTIONS)

@@ -1,0 +1,1 @@
+"""Documents as pieces of text under their headings."""

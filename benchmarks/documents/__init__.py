@@ -1,0 +1,1 @@
+"""How documents are read, recalled and scale. Run `python -m benchmarks.documents --help`."""
