@@ -95,7 +95,7 @@ class Entries:
         may_be_chat = (
             is_free and suffix_of(self._source.name) not in MARKDOWN_SUFFIXES and not file.is_workbook
         )
-        if stated == "telegram" or (is_free and messengers.may_be_telegram(file.head)):
+        if stated == "telegram" or (is_free and file.is_json and messengers.may_be_telegram(file.head)):
             if found := messengers.telegram_chats(parse_whole(self._text(MAX_CHAT_BYTES))):
                 self.format, self._held = "telegram", list(self._telegram(found))
                 return

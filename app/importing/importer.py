@@ -1,5 +1,6 @@
 """An import, in three passes: check the file, check it against the store, and only then write."""
 
+import hashlib
 import os
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
@@ -126,10 +127,14 @@ class CheckedImport:
                 transfer.check(library, advance)
                 self._warn(transfer.file.source, transfer.warnings)
         advance = self._counter("writing")
+        # The same for a repeat, which so finishes an import that was interrupted. Until then, retention
+        # does not take the newest record that it sees for a subject's last.
+        run = hashlib.sha256("".join(file.digest for file in self.files).encode()).hexdigest()
         try:
             for transfer in transfers:
                 with self._at(transfer.file.source):
-                    transfer.write(advance)
+                    transfer.write(run, advance)
+            memory.finish_import(run)
         except AttestmemError as error:
             # The batch that failed may have been written in part.
             written = sum(each.counts["written"] for each in transfers)

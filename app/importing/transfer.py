@@ -71,16 +71,16 @@ class Transfer:
                 "under another name. They were left as they are stored."
             )
 
-    def write(self, advance: Callable[[int], None]) -> None:
+    def write(self, run: str, advance: Callable[[int], None]) -> None:
         advance(self.counts["existing"] + self.counts["erased"])
         for batch in self._batches():
-            counts = self._memory.import_rows(batch)
+            counts = self._memory.import_rows(batch, run=run)
             self.counts.update(written=counts.written, existing=counts.existing, erased=counts.erased)
             self.notices[getattr(counts, "notice", None)] += len(batch)
             advance(len(batch))
         if self._edition:
             for note in self._edition.notes:
-                self._memory.import_rows([note])
+                self._memory.import_rows([note], run=run)
             for record, metadata in self._edition.moved.items():
                 self._memory.correct(record, metadata=metadata, reason="A later edition has it on this page.")
 

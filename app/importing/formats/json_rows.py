@@ -99,14 +99,19 @@ def parse_cell(text: str) -> Any:
 def parse_whole(text: str) -> Any:
     """A file that is one value of any length. None if it is not, and reading it by rows then says why."""
     try:
-        return parse_cell(text)
-    except InvalidInput:
+        value, end = _decode(text, _past_comments(text, 0))
+    except (_Refused, json.JSONDecodeError):
         return None
+    return value if _past_comments(text, end) == len(text) else None
+
+
+def _past_comments(text: str, start: int) -> int:
+    found = _PREAMBLE.match(text, start)
+    return found.end() if found else start
 
 
 def looks_like_json(head: str) -> bool:
-    preamble = _PREAMBLE.match(head)
-    return _OPENING.match(head, preamble.end() if preamble else 0) is not None
+    return _OPENING.match(head, _past_comments(head, 0)) is not None
 
 
 class _Scanner:

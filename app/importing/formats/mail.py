@@ -91,6 +91,9 @@ def _parts(part: Any) -> Iterator[EmailMessage]:
             else "The mail is encrypted. Decrypt it first."
         )
     if part.get_content_maintype() != "multipart":
+        # With a space after its name, the library would leave base64 as it is.
+        if encoding := _raw(part, "content-transfer-encoding"):
+            part.replace_header("content-transfer-encoding", " ".join(encoding[0].split()))
         yield part
     elif not part.is_multipart():
         raise Unreadable("The mail is damaged: its parts cannot be found.")

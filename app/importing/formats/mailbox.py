@@ -15,6 +15,7 @@ from attestmem.importing.formats.limits import MAX_UNPACKED_BYTES, Unreadable, r
 from attestmem.importing.formats.long_text import piece_row, shortened
 from attestmem.importing.formats.sandbox import Sandbox
 from attestmem.importing.formats.source import Source
+from attestmem.importing.formats.text import decoded
 from attestmem.inputs.arguments import MAX_NAME, MAX_NOTE
 from attestmem.ledger.errors import InvalidInput
 
@@ -45,16 +46,18 @@ def mbox_mails(source: Source, sandbox: Sandbox, left_out: Counter[str]) -> list
 
 def _messages(source: Source) -> Iterator[bytes]:
     """`mailbox.mbox` wants a path, which a pipe and a member of an archive do not have."""
-    stream, message = source.rewound(), bytearray()
-    if not stream.readline(1_024).removeprefix(b"\xef\xbb\xbf").startswith(b"From "):
-        raise Unreadable('The file is not a mailbox: it does not begin with "From ".')
-    while line := stream.readline(MAX_UNPACKED_BYTES):
-        if _SEPARATOR.match(line):
-            yield bytes(message)
-            message.clear()
-        else:
-            message += _ESCAPED.sub(b"", line)
-            require_within(len(message), MAX_UNPACKED_BYTES, "bytes in one mail")
+    # Latin-1 leaves each byte as it is, while any kind of line end is found.
+    with decoded(source, "latin-1") as text:
+        if not text.readline(1_024).removeprefix("\xef\xbb\xbf").startswith("From "):
+            raise Unreadable('The file is not a mailbox: it does not begin with "From ".')
+        message = bytearray()
+        while line := text.readline(MAX_UNPACKED_BYTES).encode("latin-1"):
+            if _SEPARATOR.match(line):
+                yield bytes(message)
+                message.clear()
+            else:
+                message += _ESCAPED.sub(b"", line)
+                require_within(len(message), MAX_UNPACKED_BYTES, "bytes in one mail")
     yield bytes(message)
 
 

@@ -35,7 +35,7 @@ _MORNING, _AFTERNOON = (
 # In place of a photo, Android writes a few words between angle brackets, in the phone's language.
 _PLACEHOLDER = re.compile(r"<[^<>@\d]{1,40}>")
 _TELEGRAM_KEY = re.compile(r'"(?:date_unixtime|from_id|actor_id)"\s*:')
-_SLACK_MARKUP = re.compile(r"<([@#!]?)([^<>|]*)(?:\|([^<>]*))?>")
+_SLACK_MARKUP = re.compile(r"<([@#!]|(?=\w+:))([^<>|]*)(?:\|([^<>]*))?>")
 _SLACK_SAID = (None, "bot_message", "me_message", "thread_broadcast", "file_share", "file_comment")
 
 
@@ -56,12 +56,12 @@ def whatsapp_turns(text: str, order: str | None, zone: tzinfo) -> Iterator[tuple
     """Numbered by first line. A line with no time before it goes on from the one above."""
     messages: list[tuple[int, re.Match[str], list[str]]] = []
     for number, line in enumerate(text.split("\n"), 1):
-        if stamp := _STAMP.match(line.translate(_MARKS).lstrip()):
+        if stamp := _STAMP.match(line.translate(_MARKS).strip()):
             # iOS puts a mark of direction before the words that are its own and not the speaker's.
             is_notice = bool(stamp["ios"]) and ": \u200e" in line
             messages.append((number, stamp, [] if is_notice else [stamp.string[stamp.end() :]]))
         elif messages:
-            messages[-1][2].append(line.translate(_MARKS))
+            messages[-1][2].append(line.translate(_MARKS).rstrip())
         elif line.strip():
             yield number, None
     if not messages:
@@ -109,7 +109,8 @@ def _clock(number: int, stamp: re.Match[str]) -> time:
 
 
 def may_be_telegram(head: str) -> bool:
-    return head.lstrip().startswith("{") and _TELEGRAM_KEY.search(head) is not None
+    """Its chats may lie far into the file, after the account's contacts."""
+    return bool(_TELEGRAM_KEY.search(head) and re.search(r'"(?:messages|about|contacts)"\s*:', head))
 
 
 def telegram_chats(export: Any) -> list[Row]:

@@ -4,6 +4,7 @@ So one that crashes, hangs or is handed a file that unpacks without end costs on
 has no store open and no secret in its environment, and its replies are JSON, which can run nothing.
 """
 
+import gc
 import json
 import os
 import resource
@@ -94,6 +95,8 @@ def serve() -> None:
     for kind, most in ((resource.RLIMIT_AS, MAX_MEMORY_BYTES), (resource.RLIMIT_CORE, 0)):
         with suppress(ValueError, OSError):  # The limit is lower already, or the system has none.
             resource.setrlimit(kind, (most, most))
+    # A large document is millions of objects that all stay alive, and each collection would visit them.
+    gc.set_threshold(100_000, 50, 100)
     requests, replies = sys.stdin.buffer, os.fdopen(os.dup(1), "w", encoding="utf-8", errors="replace")
     os.dup2(2, 1)  # What a library prints must not pass for a reply.
     while line := requests.readline():

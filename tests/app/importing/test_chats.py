@@ -76,8 +76,11 @@ def test_a_public_whatsapp_export_gives_its_turns(read, name):
     )
 
 
-def test_a_public_telegram_export_gives_its_turns(read):
-    assert turns(read(shared_data("files/telegram_single_export.json").read_bytes(), subject="s")) == [
+@pytest.mark.parametrize("around", [b"%s", b"// export\n%s", b"```json\n%s\n```"])
+def test_a_public_telegram_export_gives_its_turns(read, around):
+    assert turns(
+        read(around % shared_data("files/telegram_single_export.json").read_bytes(), subject="s")
+    ) == [
         ("Author 1", "Minimal Message", "2018-12-05T10:39:10Z"),
         ("Author 2", "Link:https://telegram.org/", "2018-12-05T10:49:24Z"),
     ]

@@ -118,3 +118,16 @@ def test_a_record_that_an_export_marks_as_closed_is_left_out_unless_asked_for(re
     seen = read(rows)
     assert (seen["text"], seen.summary.closed, "--include-closed" in seen.said) == (["b"], 1, True)
     assert read(rows, include_closed=True).rows == [{"subject": "s", "text": each} for each in "ab"]
+
+
+def test_a_restricted_person_stays_unread_in_a_store_that_imports_an_export(
+    memory, save, open_memory, tmp_path
+):
+    for subject in ("ann", "ben"):
+        memory.remember("Has asthma", subject=subject)
+    memory.privacy.fulfil(memory.privacy.receive("restriction", subject="ann").id)
+    export = "\n".join(each.model_dump_json() for each in memory.records())
+    other = open_memory(tmp_path / "other")
+    assert import_file(other, save(export)).closed == 1
+    other.grant("agent", subject="*", actions=("read",))
+    assert [each.subject for each in other.acting_as("agent").records()] == ["ben"]

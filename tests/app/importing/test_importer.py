@@ -16,16 +16,18 @@ class Recorder:
     def __init__(self, on_call=lambda rows, check: None):
         self.calls = []
         self.rows = []
+        self.runs = []
         self.on_call = on_call
 
     def import_rows(self, rows, *, check=False, run=None):
         self.on_call(rows, check)
         self.calls.append((check, len(rows)))
+        self.runs += [] if check else [("writing", run)]
         self.rows += [] if check else rows
         return SimpleNamespace(written=len(rows), existing=0, erased=0)
 
     def finish_import(self, run):
-        pass
+        self.runs.append(("finished", run))
 
 
 @pytest.fixture
@@ -255,6 +257,14 @@ def test_every_batch_is_checked_before_any_is_written(send):
     memory = Recorder()
     send("text\n" + "a\n" * 1100, memory, subject="s")
     assert memory.calls == [(True, 1024), (True, 76), (False, 1024), (False, 76)]
+
+
+def test_the_store_is_told_which_import_is_running_and_when_it_has_finished(send):
+    memory = Recorder()
+    for _ in range(2):
+        send("text\n" + "a\n" * 1100, memory, subject="s")
+    steps, runs = zip(*memory.runs, strict=True)
+    assert (steps, len(set(runs) - {None})) == (("writing", "writing", "finished") * 2, 1)
 
 
 def test_a_refusal_by_the_store_writes_nothing(send):

@@ -1,5 +1,6 @@
 """A mail is its new text, with its sender and date. What it quotes is kept apart, as older."""
 
+import re
 from email.message import EmailMessage
 
 import pytest
@@ -110,6 +111,13 @@ def test_a_mailbox_holds_each_text_once_and_a_later_one_adds_only_new_mails(memo
         "mails that are encrypted or damaged": 1,
         "quotations of mails that are imported": 1,
     }
+
+
+@pytest.mark.parametrize("end", [b"\r\n", b"\r", b" \n"])
+def test_line_ends_and_a_space_after_a_header_change_nothing(read, end):
+    messages = [mail(text, number, cte="base64") for number, text in enumerate(("Größe", "Yes."), 1)]
+    data = re.sub(rb"(?<=.)\n" if b" " in end else rb"\n", end, mbox(*messages))
+    assert turns(read(data, "a.mbox", subject="s")) == [("Zoë Berg", "Größe"), ("Zoë Berg", "Yes.")]
 
 
 @pytest.mark.parametrize(
