@@ -53,6 +53,7 @@ def test_an_erasure_empties_the_old_collection_before_deleting_it_with_its_snaps
 
     assert len(server.names() - {old}) == len(server.names()) == 2
     assert (server.snapshots, server.ghosts) == ({kept}, [])
+    assert any("removed the files" in check for check in certificate.checked)
     assert any("not its disks" in limit for limit in certificate.limits)
     assert filled.recall(ALLERGY).answerable
 
