@@ -41,15 +41,15 @@ class HoldRow(NamedTuple):
 
 class Held:
     def __init__(self, rows: Iterable[HoldRow]) -> None:
-        self._rows = tuple(rows)
+        rows = tuple(rows)
         self.by_subject: dict[str, list[HoldRow]] = {}
         """Every subject of each person on whose records, or some of them, there is a hold."""
         self._by_record: dict[str, list[HoldRow]] = {}
-        for row in self._rows:
+        for row in rows:
             self.by_subject.setdefault(row.subject, []).append(row)
             for record in row.records:
                 self._by_record.setdefault(record, []).append(row)
-        self.whole = frozenset(row.subject for row in self._rows if row.on_all)
+        self.whole = frozenset(row.subject for row in rows if row.on_all)
         """Likewise, where it is on all of them."""
 
     @classmethod
@@ -69,6 +69,3 @@ class Held:
             for hold in self.by_subject.get(subject, ()):
                 if not hold.records and hold.scope in (None, row.scope):
                     yield hold
-
-    def without(self, hold: str) -> "Held":
-        return Held(row for row in self._rows if row.id != hold)

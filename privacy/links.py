@@ -64,8 +64,8 @@ def unlink(change: Change, subject: str, other: str | None) -> Effect:
             _join(writing, by, *pair)
         for each in parted:
             writing.append(SubjectsUnlinked(subject=handle, other=each, by=by))
+        # Before any erasure that follows, which ends a restriction without letting anyone read.
+        if not change.dry_run:
+            announce_stops(writing, since, [handle, *parted])
 
-    effect = change.make(("unlink", handle, parted), log, [handle], destroys=True)
-    if not change.dry_run:
-        announce_stops(writing, since, [handle, *parted])
-    return effect
+    return change.make(("unlink", handle, parted), log, [handle], destroys=True)

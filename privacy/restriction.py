@@ -1,7 +1,5 @@
 """Stopping the use of a person's data, for a restriction or an objection, and letting it go on again."""
 
-from functools import partial
-
 from sqlalchemy import Table, exists, select
 
 from attestmem.ledger.errors import InvalidInput
@@ -88,8 +86,10 @@ def lift(change: Change, request: str) -> Effect:
     if not (is_restricted(writing, row) or is_kept(writing, row)):
         return Effect()
     subjects = [row.subject, *returned_under(writing, row)]
-    log = partial(writing.append, RestrictionLifted(by=change.by, restriction=row.restriction))
-    effect = change.make(("lift", request), log, destroys=True)
-    if not change.dry_run:
-        announce_stops(writing, since, subjects)
-    return effect
+
+    def log() -> None:
+        writing.append(RestrictionLifted(by=change.by, restriction=row.restriction))
+        if not change.dry_run:
+            announce_stops(writing, since, subjects)
+
+    return change.make(("lift", request), log, destroys=True)

@@ -1,4 +1,8 @@
-"""Legal holds. One keeps a person's records, or some of them, from erasure and retention."""
+"""Legal holds. One keeps a person's records, or some of them, from erasure and retention.
+
+A hold gives agents nothing back. So each record that has ended when a hold is placed on it, or when a link
+brings it under a hold on a person or a scope, is withdrawn into an erasure by retention, which waits.
+"""
 
 from collections.abc import Sequence
 from datetime import date, datetime

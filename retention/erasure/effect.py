@@ -19,7 +19,7 @@ class Effect(Frozen, defer_build=True):
     erased: tuple[str, ...] = ()
     """Destroyed by the act itself."""
     held: tuple[str, ...] = ()
-    """Closed to agents by the act, and erased once nothing keeps them."""
+    """Withdrawn by the act, and erased once nothing keeps them. An erasure lists earlier ones too."""
     expiring: tuple[str, ...] = ()
     """Destroyed by the next sweep, which would not have taken them without the act."""
     awaiting_review: tuple[str, ...] = ()

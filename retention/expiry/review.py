@@ -1,4 +1,10 @@
-"""Review before destruction: what falls due, what waits for an event, and an officer's approval."""
+"""Review before destruction: what falls due, what waits for an event, and an officer's approval.
+
+An approval destroys nothing itself. It lets a due record end (`access/schedules/timetable.py`). A record that
+an erasure spared is instead withdrawn, with all that derives from it, into an erasure on request that names
+them and that the next revisit may run. An approval is refused unless it lists all that would go with its
+records.
+"""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace

@@ -34,7 +34,7 @@ def _release(shared: Shared, id: str, *, dry_run: bool, yes: bool, expect: str |
         expect = agreed(shared, preview, preview.effect, heading, "Release?")
     with shared.open() as memory:
         before = {each.id for each in memory.retention.erasures() if each.state == "certified"}
-        released = memory.retention.release(id, expect=expect)
+        released = memory.retention.release(id, expect=expect or None)
         lines = [
             f"Erased {counted(each.records_erased or 0, 'record')}. Certificate {each.id}."
             for each in memory.retention.erasures()

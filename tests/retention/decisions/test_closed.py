@@ -199,3 +199,13 @@ def test_objections_hold_alike_when_all_are_read_at_once(memory, mailer, texts, 
         fulfilled("objection", subject, purpose="Marketing")
     with mock.patch.object(exclusions, "_MOST_ONE_BY_ONE", 1):
         assert texts(mailer) == {"c"}
+
+
+def test_an_erasure_that_an_unlink_sets_off_is_not_followed_by_a_lifting(memory, mailer, fulfilled):
+    mailer.get(memory.remember("Allergy", subject="ann", ref="allergy").id)
+    fulfilled("restriction", "ann")
+    memory.people.link("ann", "held")
+    memory.retention.hold(subject="held", reason="Claim")
+    fulfilled("erasure", "ann")
+    memory.people.unlink("held")
+    assert [kind for kind, *_ in heard(mailer)] == ["restriction", "erasure"]
