@@ -6,7 +6,7 @@ import zipfile
 import openpyxl
 import pytest
 
-from attestmem import InvalidInput
+from attestmem import ALL, InvalidInput
 from attestmem.importing import ImportOptions, import_file
 
 CONDITION = {
@@ -129,5 +129,5 @@ def test_a_restricted_person_stays_unread_in_a_store_that_imports_an_export(
     export = "\n".join(each.model_dump_json() for each in memory.records())
     other = open_memory(tmp_path / "other")
     assert import_file(other, save(export)).closed == 1
-    other.grant("agent", subject="*", actions=("read",))
+    other.grant("agent", subject=ALL)
     assert [each.subject for each in other.acting_as("agent").records()] == ["ben"]
