@@ -121,7 +121,7 @@ def _open(folder: Path, clock: Clock = system_clock) -> Memory:
     """The environment may name a real database, keys or witnesses, which a demo must not touch."""
     own = {f"{name}_dir": name for name in ("keys", "anchor", "index")}
     elsewhere = ("database_", "qdrant_", "master_key")
-    unset = dict.fromkeys(name for name in Config.model_fields if name.startswith(elsewhere))
+    unset = {name: each.default for name, each in Config.model_fields.items() if name.startswith(elsewhere)}
     return Memory.open(folder, clock=clock, witnesses=[], **own, **unset)  # type: ignore[arg-type]
 
 
