@@ -116,9 +116,10 @@ def _purposes(reading: Reading, part: str, began: Mapping[str, int]) -> dict[str
 
 
 def _purpose_of(reading: Reading, known: Mapping[str, str | None], grant: str) -> str | None:
-    if grant not in known:
-        _purposes(reading, "note", {grant: _GRANTED.scalar(reading.connection, id=grant)})
-    return known[grant]
+    """A confined owner reads under a grant that was never logged, and has none."""
+    if grant not in known and (began := _GRANTED.scalar(reading.connection, id=grant)) is not None:
+        _purposes(reading, "note", {grant: began})
+    return known.get(grant)
 
 
 def _read(

@@ -12,6 +12,8 @@ record, and counsel for those that are held. A principal sees a record if all of
    if it does not outlast its sources, and one of them is orphaned or has ended. A source that its writer took
    back orphans nothing.
 
+A confined call has no role, and its principal's grants count only for the subjects that it is confined to.
+
 Nothing here changes the store, and the answer depends only on the sight's fields and the record.
 """
 
@@ -35,6 +37,7 @@ from attestmem.ledger.log import END
 from attestmem.ledger.storage.prepared import Prepared, among
 from attestmem.ledger.storage.schema import Number, events
 from attestmem.projections import settings
+from attestmem.projections.calls import confinement
 from attestmem.projections.session import Reading, Writing
 from attestmem.projections.tables import names
 from attestmem.projections.tables.access import grants, in_force, roles
@@ -102,6 +105,10 @@ class Sight:
 
     def has_any_grant(self, action: Action) -> bool:
         return self.is_owner or any(any(self._live(action, subject)) for subject in self.grants)
+
+    def granted(self, action: Action) -> set[str]:
+        """The subjects that a grant for the action names one by one."""
+        return {subject for subject in self.grants if subject and any(self._live(action, subject))}
 
     def subjects(self) -> list[str] | None:
         """The subjects that the read grants name, or None if one covers all."""
@@ -234,6 +241,22 @@ def _load_access(reading: Reading, principal: str, at: int) -> Access:
     return frozenset(role for (role,) in assigned), by_subject
 
 
+# What is left of an owner's rights without the role: those of an agent with a grant on everything.
+_AS_AGENT = GrantRow(OWNER, None, None, read=True, write=True, expires_at=None, emergency=False)
+
+
+def _confined(access: Access, subjects: Mapping[str, bool] | None) -> Access:
+    """`subjects` says of each whether it may be written."""
+    if subjects is None:
+        return access
+    held, given = access
+    on_all = (_AS_AGENT,) if "owner" in held else given.get(None, ())
+    return frozenset(), {
+        subject: tuple(each._replace(write=each.write and may) for each in (*given.get(subject, ()), *on_all))
+        for subject, may in subjects.items()
+    }
+
+
 def _sight(reading: Reading, handle: str, access: Access, under: Limits, now: int) -> Sight:
     connection, files = reading.connection, set()
     if "counsel" in access[0] and (subjects := list(under.held.by_subject)):
@@ -247,13 +270,15 @@ def sight_of(reading: Reading, principal: str) -> Sight:
     """The sight, now, of the principal with this name."""
     handle = names.handle(reading, "principal", principal)
     access = reading.cached(("access", handle), lambda: _load_access(reading, handle, END))
+    access = _confined(access, confinement.current(reading))
     return _sight(reading, handle, access, limits(reading), reading.now)
 
 
 def sight_at(reading: Reading, handle: str, position: int, time: int) -> Sight:
     """The sight that a principal had when the event at `position` was logged."""
-    under = limits(reading, position)
-    sight = _sight(reading, handle, _load_access(reading, handle, position), under, time)
+    subjects = confinement.logged(reading.ledger.entry(reading.connection, position))
+    access = _confined(_load_access(reading, handle, position), subjects)
+    sight = _sight(reading, handle, access, limits(reading, position), time)
     return replace(sight, at=position, until=position)
 
 

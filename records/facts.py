@@ -8,6 +8,7 @@ from attestmem.access.sight import Sight, acting
 from attestmem.inputs.arguments import Draft, Name
 from attestmem.ledger.clock import from_micros
 from attestmem.ledger.errors import Denied
+from attestmem.projections.calls.confinement import subject_key
 from attestmem.projections.session import Reading
 from attestmem.projections.store import Store
 from attestmem.projections.tables import names
@@ -61,10 +62,7 @@ def dated(reading: Reading, sight: Sight, draft: Draft) -> Draft:
 def own_values(reading: Reading, sight: Sight, facts: Sequence[FactAddress], source: str | None) -> list[str]:
     """The ids of the values that the principal wrote, and may still write. It needs a grant for each fact."""
     for fact in facts:
-        subject, scope = (
-            names.handle(reading, "subject", fact.subject),
-            names.handle(reading, "scope", fact.scope),
-        )
+        subject, scope = subject_key(reading, fact.subject), names.handle(reading, "scope", fact.scope)
         if not sight.has_grant("write", subject, scope):
             raise Denied(
                 "this needs a grant to write to the subject and scope, or the role of privacy officer"

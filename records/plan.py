@@ -10,6 +10,7 @@ from attestmem.inputs.arguments import RETRY_KEY, Draft
 from attestmem.ledger.errors import Denied, Erased, ErasureHeld, InvalidInput, NotFound
 from attestmem.ledger.frozen import Frozen
 from attestmem.projections import tombstones
+from attestmem.projections.calls.confinement import subject_key
 from attestmem.projections.content import Sealed
 from attestmem.projections.session import Reading
 from attestmem.projections.tables import names
@@ -71,7 +72,7 @@ def _naming(write: Write) -> Iterator[None]:
 
 
 def _may_write(reading: Reading, sight: Sight, draft: Draft) -> bool:
-    subject = names.handle(reading, "subject", draft.subject)
+    subject = subject_key(reading, draft.subject)
     return sight.has_grant("write", subject, names.handle(reading, "scope", draft.scope))
 
 

@@ -8,11 +8,13 @@ from sqlalchemy import bindparam, select
 
 from attestmem.access.lineage import Record
 from attestmem.access.sight import Sight
+from attestmem.ledger.events.log import OWNER
 from attestmem.ledger.events.reads import Disclosed, Outcome, ReadKind, RecordsRead
 from attestmem.ledger.log import Part
 from attestmem.ledger.sealing import new_id
 from attestmem.ledger.storage.database import AnyRow
 from attestmem.ledger.storage.prepared import Prepared
+from attestmem.projections.calls import confinement
 from attestmem.projections.session import Reading, Writing
 from attestmem.projections.tables.reads import reads, unattributed
 from attestmem.projections.tables.record_tables import RecordRow
@@ -48,6 +50,7 @@ def grounds(sight: Sight, rows: Iterable[RecordRow]) -> dict[str, Any]:
     for covering in map(sight.grants_opening, rows if sight.grants else ()):
         # An emergency grant counts only where nothing else would have opened the record.
         used.update({grant.id: grant for grant in [g for g in covering if not g.emergency] or covering})
+    used.pop(OWNER, None)  # A confined owner reads under no grant that was given.
     return {"grants": tuple(sorted(used)), "emergency": any(grant.emergency for grant in used.values())}
 
 
@@ -99,6 +102,6 @@ def log_repeat(writing: Writing, sight: Sight, readable: Sequence[Record]) -> No
 
 
 def by_receipt(reading: Reading, receipt: str) -> AnyRow | None:
-    return (
-        reading.connection.execute(_BY_RECEIPT, {"receipt": receipt}).first() if receipt.isalnum() else None
-    )
+    """To a confined call, the receipts of its principal's other conversations look absent."""
+    row = reading.connection.execute(_BY_RECEIPT, {"receipt": receipt}).first() if receipt.isalnum() else None
+    return None if row is None or confinement.hides_event(reading, row.position) else row

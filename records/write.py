@@ -14,6 +14,7 @@ from attestmem.ledger.sealing import new_id
 from attestmem.ledger.storage.database import chunks
 from attestmem.models.embedding import claim_embedder, embed, require_same_embedder
 from attestmem.models.inference import Models
+from attestmem.projections.calls import confinement
 from attestmem.projections.content import Sealed, Vectors
 from attestmem.projections.session import Reading, Writing
 from attestmem.projections.store import Store
@@ -143,6 +144,8 @@ def _write(store: Store, models: Models, batch: _Batch) -> list[Record]:
             new, numbered = {each.id: each for each in written.values()}, batch.writes[0].number is not None
             timetable = backfill.doubt(writing, sight.principal, new, batch=numbered, run=batch.run)
             agenda.update(writing, len(positions) + _AGENDA_EXTRA, timetable)
+            if confinement.current(writing) is not None:
+                sight = sight_of(writing, batch.principal)  # A new subject has a handle by now.
             replies = [] if batch.importing else _replies(writing, sight, batch.plan, batch.records, written)
         # 4. Index. A search first catches its partition up, so the records are recallable at once.
         store.indexer.add(positions)

@@ -15,6 +15,7 @@ from attestmem.ledger.log import Part
 from attestmem.ledger.storage.database import AnyRow
 from attestmem.ledger.storage.prepared import Prepared, among
 from attestmem.projections import tombstones
+from attestmem.projections.calls.confinement import subject_key
 from attestmem.projections.session import Reading, Writing
 from attestmem.projections.store import Store
 from attestmem.projections.tables import names
@@ -160,7 +161,7 @@ def register(
     if replace or principals:
         sight.require("privacy_officer")
     if "privacy_officer" not in sight.roles and not all(
-        sight.has_grant("write", each, scope) for each in handles
+        sight.has_grant("write", subject_key(writing, row.subject), scope) for row in rows
     ):
         raise Denied(
             f'this needs a grant to write to the subject\'s "{IDENTITY}" scope, or a privacy officer'
