@@ -18,6 +18,7 @@ from attestmem.config.store import CONFIG_FILE
 from attestmem.ledger.errors import AttestmemError, StoreError
 from attestmem.ledger.files.anchor import Anchor
 from attestmem.ledger.storage.database import Database, postgres_engine, sqlite_engine
+from attestmem.projections.tables.delegation import mark_in, store_mark
 from attestmem.projections.tables.tokens import digest, tokens
 from attestmem.runtime.assembly import LEDGER_FILE
 from attestmem.tenants.folder import TenantFolder, is_suspended, tenant_config
@@ -75,9 +76,10 @@ class _Issued:
             engine = postgres_engine(url.get_secret_value()) if url else sqlite_engine(file)
             with closing(Database(engine)) as database, database.reading() as connection:
                 rows = connection.execute(_ISSUED).all()
-            self.routes = {
-                key: Route(name, 0 if revoked else expires / 1e6) for key, revoked, expires in rows
-            }
+            routes = {key: Route(name, 0 if revoked else expires / 1e6) for key, revoked, expires in rows}
+            # Delegated tokens are too many to list, so each begins with a mark of its store.
+            store = self._anchor.store()
+            self.routes = routes | ({store_mark(store, name): Route(name, math.inf)} if store else {})
             self._failed = False
         except (AttestmemError, OSError) as error:
             if not self._failed and not is_suspended(self._folder):
@@ -103,7 +105,7 @@ class Router:
         return names
 
     def route(self, secret: str) -> Route | None:
-        key = digest(secret)
+        key = mark_in(secret) or digest(secret)
         # Twice, since a reading that was under way may have begun before the token was issued.
         for _ in range(2):
             if self._matches(key):
