@@ -34,7 +34,8 @@ def doubt(
 ) -> Timetable | None:
     """`written` are the new records, by id. Gives the timetable that it used, if that still holds."""
     policy, now = settings.policy(writing), writing.now
-    if not policy.has_schedules:
+    schedules = filter(None, (policy.schedule, *policy.scope_schedule.values()))
+    if not any(batch or rule.start.startswith(EVENT) for each in schedules for rule in each.rules):
         return None
     timetable, doubted = Timetable(writing, policy), dict[tuple[int | None, str | None], list[str]]()
     for row in by_ids(writing.connection, list(written)).values():

@@ -35,6 +35,7 @@ from attestmem.ledger.storage.schema import Number
 from attestmem.projections.session import Reading
 from attestmem.projections.tables import names
 from attestmem.projections.tables.access import roles
+from attestmem.projections.tables.people import subject_links
 from attestmem.projections.tables.quarantine import Quarantined, quarantined_at
 from attestmem.projections.tables.record_tables import RecordRow, records, versions
 from attestmem.projections.tables.schedules import approvals, doubts, taken_back
@@ -67,11 +68,10 @@ _APPROVALS = Prepared(
 )
 
 _DOUBTS = Prepared(
-    select(doubts.c.record, doubts.c.due_by)
-    .filter_by(subject=_SUBJECT)
-    .where(doubts.c.position < _AT)
-    .order_by(doubts.c.due_by)
+    select(doubts.c.record, doubts.c.due_by).filter_by(subject=_SUBJECT).where(doubts.c.position < _AT)
 )
+
+_ANY_LINK = Prepared(select(subject_links.c.subject).limit(1))
 
 
 class Dated(NamedTuple):
@@ -126,7 +126,7 @@ class Timetable:
                     turn_offset(known, "due"),
                     {EVENT + event: start_of(on) for event, on in marked.items()},
                     {each.record: each for each in approved},
-                    dict(_DOUBTS.tuples(reading.connection, subject=handle, at=self._at)),
+                    dict(sorted(map(tuple, _DOUBTS.tuples(reading.connection, subject=handle, at=self._at)))),
                 )
             self._subjects[handle] = found
         return self._subjects[handle]
@@ -176,7 +176,10 @@ class Timetable:
         return self._last_records[handle, scope]
 
     def _last_record(self, row: RecordRow) -> Dated:
-        newest = (self._newest(each, row.scope) for each in self._graph.person(row.subject))
+        reading = self._reading
+        linked = reading.cached("ever linked", lambda: _ANY_LINK.scalar(reading.connection))
+        subjects = self._graph.person(row.subject) if linked else [row.subject]
+        newest = (self._newest(each, row.scope) for each in subjects)
         return _latest(*newest, self.occurred(row))
 
     def _term(self, row: RecordRow, schedule: Schedule) -> KeepTime:
