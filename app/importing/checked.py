@@ -62,7 +62,10 @@ class CheckedFile:
         """Each with the readings of earlier releases that differ from today's. They may have refused it."""
         for entry, fields, draft in self._drafts():
             former, read = None, [fields]
-            for reader, row in zip(self._formers, entry.former, strict=True):
+            first, second = entry.former
+            if second is entry.row and fields.keys().isdisjoint(("heading", "replaces")):
+                second = None  # Nothing else has changed in how a row is read.
+            for reader, row in zip(self._formers, (first, second), strict=True):
                 with suppress(InvalidInput):
                     earlier = row and reader.read(entry.number, row)
                     if earlier and not isinstance(earlier, str) and earlier not in read:

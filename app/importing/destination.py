@@ -3,6 +3,8 @@
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, Protocol
 
+from pydantic_core import to_json
+
 from attestmem.access.lineage import Record
 from attestmem.inputs.arguments import ImportRow
 from attestmem.ledger.errors import InvalidInput
@@ -31,6 +33,7 @@ class Destination(Protocol):
     ) -> RowCounts: ...
     def finish_import(self, run: str, /) -> object: ...
     def records(self, subject: str, *, where: dict[str, Any]) -> Iterator[Record]: ...
+    def get(self, id: str) -> Record: ...
     def correct(self, id: str, *, metadata: dict[str, Any], reason: str) -> Record: ...
 
 
@@ -38,7 +41,7 @@ def batches(rows: Iterable[ImportRow]) -> Iterator[list[ImportRow]]:
     batch: list[ImportRow] = []
     size = 0
     for row in rows:
-        length = len(ascii(row))
+        length = len(to_json(row))
         if batch and (len(batch) == BATCH_ROWS or size + length > BATCH_BYTES):
             yield batch
             batch, size = [], 0

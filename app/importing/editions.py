@@ -81,7 +81,6 @@ class Library:
 
     def _compare(self, edition: Edition, rows: list[ImportRow], stored: list[Record]) -> None:
         gone = {_piece(each): each for each in stored if "removed" not in each.metadata}
-        removed = {ref for each in stored for ref in str(each.metadata.get("removed", "")).split()}
         new = []
         for row in rows:
             page = row.fields["metadata"].get("page")
@@ -91,6 +90,8 @@ class Library:
                 edition.moved[kept.id] = {**kept.metadata, "page": page}
         edition.replaced += len(gone)
         pairs, left = _paired(new, list(gone.values()))
+        noted = [old for each in stored if new and "removed" in each.metadata for old in each.replaces]
+        removed = {_piece(self._memory.get(old)) for old in noted}
         for place, row in enumerate(new):
             if place in pairs:
                 row = _with(row, replaces=[pairs[place].id])
@@ -159,6 +160,6 @@ def _note(like: ImportRow, gone: list[Record]) -> ImportRow:
         "text": f"A later edition of {name} no longer has {len(gone):,} of its passages.",
         "ref": _ref(ids),
         "replaces": ids,
-        "metadata": {"document": name, "removed": " ".join(map(_piece, gone))},
+        "metadata": {"document": name, "removed": True},
     }
     return ImportRow(like.number, "", fields)

@@ -29,6 +29,7 @@ from attestmem.inputs.encodings import ASSUMED
 from attestmem.ledger.errors import InvalidInput
 
 MAX_CHAT_BYTES = 128 * MIB
+_ROW_BYTES = 500
 SILENT = "messages without text"
 
 # What a conversation says of all its turns.
@@ -82,6 +83,13 @@ class Entries:
             self._held = list(self._mails())
         else:
             self._open_text()
+
+    @property
+    def held_size(self) -> int:
+        """About how many bytes of memory its rows keep until they are written."""
+        if self._held is None:
+            return self._file.held_size
+        return sum(_ROW_BYTES + len(str(each.row)) for each in self._held)
 
     def __iter__(self) -> Iterator[ParsedRow]:
         return self._rows() if self._held is None else iter(self._held)

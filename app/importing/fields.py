@@ -30,7 +30,7 @@ _MEM0_SUBJECTS = ("user_id", "agent_id", "run_id")
 _MEM0_MARKS = ("hash", *_MEM0_SUBJECTS)
 _MEM0_FIELDS = {"text": "memory", "ref": "id", "occurred_at": "created_at"}
 # These are matched late and leave a column's spelling alone, since they were metadata up to format 2.
-_NEW_FIELDS = ("heading", "replaces")
+_NEW_FIELDS: dict[str, Any] = {"heading": str | None, "replaces": list}
 _OLD_FIELDS = tuple(name for name in FIELDS if name not in _NEW_FIELDS)
 # They say how a record is kept, and so are no part of what a row says.
 _UNSAID = ("scope", "heading", "confidence", "metadata", "derived_from", "replaces", "idempotency_key")
@@ -65,7 +65,7 @@ class FieldReader:
         self._ignored = {self._key[name] for name in options.ignore} - set(self._mapped.values())
         taken = {fold(column) for column in (*options.columns.values(), *options.ignore)}
         self._plain = {name: self._key[name] for name in _OLD_FIELDS if fold(name) not in taken}
-        self._new = Columns([name for name in _NEW_FIELDS if name not in taken])
+        self._new = {name for name in _NEW_FIELDS if name not in taken}
         self._paths = [column for column in self._mapped.values() if "." in column or "[" in column]
         self._has_text: bool | None = None
         self.is_table = False
@@ -124,9 +124,8 @@ class FieldReader:
 
     def _new_sources(self, row: Row) -> dict[str, str]:
         """A column named Replaces is more often a part's number than a record's id, so only a list counts."""
-        found = {name: column for column in row if len(column) < 12 and (name := self._new.match(column))}
-        kinds = {"heading": str | None, "replaces": list}
-        return {name: column for name, column in found.items() if isinstance(row[column], kinds[name])}
+        found = {name: column for column in row if (name := column.strip().lower()) in self._new}
+        return {name: column for name, column in found.items() if isinstance(row[column], _NEW_FIELDS[name])}
 
     def _add_columns(
         self, number: int, row: Row, fields: dict[str, Any], sources: dict[str, str], dropped: set[str]

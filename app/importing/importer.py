@@ -18,7 +18,7 @@ from attestmem.importing.entries import SILENT, Context
 from attestmem.importing.formats import slack_folder
 from attestmem.importing.formats.choice import READ_SUFFIXES, suffix_of
 from attestmem.importing.formats.folder import archive_files, folder_files
-from attestmem.importing.formats.limits import Unreadable
+from attestmem.importing.formats.limits import MIB, Unreadable
 from attestmem.importing.formats.sandbox import Sandbox
 from attestmem.importing.formats.source import FilePath, Source, open_source
 from attestmem.importing.options import MAX_DOCUMENT_NAME, ImportOptions
@@ -30,6 +30,8 @@ from attestmem.ledger.frozen import Frozen
 Stage = Literal["files", "reading", "checking", "writing"]
 ImportProgress = Callable[[Stage, int, int | None], None]
 """Called with the stage, the files or rows done, and those in all once that is known."""
+
+MAX_HELD_BYTES = 512 * MIB
 
 _SILENT = "Left out {:,} of the messages: system prompts, tool calls, photos and others without text."
 
@@ -62,7 +64,7 @@ class CheckedImport:
         self.files: list[CheckedFile] = []
         self._warned: dict[str, list[str]] = {}
         self.left_out: Counter[str] = Counter()
-        self.rows = 0
+        self.rows = self._held = 0
 
     @property
     def warnings(self) -> tuple[str, ...]:
@@ -111,6 +113,12 @@ class CheckedImport:
             self.left_out["files that cannot be read"] += 1
             self._warn(source, [str(error)])
             return
+        self._held += file.entries.held_size
+        if self.files and self._held > MAX_HELD_BYTES:
+            raise InvalidInput(
+                f"With this file, the documents, mail and chats take more than {MAX_HELD_BYTES // MIB} MiB "
+                "once unpacked. Import them in parts."
+            )
         file.check(repeats, on_row)
         self.files.append(file)
         self.rows += file.count

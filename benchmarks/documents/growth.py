@@ -27,8 +27,9 @@ from attestmem.importing import ImportOptions
 from attestmem.importing.importer import checked_file
 start = sum(os.times()[:4])
 with checked_file(sys.argv[1], ImportOptions(subject="s", date_order="dmy")):
-    peaks = [resource.getrusage(who).ru_maxrss for who in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN)]
-    print(sum(os.times()[:4]) - start, sum(peaks) / 1024)
+    # A process's own ru_maxrss would begin at the size of the one that started it.
+    own = int(open("/proc/self/status").read().partition("VmHWM:")[2].split()[0])
+    print(sum(os.times()[:4]) - start, (own + resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss) / 1024)
 """
 
 

@@ -77,7 +77,7 @@ def whatsapp_turns(text: str, order: str | None, zone: tzinfo) -> Iterator[tuple
             continue
         # A contact may be renamed between two exports, so the name is no part of what tells a message.
         name = _digest(moment.isoformat(timespec="minutes"), said)
-        thread = thread or f"whatsapp-{name}"
+        thread = thread or f"whatsapp-{moment:%Y%m%d%H%M}"
         seen[name] += 1
         turn = {"text": said, "speaker": speaker[1].strip("~ "), "thread": thread}
         when = moment.replace(tzinfo=zone).astimezone(UTC).isoformat()

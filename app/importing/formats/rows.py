@@ -67,6 +67,10 @@ class RowFile:
             )
         self.is_json = not self.is_workbook and looks_like_json(self.head)
 
+    @property
+    def held_size(self) -> int:
+        return len(self.head) + (self._source.rewound().seek(0, io.SEEK_END) if self.is_workbook else 0)
+
     @cached_property
     def header(self) -> Header:
         return find_header(self.head, self._columns, self._delimiter)

@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 from attestmem import InvalidInput
-from attestmem.importing import ImportOptions, import_file
+from attestmem.importing import ImportOptions, import_file, importer
 
 FILES = {
     "a/terms.html": "<h1>Dental</h1><p>We pay 300.<img src='x.png'>",
@@ -66,3 +66,9 @@ def test_no_link_is_followed_and_a_folder_with_nothing_to_read_is_refused(memory
     (tmp_path / "links/more").symlink_to(files)
     with pytest.raises(InvalidInput, match=r"no file in it that can be imported\. Left out links: 2"):
         import_file(memory, tmp_path / "links", ImportOptions(subject="s"))
+
+
+def test_files_that_together_hold_too_much_are_refused(memory, files, monkeypatch):
+    monkeypatch.setattr(importer, "MAX_HELD_BYTES", 1_000)
+    with pytest.raises(InvalidInput, match="Import them in parts"):
+        import_file(memory, files, ImportOptions(subject="s"))
