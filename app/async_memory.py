@@ -1,5 +1,6 @@
 """`AsyncMemory`: the calls of `Memory.connect`, awaited."""
 
+from collections.abc import Sequence
 from typing import Any, Self
 
 from attestmem.api.audit import Audit
@@ -13,7 +14,7 @@ from attestmem.client.twins import AsyncGroup
 from attestmem.ledger.errors import Denied
 from attestmem.ledger.events.log import OWNER
 from attestmem.memory import MemoryCalls
-from attestmem.projections.calls.caller import Caller
+from attestmem.projections.calls.caller import Caller, Confines
 
 
 class AsyncAudit(AsyncGroup, Audit): ...
@@ -53,7 +54,7 @@ class AsyncMemory(AsyncGroup, MemoryCalls):
     ) -> "AsyncMemory":
         """The same methods under a principal's grants. Without an owner's token, each of them is `Denied`."""
         principal = dict(OPERATIONS["acting_as"].check((principal,), {}))["principal"]
-        if self._principal != OWNER:
+        if self._principal != OWNER or self._client.confines is not None:
             raise Denied("only the owner can act as another principal")
         bound = AsyncMemory(self._client.acting_as(principal), principal)
         return bound.acting_for(user=user, purpose=purpose)
@@ -62,6 +63,11 @@ class AsyncMemory(AsyncGroup, MemoryCalls):
         """The same methods, which log the end user and the purpose that this principal states."""
         stated = OPERATIONS["acting_for"].check((), {"user": user, "purpose": purpose})
         return AsyncMemory(self._client.acting_for(Caller(**dict(stated))), self._principal)
+
+    def confined_to(self, subjects: str | Sequence[str], *, shared: Sequence[str] = ()) -> "AsyncMemory":
+        """The same methods, under the caller's grants for these subjects alone, and with no role."""
+        confines = Confines.of(**dict(OPERATIONS["confined_to"].check((subjects,), {"shared": shared})))
+        return AsyncMemory(self._client.acting_for(Caller(confines=confines)), self._principal)
 
     @property
     def audit(self) -> AsyncAudit:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, Self
 from attestmem.api.access import GoverningCalls
 from attestmem.api.audit import Audit
 from attestmem.api.calibration import CalibratingCalls
+from attestmem.api.confinement import ConfinedCalls, Own, Shared
 from attestmem.api.maintenance import Maintenance
 from attestmem.api.operation import ANYONE, operation
 from attestmem.api.people import People
@@ -27,7 +28,7 @@ from attestmem.inputs.arguments import Name
 from attestmem.ledger.clock import Clock, system_clock
 from attestmem.ledger.errors import Denied, InvalidInput, StoreError
 from attestmem.ledger.events.log import OWNER
-from attestmem.projections.calls.caller import Caller
+from attestmem.projections.calls.caller import Caller, Confines
 from attestmem.records.grants import Principal
 from attestmem.runtime import forks
 
@@ -59,6 +60,7 @@ class MemoryCalls(
     StatusCalls,
     StoreCalls,
     CalibratingCalls,
+    ConfinedCalls,
 ):
     """The calls that `Memory` and `AsyncMemory` have in common."""
 
@@ -135,8 +137,17 @@ class Memory(MemoryCalls):
         """
         return self._for(self._caller.stating(user, purpose))
 
+    @operation("confined_to", ANYONE, local=True)
+    def confined_to(self, subjects: Own, *, shared: Shared = ()) -> "Memory":
+        """The same methods, under the caller's grants for these subjects alone, and with no role.
+
+        All else looks absent. `shared` are further subjects, such as a policy, that may only be read.
+        It can only narrow: confining again leaves the subjects that both name.
+        """
+        return self._for(self._caller.confined(Confines.of(subjects, shared)))
+
     def _require_owner(self) -> None:
-        if self._principal != OWNER:
+        if self._principal != OWNER or self._caller.is_confined:
             raise Denied("only the owner can act as another principal")
 
     def _for(self, caller: Caller) -> "Memory":
@@ -144,7 +155,9 @@ class Memory(MemoryCalls):
 
     def _with_token(self, principal: str, bearer: str) -> "Memory":
         """For a server that has found whose token this is: the calls act as them, and log the token."""
-        return Memory(self._local, principal, self._remote)._for(Caller(bearer))
+        return Memory(self._local, principal, self._remote)._for(
+            Caller(bearer, confines=self._caller.confines)
+        )
 
     @property
     def audit(self) -> Audit:

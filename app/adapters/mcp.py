@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Callable
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager, nullcontext, suppress
 from importlib.metadata import version
 from typing import Any
 
@@ -23,6 +23,20 @@ from attestmem.recall.calibration.parameters import Profile
 from attestmem.recall.results import Unavailable
 
 logger = logging.getLogger(__name__)
+
+IMPLIED = "Leave it out to mean the one whom this conversation is about."
+
+
+def _needs_subject(tool: AgentTool) -> bool:
+    return "subject" in tool.input_schema.get("required", ())
+
+
+def _with_subject_implied(tool: AgentTool) -> dict[str, Any]:
+    schema = tool.input_schema
+    return schema | {
+        "properties": schema["properties"] | {"subject": {"type": "string", "description": IMPLIED}},
+        "required": [name for name in schema["required"] if name != "subject"],
+    }
 
 
 def _failure(kind: str, message: str) -> CallToolResult:
@@ -98,12 +112,27 @@ class MemoryServer(MCPServer[Any]):
                 telemetry.fail(span, "tool_error")
             return result
 
+    def _acting(self) -> AbstractContextManager[Memory]:
+        memory = self._memory if isinstance(self._memory, Memory) else self._memory()
+        return nullcontext(memory) if isinstance(memory, Memory) else memory
+
+    def _default_subject(self) -> str | None:
+        with self._acting() as memory:
+            # Only a server behind this one knows whether the connection's token is a delegated one.
+            confinement = memory.confinement() if memory._remote or memory._caller.is_confined else None
+        return confinement.default_subject if confinement else None
+
     async def list_tools(self) -> list[Tool]:
+        implied = None
+        with suppress(AttestmemError):  # The tools are listed in an outage too.
+            implied = await anyio.to_thread.run_sync(self._default_subject, limiter=self._threads())
         return [
             Tool(
                 name=tool.name,
                 description=tool.description,
-                input_schema=tool.input_schema,
+                input_schema=_with_subject_implied(tool)
+                if implied and _needs_subject(tool)
+                else tool.input_schema,
                 output_schema=tool.output_schema,
                 annotations=ToolAnnotations(
                     read_only_hint=not tool.writes and tool.name not in ("resolve", "override"),
@@ -126,14 +155,15 @@ class MemoryServer(MCPServer[Any]):
     def _call(self, tool: AgentTool, arguments: dict[str, Any]) -> CallToolResult:
         given = tidied(arguments, tool.input_schema)
         try:
-            tool.arguments.model_validate(given)
-        except ValidationError as error:
-            return _failure("InvalidInput", describe(error))
-        try:
-            memory = self._memory if isinstance(self._memory, Memory) else self._memory()
+            if "subject" not in given and _needs_subject(tool) and (subject := self._default_subject()):
+                given["subject"] = subject
+            try:
+                tool.arguments.model_validate(given)
+            except ValidationError as error:
+                return _failure("InvalidInput", describe(error))
             configured = {"profile": self._profile} if tool.name == "recall" else {}
-            with nullcontext(memory) if isinstance(memory, Memory) else memory as acting:
-                return _success(tool.call(acting, given | configured))
+            with self._acting() as memory:
+                return _success(tool.call(memory, given | configured))
         except AttestmemError as error:
             return _failure(type(error).__name__, str(error))
         except Exception as error:

@@ -166,7 +166,9 @@ class Audit(Group):
         """Whose data a token or a principal read, and what it wrote or changed. It holds no record's text.
 
         `token` is an id, the `jti` of an identity provider's token, or the token itself. With both, it is
-        what the token did as that principal. Raises `NotFound` if the log does not know the one named, so
+        what the token did as that principal. A token's covers all that was delegated from it.
+
+        Raises `NotFound` if the log does not know the one named, so
         that a typing error does not read as no harm.
         """
         if token is None and principal is None:

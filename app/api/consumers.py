@@ -2,6 +2,7 @@
 
 from attestmem.api.operation import ANYONE, OFFICERS, OVERSEERS, Group, all_pages, operation
 from attestmem.inputs.arguments import Name
+from attestmem.ledger.errors import Denied
 from attestmem.projections import retirement
 from attestmem.projections.tables import names
 from attestmem.records.grants import Principal
@@ -44,9 +45,14 @@ class NoticeCalls(Group):
         with self._store.reading() as reading:
             return [consumers.describe(reading, row) for row in consumers.registered(reading)]
 
+    def _refuse_confined(self) -> None:
+        if self._caller.is_confined:
+            raise Denied("a confined caller has no notices, since they are about everyone")
+
     @operation("privacy.notices", ANYONE, pace="read", repeatable=True, log_read=True)
     def notices_page(self, *, cursor: Name | None = None, limit: Limit = 200) -> Page[Notice]:
         """One page of the caller's own open notices, oldest first."""
+        self._refuse_confined()
         with self._store.reading() as reading:
             return outbox.waiting_for(
                 reading, names.handle(reading, "principal", self._principal), cursor, limit
@@ -60,6 +66,7 @@ class NoticeCalls(Group):
 
         Confirming twice is no error. Raises `NotFound` alike for an unknown id and for another consumer's.
         """
+        self._refuse_confined()
         with self._store.reading() as reading:
             consumer = names.handle(reading, "principal", self._principal)
         closing.confirm(self._store, consumer, id)

@@ -1,6 +1,7 @@
 """The connections behind `Memory.connect` and `AsyncMemory.connect`."""
 
 import copy
+import json
 import os
 import re
 import ssl
@@ -21,7 +22,7 @@ from attestmem.inputs.arguments import describe
 from attestmem.ledger.addresses import is_loopback
 from attestmem.ledger.errors import InvalidInput, ServiceUnavailable, StoreError
 from attestmem.ledger.frozen import Frozen
-from attestmem.projections.calls.caller import Caller
+from attestmem.projections.calls.caller import Caller, Confines
 
 Seconds = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 
@@ -72,6 +73,7 @@ class _Connection:
             self._options = chosen = Options(**options)
         except ValidationError as error:
             raise InvalidInput(describe(error)) from None
+        self.confines: Confines | None = None
         self._base = str(base).rstrip("/")
         self._headers = {"authorization": f"Bearer {token}", "content-type": "application/json"}
         self._httpx: dict[str, Any] = {
@@ -92,6 +94,10 @@ class _Connection:
         stated = {protocol.USER: caller.user, protocol.PURPOSE: caller.purpose}
         bound = copy.copy(self)
         bound._headers = self._headers | {name: quote(text, safe="") for name, text in stated.items() if text}
+        if caller.confines is not None:
+            bound.confines = confines = caller.confines.within(self.confines)
+            lists = {"subjects": sorted(confines.subjects), "shared": sorted(confines.shared)}
+            bound._headers[protocol.CONFINED_TO] = quote(json.dumps(lists, ensure_ascii=False), safe="")
         if caller.bearer is not None and self._options.transport is None:
             bound._headers["authorization"] = f"Bearer {caller.bearer}"
         elif caller.bearer is not None:
@@ -105,7 +111,7 @@ class _Connection:
         timeout = httpx.Timeout(seconds, connect=min(seconds or _CONNECT_SECONDS, _CONNECT_SECONDS))
         return httpx.Request(
             "POST",
-            self._base + exchange.path,
+            self._base + exchange.path + ("" if self.confines is None else f"?{protocol.CONFINED_MARK}"),
             headers=self._headers | telemetry.trace_headers(),
             content=exchange.body,
             extensions={"timeout": timeout.as_dict()},

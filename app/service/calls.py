@@ -158,7 +158,8 @@ class Calls:
             group: Group = self._caller(front, request)
             for step in operation.name.split(".")[:-1]:
                 group = getattr(group, step)
-            if request.scope["query_string"]:
+            marked = protocol.CONFINED_MARK.encode() if protocol.CONFINED_TO in request.headers else b""
+            if request.scope["query_string"] not in (b"", marked):
                 raise InvalidInput("arguments go in the JSON body, never in the URL")
             with telemetry.continued(request.headers):
                 result = operation.run(group, read_arguments(operation, body, limit))

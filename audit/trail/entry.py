@@ -14,7 +14,7 @@ from attestmem.ledger.frozen import Frozen
 from attestmem.ledger.storage.database import AnyRow
 from attestmem.projections.calls import stated
 from attestmem.projections.session import Reading
-from attestmem.projections.tables import names
+from attestmem.projections.tables import names, tokens
 from attestmem.projections.tables.access import grants
 from attestmem.recall.references import PART, reference_of
 
@@ -58,6 +58,10 @@ class AuditEntry(Frozen):
     token: str | None = None
     """The id of the call's bearer token. An identity provider's has an `issuer` too."""
     issuer: str | None = None
+    delegated_from: tuple[str, ...] = ()
+    """The ids of the tokens that a delegated one comes from, oldest first. `issuer` is then the oldest's."""
+    confined_to: tuple[str, ...] | None = None
+    """For a confined call, the handles of its known subjects."""
     user: str | None = None
     """The end user whom the principal stated, and likewise the purpose."""
     purpose: str | None = None
@@ -137,7 +141,9 @@ def audit_entry(reading: Reading, sight: Sight, row: AnyRow) -> AuditEntry:
         ),
         grants=event.grants,
         purposes=tuple(dict.fromkeys(filter(None, [purpose, *(note.decode() for note in notes.values())]))),
-        token=via.token,
+        token=ids[-1] if (ids := tokens.ids_in(via)) else None,
+        delegated_from=tuple(ids[:-1]),
+        confined_to=via.confined_to,
         issuer=via.issuer,
         user=user,
         purpose=purpose,

@@ -103,7 +103,11 @@ def explain(entry: AuditEntry) -> Explanation:
         lines.append(f"It said that it acted for {_quoted(entry.user)}.")
     if entry.token is not None:
         issuer = f" of {_quoted(entry.issuer)}" if entry.issuer else ""
-        lines.append(f"The call came with token {_quoted(entry.token)}{issuer}.")
+        chain = ", delegated from ".join(map(_quoted, (entry.token, *reversed(entry.delegated_from))))
+        lines.append(f"The call came with token {chain}{issuer}.")
+    if entry.confined_to is not None:
+        whom = ", ".join(f"subject {each}" for each in entry.confined_to) or "no subject that was known"
+        lines.append(f"It was confined to {whom}.")
     if entry.reference is not None:
         lines.append(f"Its reference was {_quoted(entry.reference)}.")
     if entry.query is not None:

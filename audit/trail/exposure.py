@@ -12,6 +12,7 @@ from attestmem.audit.spreadsheet import csv_text
 from attestmem.audit.trail.filters import first_from, principal_handle
 from attestmem.ledger.clock import from_micros
 from attestmem.ledger.errors import NotFound
+from attestmem.ledger.events.delegations import TokenDelegated
 from attestmem.ledger.events.reads import RecallAnswered, RecordsRead
 from attestmem.ledger.events.records import MemoryCorrected, MemoryWritten
 from attestmem.ledger.events.tokens import RevokedTokenUsed
@@ -205,7 +206,7 @@ def exposure(
     if by == names.UNKNOWN:
         raise NotFound("the log knows no such principal")
     # The finder of a leak may have the token itself, and not its id.
-    token = token and (tokens.via_of(reading, token).token or token)
+    token = token and next(reversed(tokens.ids_in(tokens.via_of(reading, token))), token)
     own = connection.execute(select(tokens.tokens).filter_by(id=token)).first() if token else None
     start = max(own.position if own else 0, first_from(reading, since) if since else 0)
     end = first_from(reading, until) if until else END
@@ -216,10 +217,11 @@ def exposure(
             continue
         event = entry.event
         if isinstance(event, RevokedTokenUsed):
-            actor, carried = event.principal, event.token
+            actor, carried = event.principal, [event.token]
         else:
-            actor, carried = getattr(event, "by", ""), (entry.via and entry.via.token) or ""
-        if by in (None, actor) and token in (None, carried):
+            actor, carried = getattr(event, "by", ""), tokens.ids_in(entry.via)
+        seen |= isinstance(event, TokenDelegated) and event.token == token
+        if by in (None, actor) and token in (None, *carried):
             findings.add(entry)
             seen = True
         elif own and actor == own.principal and not carried:

@@ -63,8 +63,10 @@ class Filter:
     def admits(self, entry: AuditEntry) -> bool:
         if self.emergency and not entry.emergency:
             return False
-        exact = ((self.token, entry.token), (self.user, entry.user))
-        if any(wanted not in (None, found) for wanted, found in exact):
+        if self.token not in (None, entry.token, *entry.delegated_from) or self.user not in (
+            None,
+            entry.user,
+        ):
             return False
         returned = (handle for each in entry.returned for handle in (each.subject, each.record))
         handles = chain([entry.subject or ""], entry.subjects, entry.grants, entry.named, returned)

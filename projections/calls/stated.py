@@ -13,6 +13,7 @@ from attestmem.ledger.events.base import Via
 from attestmem.ledger.log import Entry
 from attestmem.ledger.storage.database import AnyRow
 from attestmem.projections.calls.caller import Caller
+from attestmem.projections.calls.confinement import confines_of
 from attestmem.projections.session import Reading, Writing
 from attestmem.projections.tables import names, tokens
 from attestmem.projections.tables.stated import stated_about, subjects_of
@@ -23,10 +24,14 @@ _KNOWN = select(names.names).where(names.names.c.kind.in_(("user", "purpose")))
 def via_of(writing: Writing, caller: Caller) -> Via:
     """The caller as the log names it. A user or a purpose that is new is logged first."""
     token = Via() if caller.bearer is None else tokens.via_of(writing, caller.bearer)
-    writing.transaction.via = token
-    user = caller.user and names.register(writing, "user", caller.user).handle
-    purpose = caller.purpose and names.register(writing, "purpose", caller.purpose).handle
-    return Via(token=token.token, issuer=token.issuer, user=user, purpose=purpose)
+    if (confines := confines_of(writing, caller)) is not None:
+        handles = {names.handle(writing, "subject", name) for name in confines.names} - {names.UNKNOWN}
+        token = token.model_copy(update={"confined_to": tuple(sorted(handles))})
+    writing.transaction.via = token.model_copy(update={"user": None, "purpose": None})
+    # Whoever holds a token that was delegated for one end user cannot put its calls down to another.
+    user = token.user or (caller.user and names.register(writing, "user", caller.user).handle)
+    purpose = (caller.purpose and names.register(writing, "purpose", caller.purpose).handle) or token.purpose
+    return token.model_copy(update={"user": user, "purpose": purpose})
 
 
 def of_event(reading: Reading, entry: Entry[Any]) -> tuple[str | None, str | None]:

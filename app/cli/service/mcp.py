@@ -5,8 +5,9 @@ import os
 import signal
 import sys
 import threading
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -15,6 +16,7 @@ from attestmem.cli.declare import Shared, check, command
 from attestmem.cli.options import ProfileOption, flag, option
 from attestmem.cli.output import stderr
 from attestmem.cli.service.tenants import ServedTenantsOption, hosted
+from attestmem.cli.service.tokens import SharedOption
 from attestmem.ledger.addresses import is_loopback
 from attestmem.ledger.errors import Denied, InvalidInput, ServiceUnavailable
 
@@ -71,6 +73,15 @@ def _serve_stdio(memory: "Memory", options: dict[str, Any]) -> None:
     ended.result()
 
 
+def _each_caller(sign_in: "SignIn", confine: Callable[["Memory"], "Memory"]) -> "SignIn":
+    @contextmanager
+    def signed_in(token: str) -> Iterator["Memory | None"]:
+        with sign_in(token) as memory:
+            yield memory and confine(memory)
+
+    return signed_in
+
+
 def _serve_http(sign_in: "SignIn", host: str, port: int, options: dict[str, Any]) -> None:
     import uvicorn
 
@@ -103,6 +114,10 @@ def mcp(
         str | None,
         option("Whose grants the agent has.", "PRINCIPAL", names=["--as"], envvar="ATTESTMEM_PRINCIPAL"),
     ] = None,
+    subject: Annotated[
+        list[str] | None, option("Confine the agent to this subject: all else looks absent. Repeatable.")
+    ] = None,
+    shared_subject: SharedOption = None,
     http: Annotated[
         bool, flag("--http", "Serve streamable HTTP, where each request's token says who calls.")
     ] = False,
@@ -136,6 +151,12 @@ def mcp(
     if host is not None and not host.strip():
         raise InvalidInput("--host must not be empty")
     check("recall", "-", profile=profile)
+    if subject or shared_subject:
+        check("confined_to", subject or (), shared=shared_subject or ())
+
+    def confine(memory: "Memory") -> "Memory":
+        return memory.confined_to(subject, shared=shared_subject or ()) if subject else memory
+
     options: dict[str, Any] = {"read_only": read_only, "profile": profile}
     with suppress(KeyboardInterrupt), ExitStack() as running:
         # So that the store is closed and telemetry is sent, as after an interrupt.
@@ -146,7 +167,7 @@ def mcp(
             stores = running.enter_context(hosted(tenants, shared.store))
             running.enter_context(Service(stores, listen=False))
             served |= {"tenant_of": stores.tenant_of, **_provider(stores.folder)}
-            return _serve_http(stores.sign_in, host, port, served)
+            return _serve_http(_each_caller(stores.sign_in, confine), host, port, served)
         memory = running.enter_context(shared.open())
         if not http and principal is None and _may_be_the_owner(memory):
             raise InvalidInput(_WHO)
@@ -155,6 +176,8 @@ def mcp(
             # An agent may hold the store for days, and a revocation or an erasure must not wait for it.
             running.enter_context(Service(memory, listen=False))
         if http:
-            _serve_http(sign_in_to(memory), host, port, served | _provider(shared.folder))
+            _serve_http(
+                _each_caller(sign_in_to(memory), confine), host, port, served | _provider(shared.folder)
+            )
         else:
-            _serve_stdio(agent, options)
+            _serve_stdio(confine(agent), options)

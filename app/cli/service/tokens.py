@@ -10,6 +10,16 @@ if TYPE_CHECKING:
     from attestmem.memory import Memory
 
 
+SharedOption = Annotated[
+    list[str] | None,
+    option(
+        "A further subject, such as a policy, that may only be read. Repeatable.",
+        "SUBJECT",
+        names=["--shared"],
+    ),
+]
+
+
 @command("token create")
 def create(
     shared: Shared,
@@ -23,6 +33,19 @@ def create(
     check("tokens.create", holder, **terms)
     with shared.open(create=True) as memory:
         issued = memory.tokens.create(holder, **terms)
+    return issued, issued.token
+
+
+@command("token delegate")
+def delegate(
+    memory: "Memory",
+    subject: Annotated[list[str], option("A subject that it is confined to. Repeatable.")],
+    minutes: Annotated[int, option("How long it lasts, up to a day.")],
+    shared_subject: SharedOption = None,
+    user: Annotated[str | None, option("The end user whom its calls are logged for.")] = None,
+) -> Output:
+    """Print a short-lived token of the caller's principal, confined to one conversation's subjects."""
+    issued = memory.tokens.delegate(subjects=subject, minutes=minutes, user=user, shared=shared_subject or ())
     return issued, issued.token
 
 

@@ -83,6 +83,17 @@ def test_the_inquiry_into_a_stolen_token_finds_what_it_did(memory, call):
     assert ([each.id for each in exposure.written], exposure.tries_after_revocation) == ([planted], 1)
 
 
+def test_a_delegated_token_stays_confined_or_is_refused(request, memory, call):
+    issued = memory.acting_as("bot").tokens.delegate(subjects=["ben"], minutes=5)
+    result = call(issued.token, "recall", query="What is the dose?", subject="ada")
+    if "own gateway" in request.node.name:
+        assert result == 401
+    else:
+        entry = memory.audit.recall(result["receipt"])
+        assert (entry.cause, entry.token) == ("not_permitted", issued.id)
+        assert call(issued.token, "remember", text="A note")["subject"] == "ben"
+
+
 def test_only_an_owner_s_token_may_name_another_principal(memory):
     memory.remember("The dose is 5 mg", subject="ada")
     memory.grant("nurse", subject="ada")
