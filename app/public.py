@@ -3,6 +3,7 @@
 from attestmem.access.lineage import Record as Record
 from attestmem.api.audit import read_register as read_register
 from attestmem.api.calibration import CalibrationVersion as CalibrationVersion
+from attestmem.api.confinement import Confinement as Confinement
 from attestmem.api.maintenance import MasterKeyRotation as MasterKeyRotation, VerifierKeys as VerifierKeys
 from attestmem.api.records.quarantine import QuarantineChange as QuarantineChange
 from attestmem.api.records.writes import ImportReply as ImportReply

@@ -4,7 +4,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from scripts import commands_reference, exports, python_reference
+from scripts import commands_reference, exports, python_reference, typescript
 
 ROOT = Path(__file__).resolve().parents[1]
 
@@ -24,6 +24,8 @@ def generated() -> dict[str, str]:
         "app/public.py": _formatted(exports.public_module(), "app/public.py"),
         "docs/reference/python.md": python_reference.page(),
         "docs/reference/commands.md": commands_reference.page(),
+        "clients/typescript/src/generated/openapi.json": typescript.openapi_document(),
+        "clients/typescript/src/generated/tools.json": typescript.agent_tools(),
     }
 
 

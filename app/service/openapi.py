@@ -1,5 +1,7 @@
 """The OpenAPI document, made from the operations' own annotations."""
 
+import inspect
+import json
 from collections.abc import Sequence
 from importlib.metadata import version
 from typing import Any
@@ -10,6 +12,7 @@ from pydantic_core.core_schema import TimedeltaSchema
 
 from attestmem.api.operation import Operation
 from attestmem.client import protocol
+from attestmem.ledger import errors
 from attestmem.recall.results import Unavailable
 from attestmem.service.problems import Problem
 
@@ -30,11 +33,31 @@ _HEADERS = {
     "ActingAs": (protocol.ACTING_AS, "With an owner's token, the principal to act as"),
     "User": (protocol.USER, "The end user for whom the call is made. It is logged, and grants nothing"),
     "Purpose": (protocol.PURPOSE, "Why the call is made. It is logged, and grants nothing"),
+    "ConfinedTo": (protocol.CONFINED_TO, "A JSON object with the `subjects` and `shared` of a confinement"),
 }
 _PARAMETERS = [{"$ref": f"#/components/parameters/{key}"} for key in _HEADERS]
 
 
 class _Schemas(GenerateJsonSchema):
+    """Generators take a field with a `default` to be always there, so only such a field has one."""
+
+    def field_is_required(self, field: Any, total: bool) -> bool:
+        if self.mode == "serialization" and field["type"] != "typed-dict-field":
+            return field.get("serialization_exclude_if") is None
+        return super().field_is_required(field, total)
+
+    def _named_required_fields_schema(self, named_required_fields: Any) -> JsonSchemaValue:
+        made = super()._named_required_fields_schema(named_required_fields)
+        for name, field in made["properties"].items():
+            if name not in made.get("required", ()) and (default := field.pop("default", None)) is not None:
+                field["description"] = (
+                    f"{field.get('description', '')} Default: {json.dumps(default)}.".lstrip()
+                )
+        return made
+
+    def field_title_should_be_set(self, schema: Any) -> bool:
+        return False
+
     def timedelta_schema(self, schema: TimedeltaSchema) -> JsonSchemaValue:
         # The format "duration" is narrower than ISO 8601: it refuses P1Y35D and PT0.5S, which replies hold.
         return {"type": "string", "description": "An ISO 8601 duration.", "examples": ["P30D"]}
@@ -59,6 +82,7 @@ def _one_field(name: str) -> dict[str, Any]:
 
 def _path(operation: Operation, arguments: dict[str, Any], result: dict[str, Any]) -> dict[str, Any]:
     required = any(field.is_required() for field in operation.arguments.model_fields.values())
+    parameters = list(operation.signature.parameters.values())[1:]
     return {
         "operationId": operation.name.replace(".", "_"),
         "tags": [operation.name.rpartition(".")[0] or "memory"],
@@ -66,6 +90,7 @@ def _path(operation: Operation, arguments: dict[str, Any], result: dict[str, Any
         "description": operation.description,
         "x-repeatable": operation.repeatable,
         "x-pace": operation.pace,
+        "x-positional": [each.name for each in parameters if each.kind is not each.KEYWORD_ONLY],
         "parameters": _PARAMETERS,
         "requestBody": {"required": required, "content": {_JSON: {"schema": arguments}}},
         "responses": {"200": _reply("The result.", result), **_refusals(*_REFUSALS)},
@@ -80,6 +105,14 @@ def _probe(name: str, summary: str, *refusals: str) -> dict[str, Any]:
         "summary": summary,
         "security": [],
         "responses": responses,
+    }
+
+
+def _errors() -> dict[str, Any]:
+    """The values of a problem's `error`. Each comes after the one of which it is a kind."""
+    kinds = (each for each in vars(errors).values() if inspect.isclass(each))
+    return {
+        each.__name__: {"extends": each.__bases__[0].__name__, "description": each.__doc__} for each in kinds
     }
 
 
@@ -121,6 +154,7 @@ def document(operations: Sequence[Operation]) -> dict[str, Any]:
         "openapi": "3.1.0",
         "info": {"title": "attestmem", "version": version("attestmem")},
         "security": [{"bearer": []}],
+        "x-errors": _errors(),
         "paths": {
             **paths,
             protocol.WHOAMI: {"get": whoami},

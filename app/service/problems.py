@@ -3,7 +3,7 @@
 import re
 from http import HTTPStatus
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 from pydantic_core import to_json
 from starlette.responses import Response
 
@@ -23,7 +23,7 @@ class Problem(BaseModel):
     status: int
     detail: str
     error: str
-    position: int | None = None
+    position: int | None = Field(default=None, exclude_if=lambda position: position is None)
 
 
 class Refusal(Exception):
@@ -40,7 +40,7 @@ class Refusal(Exception):
             error=protocol.name_of(self.error),
             position=getattr(self.error, "position", None),
         )
-        body, headers = problem.model_dump(exclude_none=True), {**HEADERS, **self.headers}
+        body, headers = problem.model_dump(), {**HEADERS, **self.headers}
         if self.status == 503:
             headers.setdefault("retry-after", "1")
             if of_recall:
