@@ -72,6 +72,8 @@ class RecallAnswered(_Read):
     """Every known subject that was asked about, where there were several. `subject` is the first."""
     named: tuple[str, ...] = ()
     """The subjects whom a request for clarification offered by name, with none of their records."""
+    outdated: tuple[str, ...] = ()
+    """The records that answered but no longer held, so that an answer can be checked against them too."""
 
 
 class RecordsRead(_Read):
