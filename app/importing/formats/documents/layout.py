@@ -2,6 +2,9 @@
 
 Runs are taken in the order in which the file draws them, which keeps a column or a cell together. Lines
 that wrap make a box, boxes side by side a table's row, and a box in larger or bold type a heading.
+
+The libraries that turn a PDF into Markdown are not used for this: on a page printed by a browser,
+pdf-inspector ran a heading, a list and a table into one paragraph, and pdf_oxide moved letters between cells.
 """
 
 import re
