@@ -23,6 +23,8 @@ _CONTROL = re.compile("[\x00-\x08\x0e-\x19]")
 # A line at least this long that ends in mid-sentence was wrapped.
 _WRAPPED = 60
 _BOLD = re.compile(r"(\*\*|__)([^*_\n]+)\1")
+# An editor may put a no-break space after a heading's marks, where Markdown knows only the plain one.
+_AFTER_HASHES = re.compile(r"^( *#{1,6})[^\S \t\n]", re.MULTILINE)
 _INLINE = MarkdownIt("commonmark")
 
 Note = tuple[int, str]
@@ -42,7 +44,7 @@ def note_rows(text: str, columns: Columns) -> Iterator[tuple[int, Row, tuple[str
         text = "\n" * front[0].count("\n") + text[front.end() :]
     # Without these rules, such lines stay as they were typed.
     markdown = MarkdownIt("js-default").disable(["blockquote", "code", "reference", "inline"])
-    tokens = markdown.parse(text)
+    tokens = markdown.parse(_AFTER_HASHES.sub(r"\1 ", text))
     # At its limit, the parser drops the rest of the file without a word.
     most = markdown.options["maxNesting"]
     if deep := next((each for each in tokens if each.level >= most - 1 and each.map), None):

@@ -194,3 +194,17 @@ def test_the_commands_take_a_heading_and_what_a_record_replaces(folder):
     new = run("remember", "23 kg", "--subject", "s", "--replaces", old["id"])
     assert (old["heading"], new["replaces"]) == ("Economy", [old["id"]])
     assert run("correct", new["id"], "--heading", "Fares")["heading"] == "Fares"
+
+
+def test_a_no_break_space_after_a_heading_s_marks_reads_as_a_space(memory, tmp_path):
+    (tmp_path / "fares.md").write_text(FARES.replace("# ", "#\u00a0"), "utf-8")
+    import_file(memory, tmp_path / "fares.md", ImportOptions(subject="fares"))
+    assert next(memory.records()).heading == "Fares > Economy"
+
+
+@pytest.mark.parametrize("at", [0, 3, 7])
+def test_a_stray_zero_in_the_first_line_is_not_taken_for_utf_16(memory, tmp_path, at):
+    for padding in ("", " "):
+        (tmp_path / "fares.md").write_text(f"{FARES[:at]}\0{FARES[at:]}{padding}", "utf-8")
+        with pytest.raises(InvalidInput, match="binary"):
+            import_file(memory, tmp_path / "fares.md", ImportOptions(subject="fares"))
