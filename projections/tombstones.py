@@ -122,6 +122,10 @@ def stands(reading: Reading, addresses: Iterable[Address], *, at: int | None = N
     return any(oldest < time and (at is None or time < at) for time in _times(reading, addresses))
 
 
+def left_after(reading: Reading, addresses: Iterable[Address], time: int) -> bool:
+    return any(left > time for left in _times(reading, addresses))
+
+
 def mark_erasure(writing: Writing, name: str, time: int) -> None:
     """Note the log time at which an erasure of this name started."""
     writing.tombstones.append(entry_of(_tag(writing, ("erasure of", name)), time))

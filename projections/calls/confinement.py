@@ -20,7 +20,7 @@ def _delegated(reading: Reading, bearer: str | None) -> Confines:
     def name_of(each: delegation.Covered) -> str | None:
         if each.handle != names.UNKNOWN:
             return names.reveal(reading, each.handle)
-        erased = any(time > terms.issued_at for time in tombstones._times(reading, [("subject", each.name)]))
+        erased = tombstones.left_after(reading, [("subject", each.name)], terms.issued_at)
         return None if erased else each.name
 
     named = [(name, each.shared) for each in terms.subjects if (name := name_of(each))]

@@ -60,6 +60,9 @@ def test_all_else_looks_absent_and_the_auditor_sees_why(memory, confine):
 
 def test_it_writes_only_to_its_own_subjects_known_or_new(confine):
     chat = confine(["ada", "cy"], shared=["policy"])
+    for opinion in (chat.support, chat.challenge, chat.reverify):
+        with pytest.raises(Denied):
+            opinion(next(iter(chat.records("policy"))).id)
     for subject in ("ben", "policy", "nobody"):
         with pytest.raises(Denied, match="needs a grant"):
             chat.remember("A note", subject=subject)

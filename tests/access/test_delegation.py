@@ -7,6 +7,7 @@ import pytest
 from sqlalchemy import func, select
 
 from attestmem import ALL, Denied, InvalidInput, NotFound, restore, verify_offline
+from attestmem.console.web.admission import ANY_ROLE, standing_of
 from attestmem.projections.tables.tokens import delegations
 from attestmem.service.identification import sign_in_to
 from support import bytescan, commands
@@ -80,6 +81,8 @@ def test_a_changed_token_is_refused_and_a_gateway_is_not_told_its_principal(memo
     assert memory.tokens.identify(token) is None
     with pytest.raises(Denied):
         holder(token).acting_as("bot")
+    with pytest.raises(Denied):
+        standing_of(holder(token), ANY_ROLE)  # The console.
 
 
 def test_its_limits_are_named(memory, holder):

@@ -10,12 +10,9 @@ from mcp.client.streamable_http import streamable_http_client
 
 
 @asynccontextmanager
-async def over_http(url, token, **stated):
-    headers = {"Authorization": f"Bearer {token}"} | {
-        f"Attestmem-{name}": said for name, said in stated.items()
-    }
+async def over_http(url, token):
     async with (
-        httpx2.AsyncClient(headers=headers, trust_env=False, timeout=60) as http,
+        httpx2.AsyncClient(headers={"Authorization": f"Bearer {token}"}, trust_env=False, timeout=60) as http,
         streamable_http_client(url, http_client=http) as streams,
     ):
         yield streams

@@ -284,3 +284,17 @@ def test_over_http_each_tenant_s_token_reaches_its_own_store(tmp_path):
             assert not first("remember", text=REFUND, subject="acme").is_error
             assert [outcome(each) for each in (first, second)] == ["found", "no_match"]
         assert httpx.post(url, headers={"authorization": "Bearer wrong"}, trust_env=False).status_code == 401
+
+
+def test_subject_confines_the_agent_over_either_transport_while_a_server_holds_the_store(stocked, folder):
+    stocked.remember("The fee is 5 EUR", subject="policy")
+    stocked.grant("bot", subject=ALL, actions=("read", "write"))
+    confined = ("--store", folder, "--subject", "zenith", "--shared", "policy")
+    with served(stocked), started("--http", "--port", 0, *confined) as process:
+        url = process.stderr.readline().split()[-1]
+        for way in (over_http(url, stocked.tokens.create("bot").token), over_stdio("--as", "bot", *confined)):
+            with connected(way) as tools:
+                assert outcome(tools) == "no_match"
+                assert tools("remember", text="A note").structured_content["subject"] == "zenith"
+                records = tools("list_records").structured_content["records"]
+                assert {each["subject"] for each in records} == {"policy", "zenith"}

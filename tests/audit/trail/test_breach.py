@@ -192,7 +192,9 @@ def test_an_officer_may_make_every_call_that_an_auditor_may(memory, tmp_path):
         return True
 
     # Each call is made for several roles on one store, so only those that are safe to repeat are tried.
-    for name in [name for name, each in OPERATIONS.items() if each.repeatable and SAMPLES[name]]:
+    repeatable = [name for name, each in OPERATIONS.items() if each.repeatable and SAMPLES[name]]
+    # Quarantine hides the record that other samples need.
+    for name in sorted(repeatable, key=lambda name: "quarantine" in name):
         # That sample would erase the scene, and the role is checked before the id.
         arguments = {"id": "f" * 32} if name == "retention.certificate" else SAMPLES[name](stage)
         if may("auditor", name, arguments):
