@@ -22,7 +22,7 @@ const operations = Object.entries(api.paths).flatMap(([path, { post }]) => (post
 function marks(result) {
   const choices = result.anyOf ?? result.oneOf;
   if (choices) return [...new Set(choices.flatMap((each) => marks(resolved(each))))];
-  return [result.required ? `.${result.required[0]}` : result.type.replace("integer", "number")];
+  return [result.required ? `.${result.required[0]}` : (result.type?.replace("integer", "number") ?? "any")];
 }
 
 /** Where a call that is not safe to repeat takes an idempotency key, which makes it so. */

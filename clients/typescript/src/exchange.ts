@@ -144,7 +144,10 @@ export class Exchange {
   #isResult(body: unknown): boolean {
     if (this.#isRecall) return isFields(body) && "receipt" in body && OUTCOMES.includes(body.outcome);
     const type = body === null ? "null" : Array.isArray(body) ? "array" : typeof body;
-    return this.#operation.gives.some((mark) => mark === type || (isFields(body) && mark.slice(1) in body));
+    return this.#operation.gives.some(
+      (mark) =>
+        mark === type || (mark === "any" && body !== undefined) || (isFields(body) && mark.slice(1) in body),
+    );
   }
 
   result(): unknown {

@@ -20,7 +20,7 @@ export interface Operation {
   readonly repeatable: boolean;
   /** Whether the call, or each of its rows, takes an idempotency key. */
   readonly keyed?: "call" | "rows";
-  /** For each shape of its result, the JSON type, or a dot and a field that it has. */
+  /** For each shape of its result, the JSON type, "any", or a dot and a field that it has. */
   readonly gives: readonly string[];
 }
 
