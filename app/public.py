@@ -12,10 +12,20 @@ from attestmem.api.status import Status as Status
 from attestmem.api.store import Rebuilt as Rebuilt
 from attestmem.async_memory import AsyncMemory as AsyncMemory
 from attestmem.audit.report.bundle import Report as Report
-from attestmem.audit.report.figures import Figures as Figures, Interval as Interval, Oversight as Oversight
+from attestmem.audit.report.figures import (
+    CheckedAnswers as CheckedAnswers,
+    Figures as Figures,
+    Interval as Interval,
+    Oversight as Oversight,
+)
 from attestmem.audit.report.issue import LogPage as LogPage, Proof as Proof
 from attestmem.audit.report.summary import Summary as Summary
 from attestmem.audit.trail.activity import DayOfRecalls as DayOfRecalls
+from attestmem.audit.trail.checks import (
+    CheckedRead as CheckedRead,
+    CheckEntry as CheckEntry,
+    ClaimEntry as ClaimEntry,
+)
 from attestmem.audit.trail.entry import AuditEntry as AuditEntry, Returned as Returned
 from attestmem.audit.trail.explanation import Explanation as Explanation
 from attestmem.audit.trail.exposure import (

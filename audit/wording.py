@@ -54,6 +54,13 @@ RESOLUTIONS = {
     "recorded": "Recorded the answer",
     "abandoned": "Gave up",
 }
+VERDICTS = {
+    "supported": "The evidence bears it out.",
+    "contradicted": "The evidence says otherwise.",
+    "outdated": "It rests on a record that no longer holds.",
+    "unsupported": "The evidence does not say so.",
+}
+"""What the check of an answer can say of a claim."""
 WITNESS_PROBLEMS = {
     "unreachable": "It did not answer in time.",
     "busy": "It has been asked too often, and said to wait.",

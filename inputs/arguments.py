@@ -18,6 +18,8 @@ from attestmem.ledger.frozen import Frozen
 MAX_TEXT = 100_000
 MAX_QUERY = 2_000
 MAX_NOTE = 2_000
+MAX_ANSWER = 8_000
+MAX_RECEIPTS = 20
 MAX_NAME = 256
 MAX_HEADING = 1_000
 MAX_LINKS = 1_000
@@ -123,6 +125,7 @@ Name = Annotated[str, _STRICT, AfterValidator(_check_name)]
 Text = Annotated[str, _STRICT, AfterValidator(lambda value: _check_text(value, MAX_TEXT))]
 Heading = Annotated[str, _STRICT, AfterValidator(lambda value: _check_text(value, MAX_HEADING))]
 QueryText = Annotated[str, _STRICT, AfterValidator(lambda value: _check_text(value, MAX_QUERY))]
+AnswerText = Annotated[str, _STRICT, AfterValidator(lambda value: _check_text(value, MAX_ANSWER))]
 Note = Annotated[str, _STRICT, AfterValidator(lambda value: _check_text(value, MAX_NOTE))]
 Time = Annotated[datetime, BeforeValidator(_read_time), AfterValidator(_to_utc)]
 """A moment in UTC. One given without a zone is taken as UTC, never as the machine's local time."""
@@ -131,6 +134,7 @@ Metadata = Annotated[dict[str, Any], BeforeValidator(_check_metadata)]
 Names = Annotated[tuple[Name, ...], Field(max_length=MAX_LINKS), _listed(MAX_LINKS)]
 Links = Annotated[Sequence[Name], Field(max_length=MAX_LINKS), _listed(MAX_LINKS)]
 """`Names` as an argument, where a type checker should also let a list pass."""
+Receipts = Annotated[Sequence[Name], Field(min_length=1, max_length=MAX_RECEIPTS), _listed(MAX_RECEIPTS)]
 Ids = Annotated[Sequence[Name], Field(min_length=1), _listed(None)]
 
 

@@ -25,7 +25,7 @@ from attestmem.audit.trail.explanation import Explanation, explain
 from attestmem.audit.trail.exposure import Exposure, exposure
 from attestmem.audit.trail.filters import AuditPage, Filter, matching_page
 from attestmem.audit.verify.offline import LEAF, PROOF
-from attestmem.inputs.arguments import Name, Time, describe
+from attestmem.inputs.arguments import AnswerText, Name, Time, describe
 from attestmem.ledger import signing
 from attestmem.ledger.clock import to_micros
 from attestmem.ledger.errors import IntegrityError, InvalidInput, NotFound
@@ -98,7 +98,7 @@ class Audit(Group):
 
     @operation("audit.explain", OVERSEERS, repeatable=True)
     def explain(self, receipt: Name) -> Explanation:
-        """One read in plain words."""
+        """One read in plain words, with what the agent then said and the verdict, if it had that checked."""
         return explain(self._entry("explain", receipt))
 
     @operation("audit.reads", OVERSEERS, repeatable=True)
@@ -114,6 +114,7 @@ class Audit(Group):
         token: Name | None = None,
         user: Name | None = None,
         reference: Name | None = None,
+        answer: AnswerText | None = None,
         since: Time | None = None,
         until: Until | None = None,
         newest_first: Flag = False,
@@ -124,10 +125,22 @@ class Audit(Group):
 
         `handle` is that of a subject, a record or a grant, or its start, as a report shows it. `token` is an
         id. `reference` is the one that a recall was given. An auditor can search by one, but is shown none.
+        `answer` finds the checks of that very text, such as a reply in a disputed transcript.
         """
         sight, _ = self._log("reads")
         wanted = Filter(
-            principal, operation, outcome, cause, since, until, handle, emergency, token, user, reference
+            principal,
+            operation,
+            outcome,
+            cause,
+            since,
+            until,
+            handle,
+            emergency,
+            token,
+            user,
+            reference,
+            answer,
         )
         with self._store.reading() as reading:
             return matching_page(reading, sight, wanted, cursor, limit, newest_first)

@@ -7,12 +7,15 @@ from collections.abc import Callable
 from typing import Literal, TypeVar
 
 from attestmem.audit.report.figures import Figures
-from attestmem.audit.report.statement import Accuracy
+from attestmem.audit.report.statement import Accuracy, Errors
 from attestmem.audit.report.tally import Tally
 from attestmem.ledger.frozen import Frozen
 from attestmem.records.processing_register import CardField
 
 T = TypeVar("T")
+
+ANSWERS = "answers"
+"""The profile of a calibration that is for the check of answers."""
 
 
 class Attribute(Frozen):
@@ -48,6 +51,28 @@ def _rates(fit: Accuracy) -> str:
         f"On held-out questions, {fit.unsupported_rate:.1%} of {fit.counts.held_out_unanswerable:,} "
         f"unanswerable ones got an answer, and {fit.abstention_rate:.1%} of "
         f"{fit.counts.held_out_answerable:,} answerable ones got none."
+    )
+
+
+def _share(count: Errors | None, what: str) -> str:
+    if count is None or not count.questions:
+        return f"Not measured: how many {what}."
+    return f"{count.errors / count.questions:.1%} of {count.questions:,} {what}."
+
+
+def _evidence(fit: Accuracy) -> str:
+    wrong = _share(fit.wrong_evidence, "answerable questions that got evidence got none of the right records")
+    outdated = _share(fit.outdated_evidence, "questions whose answer had changed got the old value first")
+    return f"{wrong} {outdated}"
+
+
+def _checking(fit: Accuracy | None) -> str:
+    if fit is None:
+        return "No calibration of the check fits the configured models."
+    return (
+        f"At a threshold of {fit.threshold:.3f}, {fit.unsupported_rate:.1%} of "
+        f"{fit.counts.held_out_unanswerable:,} wrong answers passed, and {fit.abstention_rate:.1%} of "
+        f"{fit.counts.held_out_answerable:,} supported ones were stopped. The data: {fit.data}."
     )
 
 
@@ -152,4 +177,10 @@ def system_card(tally: Tally, figures: Figures | None) -> SystemCard:
             deployers("risk_correction", "Correction when risks are found"),
         ],
     }
+    if statement.layout >= 3:
+        check = accuracy(tally, ANSWERS, statement.answer_calibration)
+        groups["Performance"][2:2] = [
+            _measured("Wrong and outdated evidence", fit, _evidence),
+            Attribute(name="The check of agents' answers", value=_checking(check), source="measured"),
+        ]
     return SystemCard(calibration_version=statement.calibration, calibration=fit, groups=groups)

@@ -7,7 +7,7 @@ from typing import Any, get_args
 from attestmem.audit.report import released
 from attestmem.audit.report.tables import QUERIES
 from attestmem.audit.report.tally import Tally
-from attestmem.audit.wording import ABSTENTIONS, CAUSES, RESOLUTIONS
+from attestmem.audit.wording import ABSTENTIONS, CAUSES, RESOLUTIONS, VERDICTS
 from attestmem.ledger.clock import DAY, SECOND, from_micros
 from attestmem.ledger.events.reads import Outcome
 from attestmem.ledger.frozen import Frozen
@@ -36,6 +36,22 @@ class Oversight(Frozen):
     overridden: int
     citation_checks: int
     failed_citation_checks: int
+
+
+class CheckedAnswers(Frozen):
+    """Of the period's `recalls`, outages aside, those whose answer was `checked` by its end.
+
+    `failed` counts those with a check that failed, and `failed_at_last` those with no passing one after it.
+    `checks` are all that were made in the period, against briefs too, and `verdicts` are of their claims.
+    """
+
+    recalls: int
+    checked: int
+    failed: int
+    failed_at_last: int
+    checks: int
+    failed_checks: int
+    verdicts: dict[str, int]
 
 
 class Figures(Frozen):
@@ -86,6 +102,7 @@ class Figures(Frozen):
     early_erasures: dict[str, int]
     """Erasures of records inside their minimum keep time, by whether a reason was stated."""
     holds_to_review: int
+    answers: CheckedAnswers
 
 
 def _grouped(tally: Tally, column: str, source: str, keys: Iterable[str]) -> dict[str, int]:
@@ -133,6 +150,24 @@ def _oversight(tally: Tally) -> Oversight:
         overridden=tally.value(f"{answers} and {overridden}"),
         citation_checks=tally.value("select count(supported) from oversight"),
         failed_citation_checks=tally.value("select count(*) from oversight where not supported"),
+    )
+
+
+def _answers(tally: Tally) -> CheckedAnswers:
+    totals = ", ".join(
+        f"coalesce(sum({each}), 0)" for each in ("reads", "checked", "failed", "failed_at_last")
+    )
+    recalls, checked, failed, at_last = next(
+        tally.rows(f"select {totals} from ({QUERIES['answers']}) where operation = 'recall'")
+    )
+    return CheckedAnswers(
+        recalls=recalls,
+        checked=checked,
+        failed=failed,
+        failed_at_last=at_last,
+        checks=tally.value("select count(*) from checks"),
+        failed_checks=tally.value("select count(*) from checks where not supported"),
+        verdicts=_grouped(tally, "verdict", "claims", VERDICTS),
     )
 
 
@@ -199,6 +234,7 @@ def count(tally: Tally) -> Figures:
             "without_reason": total("early-erasures", "not reason_given"),
         },
         holds_to_review=total("holds", "review_due"),
+        answers=_answers(tally),
     )
 
 

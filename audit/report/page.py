@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from attestmem.audit import wording
 from attestmem.audit.report import charts, released
-from attestmem.audit.report.card import SystemCard, accuracy
+from attestmem.audit.report.card import ANSWERS, SystemCard, accuracy
 from attestmem.audit.report.figures import ABSTAINED, Figures, endings
 from attestmem.audit.report.tables import QUERIES, table
 from attestmem.audit.report.tally import Tally
@@ -84,6 +84,25 @@ def _calibrations(tally: Tally, card: SystemCard) -> list[dict[str, Any]]:
     ]
 
 
+def _check_calibrations(tally: Tally) -> list[dict[str, Any]]:
+    """The same for the check of answers."""
+    last = tally.statement.answer_calibration
+    counted = tally.rows("select calibration, count(*) from checks group by 1 order by 1")
+    used = ({} if last is None else {last: 0}) | {row[0]: row[1] for row in counted}
+    return [
+        {"version": version, "fit": fit, "checks": checks, "in_force": version == last}
+        for version, checks in used.items()
+        if (fit := accuracy(tally, ANSWERS, version))
+    ]
+
+
+def _answers_by(tally: Tally, group: str) -> list[Any]:
+    """Recalls and the checks of their answers, by a column of that table or an expression over it."""
+    sums = ", ".join(f"sum({each}) as {each}" for each in ("reads", "checked", "failed", "failed_at_last"))
+    recalls = f"({QUERIES['answers']}) where operation = 'recall'"
+    return list(tally.rows(f"select {group} as label, {sums} from {recalls} group by 1 order by 1"))
+
+
 def report_page(tally: Tally, figures: Figures, card: SystemCard) -> Iterable[str]:
     layout, checkpoint = tally.statement.layout, claimed(tally.statement.checkpoint)
     resolved = (
@@ -109,6 +128,8 @@ def report_page(tally: Tally, figures: Figures, card: SystemCard) -> Iterable[st
         timeline=charts.stacked(stacks),
         resolved={(row[0], row[1]): row[2] for row in tally.rows(resolved)},
         calibrations=_calibrations(tally, card),
+        check_calibrations=_check_calibrations(tally),
+        answers_by=partial(_answers_by, tally),
         principals=_excerpt(tally, "principals", "reads - found - unavailable desc, reads desc, principal"),
         emergencies=_excerpt(tally, "grants", "position desc", "emergency", _MOST_EMERGENCIES),
         grants=_excerpt(tally, "grants", "subject = 'all' desc, reads desc, position", "not emergency"),

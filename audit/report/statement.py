@@ -18,7 +18,7 @@ from attestmem.records.processing_register import Register
 
 HEADER = "attestmem report v"
 """The first line of a statement, up to the number of its layout."""
-LAYOUT = 2
+LAYOUT = 3
 OTHER_SCOPES = ""
 """In place of a handle: every scope that has no table of its own in a policy."""
 
@@ -30,6 +30,11 @@ class QuestionCounts(Frozen):
     unanswerable: int
     held_out_answerable: int
     held_out_unanswerable: int
+
+
+class Errors(Frozen):
+    errors: int
+    questions: int
 
 
 class Accuracy(Frozen):
@@ -45,6 +50,9 @@ class Accuracy(Frozen):
     counts: QuestionCounts
     data: str
     fitted_on: date
+    # Left out where they were not measured, as in every report of layouts 1 and 2.
+    wrong_evidence: Errors | None = Field(default=None, exclude_if=lambda count: count is None)
+    outdated_evidence: Errors | None = Field(default=None, exclude_if=lambda count: count is None)
 
 
 class RecordClass(Frozen):
@@ -82,6 +90,8 @@ class Statement(Frozen, extra="forbid"):
     profile: str
     calibration: int | None
     """The version in force for `profile` when the period ended; None if none fitted the models."""
+    answer_calibration: int | None = None
+    """The same for the check of answers, whose profile is `answers`."""
     defaults: dict[str, Accuracy]
     """The shipped calibrations, which the log knows as version 0."""
     models: dict[str, str]

@@ -113,6 +113,25 @@ QUERIES = {
             union all select by, user, purpose, 'write' from versions
             union all select by, user, purpose, 'override' from oversight where ground is not null)
         where coalesce(user, purpose) is not null group by 1, 2, 3 order by 1, 2, 3""",
+    "answers": f"""
+        select date(time / {SECOND}, 'unixepoch') as day, by as principal, operation, count(*) as reads,
+            count(every) as checked, coalesce(sum(not every), 0) as failed,
+            coalesce(sum(not last), 0) as failed_at_last
+        from (select time, by, operation,
+                (select min(supported) from checked where read = r.position) as every,
+                (select supported from checked where read = r.position order by position desc) as last
+            from reads as r where operation in ('recall', 'brief') and outcome != 'unavailable')
+        group by 1, 2, 3 order by 1, 2, 3""",
+    "answer-checks": """
+        select position, time, receipt, by as principal,
+            (select group_concat(read, ' ') from checked where position = c.position) as read_positions,
+            supported, (select count(*) from claims where position = c.position) as claims, confidence,
+            threshold, calibration as calibration_version, digest, grants, emergency, token, user, purpose
+        from checks as c order by position""",
+    "claims": """
+        select position, time, receipt, by as principal, start, end, verdict, c.confidence,
+            records as record_ids
+        from claims as c cross join checks using (position) order by c.rowid""",
     "processing": "select * from processing order by label, scope",
 }
 
@@ -136,7 +155,9 @@ def _conversion(tally: Tally, column: str) -> Callable[[Any], object] | None:
         return lambda score: score / PPM
     if column.startswith("seconds"):
         return lambda micros: micros / SECOND
-    return str.split if column in ("grants", "actions") else None
+    if column == "read_positions":
+        return lambda positions: sorted(map(int, positions.split()))
+    return str.split if column in ("grants", "actions", "record_ids") else None
 
 
 def table(tally: Tally, name: str, clause: str = "") -> tuple[list[str], Iterator[dict[str, Any]]]:

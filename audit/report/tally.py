@@ -68,9 +68,16 @@ create table tokens (
 create table token_uses (id, issuer, by, events, primary key (id, issuer));
 create table oversight (
     position integer primary key, time, by, read, ground, supported, token, user, purpose);
+create table checks (
+    position integer primary key, time, receipt, by, supported, confidence, threshold, calibration, digest,
+    grants, emergency, token, user, purpose);
+create table claims (position, start, end, verdict, confidence, records);
+create table checked (read, position, supported, primary key (read, position));
 create table quarantines (position, time, by, id, version, subject, ended);
 create table processing (
     scope, label, purposes, legal_basis, data_subjects, categories, recipients, transfers);
+create index checked_position on checked (position);
+create index claims_position on claims (position);
 create index roles_id on roles (principal, role);
 """
 _BY_ID = ("grants", "restrictions", "holds", "erasures", "requests", "notices", "tokens", "quarantines")
@@ -226,8 +233,26 @@ def _read(tally: Tally, entry: Entry[reads.RecallAnswered | reads.RecordsRead]) 
     for each in event.disclosed:
         columns = ":position, :record, :version, :subject, :role, :answerability, :trust"
         tally.rows(f"insert into disclosures values ({columns})", position=entry.position, **vars(each))
-    for grant in event.grants:
+    _used(tally, event.grants)
+
+
+def _used(tally: Tally, grants: tuple[str, ...]) -> None:
+    for grant in grants:
         tally.rows("update grants set reads = reads + 1 where id = :id", id=grant)
+
+
+def _checked(tally: Tally, entry: Entry[reads.AnswerChecked]) -> None:
+    """Checks are counted apart from other reads, or each would pass for one more answered question."""
+    event, position = entry.event, entry.position
+    fields = ("receipt", "supported", "confidence", "threshold", "calibration", "digest", "emergency")
+    tally.insert("checks", entry, *fields, grants=" ".join(event.grants), **_via(entry))
+    for claim in event.claims:
+        query = "insert into claims values (:position, :start, :end, :verdict, :confidence, :records)"
+        tally.rows(query, position=position, **vars(claim) | {"records": " ".join(claim.records)})
+    for read in event.reads:
+        query = "insert into checked values (:read, :position, :supported)"
+        tally.rows(query, read=read, position=position, supported=event.supported)
+    _used(tally, event.grants)
 
 
 def _attributed(tally: Tally, entry: Entry[reads.CauseAttributed]) -> None:
@@ -329,6 +354,7 @@ _SWEPT = ("policy", "erasure", "records", "held", "queries", "tombstones", "audi
 _FOLDS: dict[type, Callable[[Tally, Entry[Any]], None]] = {
     reads.RecallAnswered: _read,
     reads.RecordsRead: _read,
+    reads.AnswerChecked: _checked,
     reads.CauseAttributed: _attributed,
     reads.AbstentionResolved: _resolved,
     reads.OutagesCounted: lambda t, e: t.insert("log_outages", e, "recalls", "first", "last"),

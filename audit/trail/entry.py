@@ -6,10 +6,19 @@ from typing import Any
 from sqlalchemy import select
 
 from attestmem.access.sight import Sight
-from attestmem.ledger.clock import SECOND, from_micros
+from attestmem.audit.trail.checks import CheckEntry, check_entry, checks_of, kept_text, sees_text
+from attestmem.ledger.clock import from_micros
 from attestmem.ledger.errors import NotFound
 from attestmem.ledger.events.base import PPM, Via
-from attestmem.ledger.events.reads import Basis, Cause, Outcome, ReadKind, RecallAnswered, Resolution
+from attestmem.ledger.events.reads import (
+    AnswerChecked,
+    Basis,
+    Cause,
+    Outcome,
+    ReadKind,
+    RecallAnswered,
+    Resolution,
+)
 from attestmem.ledger.frozen import Frozen
 from attestmem.ledger.storage.database import AnyRow
 from attestmem.projections.calls import stated
@@ -76,16 +85,12 @@ class AuditEntry(Frozen):
     rules_version: int | None = None
     policy_version: int | None = None
     as_of: datetime | None = None
+    checks: tuple[CheckEntry, ...] = ()
+    """The checks of answers against this read, oldest first. The entry of a check has itself."""
 
 
 def _score(ppm: int | None) -> float | None:
     return None if ppm is None else ppm / PPM
-
-
-def _query_is_kept(reading: Reading, sight: Sight, event: RecallAnswered, time: int) -> bool:
-    """A query past its age is not shown, even before a sweep has removed it."""
-    fresh = reading.now < time + sight.limits.policy.query_age * SECOND
-    return fresh or not sight.limits.on_hold.isdisjoint(event.kept_about)
 
 
 def audit_entry(reading: Reading, sight: Sight, row: AnyRow) -> AuditEntry:
@@ -94,11 +99,11 @@ def audit_entry(reading: Reading, sight: Sight, row: AnyRow) -> AuditEntry:
     entry = ledger.entry(connection, row.position)
     if entry is None:
         raise NotFound(NO_SUCH_RECEIPT)
-    event, sees_text = entry.event, sight.is_owner or "privacy_officer" in sight.roles
+    event, with_text = entry.event, sees_text(sight)
     given = select(grants.c.began).where(grants.c.id.in_(event.grants)).order_by(grants.c.began)
     notes = (
         ledger.parts(connection, "note", connection.scalars(given).all())
-        if sees_text and event.grants
+        if with_text and event.grants
         else {}
     )
     scores: dict[str, Any] = {}
@@ -112,14 +117,17 @@ def audit_entry(reading: Reading, sight: Sight, row: AnyRow) -> AuditEntry:
             "profile": event.profile,
             "named": event.named,
             "subjects": event.subjects,
-            "reference": reference_of(reading, row.position) if sees_text and PART in entry.slots else None,
+            "reference": reference_of(reading, row.position) if with_text and PART in entry.slots else None,
             "as_of": None if event.as_of is None else from_micros(event.as_of),
+            "query": kept_text(reading, sight, entry),
         }
-        if sees_text and _query_is_kept(reading, sight, event, entry.time):
-            scores["query"] = ledger.text(connection, row.position, "kept_query")
+    if isinstance(event, AnswerChecked):
+        scores = {"confidence": _score(event.confidence), "checks": (check_entry(reading, sight, entry),)}
+    elif row.operation in ("recall", "brief"):
+        scores["checks"] = checks_of(reading, sight, row.position)
     via = entry.via or Via()
     user, purpose = stated.of_event(reading, entry)
-    if not sees_text:
+    if not with_text:
         user, purpose = via.user if user and names.find(reading, "subject", user) else user, None
     return AuditEntry(
         receipt=row.receipt,

@@ -1,5 +1,6 @@
 """One read, told in plain words."""
 
+from attestmem.audit.trail.checks import CheckEntry
 from attestmem.audit.trail.entry import AuditEntry, Returned
 from attestmem.audit.wording import BASES, ENDINGS, MEANINGS, RESOLUTIONS, counted, words
 from attestmem.ledger.frozen import Frozen
@@ -15,6 +16,7 @@ _ASKED = {
     "review": "reviewed records for a privacy request",
     "brief": "asked for a brief",
     "related": "looked for related records",
+    "check": "had an answer checked",
 }
 
 
@@ -34,6 +36,8 @@ def _quoted(text: str) -> str:
 
 
 def _outcome(entry: AuditEntry) -> list[str]:
+    if entry.operation == "check":
+        return []
     if entry.outcome == "found":
         return ["The store answered."]
     if entry.outcome == "unavailable":
@@ -67,10 +71,13 @@ def _record(given: Returned) -> str:
 
 
 def _returned(entry: AuditEntry) -> list[str]:
+    if entry.operation == "check" and not entry.returned:
+        return ["There was no evidence that the caller could still see."]
     if not entry.returned:
         named = f" It named the subjects {', '.join(entry.named)}." if entry.named else ""
         return [f"No record was returned.{named}"]
-    lines = [f"It returned {counted(len(entry.returned), 'record')}:"]
+    how = "The evidence was" if entry.operation == "check" else "It returned"
+    lines = [f"{how} {counted(len(entry.returned), 'record')}:"]
     lines += map(_record, entry.returned[:_MOST_LISTED])
     if len(entry.returned) > _MOST_LISTED:
         lines.append(f"  and {len(entry.returned) - _MOST_LISTED:,} more, which the audit entry lists.")
@@ -90,6 +97,43 @@ def _scores(entry: AuditEntry) -> list[str]:
         f"In force: profile {entry.profile}, calibration {entry.calibration_version}, fact rules "
         f"{entry.rules_version}, retention policy {entry.policy_version} (0 is the default).",
     ]
+
+
+def _requests(check: CheckEntry, but: str | None = None) -> list[str]:
+    return [
+        f"It was checked against the {read.operation} {read.receipt} of {read.time:%Y-%m-%d %H:%M:%S} UTC, "
+        f"whose outcome was {words(read.outcome)}."
+        + (f" Its query was {_quoted(read.query)}." if read.query else "")
+        for read in check.reads
+        if read.receipt != but
+    ]
+
+
+def _verdicts(check: CheckEntry) -> list[str]:
+    said = f"The answer was {_quoted(check.answer)}." if check.answer else "The answer's text is not shown."
+    lines = [
+        f"{said}{f' Its keyed digest is {check.digest}.' if check.digest else ''}",
+        f"Verdict: {'supported' if check.supported else 'NOT SUPPORTED'}, on "
+        f"{counted(len(check.claims), 'claim')}. Each needed a confidence of {check.threshold:.3f}, by "
+        f"calibration {check.calibration_version}.",
+    ]
+    for claim in check.claims:
+        text = _quoted(claim.text) if claim.text else "Characters {} to {}".format(*claim.span)
+        by = f", by {', '.join(claim.records)}" if claim.records else ""
+        lines.append(f"  {text}: {claim.verdict} (confidence {claim.confidence:.3f}){by}")
+    return lines
+
+
+def _checks(entry: AuditEntry) -> list[str]:
+    if entry.operation == "check":
+        return _verdicts(entry.checks[0])
+    lines = []
+    for check in entry.checks:
+        lines.append(
+            f"An answer was checked on {check.time:%Y-%m-%d at %H:%M:%S} UTC, with receipt {check.receipt}."
+        )
+        lines += [*_requests(check, but=entry.receipt), *_verdicts(check)]
+    return lines
 
 
 def explain(entry: AuditEntry) -> Explanation:
@@ -114,11 +158,13 @@ def explain(entry: AuditEntry) -> Explanation:
         lines.append(f"The query was {_quoted(entry.query)}.")
     if entry.emergency:
         lines.append("EMERGENCY ACCESS: only an emergency grant opened what was read.")
+    if entry.operation == "check":
+        lines += _requests(entry.checks[0])
     lines += [*_outcome(entry), *_returned(entry)]
     if entry.grants:
         lines.append(f"Under {'grant' if len(entry.grants) == 1 else 'grants'} {', '.join(entry.grants)}.")
     lines += [f"Stated purpose: {_quoted(purpose)}." for purpose in entry.purposes]
-    lines += _scores(entry)
+    lines += [*_scores(entry), *_checks(entry)]
     if entry.resolution:
         lines.append(f"What the caller did next: {RESOLUTIONS[entry.resolution].lower()}.")
     lines.append(f"This is event {entry.position} of the log.")

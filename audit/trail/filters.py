@@ -7,6 +7,7 @@ from itertools import chain
 from sqlalchemy import Select, select
 
 from attestmem.access.sight import Sight
+from attestmem.audit.trail.checks import is_check_of
 from attestmem.audit.trail.entry import AuditEntry, audit_entry
 from attestmem.ledger.clock import to_micros
 from attestmem.ledger.errors import NotFound
@@ -43,10 +44,11 @@ class Filter:
     token: str | None = None
     user: str | None = None
     reference: str | None = None
+    answer: str | None = None
 
     @property
     def opens_events(self) -> bool:
-        return any((self.handle, self.emergency, self.token, self.user, self.reference))
+        return any((self.handle, self.emergency, self.token, self.user, self.reference, self.answer))
 
     def query(self, reading: Reading) -> Select[*tuple[object, ...]]:
         by = self.principal and principal_handle(reading, self.principal)
@@ -58,7 +60,7 @@ class Filter:
             query = query.where(reads.c.position < first_from(reading, self.until))
         if self.reference:
             query = query.where(reads.c.position.in_(select(bodies.c.position).filter_by(name=PART)))
-        return query
+        return query.where(reads.c.operation == "check") if self.answer else query
 
     def admits(self, entry: AuditEntry) -> bool:
         if self.emergency and not entry.emergency:
@@ -102,6 +104,8 @@ def matching_page(
             following = seal_cursor(reading.vault, rows[examined - 1].position)
             return AuditPage(entries=tuple(entries), next_cursor=following)
         if wanted.reference and reference_of(reading, row.position) != wanted.reference:
+            continue
+        if wanted.answer and not is_check_of(reading, row.position, wanted.answer):
             continue
         try:
             entry = audit_entry(reading, sight, row)

@@ -4,7 +4,9 @@ from typing import Literal
 
 from attestmem.ledger.events.base import Event, Facts
 
-ReadKind = Literal["recall", "get", "history", "list", "export", "repeat", "review", "brief", "related"]
+ReadKind = Literal[
+    "recall", "get", "history", "list", "export", "repeat", "review", "brief", "related", "check"
+]
 Outcome = Literal["found", "no_match", "contested", "stale", "needs_clarification", "unavailable"]
 Cause = Literal["not_permitted", "was_erased", "below_threshold", "nothing_stored"]
 Basis = Literal[
@@ -23,6 +25,7 @@ Basis = Literal[
     "request_lost",
 ]
 Resolution = Literal["asked_user", "looked_elsewhere", "escalated", "rephrased", "recorded", "abandoned"]
+ClaimVerdict = Literal["supported", "contradicted", "outdated", "unsupported"]
 
 
 class Disclosed(Facts):
@@ -78,6 +81,40 @@ class RecallAnswered(_Read):
 
 class RecordsRead(_Read):
     operation: ReadKind
+
+
+class ClaimJudged(Facts):
+    """The characters of an answer from `start` to `end`, and the records that decided the verdict on them."""
+
+    start: int
+    end: int
+    verdict: ClaimVerdict
+    confidence: int
+    records: tuple[str, ...]
+
+
+class AnswerChecked(RecordsRead):
+    """An answer was compared with `disclosed`, the evidence of the reads at the positions `reads`.
+
+    Its outcome is always `found`. Where the deployment keeps queries, part `kept_query` holds the answer,
+    under the key in `kept_slot`.
+    """
+
+    operation: ReadKind = "check"
+    reads: tuple[int, ...]
+    about: tuple[str, ...]
+    """The subjects whose keys went into `digest`. There is no digest if one of them was erased already."""
+    digest: str | None
+    supported: bool
+    confidence: int
+    threshold: int
+    calibration: int
+    claims: tuple[ClaimJudged, ...]
+    kept_slot: int | None = None
+
+    @property
+    def kept_about(self) -> tuple[str, ...]:
+        return self.about
 
 
 class CauseAttributed(_Audit):

@@ -4,14 +4,20 @@ from sqlalchemy import Boolean, Column, Connection, Integer, Table, Text, select
 
 from attestmem.ledger.events.erasure import KeysDestroyed
 from attestmem.ledger.events.log import KeysRetired
-from attestmem.ledger.events.reads import AbstentionResolved, CauseAttributed, RecallAnswered, RecordsRead
+from attestmem.ledger.events.reads import (
+    AbstentionResolved,
+    AnswerChecked,
+    CauseAttributed,
+    RecallAnswered,
+    RecordsRead,
+)
 from attestmem.ledger.log import Entry
 from attestmem.ledger.storage.database import chunks
 from attestmem.ledger.storage.prepared import Prepared
 from attestmem.ledger.storage.schema import Number
 from attestmem.projections.fold import Projection
 
-PROJECTION = Projection("reads", layout=1)
+PROJECTION = Projection("reads", layout=2)
 
 NAME_ONLY = ""
 """In place of a record, where a read gave out the subject's name alone."""
@@ -44,11 +50,18 @@ unattributed = Table(
     Column("position", Number, primary_key=True, autoincrement=False),
     Column("slot", Number, nullable=False),
 )
+checked_reads = Table(
+    "checked_reads",
+    PROJECTION.metadata,
+    # The position of a recall or a brief, and of a check of an answer against it.
+    Column("read", Number, primary_key=True),
+    Column("position", Number, primary_key=True),
+)
 kept_queries = Table(
     "kept_queries",
     PROJECTION.metadata,
     Column("slot", Number, primary_key=True),
-    # One row for each subject that the query is about, or one with "" if it is about none.
+    # One row for each subject that the query or the answer is about, or one with "" if it is about none.
     Column("subject", Text, primary_key=True, index=True),
     Column("position", Number, nullable=False),
     Column("time", Number, nullable=False, index=True),
@@ -57,7 +70,7 @@ kept_queries = Table(
 _READ, _DISCLOSED, _QUEUED = (Prepared(table.insert()) for table in (reads, disclosures, unattributed))
 
 
-@PROJECTION.on(RecallAnswered, RecordsRead)
+@PROJECTION.on(RecallAnswered, RecordsRead, AnswerChecked)
 def _read(connection: Connection, entry: Entry[RecallAnswered | RecordsRead]) -> None:
     event, place = entry.event, {"position": entry.position}
     operation = event.operation if isinstance(event, RecordsRead) else "recall"
@@ -74,7 +87,9 @@ def _read(connection: Connection, entry: Entry[RecallAnswered | RecordsRead]) ->
         _DISCLOSED.run_each(connection, named)
     if "request" in entry.slots:
         _QUEUED.run(connection, **place, slot=entry.slots["request"])
-    if isinstance(event, RecallAnswered) and event.kept_slot is not None:
+    if isinstance(event, AnswerChecked):
+        connection.execute(checked_reads.insert(), [{**place, "read": each} for each in event.reads])
+    if isinstance(event, RecallAnswered | AnswerChecked) and event.kept_slot is not None:
         kept = {**place, "slot": event.kept_slot, "time": entry.time}
         connection.execute(
             kept_queries.insert(), [{**kept, "subject": each} for each in event.kept_about or [""]]
@@ -107,4 +122,5 @@ def _forgotten(connection: Connection, entry: Entry[KeysDestroyed | KeysRetired]
         expired = select(reads.c.position).where(reads.c.time < event.before)
         for table in (disclosures, unattributed):
             connection.execute(table.delete().where(table.c.position.in_(expired)))
+        connection.execute(checked_reads.delete().where(checked_reads.c.read.in_(expired)))
         connection.execute(reads.delete().where(reads.c.time < event.before))

@@ -24,7 +24,10 @@ def explain(
 
 
 def _row(entry: "AuditEntry") -> str:
-    ending = f"{entry.cause or entry.outcome}{' EMERGENCY' if entry.emergency else ''}"
+    how: str = entry.cause or entry.outcome
+    if entry.operation == "check":
+        how = "supported" if entry.checks[0].supported else "not supported"
+    ending = f"{how}{' EMERGENCY' if entry.emergency else ''}"
     user = f" for {one_line(entry.user)}" if entry.user else ""
     start = f"{entry.time:%Y-%m-%d %H:%M:%S}  {entry.receipt}  {entry.operation:<7}"
     return f"{start}  {ending:<19}  {one_line(entry.principal)}{user}"
@@ -35,7 +38,7 @@ def list_reads(
     memory: "Memory",
     shared: Shared,
     by: Annotated[str | None, option("Whose reads.", "NAME", names=["--principal"])] = None,
-    operation: Annotated[str | None, option("recall, get, history, list or export.")] = None,
+    operation: Annotated[str | None, option("Such as recall, brief, check, get or list.")] = None,
     outcome: Annotated[str | None, option("Such as found, no_match or unavailable.")] = None,
     cause: Annotated[
         str | None, option("not_permitted, was_erased, below_threshold or nothing_stored.")
@@ -45,6 +48,7 @@ def list_reads(
     token: TokenOption = None,
     user: Annotated[str | None, option("Reads made for this end user.", "NAME")] = None,
     reference: Annotated[str | None, option("Recalls with this reference.")] = None,
+    answer: Annotated[str | None, option("The checks of this very answer.", "TEXT")] = None,
     since: Since = None,
     until: Until = None,
     limit: Annotated[int | None, option("Only the newest N.", "N", min=1)] = None,
@@ -52,7 +56,7 @@ def list_reads(
     """List the reads in the audit trail, oldest first. With --json, as JSON Lines."""
     filters: dict[str, Any] = {"principal": by, "operation": operation, "outcome": outcome, "cause": cause}
     filters.update(handle=handle, emergency=emergency, since=since, until=until, newest_first=bool(limit))
-    filters.update(token=token, user=user, reference=reference)
+    filters.update(token=token, user=user, reference=reference, answer=answer)
     listed = False
     entries = memory.audit.reads(**filters, limit=min(limit or 1_000, 1_000))
     for entry in reversed(list(islice(entries, min(limit, sys.maxsize)))) if limit else entries:

@@ -43,6 +43,16 @@ def find(context: Context) -> Done:
     )
 
 
+@section.action("/answer", "Looking for the check")
+def find_check(context: Context) -> Done:
+    for check in context.memory.audit.reads(answer=context.required("answer"), newest_first=True):
+        return Done(to=context.link(f"/trail/{check.receipt}"))
+    raise NotFound(
+        "no check has this very text. The agent may have changed the answer afterwards, or never had it "
+        "checked. The check may also have expired, or concern someone who was erased"
+    )
+
+
 @section.page("/{id}")
 def receipt(context: Context) -> View:
     told = context.memory.audit.explain(context.id)

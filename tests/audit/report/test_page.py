@@ -9,8 +9,8 @@ from attestmem import ALL
 from attestmem.audit.wording import ABSTENTIONS
 
 SECTIONS = [
-    *("outcomes", "abstentions", "failures", "accuracy", "oversight", "emergency", "grants", "tokens"),
-    *("erasures", "holds", "retention", "requests", "notices", "processing", "chain", "witnesses"),
+    *("outcomes", "abstentions", "failures", "accuracy", "oversight", "answers", "emergency", "grants"),
+    *("tokens", "erasures", "holds", "retention", "requests", "notices", "processing", "chain", "witnesses"),
     *("evidence", "card"),
 ]
 OVERFLOW = "document.documentElement.scrollWidth - document.documentElement.clientWidth"

@@ -1,0 +1,1 @@
+"""Checking what an agent says against the evidence that it was given."""
