@@ -30,8 +30,12 @@ class Graph:
         self._connection, self._at = connection, at
         self._people: dict[str, list[str]] = {}
 
+    def stored(self, rows: Iterable[RecordRow]) -> list[RecordRow]:
+        """Every row that is looked up passes through here, so that a preview can suppose another state."""
+        return list(rows)
+
     def rows(self, ids: Sequence[str]) -> dict[str, RecordRow]:
-        return by_ids(self._connection, ids)
+        return {row.id: row for row in self.stored(by_ids(self._connection, ids).values())}
 
     def person(self, subject: str) -> list[str]:
         """This subject first. Those whose names are erased are among them."""
@@ -41,10 +45,10 @@ class Graph:
         return self._people[subject]
 
     def about(self, subjects: Iterable[str]) -> list[RecordRow]:
-        return list(map(RecordRow._make, _ABOUT.tuples(self._connection, subjects=list(subjects))))
+        return self.stored(map(RecordRow._make, _ABOUT.tuples(self._connection, subjects=list(subjects))))
 
     def mentioning(self, subjects: Iterable[str]) -> list[RecordRow]:
-        return sorted(set(linked_to(self._connection, subjects)))
+        return self.stored(sorted(set(linked_to(self._connection, subjects))))
 
     def concerning(self, subjects: Sequence[str]) -> list[RecordRow]:
         """The records that are about one of the subjects, or mention one."""
@@ -57,7 +61,7 @@ class Graph:
         found: dict[str, RecordRow] = {}
         while new := {row.id: row for row in rows if row.id not in found}:
             found.update(new)
-            rows = filter(follows, linked_to(self._connection, new))
+            rows = filter(follows, self.stored(linked_to(self._connection, new)))
         return sorted(found.values())
 
     def ancestry(self, row: RecordRow, known: Container[str]) -> list[tuple[RecordRow, list[RecordRow]]]:

@@ -50,12 +50,15 @@ class Writing(Reading):
         self.transaction = transaction
         self.tombstones: list[bytes] = []
         """Entries that are written out as the work ends."""
+        self.decided: set[str] = set()
+        """The ids of the records that are noted as the work ends."""
         self.afterwards: list[Callable[[], object]] = []
         """What to do once the commit is durable, and the anchor has it."""
 
     def append(self, event: Event, **parts: Part | None) -> Entry[Event]:
         """Log an event, and fold it into the projections. Its parts are readable after `flush`."""
         entry = self.transaction.append(event, **parts)
+        self.decided.update(event.decides())
         if event.governs:
             self.epoch, self.shared, self.memo = entry.hash.hex(), {}, {}
         return entry

@@ -9,7 +9,7 @@ from functools import partial
 from attestmem.ledger import signing, verification, volumes
 from attestmem.ledger.errors import IntegrityError, KeyMissing, ServiceUnavailable, StaleLog
 from attestmem.ledger.log import Ledger
-from attestmem.projections import fold, tombstones
+from attestmem.projections import fold, notes, tombstones
 from attestmem.projections.calls import caller, stated
 from attestmem.projections.calls.outages import Outages
 from attestmem.projections.index.indexer import Indexer
@@ -75,6 +75,7 @@ class Store:
             if call is not None:
                 transaction.via = call.via or stated.via_of(writing, call.caller)
             yield writing
+            notes.write_out(writing)
             tombstones.write_out(writing)
             if transaction.size > transaction.start:
                 fold.advance(transaction.connection, transaction.size)

@@ -77,7 +77,7 @@ def of_record(record_id: str, record: Sealed) -> Iterator[Address]:
         yield ("key", record.subject, spoken(record.key))
 
 
-def _tag(reading: Reading, address: Address) -> bytes:
+def tag_of(reading: Reading, address: Address) -> bytes:
     return reading.vault.tag("tombstone", *address)
 
 
@@ -106,14 +106,18 @@ def _times(reading: Reading, addresses: Iterable[Address]) -> list[int]:
         tables.append(unwritten := TagTable())
         for entry in reading.tombstones:
             unwritten.add(entry)
-    tags = [_tag(reading, each) for each in addresses] if tables else []
+    tags = [tag_of(reading, each) for each in addresses] if tables else []
     return [time for table in tables for tag in tags for time in table.find(tag)]
 
 
 def leave(writing: Writing, addresses: Iterable[Address]) -> None:
+    leave_tags(writing, (tag_of(writing, each) for each in set(addresses)))
+
+
+def leave_tags(writing: Writing, tags: Iterable[bytes]) -> None:
     # While the clock is in doubt the log's time lags, and a tombstone dated by it would expire early.
     time = max(writing.transaction.time, writing.now)
-    writing.tombstones += [entry_of(_tag(writing, each), time) for each in set(addresses)]
+    writing.tombstones += [entry_of(tag, time) for tag in tags]
 
 
 def stands(reading: Reading, addresses: Iterable[Address], *, at: int | None = None) -> bool:
@@ -128,7 +132,7 @@ def left_after(reading: Reading, addresses: Iterable[Address], time: int) -> boo
 
 def mark_erasure(writing: Writing, name: str, time: int) -> None:
     """Note the log time at which an erasure of this name started."""
-    writing.tombstones.append(entry_of(_tag(writing, ("erasure of", name)), time))
+    writing.tombstones.append(entry_of(tag_of(writing, ("erasure of", name)), time))
 
 
 def erasure_times(reading: Reading, name: str) -> list[int]:

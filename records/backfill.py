@@ -3,10 +3,10 @@
 Under a schedule, these wait for an officer's approval:
 
 - A record that has ended as it is written, if the schedule counts from an event. The mark may be a slip.
-- A record with an `occurred_at` that is written in a batch, if the schedule counts from `last_record`. A
-  newer record of the person may be still to come. If the batch is part of a named import, this lasts until
-  that is finished. Otherwise nothing says when all have come, so it lasts, but only for a record due within a
-  week.
+- A record with an `occurred_at`, if the schedule counts from `last_record`. A newer record of the person may
+  be still to come, whether they are written in a batch or one by one. If it is part of a named import, this
+  lasts until that is finished. Otherwise nothing says when all have come, so it lasts, but only for a record
+  that ends within a week.
 """
 
 from collections.abc import Mapping
@@ -29,13 +29,12 @@ def _tag(writing: Writing, by: str, run: str) -> str:
     return writing.vault.tag("import", by, run)[:16].hex()
 
 
-def doubt(
-    writing: Writing, by: str, written: Mapping[str, Record], *, batch: bool, run: str | None
-) -> Timetable | None:
+def doubt(writing: Writing, by: str, written: Mapping[str, Record], run: str | None) -> Timetable | None:
     """`written` are the new records, by id. Gives the timetable that it used, if that still holds."""
     policy, now = settings.policy(writing), writing.now
     schedules = filter(None, (policy.schedule, *policy.scope_schedule.values()))
-    if not any(batch or rule.start.startswith(EVENT) for each in schedules for rule in each.rules):
+    dated = any(each.occurred_at for each in written.values())
+    if not any(dated or rule.start.startswith(EVENT) for each in schedules for rule in each.rules):
         return None
     timetable, doubted = Timetable(writing, policy), dict[tuple[int | None, str | None], list[str]]()
     for row in by_ids(writing.connection, list(written)).values():
@@ -45,7 +44,7 @@ def doubt(
         starts = {rule.start for rule in schedule.rules}
         if term.ends <= now and any(start.startswith(EVENT) for start in starts):
             doubted.setdefault((now, None), []).append(row.id)
-        elif batch and "last_record" in starts and written[row.id].occurred_at:
+        elif "last_record" in starts and written[row.id].occurred_at:
             if run is not None:
                 doubted.setdefault((None, _tag(writing, by, run)), []).append(row.id)
             elif term.ends <= now + _LONGEST_UNNAMED_IMPORT:

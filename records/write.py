@@ -21,7 +21,7 @@ from attestmem.projections.store import Store
 from attestmem.projections.tables import names
 from attestmem.projections.tables.record_tables import RecordRow
 from attestmem.projections.turns import TURN_UNIT, turn_offset
-from attestmem.records import backfill, repeats
+from attestmem.records import backfill, repeats, returning
 from attestmem.records.plan import ImportCounts, Write, WritePlan, plan_writes, require_grants, sealed
 from attestmem.records.receipts import log_repeat
 
@@ -60,7 +60,11 @@ def _append(
         replaces=record.replaces,
         **repeats.tags(subject, record),
     )
+    if note := returning.note_of(writing, event):
+        event = returning.as_before(writing, event, note)
     entry = writing.append(event, content=Part(slot, record.encode()), vectors=Part(slot, vectors.encode()))
+    if note:
+        returning.decide_again(writing, event, note)
     return entry.position, Record.of(
         record, id=event.record, version=1, recorded_at=from_micros(entry.time), written_by=principal
     )
@@ -141,8 +145,8 @@ def _write(store: Store, models: Models, batch: _Batch) -> list[Record]:
                     writing, sight.principal, batch.principal, batch.records[at], batch.vectors[at]
                 )
                 positions.append(position)
-            new, numbered = {each.id: each for each in written.values()}, batch.writes[0].number is not None
-            timetable = backfill.doubt(writing, sight.principal, new, batch=numbered, run=batch.run)
+            new = {each.id: each for each in written.values()}
+            timetable = backfill.doubt(writing, sight.principal, new, batch.run)
             agenda.update(writing, len(positions) + _AGENDA_EXTRA, timetable)
             if confinement.current(writing) is not None:
                 sight = sight_of(writing, batch.principal)  # A new subject has a handle by now.

@@ -7,7 +7,8 @@ with no version outside quarantine is nobody else's last record.
 
 A date has two values. The claimed one is as above. The vouched one is the same, except that only an officer
 or a registrar can make it earlier than the logging, or than it was; and the vouched `last_record` also counts
-the records that have been erased. A record falls *due* by the claimed dates, and *ends* by the vouched ones.
+the records that have been erased, each by its vouched date, or by its logging if that is later and its writer
+took it back. A record falls *due* by the claimed dates, and *ends* by the vouched ones.
 
 It does not end at all without an approval if its schedule has `review`, or if it is due by the time up to
 which it is in doubt (`retention/expiry/changes.py` and `records/backfill.py` say which are). An approval is
@@ -15,7 +16,7 @@ for one version and one due date: the record ends on that date at the latest, un
 date is put off.
 """
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -26,7 +27,7 @@ from attestmem.access.graph import Graph
 from attestmem.access.schedules.dated_events import marks_of
 from attestmem.access.schedules.deadline import EVENT, NEVER, deadline, start_of
 from attestmem.ledger.events.log import OWNER
-from attestmem.ledger.events.schedules import Approval
+from attestmem.ledger.events.schedules import Approval, ErasedDate
 from attestmem.ledger.events.settings import RetentionPolicySet, Rule, Schedule
 from attestmem.ledger.log import END
 from attestmem.ledger.storage.database import AnyRow
@@ -102,10 +103,15 @@ class _Subject:
 
 
 class Timetable:
-    """It remembers what it has read, and lasts as long as its reading. `at` is the position that it sees."""
+    """It remembers what it has read, and lasts as long as its reading. `at` is the position that it sees.
 
-    def __init__(self, reading: Reading, policy: RetentionPolicySet, at: int = END) -> None:
-        self._reading, self._policy, self._at = reading, policy, at
+    `erased` has the ids of stored records that a preview supposes to be gone.
+    """
+
+    def __init__(
+        self, reading: Reading, policy: RetentionPolicySet, at: int = END, erased: Container[str] = ()
+    ) -> None:
+        self._reading, self._policy, self._at, self._erased = reading, policy, at, erased
         self._subjects: dict[str, _Subject | None] = {}
         self._terms: dict[int, KeepTime] = {}
         self._last_records: dict[tuple[str, str], Dated] = {}
@@ -164,7 +170,9 @@ class Timetable:
             if subject := self._subject(handle):
                 rows = map(RecordRow._make, _FILE.tuples(connection, **file, at=self._at))
                 dates = [
-                    self.occurred(each)
+                    Dated(-NEVER, self.occurred(each).vouched)
+                    if each.id in self._erased
+                    else self.occurred(each)
                     for each in rows
                     if self._quarantined.first_free.get(each.created) != END
                 ]
@@ -210,6 +218,18 @@ class Timetable:
         if row.position not in self._terms:
             self._terms[row.position] = self._term(row, schedule)
         return self._terms[row.position]
+
+    def erased_dates(self, rows: Sequence[RecordRow], *, by_writer: bool) -> list[ErasedDate]:
+        """What is to count of these once they are erased. Nothing does of a subject that goes with them."""
+        newest: dict[tuple[str, str], int] = {}
+        for row in rows:
+            if self._quarantined.first_free.get(row.created) != END and (known := self._subject(row.subject)):
+                date = max(self.occurred(row).vouched, row.created_at if by_writer else -NEVER)
+                file, turn = (row.subject, row.scope), date // TURN_UNIT + known.turn_offset
+                newest[file] = max(turn, newest.get(file, turn))
+        return [
+            ErasedDate(subject=subject, scope=scope, turn=turn) for (subject, scope), turn in newest.items()
+        ]
 
     def approval(self, row: RecordRow, due: int) -> Approval:
         subject = self._subject(row.subject)

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from datetime import UTC, date, datetime
+from itertools import groupby
 from operator import attrgetter
 from typing import Any, Protocol
 
@@ -17,13 +18,14 @@ from attestmem.importing.options import ImportOptions
 from attestmem.importing.values import as_name, is_blank, is_null
 from attestmem.inputs.arguments import describe
 from attestmem.ledger.errors import InvalidInput
-from attestmem.ledger.storage.database import chunks
-from attestmem.retention.erasure.effect import Effect
+from attestmem.retention.erasure.effect import Effect, effect_of, require_expected
 from attestmem.retention.expiry.marking import MOST_ROWS, Mark, MarkCounts, refuse_conflicts
 
 
 class Marker(Protocol):
-    def mark_many(self, rows: Sequence[Mark], *, dry_run: bool = False) -> MarkCounts: ...
+    def mark_many(
+        self, rows: Sequence[Mark], *, dry_run: bool = False, expect: str | None = None
+    ) -> MarkCounts: ...
 
 
 class HasRetention(Protocol):
@@ -90,10 +92,18 @@ def read_events(
     return marks
 
 
-def mark_all(memory: HasRetention, marks: Sequence[Mark], *, dry_run: bool = False) -> MarkCounts:
-    """The effects of the batches are put together, so the result has no digest."""
-    done = [memory.retention.mark_many(batch, dry_run=dry_run) for batch in chunks(marks, MOST_ROWS)]
+def _batches(marks: Sequence[Mark]) -> list[list[Mark]]:
+    """A subject's marks stay together, so that what one batch makes due does not depend on another."""
+    batches, subject = list[list[Mark]](), attrgetter("subject")
+    for _, group in groupby(sorted(marks, key=subject), subject):
+        theirs = list(group)
+        if not batches or len(batches[-1]) + len(theirs) > MOST_ROWS:
+            batches.append([])
+        batches[-1] += theirs
+    return batches
 
+
+def _together(done: Sequence[MarkCounts]) -> MarkCounts:
     def joined(path: str) -> tuple[str, ...]:
         return tuple(dict.fromkeys(item for each in done for item in attrgetter(path)(each)))
 
@@ -101,11 +111,34 @@ def mark_all(memory: HasRetention, marks: Sequence[Mark], *, dry_run: bool = Fal
         marked=sum(each.marked for each in done),
         erased=sum(each.erased for each in done),
         effect=Effect(
-            awaiting_review=joined("effect.awaiting_review"), reinstated=joined("effect.reinstated")
+            **{name: joined(f"effect.{name}") for name in ("awaiting_review", "reinstated", "held")},
+            digest=effect_of([each.effect.digest for each in done]).digest,
         ),
         warnings=joined("warnings"),
         without_records=joined("without_records"),
     )
+
+
+def mark_all(
+    memory: HasRetention, marks: Sequence[Mark], *, dry_run: bool = False, expect: str | None = None
+) -> MarkCounts:
+    """With the digest of a dry run as `expect`, nothing is marked unless the effect is still the same."""
+    batches, mark = _batches(marks), memory.retention.mark_many
+    if not (dry_run or expect):
+        return _together([mark(batch) for batch in batches])
+    previews = [mark(batch, dry_run=True) for batch in batches]
+    shown = _together(previews)
+    require_expected(shown.effect, expect)
+    for number, (batch, preview) in enumerate(zip(batches, previews, strict=True)) if not dry_run else ():
+        # Each preview also had what any revisit of the waiting erasures does, which the first batch has done.
+        now = mark(batch, dry_run=True).effect if number else preview.effect
+        if now.awaiting_review != preview.effect.awaiting_review:
+            raise InvalidInput(
+                "what this would affect changed during the import, so it was stopped part of the way. Check "
+                "it again"
+            )
+        mark(batch, expect=now.digest)
+    return shown
 
 
 def import_events(
@@ -113,6 +146,12 @@ def import_events(
     path: FilePath,
     options: ImportOptions | None = None,
     events: Mapping[str, str] | None = None,
+    *,
+    dry_run: bool = False,
+    expect: str | None = None,
 ) -> MarkCounts:
-    """Mark the events that `read_events` finds. A fault in any row is raised before anything is written."""
-    return mark_all(memory, read_events(path, options, events))
+    """Mark the events that `read_events` finds. A fault in any row is raised before anything is written.
+
+    An officer can use `dry_run` and `expect`, as for `retention.mark`.
+    """
+    return mark_all(memory, read_events(path, options, events), dry_run=dry_run, expect=expect)

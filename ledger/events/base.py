@@ -54,6 +54,10 @@ class Event(Facts):
         """Whether its call waits for the journal to have it. Otherwise it goes with the next checkpoint."""
         return self.after_restore != "lost"
 
+    def decides(self) -> tuple[str, ...]:
+        """The ids of the records that it holds, closes or lets go of. They are noted for a restore."""
+        return ()
+
     @classmethod
     def __pydantic_init_subclass__(cls, **kwargs: Any) -> None:
         if cls.expires:

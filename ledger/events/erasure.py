@@ -25,6 +25,9 @@ class HoldPlaced(Event):
     review_on: int | None = None
     """The day, as its ordinal."""
 
+    def decides(self) -> tuple[str, ...]:
+        return self.records
+
 
 class HoldReleased(Event):
     governs = True
@@ -58,6 +61,9 @@ class RecordsWithdrawn(Event):
     erasure: str
     records: tuple[str, ...]
 
+    def decides(self) -> tuple[str, ...]:
+        return self.records
+
 
 class ErasureResumed(Event):
     governs = True
@@ -75,6 +81,9 @@ class RecordsReinstated(Event):
     governs = True
     after_restore = "repeated"
     records: tuple[str, ...]
+
+    def decides(self) -> tuple[str, ...]:
+        return self.records
 
 
 class RecordsSpared(Event):

@@ -33,6 +33,9 @@ class _Quarantine(Event):
     subject: str
     versions: tuple[int, ...]
 
+    def decides(self) -> tuple[str, ...]:
+        return (self.record,)
+
 
 class VersionsQuarantined(_Quarantine):
     """Part `note` holds the reason, under the record's key."""

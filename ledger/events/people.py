@@ -45,6 +45,9 @@ class MentionReviewed(Event):
     confirmed: bool
     by: str
 
+    def decides(self) -> tuple[str, ...]:
+        return (self.record,)
+
 
 class PeopleRead(Event):
     """The names or identifiers of these subjects were shown to `by`."""

@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from attestmem.ledger.events.base import Event
+from attestmem.ledger.events.base import Event, Facts
 
 Stance = Literal["support", "challenge", "reverify"]
 
@@ -50,6 +50,26 @@ class MemoryCorrected(Event):
 
     def anchored_at_once(self) -> bool:
         return bool(self.request or self.mentions) or self.turn is not None
+
+
+class RecordNote(Facts):
+    record: str
+    ref_tag: str | None
+    retry_tag: str | None
+    mentions: tuple[str, ...]
+    sources: tuple[str, ...]
+    erasure: str | None
+    quarantined: bool
+    """Whether an officer put its first version in quarantine."""
+
+
+class RecordsNoted(Event):
+    """Records that a decision has named. Part `marks`, under the subject's key, has their tombstones."""
+
+    governs = True  # A restriction that names a record is looked up anew when that record comes back.
+    after_restore = "repeated"
+    subject: str
+    notes: tuple[RecordNote, ...]
 
 
 class MemoryReembedded(Event):

@@ -79,6 +79,9 @@ class SubjectExcluded(Event):
     scope: str | None = None
     records: tuple[str, ...] = ()
 
+    def decides(self) -> tuple[str, ...]:
+        return self.records
+
 
 class ObjectionKept(Event):
     """The person is being erased, and their objection stays. `mark` and `purpose` are keyed tags."""

@@ -43,9 +43,23 @@ class RecordsBackfilled(Event):
 
 
 class ImportFinished(Event):
-    after_restore = "lost"
+    after_restore = "repeated"
     run: str
     by: str
+
+
+class ErasedDate(Facts):
+    subject: str
+    scope: str
+    turn: int
+    """In milliseconds, plus an offset made from the subject's key."""
+
+
+class DatesErased(Event):
+    """The newest date that an erasure takes from each subject and scope. The other records still go by it."""
+
+    after_restore = "repeated"
+    dates: tuple[ErasedDate, ...]
 
 
 class DestructionListed(Event):

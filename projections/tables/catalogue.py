@@ -4,6 +4,7 @@ from attestmem.projections.tables import (
     access,
     erasures,
     names,
+    noted,
     notices,
     people,
     quarantine,
@@ -29,4 +30,5 @@ PROJECTIONS = (
     stated.PROJECTION,
     people.PROJECTION,
     notices.PROJECTION,
+    noted.PROJECTION,
 )

@@ -25,6 +25,7 @@ from attestmem.ledger.events.people import PersonRegistered, SubjectsUnlinked
 from attestmem.ledger.events.records import MemoryCorrected, MemoryWritten
 from attestmem.ledger.events.schedules import (
     ApprovalRequired,
+    DatesErased,
     DestructionApproved,
     EventMarked,
     ImportFinished,
@@ -39,9 +40,10 @@ from attestmem.projections.fold import Projection
 from attestmem.projections.tables.erasures import erasures, spared_records
 from attestmem.projections.tables.names import names
 from attestmem.projections.tables.people import registrations, with_linked
-from attestmem.projections.tables.record_tables import links, records
+from attestmem.projections.tables.quarantine import positions_at
+from attestmem.projections.tables.record_tables import links, records, versions
 
-PROJECTION = Projection("schedules", layout=3)
+PROJECTION = Projection("schedules", layout=4)
 
 STALE = 1
 """The time in an entry of the agenda that must be worked out again."""
@@ -236,19 +238,27 @@ def _policy_set(connection: Connection, entry: Entry[RetentionPolicySet]) -> Non
     connection.execute(agenda_end.delete())
 
 
+@PROJECTION.on(DatesErased)
+def _dates_erased(connection: Connection, entry: Entry[DatesErased]) -> None:
+    common = {"position": entry.position, "logged_at": -END}
+    connection.execute(taken_back.insert(), [each.model_dump() | common for each in entry.event.dates])
+
+
 @PROJECTION.on(RecordsWithdrawn)
 def _withdrawn(connection: Connection, entry: Entry[RecordsWithdrawn]) -> None:
     erasure = connection.execute(select(erasures).filter_by(id=entry.event.erasure)).first()
     if erasure is None or erasure.state == "held":
         return
-    going, file = records.c.id.in_(entry.event.records), (records.c.subject, records.c.scope)
-    # A writer may have back-dated what it takes back, so its logging counts as well.
-    logged_at = func.max(records.c.created_at) if erasure.ground == "writer" else literal(-END, Number)
-    newest = select(*file, literal(entry.position, Number), func.max(records.c.turn), logged_at)
-    connection.execute(
-        taken_back.insert().from_select(list(taken_back.c), newest.where(going).group_by(*file))
-    )
-    if erasure.ground != "writer":
+    if erasure.ground == "writer":
+        # Formats 1 and 2 have no `DatesErased`, and kept the date only of what a writer took back.
+        free = exists().where(
+            versions.c.created == records.c.created, versions.c.position.not_in(positions_at())
+        )
+        file, dates = (records.c.subject, records.c.scope), (records.c.turn, records.c.created_at)
+        newest = select(*file, literal(entry.position, Number), *map(func.max, dates))
+        newest = newest.where(records.c.id.in_(entry.event.records), free).group_by(*file)
+        connection.execute(taken_back.insert().from_select(list(taken_back.c), newest))
+    else:
         derived = select(records.c.id, literal(erasure.ground, Text)).join(
             links, links.c.record == records.c.id
         )

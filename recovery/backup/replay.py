@@ -32,7 +32,7 @@ from attestmem.ledger.events.log import (
 from attestmem.ledger.events.notices import ConsumerRemoved, ConsumerSet, NoticeClosed
 from attestmem.ledger.events.records import MemoryCorrected
 from attestmem.ledger.events.requests import SubjectExcluded
-from attestmem.ledger.events.schedules import DestructionApproved
+from attestmem.ledger.events.schedules import DatesErased, DestructionApproved
 from attestmem.ledger.events.tokens import TokenRevoked
 from attestmem.ledger.events.upkeep import TombstonesRecorded
 from attestmem.ledger.journal import Journaled
@@ -67,7 +67,7 @@ class ReplayPlan:
     names: LostNames
     repeats: list[Repeat] = field(default_factory=list)
     holds_lost: set[str] = field(default_factory=set)
-    """Those in force that will not reach lost data once it is brought back, and likewise restrictions."""
+    """Those in force on lost records or lost names, and likewise restrictions."""
     restrictions_lost: set[str] = field(default_factory=set)
 
 
@@ -91,6 +91,10 @@ def _fitted(writing: Writing, event: Event, stock: Stock, known: LostNames, unre
             rows = by_ids(connection, [each.record for each in event.approvals])
             approvals = tuple(each for each in event.approvals if each.record in rows)
             return event.model_copy(update={"approvals": approvals}) if approvals else None
+        case DatesErased():
+            # A date is offset by its subject's key, which a namesake does not have.
+            dates = tuple(each for each in event.dates if each.subject not in known.aliases.values())
+            return event.model_copy(update={"dates": dates}) if dates else None
         case SubjectExcluded() if unread or (event.scope and event.scope not in known):
             # With no scope, records or purpose, it takes the person out of every grant.
             return event.model_copy(update={"scope": None, "records": ()})

@@ -36,7 +36,8 @@ def lost_notice(holds: int, restrictions: int) -> str:
         return ""
     return (
         f"Holds on lost records or names: {holds:,}. Restrictions and objections on them: {restrictions:,}. "
-        "Place these again as you bring the data back."
+        "They reach a record that comes back with its ref, or from the same file. Place these again on any "
+        "other."
     )
 
 

@@ -26,7 +26,8 @@ so do the names. With any other hold on them, the names wait if a record does.
 - It *still waits* if its names do, or if it has no names to take and a record is held. Then it erases only
   what was withdrawn already and what derives from that. Otherwise it runs. The names stay if records would
   remain that an ask for the person would reach now.
-- A withdrawn record that no waiting erasure reaches any more is *reinstated*.
+- A withdrawn record that no waiting erasure reaches any more is *reinstated*. But if it has ended and is
+  preserved, it waits for an erasure by retention instead, since a hold gives agents nothing back.
 - A revisit that does not `destroy` erases nothing: it only withdraws and reinstates.
 
 **A sweep** (`Expire`) is a revisit, and then an ask by retention that names every expired record which is not
@@ -34,7 +35,8 @@ withdrawn.
 
 From a restore until its confirmation, nothing is erased on the ground `retention`, and a sweep withdraws
 nothing. What a waiting one would erase is reinstated, and so is hidden only for as long as it is expired,
-unless its source is gone.
+unless its source is gone. An erasure that has withdrawn a lost record still waits. A minimum that counts from
+`last_record` has not passed: such a record is spared unless it is withdrawn, and waits if its writer asks.
 """
 
 from collections.abc import Iterable, Sequence, Set
@@ -94,6 +96,8 @@ class Part:
 class Reach:
     parts: Sequence[Part] = ()
     reinstated: Rows = ()
+    set_aside: Rows = ()
+    """Those that would be reinstated, had they not ended while something preserves them."""
     postponed: Rows = ()
     """Those that retention would erase, but for a restore that is not confirmed."""
     unapproved: Rows = ()
@@ -112,6 +116,19 @@ class Reach:
     @property
     def spared(self) -> list[RecordRow]:
         return _once(row for part in self.parts for row in part.spared)
+
+    def holders(self) -> dict[str, str | None]:
+        """By id, the erasure that each held record is to wait under. None stands for a new one.
+
+        A record stays under its erasure if that still reaches it, and else goes to the first that does.
+        """
+        found: dict[str, str | None] = {}
+        for part in self.parts:
+            waiting = part.ask.waiting
+            found.update(
+                (row.id, waiting) for row in part.held if row.id not in found or row.erasure == waiting
+            )
+        return found
 
 
 def _once(rows: Iterable[RecordRow]) -> list[RecordRow]:
@@ -138,7 +155,10 @@ def _reached(state: State, ask: Ask) -> tuple[Rows, Rows]:
     spared: set[RecordRow] = set()
 
     def goes(row: RecordRow) -> bool:
-        if row not in certain and row.subject not in ask.subjects and limits.within_min_keep(row, state.now):
+        anothers = row not in certain and row.subject not in ask.subjects
+        if anothers and (
+            limits.within_min_keep(row, state.now) or (row.erasure is None and state.minimum_unknown(row))
+        ):
             spared.add(row)
         return row not in spared
 
@@ -158,6 +178,7 @@ def _ask(state: State, ask: Ask, gone: Set[str] = frozenset()) -> Part:
     if not limits.on_hold.isdisjoint(ask.names):
         return Part(ask, (), rows, spared, names_wait=True)
     held = {row for row in rows if limits.defers_erasure(row, ask.ground, state.now)}
+    held.update(filter(state.minimum_unknown, rows) if ask.ground == "writer" else ())
     names_wait = bool(held) and not limits.held.by_subject.keys().isdisjoint(ask.names)
     return Part(ask, [row for row in rows if row not in held], sorted(held), spared, names_wait)
 
@@ -192,7 +213,7 @@ def _revisit(state: State, *, destroy: bool) -> Reach:
             postponed += withdrawn
         if paused or not destroy:
             part = replace(part, erased=(), held=sorted([*part.held, *withdrawn]), still_waits=True)
-        elif part.names_wait or (part.held and not ask.names):
+        elif part.names_wait or (part.held and not ask.names) or (erasure.lost and state.awaits_restore):
             free = set(part.erased).__contains__
             part = replace(part, erased=state.limits.graph.with_derived(withdrawn, free), still_waits=True)
         elif ask.names:
@@ -202,8 +223,16 @@ def _revisit(state: State, *, destroy: bool) -> Reach:
         gone |= _ids(part.erased)
         parts.append(part)
     kept = gone | _ids(row for part in parts for row in part.held)
-    reinstated = sorted(row for erasure in waiting for row in erasure.rows if row.id not in kept)
-    return Reach(_without(parts, gone), reinstated, postponed)
+    let_go, limits = (
+        sorted(row for erasure in waiting for row in erasure.rows if row.id not in kept),
+        state.limits,
+    )
+    ended = {
+        row
+        for row in let_go
+        if limits.term(row).ends <= state.now and limits.defers_erasure(row, "retention", state.now)
+    }
+    return Reach(_without(parts, gone), [row for row in let_go if row not in ended], sorted(ended), postponed)
 
 
 def _without(parts: Sequence[Part], gone: Set[str]) -> list[Part]:
@@ -220,7 +249,7 @@ def _without(parts: Sequence[Part], gone: Set[str]) -> list[Part]:
 
 def _expire(state: State) -> Reach:
     limits, now, revisit = state.limits, state.now, _revisit(state, destroy=True)
-    back, taken = _ids(revisit.reinstated), _ids([*revisit.erased, *revisit.held])
+    back, taken = _ids(revisit.reinstated), _ids([*revisit.erased, *revisit.held, *revisit.set_aside])
 
     def free(row: RecordRow) -> bool:
         return row.id not in taken and (row.erasure is None or row.id in back)
@@ -236,7 +265,9 @@ def _expire(state: State) -> Reach:
     going = _ids(part.erased)
     unapproved = [row for row in due if row.id not in preserved and row.id not in going]
     found = replace(
-        revisit, unapproved=unapproved, overdue=(preserved | _ids(set_aside)) - _ids(revisit.postponed)
+        revisit,
+        unapproved=unapproved,
+        overdue=(preserved | _ids([*set_aside, *revisit.set_aside])) - _ids(revisit.postponed),
     )
     if state.awaits_restore:
         return replace(found, postponed=_once([*revisit.postponed, *part.erased]))

@@ -5,6 +5,8 @@ from dataclasses import dataclass, replace
 
 from sqlalchemy import select
 
+from attestmem.access.graph import Graph
+from attestmem.access.schedules.timetable import Timetable
 from attestmem.ledger.events.erasure import (
     ErasureGround,
     ErasureRequested,
@@ -13,9 +15,10 @@ from attestmem.ledger.events.erasure import (
     RecordsSpared,
     RecordsWithdrawn,
 )
+from attestmem.ledger.events.schedules import DatesErased
 from attestmem.ledger.sealing import new_id
 from attestmem.ledger.storage.database import AnyRow, chunks
-from attestmem.projections import content, tombstones
+from attestmem.projections import content, notes, settings, tombstones
 from attestmem.projections.session import Writing
 from attestmem.projections.tables import names
 from attestmem.projections.tables.erasures import names_taken
@@ -80,6 +83,7 @@ def hold_back(writing: Writing, by: str, ask: Ask, rows: Rows, handles: Sequence
 
     A record waits under one erasure at a time. It goes to the one that is less easily undone: a request takes
     it from retention, and one that names records, which no later link or quarantine changes, from any other.
+    An ask for a person joins an equal one that waits, unless it reaches a record that is newer than that.
     """
     waiting = State.of(writing).waiting()
     by_id, about = {each.id: each for each in waiting}, next(iter(ask.subjects), None)
@@ -97,6 +101,7 @@ def hold_back(writing: Writing, by: str, ask: Ask, rows: Rows, handles: Sequence
             each
             for each in waiting
             if (each.about, each.scope, bool(each.names)) == (about, ask.scope, bool(handles))
+            and all(row.created < each.asked or row.erasure == each.id for row in rows)
         )
         erasure = next((each.id for each in same), None)
     else:
@@ -110,9 +115,17 @@ def _start(writing: Writing, by: str, erasure: str, rows: Rows, ground: ErasureG
     issue.erasure(writing, erasure, rows)
     if ground == "retention":
         list_destruction(writing, erasure, rows)
+    timetable = Timetable(writing, settings.policy(writing))
+    for dates in chunks(timetable.erased_dates(rows, by_writer=ground == "writer")):
+        writing.append(DatesErased(dates=tuple(dates)))
     _withdraw(writing, erasure, rows)
+    notes.leave_tombstones(writing, erasure)
     if handles := writing.connection.scalars(names_taken(erasure)).all():
         parting.end_access(writing, by, handles)
+        # A record that still waits is known again only by its subject's key, which is about to go.
+        waiting = [row for row in Graph(writing.connection).about(handles) if row.erasure != erasure]
+        for each in content.contents(writing, [row.created for row in waiting]).values():
+            tombstones.leave(writing, tombstones.of_repeats(each))
     for chunk in chunks(rows):
         first = content.contents(writing, [row.created for row in chunk])
         written = ((row.id, first[row.created]) for row in chunk if row.created in first)
@@ -199,17 +212,11 @@ def _resume(writing: Writing, by: str, part: Part, erasure: str, own: Rows) -> s
 
 def apply(writing: Writing, by: str, found: Reach) -> list[str]:
     """Apply what a revisit or a sweep reaches. Gives the ids of the erasures that start, in order."""
-    for chunk in chunks([row.id for row in found.reinstated]):
+    for chunk in chunks([row.id for row in (*found.reinstated, *found.set_aside)]):
         writing.append(RecordsReinstated(records=tuple(chunk)))
-    # A held record stays under its erasure if that still reaches it, and else goes to the first that does.
-    holder: dict[str, str | None] = {}
-    for part in found.parts:
-        holder.update(
-            (row.id, part.ask.waiting)
-            for row in part.held
-            if row.id not in holder or row.erasure == part.ask.waiting
-        )
-    started = []
+    if found.set_aside:
+        hold_back(writing, by, Ask("retention"), [row._replace(erasure=None) for row in found.set_aside])
+    holder, started = found.holders(), []
     for part in found.parts:
         if (erasure := part.ask.waiting) is None:
             started.append(begin(writing, by, part).started)

@@ -16,6 +16,7 @@ from attestmem.projections.session import Reading
 from attestmem.projections.tables import names
 from attestmem.projections.tables.access import grants, roles
 from attestmem.projections.tables.erasures import erased_names, erasures
+from attestmem.projections.tables.noted import LOST, noted
 from attestmem.projections.tables.record_tables import RecordRow, records
 from attestmem.projections.tables.schedules import lost_sources
 from attestmem.records.people.register import declared_principals, identities
@@ -23,6 +24,7 @@ from attestmem.records.people.register import declared_principals, identities
 _WAITING = Prepared(select(erasures).filter_by(state="held").order_by(erasures.c.requested))
 _ROWS = Prepared(select(records).where(among(records.c.erasure, "ids")).order_by(records.c.created))
 _NAMES = Prepared(select(erased_names).where(among(erased_names.c.erasure, "ids")))
+_AWAITED = Prepared(select(noted.c.erasure, noted.c.record).where(among(noted.c.erasure, "ids"), LOST))
 _LOST = Prepared(select(lost_sources).where(among(lost_sources.c.record, "ids")))
 
 
@@ -36,6 +38,8 @@ class Waiting(NamedTuple):
     asked: int
     names: list[str]
     rows: list[RecordRow]
+    lost: list[str]
+    """The ids of those that a restore has lost, and that may come back."""
 
 
 @dataclass(frozen=True)
@@ -55,11 +59,16 @@ class State:
     def awaits_restore(self) -> bool:
         return restores.unconfirmed(self.reading) is not None
 
+    def minimum_unknown(self, row: RecordRow) -> bool:
+        """Whether a record that a restore lost, and that may come back, could prolong this one's minimum."""
+        rules = schedule.rules if (schedule := self.limits.policy.schedule_of(row.scope)) else ()
+        return any(rule.minimum and rule.start == "last_record" for rule in rules) and self.awaits_restore
+
     def waiting(self) -> list[Waiting]:
         """Oldest first."""
         connection = self.reading.connection
         found = {
-            row.id: Waiting(row.id, row.ground, row.about, row.scope, row.asked, [], [])
+            row.id: Waiting(row.id, row.ground, row.about, row.scope, row.asked, [], [], [])
             for row in _WAITING.rows(connection)
         }
         if found:
@@ -67,6 +76,8 @@ class State:
                 found[str(row.erasure)].rows.append(row)
             for erasure, handle in _NAMES.tuples(connection, ids=list(found)):
                 found[erasure].names.append(handle)
+            for erasure, record in _AWAITED.tuples(connection, ids=list(found)):
+                found[erasure].lost.append(record)
         return list(found.values())
 
     def lost_sources(self, rows: Sequence[RecordRow]) -> set[tuple[str, str]]:
@@ -79,9 +90,8 @@ class State:
         if not self.everywhere:
             conditions = agenda.candidates(self.limits.policy, "due", self.now)
         execute = self.reading.connection.execute
-        return sorted(
-            {RecordRow._make(row) for each in conditions for row in execute(select(records).where(each))}
-        )
+        found = {RecordRow._make(row) for each in conditions for row in execute(select(records).where(each))}
+        return self.limits.graph.stored(sorted(found))
 
     def principals(self, subjects: Collection[str]) -> dict[str, str]:
         """The principals that are this person, as names by handle.

@@ -15,13 +15,17 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 
+from sqlalchemy import select
+
 from attestmem.access.sight import acting, limits
 from attestmem.ledger.events.schedules import ApprovalRequired
+from attestmem.ledger.log import END
 from attestmem.ledger.storage.database import chunks
 from attestmem.projections.session import Writing
 from attestmem.projections.store import Store
+from attestmem.projections.tables.people import subject_links
 from attestmem.projections.tables.record_tables import RecordRow
-from attestmem.retention.erasure import request
+from attestmem.retention.erasure import request, supposed
 from attestmem.retention.erasure.effect import Effect, effect_of, require_expected
 from attestmem.retention.erasure.reach import Revisit, reach
 from attestmem.retention.erasure.state import State
@@ -41,8 +45,8 @@ class Change:
     dry_run: bool = False
     expect: str | None = None
 
-    def _unended(self, subjects: Iterable[str]) -> list[RecordRow]:
-        now = limits(self.writing)
+    def _unended(self, subjects: Iterable[str], at: int = END) -> list[RecordRow]:
+        now = limits(self.writing, at)
         if not now.policy.has_schedules:
             return []
         people = {each for subject in subjects for each in now.graph.person(subject)}
@@ -67,11 +71,16 @@ class Change:
         """`log` appends the act's events, and `subjects` are those whose records it may make due."""
         writing = self.writing
         before, unended = Outlook.of(State.of(writing)) if destroys else None, self._unended(subjects)
+        since = writing.transaction.size
         log()
+        # A link can put a record's day off to one that is past its doubt, and has passed all the same.
+        joined = select(subject_links.c.subject).where(subject_links.c.began >= since)
+        if linked := writing.connection.scalars(joined).all():
+            unended += self._unended(linked, since)
         doubted, state = self._doubt(unended), State.of(writing)
         own = reach(state, Revisit(destroys))
         if before:
-            effect = Outlook.of(state).beyond(before, terms, own, doubted)
+            effect = Outlook.of(supposed.after(state, own)).beyond(before, terms, own, doubted)
         else:
             held = [row for row in own.held if row.erasure is None]
             effect = effect_of(terms, held=held, reinstated=own.reinstated, awaiting_review=doubted)

@@ -110,15 +110,20 @@ class Outlook:
         queries = due_queries(reading, audit.before, policy=policy)
         return cls(reach(state, Expire()), audit, queries, wipe_tombstones(reading, policy, dry_run=True))
 
-    def beyond(self, before: "Outlook", terms: object, own: Reach, awaiting: Rows = ()) -> Effect:
-        """The effect of an act that led from `before` to this. `own` is what it applies itself."""
+    def beyond(
+        self, before: "Outlook", terms: object, own: Reach, awaiting: Rows = (), held: Rows | None = None
+    ) -> Effect:
+        """The effect of an act that led from `before` to this. `own` is what it applies itself.
+
+        `held` is what waits in the end, where that is not what `own` holds.
+        """
         anyway = {row.id for each in (before.records, own) for row in (*each.erased, *each.postponed)}
         waited = {row.id for row in before.records.unapproved}
         going, unapproved = (*self.records.erased, *self.records.postponed), self.records.unapproved
         return effect_of(
             terms,
             erased=own.erased,
-            held=[row for row in own.held if row.erasure is None],
+            held=[row for row in (own.held if held is None else held) if row.erasure is None],
             reinstated=own.reinstated,
             expiring=[row for row in going if row.id not in anyway],
             awaiting_review={

@@ -12,7 +12,6 @@ from itertools import islice
 from sqlalchemy import select
 
 from attestmem.access.schedules import agenda
-from attestmem.access.schedules.timetable import Timetable
 from attestmem.access.sight import limits
 from attestmem.ledger.clock import from_micros
 from attestmem.ledger.durations import limit, seconds
@@ -26,7 +25,7 @@ from attestmem.projections.session import Reading, Writing
 from attestmem.projections.tables import names
 from attestmem.projections.tables.record_tables import records
 from attestmem.records.pages import Page, open_cursor, seal_cursor
-from attestmem.retention.erasure import request
+from attestmem.retention.erasure import request, supposed
 from attestmem.retention.erasure.effect import Effect, effect_of, require_expected
 from attestmem.retention.erasure.reach import Reach, Revisit, reach
 from attestmem.retention.erasure.state import State
@@ -118,19 +117,22 @@ def _plan(reading: Reading, policy: Policy) -> tuple[PolicyChange, Reach]:
     first, effect = Reach(), effect_of(terms)
     if changed:
         state, event = State.of(reading), _event(policy, handles, "", current.version + 1)
-        proposed = replace(state.limits, policy=event, timetable=Timetable(reading, event))
         before = Outlook.of(state)
-        first, gone = before.records, {row.id for row in before.records.erased}
         # The agenda is for the policy in force, so under schedules every record is looked at.
-        after = Outlook.of(State(reading, proposed, state.now, everywhere=event.has_schedules))
-        back = {row.id: row for row in (*first.reinstated, *after.records.reinstated) if row.id not in gone}
-        after = replace(
-            after,
-            records=replace(
-                after.records, unapproved=[row for row in after.records.unapproved if row.id not in gone]
-            ),
+        proposed = State(reading, replace(state.limits, policy=event), state.now, event.has_schedules)
+        first, then = before.records, supposed.after(proposed, before.records)
+        second, gone = reach(then, Revisit(destroy=False)), {row.id for row in first.erased}
+        # Each record as it is stored now, to tell what the two steps together withdraw and give back.
+        touched = (
+            row.id for each in (first, second) for row in (*each.held, *each.set_aside, *each.reinstated)
         )
-        effect = after.beyond(before, terms, replace(first, reinstated=list(back.values())))
+        rows = state.limits.graph.rows([id for id in touched if id not in gone]).values()
+        waits = {row.id for row in (*second.held, *second.set_aside)}
+        held = [row for row in rows if row.id in waits]
+        back = [row for row in rows if row.erasure and row.id not in waits]
+        effect = Outlook.of(supposed.after(then, second)).beyond(
+            before, terms, replace(first, reinstated=back), held=held
+        )
     used = select(records.c.id).limit(1)
     empty = (
         scope for scope in handles if not reading.connection.scalar(used.filter_by(scope=handles[scope]))

@@ -1,10 +1,10 @@
 """What each consumer may be told about a subject: no more than it could read, was given or wrote.
 
 Anything more would tell it who was a patient, or of what. It *could read* a record if it has a grant to read
-it, unless an objection or a restriction has kept the record from that grant since before it was written, or
-the grant is newer than the record's withdrawal, or the record has no version outside quarantine. It *knows* a
-subject if a grant of its names the subject, if it had a notice about them, or if it could read, was given or
-wrote one of their records.
+it, unless an objection or a restriction that is older than the record or the grant keeps it from that grant,
+or the grant is newer than the record's withdrawal, or the record has no version outside quarantine. It
+*knows* a subject if a grant of its names the subject, if it had a notice about them, or if it could read, was
+given or wrote one of their records.
 """
 
 from collections.abc import Sequence
@@ -42,7 +42,8 @@ class Acquaintance:
         if row.id in self.records:
             return True
         return limits.quarantined.first_free.get(row.created) != END and any(
-            grant.emergency or all(each.began > row.created for each in limits.barring(row, grant.id))
+            grant.emergency
+            or all(each.began > max(row.created, grant.began) for each in limits.barring(row, grant.id))
             for grant in self.reading(row)
             if grant.began < (row.withdrawn or END)
         )

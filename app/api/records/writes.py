@@ -117,7 +117,7 @@ class WritingCalls(Group):
 
         `run` names the import. Until `finish_import`, none of its records goes by a schedule's `last_record`
         without an officer's approval. With no name, that holds for good for those that are due as they
-        arrive.
+        arrive, as it does for `remember`.
         """
         writes = [_imported(row) for row in rows]
         counts = write.import_rows(self._store, self._runtime.models, self._principal, writes, check, run)

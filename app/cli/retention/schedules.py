@@ -104,6 +104,7 @@ def import_events(
     subject_column: Annotated[str, option("The column of subjects.", "COLUMN")] = "subject",
     date_order: Annotated[str | None, option("dmy, mdy or ymd, if the dates leave it open.")] = None,
     dry_run: Annotated[bool, flag("--dry-run", "Only check the file, and show what would fall due.")] = False,
+    expect: Expect = None,
 ) -> Output:
     """Mark the events in a file."""
     from attestmem.importing import ImportOptions
@@ -117,10 +118,10 @@ def import_events(
         file, ImportOptions(columns={"subject": subject_column}, date_order=date_order), columns
     )
     with shared.open() as memory:
-        counts = mark_all(memory, found, dry_run=dry_run)
+        counts = mark_all(memory, found, dry_run=dry_run, expect=expect)
     left_out = f" Left out {counts.erased:,} of erased people." if counts.erased else ""
-    verb = "Would mark" if dry_run else "Marked"
-    return counts, _marked_text(counts, f"{verb} {counted(counts.marked, 'event')}.{left_out}")
+    verb, digest = ("Would mark", f" {digest_line(counts.effect)}") if dry_run else ("Marked", "")
+    return counts, _marked_text(counts, f"{verb} {counted(counts.marked, 'event')}.{left_out}{digest}")
 
 
 @command("retention appoint")

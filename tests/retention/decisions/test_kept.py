@@ -2,7 +2,7 @@
 
 import pytest
 
-from attestmem import ALL, Denied, ErasureHeld, InvalidInput
+from attestmem import ALL, Denied, ErasureHeld, InvalidInput, Memory
 from attestmem.importing.events import import_events
 from attestmem.inputs.arguments import ImportRow
 from support import bytescan
@@ -124,7 +124,9 @@ def imported(memory, rows, **options):
     return memory.import_rows([ImportRow(n, row["text"], row) for n, row in enumerate(rows, 1)], **options)
 
 
-@pytest.mark.parametrize("write", [imported, lambda memory, rows: memory.remember_many(rows)])
+@pytest.mark.parametrize(
+    "write", [imported, Memory.remember_many, lambda memory, rows: memory.remember(**rows[0])]
+)
 def test_a_sweep_in_the_middle_of_an_import_takes_no_old_chart(memory, bot, texts, write):
     write(memory, [chart("ann", "2009-01-01")])
     assert (memory.retention.sweep().records, len(in_review(memory))) == (0, 1)

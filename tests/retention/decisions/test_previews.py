@@ -5,6 +5,7 @@ import re
 import pytest
 
 from attestmem import ErasureHeld, InvalidInput
+from attestmem.importing import events
 from attestmem.privacy.documents import package_files
 
 
@@ -109,6 +110,33 @@ def test_a_quarantine_is_bound_to_the_versions_that_were_shown(memory, bot):
         memory.quarantine(memory.audit.exposure(principal="bot").written, expect=shown.effect.digest)
     assert memory.quarantined() == []
     assert memory.quarantine(shown.versions, expect=shown.effect.digest) == 1
+
+
+def test_an_import_of_events_is_bound_to_its_preview_over_all_its_batches(memory, tmp_path, monkeypatch):
+    monkeypatch.setattr(events, "MOST_ROWS", 2)
+    rules = [{"for": "1 year", "from": f"event:{each}"} for each in ("closed", "paid")]
+    memory.retention.set_policy({"scopes": {"account": {"keep": rules}}})
+    rows = "".join(f"{who},{event},2011-03-25\n" for event in ("closed", "paid") for who in "ab")
+    (file := tmp_path / "events.csv").write_text(f"subject,event,on\n{rows}")
+    first = memory.remember("Overdraft", subject="a", scope="account")
+    stale = events.import_events(memory, file, dry_run=True).effect
+    second = memory.remember("Loan", subject="b", scope="account")
+    with pytest.raises(InvalidInput, match="changed since the preview"):
+        events.import_events(memory, file, expect=stale.digest)
+    assert memory.retention.marks("a") == {}
+    shown = events.import_events(memory, file, dry_run=True)
+    assert events.import_events(memory, file, expect=shown.effect.digest) == shown
+    assert shown.effect.awaiting_review == (first.id, second.id)
+    assert [each.record for each in memory.retention.due()] == [first.id, second.id]
+
+
+def test_the_command_that_imports_events_takes_the_digest_of_its_dry_run(attestmem, tmp_path):
+    attestmem("remember", "Overdraft", "--subject", "a")
+    (file := tmp_path / "events.csv").write_text("subject,event,on\na,closed,2011-03-25\n")
+    digest = re.search(r"--expect (\w+)", attestmem("retention", "import", file, "--dry-run").out)[1]
+    assert attestmem("retention", "import", file, "--expect", "0" * 32).code == 2
+    assert attestmem("retention", "import", file, "--expect", digest).code == 0
+    assert "closed" in attestmem("retention", "marks", "a").out
 
 
 @pytest.mark.parametrize("act", ["release", "unlink"])

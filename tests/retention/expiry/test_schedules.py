@@ -167,10 +167,10 @@ def test_a_source_is_not_approved_without_what_would_go_with_it(memory):
 
 def test_erasing_someone_whom_the_last_record_mentions_does_not_destroy_the_rest_of_the_file(memory, clock):
     memory.retention.set_policy({"scopes": {"chart": {"keep": {"for": "10 years", "from": "last_record"}}}})
-    memory.remember("Allergy", subject="ann", scope="chart", occurred_at="2009-01-01")
     last = memory.remember(
         "Came with Bea", subject="ann", scope="chart", occurred_at="2020-06-01", mentions=["bea"]
     )
+    memory.remember("Allergy", subject="ann", scope="chart", occurred_at="2009-01-01")
     memory.erase(subject="bea")
     memory.erase(records=[last.id], reason="Her request")
     assert (memory.retention.sweep().records, texts(memory)) == (0, {"Allergy"})

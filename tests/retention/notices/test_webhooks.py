@@ -149,7 +149,9 @@ def test_each_kind_of_request_over_http_reaches_a_consumer_that_is_down_killed_a
             ]
     received = {notice["id"]: notice for notice in map(json.loads, kept.read_text().splitlines())}.values()
     assert [(each["kind"], each["subject"], each["refs"]) for each in received] == [
-        (kind, ANA, ["birth-record"]) for kind in ("rectification", "objection", "restriction", "erasure")
+        # By the restriction, the objection has already taken the record from the consumer.
+        (kind, ANA, [] if kind == "restriction" else ["birth-record"])
+        for kind in ("rectification", "objection", "restriction", "erasure")
     ]
     assert "Born" not in kept.read_text()
     assert not any(each in bytescan.readable(store) for each in (ANA, BEN, "birth-record"))
