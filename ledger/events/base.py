@@ -37,6 +37,8 @@ class Via(Facts):
     """For a delegated token, each id from the first delegation to its own. The first came from `token`."""
     confined_to: tuple[str, ...] | None = None
     """For a confined call, the handles of those of its subjects that were known."""
+    shared: tuple[str, ...] | None = None
+    """Those of `confined_to` that it could only read, such as a policy."""
 
 
 class Event(Facts):

@@ -4,7 +4,7 @@ Either may say something of a person. So one is erased with a subject that it na
 subject that it was used about.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from sqlalchemy import exists, select
@@ -16,17 +16,21 @@ from attestmem.projections.calls.caller import Caller
 from attestmem.projections.calls.confinement import confines_of
 from attestmem.projections.session import Reading, Writing
 from attestmem.projections.tables import names, tokens
-from attestmem.projections.tables.stated import stated_about, subjects_of
+from attestmem.projections.tables.stated import concerned, stated_about, subjects_of
 
 _KNOWN = select(names.names).where(names.names.c.kind.in_(("user", "purpose")))
+
+
+def _handles(reading: Reading, subjects: Iterable[str]) -> tuple[str, ...]:
+    return tuple(sorted({names.handle(reading, "subject", name) for name in subjects} - {names.UNKNOWN}))
 
 
 def via_of(writing: Writing, caller: Caller) -> Via:
     """The caller as the log names it. A user or a purpose that is new is logged first."""
     token = Via() if caller.bearer is None else tokens.via_of(writing, caller.bearer)
     if (confines := confines_of(writing, caller)) is not None:
-        handles = {names.handle(writing, "subject", name) for name in confines.names} - {names.UNKNOWN}
-        token = token.model_copy(update={"confined_to": tuple(sorted(handles))})
+        covered, shared = (_handles(writing, each) for each in (confines.names, confines.shared))
+        token = token.model_copy(update={"confined_to": covered, "shared": shared or None})
     writing.transaction.via = token.model_copy(update={"user": None, "purpose": None})
     # Whoever holds a token that was delegated for one end user cannot put its calls down to another.
     user = token.user or (caller.user and names.register(writing, "user", caller.user).handle)
@@ -38,7 +42,7 @@ def of_event(reading: Reading, entry: Entry[Any]) -> tuple[str | None, str | Non
     """The end user and the purpose of an event; neither once all whom it was about are erased."""
     if entry.via is None or not (entry.via.user or entry.via.purpose):
         return None, None
-    about = subjects_of(entry.event)
+    about = concerned(entry.via, subjects_of(entry.event))
     if about and not any(names.by_handle(reading, subject) for subject in about):
         return None, None
     user, purpose = entry.via.user, entry.via.purpose

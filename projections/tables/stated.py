@@ -6,6 +6,7 @@ from sqlalchemy import Column, Connection, Table, Text, bindparam, select
 
 from attestmem.ledger.clock import DAY
 from attestmem.ledger.events import EVENT_TYPES, Event
+from attestmem.ledger.events.base import Via
 from attestmem.ledger.events.log import KeysRetired
 from attestmem.ledger.log import END, Entry
 from attestmem.ledger.storage.prepared import Prepared
@@ -38,6 +39,11 @@ def subjects_of(event: Event) -> set[str]:
     return set(filter(None, [getattr(event, "subject", None), *given, *listed]))
 
 
+def concerned(via: Via | None, subjects: set[str]) -> set[str]:
+    """A conversation is about its own subjects, and not about a shared one, such as a policy."""
+    return subjects.union(via.confined_to or ()).difference(via.shared) if via and via.shared else subjects
+
+
 def _uses(connection: Connection, entry: Entry[Any]) -> set[tuple[str, int]]:
     """Each subject, with the day. An override is about its read's subjects, and a challenge its record's."""
     event = entry.event
@@ -45,13 +51,12 @@ def _uses(connection: Connection, entry: Entry[Any]) -> set[tuple[str, int]]:
         given = select(disclosures.c.subject, reads.c.time).join(
             reads, reads.c.position == disclosures.c.position
         )
-        return {
-            (row.subject, row.time // DAY)
-            for row in connection.execute(given.where(reads.c.position == read))
-        }
+        rows = connection.execute(given.where(reads.c.position == read))
+        return {(each, row.time // DAY) for row in rows for each in concerned(entry.via, {row.subject})}
     subjects = subjects_of(event)
     if not subjects and (record := by_id(connection, getattr(event, "record", ""))):
         subjects = {record.subject}
+    subjects = concerned(entry.via, subjects)
     # A read about an unknown subject costs the same as one about a hidden subject.
     return {(subject, entry.time // DAY if event.expires else END) for subject in subjects or [UNKNOWN]}
 

@@ -61,7 +61,7 @@ class Preview(Frozen, defer_build=True):
     principals: tuple[str, ...] = ()
     """The principals that are this person. They would lose their access, and get a pseudonym."""
     near_matches: tuple[str, ...] = ()
-    """If the subject has no records, the subjects that may have been meant."""
+    """Subjects that may be meant, if this has no records, and unlinked ones that match the person."""
     kept: tuple[Kept, ...] = ()
     open_requests: tuple[str, ...] = ()
     """The person's requests for their data that have no package yet, and that this erasure would empty."""

@@ -197,8 +197,8 @@ def approve(writing: Writing, by: str, ids: Sequence[str], until: date | None) -
     covered = {row.id for row in (*asked, *_going_with(then, due))}
     if early := sum(row.id not in covered and row.erasure is None for row in rows.values()):
         raise InvalidInput(
-            f"nothing was approved: {early:,} of the records are not due by {day_of(then.now)}. List what is "
-            "due again, or give the `until` of the list"
+            f"nothing was approved: {early:,} of the records are not due by {day_of(then.now)}, or go only "
+            "with a source that is not among them. List what is due again, or give the `until` of the list"
         )
     waiting = [row for row in due if (term := now.term(row)).ends > max(term.due, writing.now)]
     if unlisted := [row.id for row in (*_going_along(writing, then, waiting), *asked) if row.id not in rows]:

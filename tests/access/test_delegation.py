@@ -146,6 +146,17 @@ def test_its_subjects_go_with_their_erasure(memory, holder, folder, subject):
     assert (list(holder(issued).records()), holder(issued).confinement().subjects) == ([], ())
 
 
+@pytest.mark.parametrize("subject", ["Ada-Quill", "Newcomer-Vane"])
+def test_its_user_goes_with_the_customer_though_the_policy_stays(memory, holder, subject):
+    memory.remember("The refund period is 30 days", subject="policy")
+    chat = holder(delegate(memory.acting_as("bot"), subject, shared=["policy"], user="Maria-Login"))
+    chat.override(chat.recall("What is the refund period?").receipt)
+    chat.remember("A note", subject=subject)
+    assert "Maria-Login" in bytescan.readable(memory)
+    memory.erase(subject=subject)
+    assert "Maria-Login" not in bytescan.readable(memory)
+
+
 def test_its_length_does_not_tell_who_is_known(memory):
     assert len(delegate(memory, "Ada-Quill").token) == len(delegate(memory, "Eve-Quill").token)
 
