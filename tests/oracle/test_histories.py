@@ -3,7 +3,7 @@
 import pytest
 from oracle.histories import WEIGHTS, history, play
 
-SEEDS = {"sqlite": range(14), "postgres": range(14, 19)}
+SEEDS = {"sqlite": range(14), "postgres": range(22, 27)}
 
 
 @pytest.mark.parametrize(("database", "seed"), [(name, seed) for name in SEEDS for seed in SEEDS[name]])
