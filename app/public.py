@@ -63,6 +63,7 @@ from attestmem.ledger.verification import Verification as Verification
 from attestmem.memory import Memory as Memory
 from attestmem.models.inference import Models as Models
 from attestmem.privacy.coverage import ReachingGrant as ReachingGrant
+from attestmem.privacy.decisions import Decision as Decision
 from attestmem.privacy.disclosures import Disclosure as Disclosure, DisclosurePage as DisclosurePage
 from attestmem.privacy.mentions import Mention as Mention
 from attestmem.privacy.package import (
@@ -70,10 +71,13 @@ from attestmem.privacy.package import (
     Assessment as Assessment,
     Export as Export,
     Letter as Letter,
+    MarkedText as MarkedText,
+    PackageDraft as PackageDraft,
     Permission as Permission,
     PortableRecord as PortableRecord,
     ReviewItem as ReviewItem,
 )
+from attestmem.privacy.readers import Reader as Reader
 from attestmem.privacy.requests import PrivacyRequest as PrivacyRequest, RequestStep as RequestStep
 from attestmem.privacy.review import MentionToReview as MentionToReview, Review as Review
 from attestmem.recall.brief import Brief as Brief
@@ -151,4 +155,5 @@ from attestmem.retention.holds import Hold as Hold
 from attestmem.retention.notices.consumers import Consumer as Consumer
 from attestmem.retention.notices.outbox import Delivery as Delivery, Notice as Notice
 from attestmem.retention.sweep import Sweep as Sweep
+from attestmem.runtime.attention import Attention as Attention
 from attestmem.runtime.restoration import Restored as Restored, restore as restore

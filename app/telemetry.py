@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from attestmem import otlp
 
 if TYPE_CHECKING:
-    from opentelemetry.metrics import Counter, Histogram, MeterProvider
+    from opentelemetry.metrics import Counter, Histogram, MeterProvider, _Gauge
     from opentelemetry.trace import Span, Tracer, TracerProvider
 
 Attributes = dict[str, str | int | bool]
@@ -45,6 +45,7 @@ class _Instruments(NamedTuple):
     duration: "Histogram"
     gen_ai_duration: "Histogram"
     recalls: "Counter"
+    attention: "_Gauge"
 
 
 @cache
@@ -70,6 +71,7 @@ def _instruments_of(provider: "MeterProvider") -> _Instruments:
         seconds("attestmem.operation.duration", "How long a call took."),
         seconds("gen_ai.client.operation.duration", "GenAI operation duration."),
         meter.create_counter("attestmem.recalls", "{recall}", "Recalls, by outcome."),
+        meter.create_gauge("attestmem.attention", "{item}", "What needs someone to act, by kind."),
     )
 
 
@@ -88,6 +90,11 @@ def _tracer() -> "Tracer | None":
 def _instruments() -> _Instruments | None:
     provider = _hosts("opentelemetry.metrics", "get_meter_provider") or otlp.providers().metrics
     return _instruments_of(provider) if provider else None
+
+
+def attention_gauge() -> "_Gauge | None":
+    """None if no metrics are taken."""
+    return instruments.attention if (instruments := _instruments()) else None
 
 
 def fail(current: "Span", error_type: str) -> None:

@@ -7,7 +7,7 @@ taken for one, and `is_readable` says where not even that works.
 
 import re
 import unicodedata
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -30,6 +30,15 @@ _SENTENCE_START = re.compile(r"(?:^|[.!?:\n])\W*$")
 _WORD = re.compile(r"(?:[^\W\d_]|[\u0300-\u036f\u064b-\u065f\u0900-\u0963\u0981-\u0df3])+")
 _WITHIN_A_NAME = re.compile(r"[ \u00a0'\u2019-]|(?<=\b\w)\. ?")
 _TITLES = frozenset(fold(word) for titles in TITLES.values() for word in titles.split())
+
+
+class Tagger(NamedTuple):
+    """An encoder, the layer that turns a token's state into each label's logit, and which are people's."""
+
+    encoder: "Encoder"
+    weight: "NDArray[np.float32]"
+    bias: "NDArray[np.float32]"
+    is_person: "NDArray[np.bool_]"
 
 
 def _is_latin(letter: str) -> bool:
@@ -73,19 +82,16 @@ def _recased(encoder: "Encoder", text: str, language: str) -> str:
     return _WORD.sub(cased, text)
 
 
-def _chances(encoder: "Encoder", text: str) -> "NDArray[np.float64]":
+def _chances(tagger: Tagger, text: str) -> "NDArray[np.float64]":
     """For each character, how likely it is to be in a person's name."""
-    labels: dict[str, int] = getattr(encoder, "labels", {})
-    person = [place for label, place in labels.items() if "PER" in label]
-    if not person:
-        raise ValueError("it has no label for a person")
     found = np.zeros(len(text))
     for start, end in split(text):
-        encoding, outputs = encoder.run(text[start:end])
-        odds = np.exp(outputs["tags"] - outputs["tags"].max(axis=1, keepdims=True))
+        encoding, outputs = tagger.encoder.run(text[start:end])
+        logits = outputs["states"] @ tagger.weight.T + tagger.bias
+        odds = np.exp(logits - logits.max(axis=1, keepdims=True))
         if not np.isfinite(odds).all():
             raise FloatingPointError
-        shares = odds[:, person].sum(axis=1) / odds.sum(axis=1)
+        shares = odds[:, tagger.is_person].sum(axis=1) / odds.sum(axis=1)
         for (first, last), share in zip(encoding.offsets, shares, strict=True):
             found[start + first : start + last] = np.maximum(found[start + first : start + last], share)
     return found
@@ -114,12 +120,12 @@ def _is_name(encoder: "Encoder", word: re.Match[str], written: str, chance: floa
     return known or language != "de" or chance >= _LIKELY
 
 
-def names_in(encoder: "Encoder", text: str) -> list[Span]:
+def names_in(tagger: Tagger, text: str) -> list[Span]:
     """Each name, without any title before it. A word that is in doubt stands as a name of its own."""
     # Names are in no dictionary, so a note of a few capitalised words would pass for another language.
-    language = "en" if text.istitle() else language_of(text)
+    encoder, language = tagger.encoder, "en" if text.istitle() else language_of(text)
     readable, cased = is_readable(text), _recased(encoder, text, language)
-    chances, found, last_is_sure = _chances(encoder, cased), list[Span](), False
+    chances, found, last_is_sure = _chances(tagger, cased), list[Span](), False
     for word in _WORD.finditer(cased):
         (start, end), written = word.span(), text[slice(*word.span())]
         latin, chance = _is_latin(written[0]), chances[start:end].max()

@@ -1,15 +1,19 @@
 """Doing what a privacy request asks, and closing it."""
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 from sqlalchemy import select
 
 from attestmem.ledger.errors import InvalidInput
+from attestmem.ledger.events.packages import OutcomeNoted
 from attestmem.ledger.events.requests import RequestActedOn, RequestCompleted, RequestDeferred
 from attestmem.ledger.storage.database import AnyRow, chunks
 from attestmem.privacy import mentions, rectification, restriction
 from attestmem.privacy.coverage import STOPPING, logged_at, sealed_reasons
-from attestmem.privacy.requests import causes_of, forget_stranger, note_on, steps_of, unanswered
+from attestmem.privacy.decisions import is_outdated
+from attestmem.privacy.requests import OUTDATED, causes_of, forget_stranger, note_on, steps_of, unanswered
+from attestmem.privacy.review import LeftOut
 from attestmem.projections.session import Reading, Writing
 from attestmem.projections.store import Store
 from attestmem.projections.tables import names
@@ -23,10 +27,13 @@ from attestmem.retention.erasure.request import begin
 from attestmem.retention.erasure.state import State
 
 
-def _hand_over(row: AnyRow, by: str) -> RequestActedOn:
+def _hand_over(writing: Writing, row: AnyRow, by: str, note: str | None) -> tuple[RequestActedOn, bool]:
+    """Also gives whether the package is out of date."""
     if row.records is None:
         raise InvalidInput("no package was made for this request yet; export it first")
-    return RequestActedOn(request=row.id, by=by, records=row.records)
+    if (outdated := is_outdated(writing, row, steps_of(writing, row.id))) and note is None:
+        raise InvalidInput(f"{OUTDATED} Make it again, or say in a note why the request closes without that")
+    return RequestActedOn(request=row.id, by=by, records=row.records), outdated
 
 
 def _erase(
@@ -57,28 +64,30 @@ def act_on(
     by: str,
     request: str,
     note: str | None,
-    unreviewed: Sequence[str],
+    outside: LeftOut,
     *,
     refused: Mapping[str, str],
     reason: str | None,
     expect: str | None,
 ) -> list[int]:
     """An erasure is only started, and `settle` closes it. Gives the slots to destroy after the commit."""
-    row = unanswered(writing, request)
+    row, unreviewed = unanswered(writing, request), outside.unreviewed
+    noted: dict[str, Any] = {"unlinked": outside.unlinked}
     if (reason or expect) and row.kind != "erasure":
         raise InvalidInput("reason goes only with an erasure, and so does expect; use note")
     if row.kind == "rectification":
-        event = rectification.close(writing, row, by, refused)
+        event, noted["names_corrected"] = rectification.close(writing, row, by, refused)
     elif refused:
         raise InvalidInput("refused goes only with a rectification")
     elif row.kind in STOPPING:
+        noted["nothing_stopped"] = restriction.stops_nothing(writing, row)
         event = restriction.stop(writing, row, by)
+    elif row.kind == "erasure":
+        event = _erase(writing, row, by, reason, expect, unreviewed)
     else:
-        event = (
-            _erase(writing, row, by, reason, expect, unreviewed)
-            if row.kind == "erasure"
-            else _hand_over(row, by)
-        )
+        event, noted["package_outdated"] = _hand_over(writing, row, by, note)
+    if any(noted.values()):
+        writing.append(OutcomeNoted(request=request, by=by, **noted))
     parts = {"note": note_on(writing, row, note), "reasons": sealed_reasons(writing, row, refused)}
     writing.append(event.model_copy(update={"unreviewed": len(unreviewed)}), **parts)
     if row.kind == "erasure":

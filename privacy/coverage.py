@@ -12,6 +12,7 @@ from attestmem.ledger.events.requests import RequestKind
 from attestmem.ledger.frozen import Frozen
 from attestmem.ledger.log import Part
 from attestmem.ledger.storage.database import AnyRow
+from attestmem.privacy.readers import readers
 from attestmem.projections.session import Reading, Writing
 from attestmem.projections.tables import names
 from attestmem.projections.tables.access import grants, in_force
@@ -130,4 +131,5 @@ def sorted_grants(
                 all_subjects=row.subject is None,
             )
         )
-    return tuple(matched), tuple(unmatched)
+    working = {each.grant for each in readers(reading, subjects)}
+    return tuple(matched), tuple(each for each in unmatched if each.id in working)

@@ -1,12 +1,14 @@
 """A person's accounting of disclosures: date, recipient, description and purpose (HIPAA 164.528)."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
 from gettext import NullTranslations
 
 from sqlalchemy import func, select
 
+from attestmem.access.sight import sight_at
 from attestmem.ledger.clock import from_micros
+from attestmem.ledger.events.log import OWNER
 from attestmem.ledger.events.reads import ReadKind, RecordsRead
 from attestmem.ledger.frozen import Frozen
 from attestmem.ledger.log import END
@@ -19,6 +21,8 @@ from attestmem.projections.tables.reads import NAME_ONLY, disclosures
 from attestmem.projections.tables.records import by_ids
 from attestmem.projections.tables.requests import audit_expiries
 from attestmem.records.pages import Page, rows_after
+
+_COLUMNS = ("time", "recipient", "description", "purpose", "emergency", "records", "receipt", "user")
 
 
 class Disclosure(Frozen, defer_build=True):
@@ -40,6 +44,13 @@ class DisclosurePage(Page[Disclosure]):
 
     expired_before: datetime | None = None
     """Set if the record of the reads before this time has expired, so that the list starts there."""
+    total: int = 0
+    """How many there are in the period, on all pages."""
+
+
+def as_rows(found: Iterable[Disclosure]) -> tuple[tuple[str, ...], Iterator[list[object]]]:
+    """The columns and the rows of the list as a table."""
+    return ("date", *_COLUMNS[1:]), ([getattr(each, column) for column in _COLUMNS] for each in found)
 
 
 def expired_before(reading: Reading) -> datetime | None:
@@ -60,6 +71,7 @@ def _description(words: NullTranslations, operation: ReadKind, count: int, scope
         "review": _("read by a privacy officer"),
         "brief": _("in a brief for an agent"),
         "related": _("as related to a text"),
+        "check": _("to check what an agent said"),
         "repeat": _("in reply to a repeated write"),
     }[operation]
     what = words.ngettext("%(num)s record", "%(num)s records", count) % {"num": count}
@@ -67,14 +79,19 @@ def _description(words: NullTranslations, operation: ReadKind, count: int, scope
 
 
 def disclosure_page(
-    reading: Reading, subjects: Sequence[str], since: int, cursor: str | None, limit: int
+    reading: Reading, subjects: Sequence[str], since: int, until: int | None, cursor: str | None, limit: int
 ) -> DisclosurePage:
-    """`since` is a time."""
+    """`since` and `until` are times."""
     position, first = disclosures.c.position, reading.ledger.size_at(reading.connection, since - 1)
     wanted = select(position).where(disclosures.c.subject.in_(subjects), position >= first).distinct()
+    if until is not None:
+        wanted = wanted.where(position < reading.ledger.size_at(reading.connection, until - 1))
+    total = reading.connection.scalar(select(func.count()).select_from(wanted.subquery())) or 0
     rows, following = rows_after(reading, wanted, position, cursor, limit)
     found = disclosure_list(reading, subjects, rows[0].position, rows[-1].position) if rows else []
-    return DisclosurePage(items=tuple(found), next_cursor=following, expired_before=expired_before(reading))
+    return DisclosurePage(
+        items=tuple(found), next_cursor=following, expired_before=expired_before(reading), total=total
+    )
 
 
 def disclosure_list(
@@ -119,6 +136,9 @@ def disclosure_list(
             ]
         user, purpose = stated.of_event(reading, entry)
         purposes = list(dict.fromkeys([purpose, *purposes])) if purpose else purposes
+        if not (purposes or used or event.by == OWNER):
+            had = sight_at(reading, event.by, position, entry.time).roles
+            purposes = [_("Legal advice")] if "counsel" in had and "owner" not in had else []
         where = ", ".join(sorted(names.reveal(reading, scope) or scope for scope in scopes))
         found.append(
             Disclosure(

@@ -1,72 +1,64 @@
 """Putting a package together: the person's data, and no one else's."""
 
-from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+from functools import partial
 from gettext import NullTranslations
-from typing import Any, TypeVar
 
-from pydantic import BaseModel
 from sqlalchemy import func, select
 
 from attestmem.access.lineage import Lineage, Record
 from attestmem.access.schedules.dated_events import marks_of
 from attestmem.access.schedules.deadline import EVENT
-from attestmem.access.sight import Sight, acting, limits
+from attestmem.access.sight import Sight, acting
 from attestmem.ledger.clock import from_micros
-from attestmem.ledger.errors import InvalidInput
 from attestmem.ledger.events.requests import RequestExported
 from attestmem.ledger.events.settings import Schedule
 from attestmem.ledger.storage.database import chunks
-from attestmem.privacy import mentions
+from attestmem.models.entities import is_readable
+from attestmem.models.recogniser import Recogniser
+from attestmem.privacy import decisions
 from attestmem.privacy.coverage import logged_at, sealed_reasons
-from attestmem.privacy.disclosures import disclosure_list, expired_before
-from attestmem.privacy.languages import Language, duration, translations
+from attestmem.privacy.decisions import Decision
+from attestmem.privacy.disclosures import Disclosure, disclosure_list, expired_before
+from attestmem.privacy.languages import ENGLISH, Language, duration, translations
+from attestmem.privacy.masking import FreeText, Masking, free_texts
 from attestmem.privacy.package import (
+    NO_SENDER,
     AccessPackage,
     Assessment,
     Concern,
-    Export,
+    PackageDraft,
     Permission,
     PortableRecord,
     ReviewItem,
 )
-from attestmem.privacy.requests import row_of
-from attestmem.privacy.review import log_given, officer, person_of, still_open
-from attestmem.privacy.third_parties import registered_in
+from attestmem.privacy.readers import in_words, readers
+from attestmem.privacy.requests import note_on, row_of, steps_of
+from attestmem.privacy.review import left_out, log_given, officer, person_of, still_open
+from attestmem.privacy.third_parties import is_part_of_a_name, registered_in
 from attestmem.projections.session import Reading
 from attestmem.projections.store import Store
 from attestmem.projections.tables import names
-from attestmem.projections.tables.access import grants, in_force
 from attestmem.projections.tables.people import person
 from attestmem.projections.tables.reads import kept_queries
 from attestmem.projections.tables.record_tables import RecordRow, opinions
 from attestmem.projections.tables.records import by_ids
 from attestmem.records import processing_register
-from attestmem.records.people.labels import texts_in
 from attestmem.records.people.mask import Mask
 from attestmem.records.people.register import Identity, Person, describe, identities, merged
 from attestmem.retention.erasure.extent import touching
 from attestmem.retention.expiry import policy_versions
 
-Shown = TypeVar("Shown", bound=BaseModel)
-
-# The free text of a record, an assessment, a disclosure and a permission.
-_MASKED = frozenset({*mentions.FIELDS, "reason", "purpose", "user"})
-
-
-@dataclass(frozen=True, slots=True)
-class Choices:
-    """The officer's, for one package. The records are given by id."""
-
-    withhold: set[str]
-    release: set[str]
-    reasons: Mapping[str, str]
-    language: Language
+_RELEASABLE = ("by_officer", "derived_from_others", "unreadable")
+_UNLINKED = "Subjects that are called as the person is, have records, and are not linked to them: {:,}."
+_NO_WORD_ON_DECISIONS = (
+    "It does not say whether automated decisions are made. Set automated_decisions in the "
+    "register of processing."
+)
 
 
-def _withheld(
-    sight: Sight, subjects: Collection[str], rows: Sequence[RecordRow], release: Collection[str]
-) -> dict[str, Concern]:
+def _concerns(sight: Sight, subjects: Collection[str], rows: Sequence[RecordRow]) -> dict[str, Concern]:
     """The rows are in order of writing, so a source is judged before what derives from it."""
     found: dict[str, Concern] = {}
     theirs_alone: set[str] = set()
@@ -77,40 +69,75 @@ def _withheld(
             found[row.id] = "erasure_held"
         elif row.subject not in subjects:
             found[row.id] = "about_someone_else"
-        elif row.id not in theirs_alone and row.id not in release:
+        elif row.id not in theirs_alone:
             found[row.id] = "derived_from_others"
     return found
 
 
-def _free_text(item: BaseModel) -> dict[str, Any]:
-    return {name: value for name, value in item if name in _MASKED}
+class Material:
+    """All that a request's package is made from, before anything is masked."""
+
+    def __init__(
+        self, reading: Reading, sight: Sight, request: str, words: NullTranslations = ENGLISH
+    ) -> None:
+        self.subjects = subjects = person_of(reading, request)
+        self.request, steps = row_of(reading, request), steps_of(reading, request)
+        self.asked, whole = logged_at(reading, self.request.position), sight.widened()
+        self.basis = decisions.basis(reading, self.request, steps)
+        self.decisions = decisions.standing(reading, steps)
+        self.reached = list(filter(whole.sees, touching(reading, subjects)))
+        self.rows = {row.id: row for row in self.reached if self.asked.covers(row)}
+        concerns = _concerns(sight, subjects, self.reached)
+        self.withheld = {id: concerns[id] for id in self.rows if id in concerns}
+        opened = [row for row in self.rows.values() if self.withheld.get(row.id, "by_officer") in _RELEASABLE]
+        self.versions = Lineage(reading, whole).records(opened, slice(None))
+        for version in self.versions:
+            if not is_readable(version.text):
+                self.withheld.setdefault(version.id, "unreadable")
+        self.reasons: dict[str, str] = {}
+        for id, decision in decisions.by_record(self.decisions).items():
+            if id in self.rows:
+                self._follow(id, decision)
+        self.assessments = [*_corrections(self.versions), *_assessments(reading, [row.id for row in opened])]
+        self.disclosures = disclosure_list(reading, subjects, words=words)
+        scopes = {names.reveal(reading, row.scope) for row in self.rows.values() if row.subject in subjects}
+        self.permissions = [
+            Permission(
+                recipient=each.principal,
+                scope=each.scope,
+                purpose=each.purpose if each.grant else words.gettext("Legal advice"),
+                expires_at=each.expires_at,
+            )
+            for each in readers(reading, subjects)
+            if scopes and each.scope in (None, *scopes)
+        ]
+
+    def _follow(self, record: str, decision: Decision) -> None:
+        if decision.action == "withhold":
+            self.withheld.setdefault(record, "by_officer")
+            self.reasons |= {record: decision.reason} if decision.reason else {}
+        elif self.withheld.get(record) in _RELEASABLE:
+            del self.withheld[record]
+
+    def texts(self) -> list[FreeText]:
+        return free_texts([*self.versions, *self.assessments, *self.disclosures, *self.permissions])
 
 
-def _mask(
-    reading: Reading,
-    who: Person,
-    subjects: Sequence[str],
-    rows: Sequence[RecordRow],
-    items: Sequence[BaseModel],
-    words: NullTranslations,
-) -> Mask:
-    """For the people whom the rows are known to concern, and the registered people whom the items name."""
+def _masking(reading: Reading, recogniser: Recogniser, who: Person, material: Material, mark: str) -> Masking:
+    """It knows the people whom the records concern, and the registered people whom the texts name."""
+    rows, subjects = material.reached, material.subjects
+    texts = [each for each in material.texts() if each.record not in material.withheld]
     sources = by_ids(reading.connection, [source for row in rows for source in row.sources.split()]).values()
     concerned = {each for row in (*rows, *sources) for each in (row.subject, *row.mentions.split())}
     others = {each for handle in concerned.difference(subjects) for each in person(reading, handle)}
     keys = {names.reveal(reading, handle) for handle in others}
     # A hold can keep a record that mentions someone whose name is erased.
-    keys.update(name for item in items if isinstance(item, Record) for name in item.mentions)
+    keys.update(name for version in material.versions for name in version.mentions)
     own = Identity(names=(*who.names, *who.subjects), identifiers=who.identifiers)
-    texts = (text for item in items for text in texts_in(list(_free_text(item).values())))
     known = Identity(names=tuple(key for key in keys.difference(who.subjects) if key))
-    named = registered_in(reading, texts, own, subjects)
-    called = merged([known, named, *identities(reading, others).values()])
-    return Mask(called, own, words.gettext("[another person]"))
-
-
-def _masked(item: Shown, mask: Mask) -> Shown:
-    return item.model_copy(update={name: mask(value) for name, value in _free_text(item).items()})
+    named = registered_in(reading, (each.text for each in texts), own, subjects)
+    mask = Mask(merged([known, named, *identities(reading, others).values()]), own, mark)
+    return Masking(texts, mask, recogniser, partial(is_part_of_a_name, reading), material.decisions)
 
 
 def _portable(shown: Record, written: Record) -> PortableRecord:
@@ -149,31 +176,6 @@ def _corrections(written: Sequence[Record]) -> list[Assessment]:
     ]
 
 
-def _permissions(reading: Reading, subjects: Sequence[str], scopes: Collection[str]) -> list[Permission]:
-    """Without the grants that an objection or a restriction of part has taken the person out of."""
-    excluded = limits(reading).exclusions
-    covering = grants.c.subject.in_(subjects) | grants.c.subject.is_(None)
-    wanted = select(grants).where(covering, grants.c.read, in_force(grants)).order_by(grants.c.began)
-    return [
-        Permission(
-            recipient=names.principal_name(reading, row.principal),
-            scope=row.scope and names.reveal(reading, row.scope),
-            purpose=reading.ledger.text(reading.connection, row.began),
-            expires_at=None if row.expires_at is None else from_micros(row.expires_at),
-        )
-        for row in reading.connection.execute(wanted).all()
-        if scopes
-        and (row.scope is None or row.scope in scopes)
-        and (row.expires_at is None or reading.now < row.expires_at)
-        and (
-            row.emergency
-            or not all(
-                excluded.bars(subjects[0], each, row.id) for each in ([row.scope] if row.scope else scopes)
-            )
-        )
-    ]
-
-
 def _in_words(schedule: Schedule, language: Language) -> tuple[str, ...]:
     _ = translations(language).gettext
     starts = {
@@ -194,44 +196,30 @@ def _in_words(schedule: Schedule, language: Language) -> tuple[str, ...]:
 
 
 def _assemble(
-    reading: Reading,
-    sight: Sight,
-    request: str,
-    subjects: Sequence[str],
-    choices: Choices,
-) -> tuple[Export, list[Record]]:
-    """The export, and the versions in it."""
+    reading: Reading, recogniser: Recogniser, sight: Sight, request: str, language: Language
+) -> tuple[PackageDraft, Material]:
+    words = translations(language)
+    material = Material(reading, sight, request, words)
+    subjects, withheld = material.subjects, material.withheld
     who = (describe(reading, subjects[0]) if subjects else None) or Person(subject="", subjects=())
-    whole = sight.widened()
-    reached = list(filter(whole.sees, touching(reading, subjects)))
-    asked = logged_at(reading, row_of(reading, request).position)
-    rows = list(filter(asked.covers, reached))
-    own = [row for row in rows if row.subject in subjects]
-    withheld = _withheld(sight, subjects, reached, choices.release)
-    withheld = {row.id: withheld[row.id] for row in rows if row.id in withheld}
-    # A reason may also be given for a record that is left out anyway.
-    chosen = {*choices.withhold.difference(withheld.keys() & choices.reasons), *choices.release}
-    if chosen - {row.id for row in own}:
-        raise InvalidInput("an id to withhold or release is not that of one of this subject's records")
-    withheld.update((record, "by_officer") for record in choices.withhold & chosen)
-    given = [row for row in rows if row.id not in withheld]
-    written = Lineage(reading, whole).records(given, slice(None))
-    words = translations(choices.language)
-    assessments = [*_corrections(written), *_assessments(reading, [row.id for row in given])]
-    disclosures = disclosure_list(reading, subjects, words=words)
-    permissions = _permissions(reading, subjects, {row.scope for row in own})
-    mask = _mask(reading, who, subjects, reached, [*written, *assessments, *disclosures, *permissions], words)
-    versions = [_portable(_masked(record, mask), record) for record in written]
+    masking = _masking(reading, recogniser, who, material, words.gettext("[another person]"))
+    masked = masking.applied
+    written = [each for each in material.versions if each.id not in withheld]
+    versions = [_portable(masked(record), record) for record in written]
     current = {version.id: version for version in versions}
-    mentioning = {row.id for row in given if set(row.mentions.split()).difference(subjects)}
-    masked = {
-        record.id: None
-        for record, shown in zip(written, versions, strict=True)
-        if record.id in mentioning or shown != _portable(record, record)
-    }
-    policy, processing = policy_versions.in_force(reading).policy, processing_register.in_force(reading)
+    policy, logged = policy_versions.in_force(reading).policy, processing_register.in_force(reading)
+    register = logged.document if logged else None
     scopes = dict.fromkeys(each.scope for each in current.values())
     queries = select(func.count(kept_queries.c.slot.distinct())).where(kept_queries.c.subject.in_(subjects))
+    outside = left_out(reading, recogniser, sight, subjects)
+    told: list[Disclosure | Permission] = [*material.disclosures, *material.permissions]
+    purposes: defaultdict[str, list[str]] = defaultdict(list)
+    for each in material.permissions:
+        purposes[each.recipient] += filter(None, [masked(each).purpose])
+    recipients: dict[str, dict[str, None]] = {}
+    for principal, item in {each.recipient: each for each in told}.items():
+        called = in_words(reading, principal, purposes[principal], register, words)
+        recipients.setdefault(masked(item).recipient, {})[called] = None
     package = AccessPackage(
         request=request,
         **dict(who),
@@ -243,13 +231,14 @@ def _assemble(
             for record in written
             if (sources := tuple(each for each in record.derived_from if each in current))
         },
-        assessments=tuple(_masked(each, mask) for each in assessments),
-        disclosures=tuple(_masked(each, mask) for each in disclosures),
+        assessments=tuple(masked(each) for each in material.assessments if each.record not in withheld),
+        disclosures=tuple(map(masked, material.disclosures)),
         disclosures_since=expired_before(reading),
-        permissions=tuple(_masked(each, mask) for each in permissions),
+        permissions=tuple(map(masked, material.permissions)),
+        recipients={account: "; ".join(called) for account, called in recipients.items()},
         kept_for={scope: policy.ages(scope).max_age for scope in scopes},
         schedules={
-            scope: _in_words(schedule, choices.language)
+            scope: _in_words(schedule, language)
             for scope in scopes
             if (schedule := sight.limits.policy.schedule_of(names.handle(reading, "scope", scope)))
             and not schedule.forever
@@ -260,35 +249,60 @@ def _assemble(
             if (name := names.reveal(reading, subject)) and (events := marks_of(reading, subject))
         },
         records_withheld=len(withheld),
-        reasons_withheld=dict(choices.reasons),
-        language=choices.language,
-        partial=asked.partial,
+        reasons_withheld=material.reasons,
+        language=language,
+        partial=material.asked.partial,
         queries_kept=reading.connection.scalar(queries) or 0,
-        unreviewed=len(mentions.unreviewed(reading, sight, subjects)),
-        controller=processing.document.controller if processing else None,
-        processing={scope: each for scope, each in processing.document.scopes.items() if scope in scopes}
-        if processing
-        else {},
+        unreviewed=len(outside.unreviewed),
+        automated_decisions=register.automated_decisions if register else None,
+        controller=register.controller if register else None,
+        processing={key: each for key, each in register.scopes.items() if key in scopes} if register else {},
     )
-    review = [ReviewItem(record=record, concern="names_masked", included=True) for record in masked]
+    texts = masking.marked()
+    touched = {each.record for each in texts if each.masks}
+    touched.update(id for id in current if set(material.rows[id].mentions.split()).difference(subjects))
+    review = [ReviewItem(record=id, concern="names_masked", included=True) for id in current if id in touched]
     review += [ReviewItem(record=record, concern=why, included=False) for record, why in withheld.items()]
-    return Export(package=package, review=tuple(review)), written
+    warnings = {
+        NO_SENDER: register is None,
+        _NO_WORD_ON_DECISIONS: register is not None and not register.automated_decisions,
+        _UNLINKED.format(outside.unlinked): outside.unlinked,
+    }
+    draft = PackageDraft(
+        package=package,
+        review=tuple(review),
+        warnings=tuple(warning for warning, applies in warnings.items() if applies),
+        texts=texts,
+        decisions=tuple(material.decisions),
+        withheld=tuple({each.id: each for each in material.versions if each.id in withheld}.values()),
+    )
+    return draft, material
 
 
-def export(store: Store, principal: str, request: str, choices: Choices) -> Export:
-    """The package is made outside the append lock, and again if something in it was withdrawn meanwhile."""
+def make(
+    store: Store, recogniser: Recogniser, principal: str, request: str, language: Language, *, final: bool
+) -> PackageDraft:
+    """It is made outside the append lock, and again if something in it was withdrawn meanwhile.
+
+    Only the `final` one is a step of the request. A draft is logged as the officer's reading.
+    """
     while True:
         with store.reading() as reading:
-            sight, subjects = officer(reading, principal), person_of(reading, request)
-            made, written = _assemble(reading, sight, request, subjects, choices)
-        ids = [each.id for each in made.package.records]
+            made, material = _assemble(reading, recogniser, officer(reading, principal), request, language)
+        given = [each for each in material.versions if not (final and each.id in material.withheld)]
+        ids = list({each.id: None for each in given})
         with store.writing() as writing:
             sight = acting(writing, principal)
-            if person_of(writing, request) == subjects and len(still_open(writing, sight, ids)) == len(ids):
-                log_given(writing, sight, "export", request, written)
-                counts = {"records": len(ids), "withheld": made.package.records_withheld}
-                reasons = sealed_reasons(writing, row_of(writing, request), choices.reasons)
+            if person_of(writing, request) != material.subjects or still_open(writing, sight, ids) != set(
+                ids
+            ):
+                continue
+            log_given(writing, sight, "export" if final else "review", request, given)
+            if final:
+                row, counts = material.request, {"records": len(ids), "withheld": len(material.withheld)}
                 writing.append(
-                    RequestExported(request=request, by=sight.principal, **counts), reasons=reasons
+                    RequestExported(request=request, by=sight.principal, **counts),
+                    reasons=sealed_reasons(writing, row, material.reasons),
+                    basis=note_on(writing, row, material.basis),
                 )
-                return made
+            return made

@@ -1,15 +1,30 @@
 """What a person is sent: the package that answers a request for access or portability, and a letter."""
 
 from datetime import date, datetime
+from itertools import pairwise
 from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, JsonValue
 
+from attestmem.access.lineage import Record
+from attestmem.privacy.decisions import Decision
 from attestmem.privacy.disclosures import Disclosure
 from attestmem.privacy.languages import Language
 from attestmem.records.processing_register import Controller, Processing
 
-Concern = Literal["names_masked", "derived_from_others", "about_someone_else", "erasure_held", "by_officer"]
+Concern = Literal[
+    "names_masked", "derived_from_others", "about_someone_else", "erasure_held", "by_officer", "unreadable"
+]
+
+CONCERNS: dict[Concern, str] = {
+    "names_masked": "included, with other people masked",
+    "derived_from_others": "withheld until you release it, as it derives from someone else's records",
+    "unreadable": "withheld until you release it, as names cannot be found in its script",
+    "about_someone_else": "withheld, as it is about someone else",
+    "erasure_held": "withheld, as only the owner can read it while its erasure is held",
+    "by_officer": "withheld, as an officer decided",
+}
+NO_SENDER = "It names no controller, since no register of processing is set."
 
 
 class _Part(BaseModel):
@@ -95,6 +110,10 @@ class AccessPackage(_Part):
     """By subject, the dated events that schedules count from."""
     disclosures_since: datetime | None = None
     """Set if the record of earlier disclosures has expired."""
+    recipients: dict[str, str] = {}
+    """Each recipient of the disclosures and permissions, in words that the person knows."""
+    automated_decisions: str | None = None
+    """What the register of processing says of them."""
 
 
 class ReviewItem(_Part):
@@ -110,6 +129,33 @@ class Export(_Part):
 
     package: AccessPackage
     review: tuple[ReviewItem, ...]
+    warnings: tuple[str, ...] = ()
+    """For the officer: what the package lacks."""
+
+
+class MarkedText(_Part):
+    """A text as it is stored, with the start and end of each mask. `record` is None outside the records."""
+
+    record: str | None
+    field: str
+    text: str
+    masks: tuple[tuple[int, int], ...]
+
+    def pieces(self) -> list[tuple[str, bool]]:
+        """The text in order, each piece with whether it is masked."""
+        edges = pairwise([0, *(edge for span in self.masks for edge in span), len(self.text)])
+        return [
+            (self.text[start:end], place % 2 == 1) for place, (start, end) in enumerate(edges) if start < end
+        ]
+
+
+class PackageDraft(Export):
+    """A package as it would go now, with what the officer needs to check it."""
+
+    texts: tuple[MarkedText, ...]
+    decisions: tuple[Decision, ...]
+    withheld: tuple[Record, ...]
+    """The person's own records that are left out, and that a release would put in."""
 
 
 class Letter(_Part):

@@ -1,6 +1,7 @@
 """Rectification: an officer's authority to correct, the notices of a correction, and closing the request."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 
 from sqlalchemy import select
 
@@ -11,7 +12,7 @@ from attestmem.ledger.storage.database import AnyRow
 from attestmem.privacy.coverage import Terms, logged_at
 from attestmem.projections.session import Reading, Writing
 from attestmem.projections.tables.notices import notices
-from attestmem.projections.tables.people import person
+from attestmem.projections.tables.people import person, registrations
 from attestmem.projections.tables.record_tables import RecordRow, records, versions
 from attestmem.projections.tables.requests import UNANSWERED, requests
 from attestmem.records.revision import Oversight
@@ -22,6 +23,12 @@ from attestmem.retention.notices.issue import announce
 
 def _disputed(terms: Terms, subjects: Sequence[str], row: RecordRow) -> bool:
     return row.id in terms.records or (row.subject in subjects and terms.covers(row))
+
+
+def correctable(reading: Reading, request: AnyRow, rows: Sequence[RecordRow]) -> list[str]:
+    """The ids of those that an officer may correct under this request."""
+    terms, subjects = logged_at(reading, request.position), person(reading, request.subject)
+    return [row.id for row in rows if request.kind == "rectification" and _disputed(terms, subjects, row)]
 
 
 def _request_for(reading: Reading, row: RecordRow) -> str | None:
@@ -71,6 +78,16 @@ def _replaced(rows: Sequence[RecordRow], since: int) -> set[str]:
     }
 
 
+def _renamed(reading: Reading, subjects: Sequence[str], since: int) -> bool:
+    """Whether a name or an identifier of the person was replaced or removed since then."""
+    theirs = select(registrations.c.position).where(registrations.c.subject.in_(subjects))
+    positions = reading.connection.scalars(theirs.where(registrations.c.time >= since)).all()
+    return any(
+        each and each.event.replaces
+        for each in map(partial(reading.ledger.entry, reading.connection), positions)
+    )
+
+
 def _require_settled(
     terms: Terms, disputed: Sequence[RecordRow], changed: Sequence[RecordRow], refused: Mapping[str, str]
 ) -> None:
@@ -82,20 +99,23 @@ def _require_settled(
             f"the request names records that were not corrected since it was received: {', '.join(waiting)}. "
             "Correct them first, or say why each is refused"
         )
-    if disputed and not changed:
-        raise InvalidInput(
-            "none of the subject's records that the request is about was corrected since it was received. "
-            "Correct them first, or refuse the request"
-        )
 
 
-def close(writing: Writing, request: AnyRow, by: str, refused: Mapping[str, str]) -> RequestActedOn:
+def close(
+    writing: Writing, request: AnyRow, by: str, refused: Mapping[str, str]
+) -> tuple[RequestActedOn, bool]:
+    """Also gives whether the person's names were corrected."""
     subjects, terms = person(writing, request.subject), logged_at(writing, request.position)
     rows, since = concerning(writing, subjects), counted_from(writing, request, terms)
     disputed, replaced = [row for row in rows if _disputed(terms, subjects, row)], _replaced(rows, since)
     done = replaced | _corrected(writing, rows, since)
     changed = [row for row in disputed if row.id in done]
     _require_settled(terms, disputed, changed, refused)
+    if not (renamed := _renamed(writing, subjects, since)) and disputed and not changed:
+        raise InvalidInput(
+            "none of the person's names, and none of the records that the request is about, was corrected "
+            "since it was received. Correct them first, or refuse the request"
+        )
     # A correction left its notices when it was made. A newer value of a fact is no correction, and left none.
     announced = select(notices.c.cause).where(notices.c.issued_at >= since)
     for row in changed:
@@ -106,4 +126,5 @@ def close(writing: Writing, request: AnyRow, by: str, refused: Mapping[str, str]
         writing, touching(writing, (), changed), counts=lambda given: right.get(given.record) != given.version
     )
     causes = tuple(row.id for row in changed)
-    return RequestActedOn(request=request.id, by=by, records=len(changed), notify=tuple(told), causes=causes)
+    event = RequestActedOn(request=request.id, by=by, records=len(changed), notify=tuple(told), causes=causes)
+    return event, renamed

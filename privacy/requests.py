@@ -1,15 +1,17 @@
 """Privacy requests: intake, extension and refusal, and how a request is shown."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from datetime import date, datetime, timedelta
 from functools import partial
 from typing import Any, Literal
 
 from sqlalchemy import literal, select
 
+from attestmem.access.sight import limits
 from attestmem.ledger.clock import DAY, from_micros
 from attestmem.ledger.errors import InvalidInput, NotFound
 from attestmem.ledger.events.erasure import RecordsWithdrawn
+from attestmem.ledger.events.packages import OutcomeNoted, PackageDecided
 from attestmem.ledger.events.requests import (
     RefusalGround,
     RequestActedOn,
@@ -25,7 +27,7 @@ from attestmem.ledger.log import Entry, Part
 from attestmem.ledger.sealing import new_id
 from attestmem.ledger.storage.database import AnyRow, chunks
 from attestmem.ledger.storage.schema import Number
-from attestmem.privacy import coverage
+from attestmem.privacy import coverage, decisions, readers
 from attestmem.privacy.coverage import ReachingGrant
 from attestmem.privacy.deadlines import MOST_EXTRA_MONTHS, day_of, due_on, end_of, start_of
 from attestmem.projections.session import Reading, Writing
@@ -57,7 +59,16 @@ RequestState = Literal["open", "extended", "held", "erasing", "completed", "refu
 _BY_DEADLINE = requests.c.due_at // literal(DAY, Number) * literal(2**44, Number) + requests.c.position
 _NO_MATCH = (
     "No grant matches this request, so it stops nothing at present. A purpose must be worded as the "
-    "grants word it: compare it with the unmatched grants."
+    "grants word it. Those in use are: {}."
+)
+_BOTH_STOP = (
+    "This stops every use of the records that it is about, and also the use of all the person's records for "
+    "the purpose. To stop only one of those, log a request with that alone."
+)
+_STILL_LIMITED = "Another restriction or objection of this person is still in force."
+OUTDATED = (
+    "The package is out of date: the person's subjects, names or records, or the decisions on it, have "
+    "changed since it was made."
 )
 _UNSERVED = (
     "The person's request {} for their data is open, and has no package yet. This erasure would leave "
@@ -78,6 +89,12 @@ _ACTIONS = {
     "RequestActedOn": "acted on",
     "RequestCompleted": "completed",
     "RequestRefused": "refused",
+    "RestrictionLifted": "lifted",
+    "PackageDecisionUndone": "undid a decision",
+    "withhold": "withheld a record",
+    "release": "released a record",
+    "mask": "masked a passage",
+    "unmask": "unmasked a passage",
 }
 
 
@@ -141,6 +158,19 @@ class PrivacyRequest(Frozen, defer_build=True):
     """From `receive`, if the person has no record: the subjects that may have been meant."""
     effect: Effect | None = None
     """From `lift`: all that it does."""
+    erased: bool = False
+    """The person was erased. Otherwise a missing `subject` is of someone whom the store never knew."""
+    extendable_by: int = 0
+    """The months by which the deadline can still be put back."""
+    package_outdated: bool = False
+    """What the last package was made from has changed since, or had when the request was closed."""
+    nothing_stopped: bool = False
+    """When it was fulfilled, the objection or the restriction matched no grant and no record."""
+    still_limited: bool = False
+    """It was lifted, and another restriction or objection of the person stands."""
+    names_corrected: bool = False
+    unlinked: int = 0
+    """Once answered: how many subjects with records were called as the person is, and not linked to them."""
 
 
 def row_of(reading: Reading, request: str) -> AnyRow:
@@ -222,6 +252,35 @@ def _notices(reading: Reading, row: AnyRow, causes: Collection[str]) -> tuple[De
     return tuple(delivery(reading, each) for each in sorted(found))
 
 
+def _is_limited(reading: Reading, subject: str) -> bool:
+    now = limits(reading)
+    return subject in now.restricted or bool(now.exclusions.of(subject))
+
+
+def _extendable_by(reading: Reading, row: AnyRow) -> int:
+    in_time = row.state in UNANSWERED and reading.now < end_of(due_on(day_of(row.received_at)))
+    return MOST_EXTRA_MONTHS - row.extended_months if in_time else 0
+
+
+def _history(reading: Reading, entries: Sequence[Entry[Any]], *, named: bool) -> Iterator[RequestStep]:
+    notes = reading.ledger.parts(reading.connection, "note", [e.position for e in entries] if named else [])
+    last = None
+    for entry in entries:
+        event = entry.event
+        # A decision on several records has an event for each.
+        step = (
+            (event.action, event.decision) if isinstance(event, PackageDecided) else (type(event).__name__,)
+        )
+        if step[0] in _ACTIONS and (step != last or len(step) == 1):
+            yield RequestStep(
+                action=_ACTIONS[step[0]],
+                time=from_micros(entry.time),
+                by=names.principal_name(reading, event.by),
+                note=notes[entry.position].decode() if entry.position in notes else None,
+            )
+        last = step
+
+
 def _extent(reading: Reading, row: AnyRow, steps: Sequence[Entry[Any]], *, named: bool) -> dict[str, Any]:
     """The fields that say what the request is about, and what it reaches. `named`: the name is not erased."""
     asked = coverage.logged_at(reading, row.position)
@@ -246,7 +305,14 @@ def _extent(reading: Reading, row: AnyRow, steps: Sequence[Entry[Any]], *, named
             reading, row.subject, asked
         )
         if not fields["matched_grants"] and (asked.partial or row.kind == "objection"):
-            warnings.append(_NO_MATCH)
+            in_use = readers.purposes(reading, person(reading, row.subject))
+            warnings.append(_NO_MATCH.format(", ".join(f'"{each}"' for each in in_use) or "none"))
+        if row.state in UNANSWERED and asked.purpose and (asked.scope or asked.records):
+            warnings.append(_BOTH_STOP)
+    elif row.restriction is not None and _is_limited(reading, row.subject):
+        fields["still_limited"], warnings = True, [_STILL_LIMITED]
+    elif row.state in UNANSWERED and decisions.is_outdated(reading, row, steps):
+        fields["package_outdated"], warnings = True, [*warnings, OUTDATED]
     elif row.kind == "erasure" and row.state in UNANSWERED:
         warnings += map(_UNSERVED.format, unserved(reading, person(reading, row.subject)))
     elif row.kind == "erasure" and row.state == "completed" and not asked.partial:
@@ -263,7 +329,6 @@ def _spared(reading: Reading, erasures: Collection[str]) -> tuple[str, ...]:
 def describe(reading: Reading, request: str) -> PrivacyRequest:
     row, entries = row_of(reading, request), steps_of(reading, request)
     subject = names.reveal(reading, row.subject)
-    notes = reading.ledger.parts(reading.connection, "note", [e.position for e in entries] if subject else [])
     certificates = _certificates(reading, row, entries) if row.kind == "erasure" else ()
     told = (each for e in entries if isinstance(e.event, RequestActedOn) for each in e.event.notify)
     causes, extent = (
@@ -272,6 +337,9 @@ def describe(reading: Reading, request: str) -> PrivacyRequest:
     )
     if spared := _spared(reading, causes) if row.kind == "erasure" else ():
         extent["warning"] = " ".join(filter(None, (extent.get("warning"), _SPARED.format(len(spared)))))
+    for noted in (each.event for each in entries if isinstance(each.event, OutcomeNoted)):
+        extent |= noted.model_dump(exclude={"request", "by"})
+    erasure = reading.connection.scalar(select(names.names.c.erasure).filter_by(handle=row.subject))
     return PrivacyRequest(
         id=row.id,
         kind=row.kind,
@@ -288,19 +356,13 @@ def describe(reading: Reading, request: str) -> PrivacyRequest:
         restricted=is_restricted(reading, row),
         refusal=row.refusal,
         certificate=row.erasure,
-        steps=tuple(
-            RequestStep(
-                action=_ACTIONS[type(entry.event).__name__],
-                time=from_micros(entry.time),
-                by=names.principal_name(reading, entry.event.by),
-                note=notes[entry.position].decode() if entry.position in notes else None,
-            )
-            for entry in entries
-        ),
+        steps=tuple(_history(reading, entries, named=subject is not None)),
         certificates=certificates,
         notices=_notices(reading, row, causes),
         spared=spared,
         outlives_erasure=is_kept(reading, row),
+        erased=erasure is not None,
+        extendable_by=_extendable_by(reading, row),
         **extent,
     )
 
@@ -381,8 +443,13 @@ def extend(writing: Writing, by: str, request: str, months: int, reason: str) ->
 
 
 def forget_stranger(writing: Writing, subject: str) -> list[int]:
-    """Drop a name that only closed requests brought in. Gives the slots to destroy after the commit."""
-    pending = select(requests.c.id).where(requests.c.subject == subject, requests.c.closed_at.is_(None))
+    """Drop a name that only closed requests brought in. Gives the slots to destroy after the commit.
+
+    The reason for a refusal is owed to the person, and is sealed under the name. So that name stays until it
+    expires, as any unused one does.
+    """
+    needs_it = requests.c.closed_at.is_(None) | (requests.c.refusal != "withdrawn")
+    pending = select(requests.c.id).where(requests.c.subject == subject, needs_it)
     name = None if writing.connection.scalar(pending.limit(1)) else unused_names.stranger(writing, subject)
     return unused_names.drop(writing, "request_closed", [name] if name else [])
 

@@ -7,7 +7,7 @@ from attestmem.ledger.events.access import RestrictionLifted, SubjectRestricted
 from attestmem.ledger.events.requests import RequestActedOn, SubjectExcluded
 from attestmem.ledger.sealing import new_id
 from attestmem.ledger.storage.database import AnyRow
-from attestmem.privacy.coverage import Terms, logged_at
+from attestmem.privacy.coverage import Terms, logged_at, sorted_grants
 from attestmem.privacy.requests import is_kept, is_restricted, returned_under, row_of
 from attestmem.projections.session import Reading, Writing
 from attestmem.projections.tables import names
@@ -52,6 +52,14 @@ def _exclude(writing: Writing, row: AnyRow, by: str, known: names.Known, terms: 
     )
     writing.append(event, purpose=known.note(terms.purpose))
     return event.restriction
+
+
+def stops_nothing(reading: Reading, row: AnyRow) -> bool:
+    """Whether the request is about a part that no grant and no record is in, as a misworded purpose is."""
+    terms = logged_at(reading, row.position)
+    rows = own_rows(reading, person(reading, row.subject))
+    has_records = any(each.scope == terms.scope or each.id in terms.records for each in rows)
+    return terms.partial and not has_records and not sorted_grants(reading, row.subject, terms)[0]
 
 
 def stop(writing: Writing, row: AnyRow, by: str) -> RequestActedOn:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 from sqlalchemy import select
 
@@ -12,7 +13,8 @@ from attestmem.ledger.events.people import MentionReviewed
 from attestmem.ledger.events.reads import ReadKind
 from attestmem.ledger.frozen import Frozen
 from attestmem.ledger.storage.database import chunks
-from attestmem.privacy import mentions
+from attestmem.models.recogniser import Recogniser
+from attestmem.privacy import mentions, rectification
 from attestmem.privacy.mentions import Mention
 from attestmem.privacy.requests import unanswered
 from attestmem.projections.session import Reading, Writing
@@ -21,9 +23,10 @@ from attestmem.projections.tables import names
 from attestmem.projections.tables.people import person
 from attestmem.projections.tables.record_tables import reviews
 from attestmem.projections.tables.records import by_ids
+from attestmem.records.people import matches
 from attestmem.records.people.register import log_shown
 from attestmem.records.receipts import log_read
-from attestmem.retention.erasure.extent import touching
+from attestmem.retention.erasure.extent import own_rows, touching
 
 
 class MentionToReview(Mention):
@@ -42,6 +45,12 @@ class Review(Frozen, defer_build=True):
     """The current versions of the records that are about the person, mention them, or derive from those."""
     earlier_versions: tuple[Record, ...]
     mentions: tuple[MentionToReview, ...]
+    confirmed: tuple[str, ...] = ()
+    """The ids of those among `records` that an officer confirmed, which `dismiss` takes back."""
+    dismissed: tuple[Record, ...] = ()
+    """Those that an officer dismissed, which `confirm` takes back."""
+    correctable: tuple[str, ...] = ()
+    """The ids of those among `records` that an officer may correct under this request."""
 
 
 def officer(reading: Reading, principal: str) -> Sight:
@@ -71,28 +80,41 @@ def log_given(
         log_read(writing, replace(sight, grants={}), operation, chunk, subject=subject)
 
 
-def search(store: Store, principal: str, subject: str) -> list[Mention]:
+def search(store: Store, recogniser: Recogniser, principal: str, subject: str) -> list[Mention]:
     with store.reading() as reading:
         sight, known = officer(reading, principal), names.find(reading, "subject", subject)
         subjects = person(reading, known.handle) if known else []
-        found = mentions.unreviewed(reading, sight, subjects, stranger=subject)
+        found = mentions.unreviewed(reading, recogniser, sight, subjects, stranger=subject)
         ids = {each.record for each in found}
         found += [each for each in mentions.left_unreviewed(reading, subject) if each.record not in ids]
     log_shown(store, principal, "privacy.search", subjects)
     return found
 
 
-def unreviewed_ids(store: Store, principal: str, request: str) -> list[str]:
-    with store.reading() as reading:
-        found = mentions.unreviewed(reading, officer(reading, principal), person_of(reading, request))
-    return [each.record for each in found]
+class LeftOut(NamedTuple):
+    """What may be the person's, and lies outside their request: mentions by id, and a count of subjects."""
+
+    unreviewed: list[str]
+    unlinked: int
 
 
-def review(store: Store, principal: str, request: str) -> Review:
+def left_out(reading: Reading, recogniser: Recogniser, sight: Sight, subjects: Sequence[str]) -> LeftOut:
+    found = mentions.unreviewed(reading, recogniser, sight, subjects)
+    alike = matches.alike(reading, subjects[0]) if subjects else []
+    stored = (handles for handles, match in alike if match.why == "subject" and own_rows(reading, handles))
+    return LeftOut([each.record for each in found], len(list(stored)))
+
+
+def review(store: Store, recogniser: Recogniser, principal: str, request: str) -> Review:
     with store.reading() as reading:
         sight, subjects = officer(reading, principal), person_of(reading, request)
-        found, theirs = mentions.unreviewed(reading, sight, subjects), touching(reading, subjects)
+        found, theirs = mentions.unreviewed(reading, recogniser, sight, subjects), touching(reading, subjects)
         ids = [*(row.id for row in theirs), *(each.record for each in found)]
+        decided = set(
+            reading.connection.scalars(select(reviews.c.record).where(reviews.c.subject.in_(subjects)))
+        )
+        ids += (dismissed := sorted(decided.difference(ids)))
+        correctable = rectification.correctable(reading, unanswered(reading, request), theirs)
         lineage = Lineage(reading, sight.widened())
         written = lineage.records(sorted(lineage.rows(ids).values()), slice(None))
     with store.writing() as writing:
@@ -113,6 +135,9 @@ def review(store: Store, principal: str, request: str) -> Review:
             for each in found
             if (history := histories.get(each.record))
         ),
+        confirmed=tuple(history[-1].id for history in own if history[-1].id in decided),
+        correctable=tuple(correctable),
+        dismissed=tuple(histories[id][-1] for id in dismissed if id in histories),
     )
 
 

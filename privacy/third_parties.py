@@ -6,6 +6,8 @@ from attestmem.projections.session import Reading
 from attestmem.records.people import lookup, spelling
 from attestmem.records.people.register import Identity, identities, merged
 
+_MOST_BEARERS = 20
+
 
 def _telling_keys(text: str) -> Iterator[str]:
     """Those that can point at one of many people, as a lone small word or a short number cannot."""
@@ -27,3 +29,10 @@ def registered_in(
     keys = {key for text in set(texts) for key in _telling_keys(text)}.difference(lookup.identity_keys(own))
     found = identities(reading, set(lookup.candidates(reading, keys)).difference(subjects))
     return merged([each for each in found.values() if not keys.isdisjoint(lookup.identity_keys(each))])
+
+
+def is_part_of_a_name(reading: Reading, word: str) -> bool:
+    """Whether anyone in the register has this word in a name."""
+    keys = set(spelling.part_keys(word))
+    bearers = identities(reading, lookup.candidates(reading, keys)[:_MOST_BEARERS]).values()
+    return any(not keys.isdisjoint(lookup.identity_keys(each)) for each in bearers)

@@ -1,6 +1,6 @@
 """Giving and taking away grants and roles."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from datetime import datetime
 from functools import partial
 from typing import Annotated, Literal
@@ -31,6 +31,7 @@ from attestmem.projections.tables.access import grants, in_force, roles
 from attestmem.projections.tables.people import person
 from attestmem.projections.tables.record_tables import records
 from attestmem.records.pages import Page, everything, rows_after
+from attestmem.records.people import matches
 
 
 class All(Frozen, extra="forbid"):
@@ -64,6 +65,8 @@ class Grant(Frozen):
     expires_at: datetime | None
     purpose: str | None
     emergency: bool
+    warning: str | None = None
+    """From `grant`: why it probably does not open what was meant."""
 
 
 def not_the_owner(principal: str) -> str:
@@ -103,6 +106,40 @@ def grant(
     return _describe(
         writing, writing.connection.execute(select(grants).filter_by(began=entry.position)).one()
     )
+
+
+def warning_for(reading: Reading, given: Grant) -> str | None:
+    if given.expires_at and to_fact(given.expires_at) <= reading.now:
+        return "This grant has ended already, so it opens nothing."
+    # Subjects are mostly keys without spaces, and granting on those must stay cheap.
+    if isinstance(given.subject, All) or " " not in given.subject:
+        return None
+    handle = names.handle(reading, "subject", given.subject)
+    if reading.connection.scalar(select(records.c.id).filter_by(subject=handle).limit(1)) is None and any(
+        match.why == "name" for _, match in matches.alike(reading, handle)
+    ):
+        return (
+            "No record has this subject, and it is the name of a person who is stored under another. A grant "
+            "reaches only the subject that it names, so look theirs up in the register of people."
+        )
+    return None
+
+
+def overlapping(given: Grant, others: Iterable[Grant]) -> list[Grant]:
+    """Those that let the same principal go on doing some of what this one allows."""
+
+    def meet(one: str | All, other: str | All) -> bool:
+        return ALL in (one, other) or one == other
+
+    return [
+        each
+        for each in others
+        if each.id != given.id
+        and each.principal == given.principal
+        and set(each.actions) & set(given.actions)
+        and meet(each.subject, given.subject)
+        and meet(each.scope, given.scope)
+    ]
 
 
 def require_unerased(reading: Reading, subject: str, scope: str | All) -> None:

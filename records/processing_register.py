@@ -79,6 +79,10 @@ class Register(_Frozen):
     security_measures: Note | None = None
     scopes: Annotated[dict[Name, Processing], Field(max_length=1_000)] = {}
     system_card: dict[CardField, Note] = {}
+    recipients: Annotated[dict[Name, Name], Field(max_length=1_000)] = {}
+    """By principal, what letters and packages call it."""
+    automated_decisions: Note | None = None
+    """Whether any are made with the records, by what logic and to what effect (GDPR Art. 15(1)(h))."""
 
     def encode(self) -> bytes:
         """Defaults are left out, so a field that is added later changes no digest."""
@@ -116,14 +120,16 @@ def in_force(reading: Reading, at: int = END) -> RegisterVersion | None:
     if (logged := by_handles(reading, at)) is None:
         return None
     scopes = {names.reveal(reading, scope) or scope: each for scope, each in logged.document.scopes.items()}
-    named = logged.document.model_copy(update={"scopes": dict(sorted(scopes.items()))})
+    called = {names.principal_name(reading, key): each for key, each in logged.document.recipients.items()}
+    named = logged.document.model_copy(update={"scopes": dict(sorted(scopes.items())), "recipients": called})
     return logged.model_copy(update={"document": named})
 
 
 def put_in_force(writing: Writing, by: str, register: Register) -> RegisterVersion:
     """A register that is in force already makes no new version."""
     scopes = {names.register(writing, "scope", scope).handle: each for scope, each in register.scopes.items()}
-    logged, latest = register.model_copy(update={"scopes": scopes}), by_handles(writing)
+    called = {names.principal(writing, principal): each for principal, each in register.recipients.items()}
+    logged, latest = register.model_copy(update={"scopes": scopes, "recipients": called}), by_handles(writing)
     if latest is None or latest.document != logged:
         event = RegisterSet(by=by, version=latest.version + 1 if latest else 1, digest=logged.digest())
         writing.append(event, document=Part(STORE_KEY, logged.encode()))

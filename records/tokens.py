@@ -28,6 +28,7 @@ class Token(Frozen):
     label: str | None
     created_at: datetime
     expires_at: datetime
+    revoked: bool = False
 
 
 class IssuedToken(Token):
@@ -70,11 +71,14 @@ def _describe(reading: Reading, row: AnyRow) -> Token:
         label=reading.ledger.text(reading.connection, row.position),
         created_at=from_micros(row.created_at),
         expires_at=from_micros(row.expires_at),
+        revoked=row.revoked,
     )
 
 
-def live(reading: Reading, principal: str | None, cursor: str | None, limit: int) -> Page[Token]:
-    wanted = _UNREVOKED.where(tokens.c.expires_at > reading.now)
+def listed(
+    reading: Reading, principal: str | None, cursor: str | None, limit: int, *, ended: bool
+) -> Page[Token]:
+    wanted = select(tokens) if ended else _UNREVOKED.where(tokens.c.expires_at > reading.now)
     if principal is not None:
         handle = names.handle(reading, "principal", principal)
         wanted = wanted.where(tokens.c.principal == handle)

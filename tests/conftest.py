@@ -1,10 +1,12 @@
 import os
 from contextlib import ExitStack
+from unittest import mock
 
 import pytest
 from hypothesis import HealthCheck, settings
 
 from attestmem import Memory
+from attestmem.models.recogniser import Recogniser
 from support.clock import FakeClock
 from support.servers.databases import DATABASES, database_settings
 from support.standin import StandInModels
@@ -41,6 +43,19 @@ def pytest_runtest_makereport():
     if report.skipped and os.environ.get("CI") and not hasattr(report, "wasxfail"):
         report.outcome, report.longrepr = "failed", f"A skip fails in CI: {report.longrepr[-1]}"
     return report
+
+
+@pytest.fixture(scope="session", autouse=True)
+def stand_in_recogniser():
+    """It finds no name, and loads no model. Gives the real method."""
+    real = Recogniser.find_names
+    with mock.patch.object(Recogniser, "find_names", lambda _, texts: [[] for _ in texts]):
+        yield real
+
+
+@pytest.fixture
+def real_recogniser(stand_in_recogniser, monkeypatch):
+    monkeypatch.setattr(Recogniser, "find_names", stand_in_recogniser)
 
 
 @pytest.fixture

@@ -38,7 +38,9 @@ class GoverningCalls(Group):
         """
         with self._store.writing() as writing:
             sight = self._acting(writing)
-            return grants.grant(writing, sight, principal, subject, scope, actions, expires_at, purpose)
+            given = grants.grant(writing, sight, principal, subject, scope, actions, expires_at, purpose)
+        with self._store.reading() as reading:
+            return given.model_copy(update={"warning": grants.warning_for(reading, given)})
 
     @operation("grant_emergency", OWNERS, pace="write")
     def grant_emergency(

@@ -49,6 +49,15 @@ class People(Group):
         with self._store.writing() as writing:
             return register.register(writing, self._acting(writing), rows, listed=True)
 
+    @operation("people.correct", OFFICERS, pace="write")
+    def correct(self, subject: Name, wrong: Name, right: Name | None = None) -> None:
+        """Replace one of the person's names or identifiers or, without `right`, remove it.
+
+        This answers an open request for rectification. Raises `NotFound` if they have none written so.
+        """
+        with self._store.writing() as writing:
+            register.correct(writing, self._by(writing), subject, wrong, right)
+
     @operation("people.get", OFFICERS, pace="read", repeatable=True)
     def get(self, subject: Name) -> Person:
         """The person behind a subject: all their subjects, names and identifiers.
@@ -67,9 +76,15 @@ class People(Group):
     def find(self, text: Name, *, limit: Limit = 20) -> list[PersonMatch]:
         """The people whom a name, an identifier or a subject may mean, closest first.
 
-        Letter case, accents, the order of names, and the way a number is written do not count.
+        Letter case, accents, the order of names, and the way a number is written do not count. After
+        those come the `near` ones: names that are a slip or two away, or that begin as the text does.
         """
         return matches.find(self._store, self._principal, text, limit)
+
+    @operation("people.alike", OFFICERS, pace="read", repeatable=True)
+    def alike(self, subject: Name) -> list[PersonMatch]:
+        """Those who are not linked to the person, but have one of their subjects, identifiers or names."""
+        return matches.find_alike(self._store, self._principal, subject, "people.alike")
 
     @operation("people.link", OFFICERS, pace="write", repeatable=True)
     def link(self, subject: Name, other: Name) -> None:

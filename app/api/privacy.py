@@ -8,20 +8,25 @@ from typing import Annotated, cast
 
 from pydantic import BeforeValidator, Field
 
+from attestmem.api.audit import Until
 from attestmem.api.consumers import NoticeCalls
 from attestmem.api.operation import OFFICERS, composite, operation
 from attestmem.audit.folder import as_path
 from attestmem.inputs.arguments import MAX_LINKS, Links, Name, Names, Note, Time
 from attestmem.ledger.clock import to_fact
 from attestmem.ledger.errors import InvalidInput
+from attestmem.ledger.events.packages import PackageAction
 from attestmem.ledger.events.reads import AuditRead
 from attestmem.ledger.events.requests import RefusalGround, RequestKind
-from attestmem.privacy import answers, export, requests, restriction, review
+from attestmem.privacy import answers, editing, export, readers, requests, restriction, review
 from attestmem.privacy.deadlines import MOST_EXTRA_MONTHS, read_day
+from attestmem.privacy.decisions import Decision
 from attestmem.privacy.disclosures import Disclosure, DisclosurePage, disclosure_page
+from attestmem.privacy.editing import Wish
 from attestmem.privacy.languages import Language
 from attestmem.privacy.mentions import Mention
-from attestmem.privacy.package import Export, Letter
+from attestmem.privacy.package import Export, Letter, PackageDraft
+from attestmem.privacy.readers import Reader
 from attestmem.privacy.requests import PrivacyRequest
 from attestmem.privacy.review import Review
 from attestmem.projections import retirement
@@ -141,7 +146,7 @@ class Privacy(NoticeCalls):
 
         Gives each one's id and why, closest first, but no text. Those that were reviewed are left out.
         """
-        return review.search(self._store, self._principal, subject)
+        return review.search(self._store, self._runtime.recogniser, self._principal, subject)
 
     @operation("privacy.review", OFFICERS, repeatable=True)
     def review(self, request: Name) -> Review:
@@ -149,7 +154,7 @@ class Privacy(NoticeCalls):
 
         Each record is logged as read by the officer.
         """
-        return review.review(self._store, self._principal, request)
+        return review.review(self._store, self._runtime.recogniser, self._principal, request)
 
     @operation("privacy.confirm", OFFICERS, repeatable=True)
     def confirm(self, request: Name, records: Links) -> None:
@@ -172,6 +177,37 @@ class Privacy(NoticeCalls):
                 "dismiss", partial(review.decide, change.writing, sight, request, records, confirmed=False)
             )
 
+    @operation("privacy.draft", OFFICERS, repeatable=True)
+    def draft(self, id: Name, *, language: Language = "en") -> PackageDraft:
+        """The package as it would go now, with where each text is masked and the decisions that stand.
+
+        It does not count as the request's package. Each record is logged as read by the officer.
+        """
+        return export.make(self._store, self._runtime.recogniser, self._principal, id, language, final=False)
+
+    @operation("privacy.decide", OFFICERS, log_read=True)
+    def decide(
+        self,
+        id: Name,
+        action: PackageAction,
+        *,
+        record: Name | None = None,
+        passage: Note | None = None,
+        reason: Note | None = None,
+    ) -> list[Decision]:
+        """Withhold or release a `record`, or mask or unmask a `passage`, in every package of this request.
+
+        A passage is looked for in the `record`, or without one wherever the package has it now. The person is
+        told the `reason` for withholding. Gives the decisions that stand.
+        """
+        return editing.decide(self._store, self._principal, id, [Wish(action, record, passage, reason)])
+
+    @operation("privacy.undo", OFFICERS, repeatable=True, log_read=True)
+    def undo(self, id: Name, decision: Name) -> list[Decision]:
+        """Take back a decision about the request's package, by its id. Gives those that stand."""
+        with self._store.writing() as writing:
+            return editing.undo(writing, self._by(writing), id, decision)
+
     @operation("privacy.package", OFFICERS)
     def package(
         self,
@@ -185,11 +221,17 @@ class Privacy(NoticeCalls):
         """The data of an unanswered request's person, and the records that the officer should review.
 
         Records in `withhold` are left out, and so are those in `reasons`, which says by id what the person is
-        told of why. Those in `release` go out although they derive from someone else's. Other people's names
-        and identifiers are masked. `language` is that of the package's own words.
+        told of why. Those in `release` go out although they derive from someone else's. These are kept as
+        `decide` keeps them. Other people's names, addresses and numbers are masked. `language` is that of the
+        package's own words. Raises `ServiceUnavailable` if the model that finds names cannot be loaded.
         """
-        choices = export.Choices({*withhold, *(reasons or ())}, set(release), reasons or {}, language)
-        return export.export(self._store, self._principal, id, choices)
+        why = {**dict.fromkeys(withhold), **(reasons or {})}
+        wishes = [Wish("release", record) for record in release if record not in why]
+        wishes += [Wish("withhold", record, reason=reason) for record, reason in why.items()]
+        if wishes:
+            editing.decide(self._store, self._principal, id, wishes)
+        made = export.make(self._store, self._runtime.recogniser, self._principal, id, language, final=True)
+        return Export(package=made.package, review=made.review, warnings=made.warnings)
 
     @composite
     def export(
@@ -240,13 +282,16 @@ class Privacy(NoticeCalls):
 
         A rectification that names records closes only if each was corrected, or `refused` says by id why it
         was not. An erasure takes a `reason` and an `expect` as `erase` does, and is refused as that is. The
-        answer's `unreviewed` counts the mentions that were neither confirmed nor dismissed.
+        answer's `unreviewed` counts the mentions that were neither confirmed nor dismissed. A package that
+        is out of date closes the request only with a `note`, and the letter then says so.
         """
-        unreviewed = review.unreviewed_ids(self._store, self._principal, id)
+        with self._store.reading() as reading:
+            sight, subjects = review.officer(reading, self._principal), review.person_of(reading, id)
+            outside = review.left_out(reading, self._runtime.recogniser, sight, subjects)
         with self._store.writing() as writing:
             by = self._by(writing)
             spent = answers.act_on(
-                writing, by, id, note, unreviewed, refused=refused or {}, reason=reason, expect=expect
+                writing, by, id, note, outside, refused=refused or {}, reason=reason, expect=expect
             )
             erasing = requests.row_of(writing, id).kind == "erasure"
         retirement.destroy(self._store, spent)
@@ -268,21 +313,45 @@ class Privacy(NoticeCalls):
             self._runtime.eraser.finish()
         return self._described(id).model_copy(update={"effect": effect})
 
+    @operation("privacy.readers", OFFICERS, repeatable=True, log_read=True)
+    def readers(self, subject: Name) -> list[Reader]:
+        """Who, besides the owners, can read the person's records now, and for which purposes."""
+        with self._store.reading() as reading:
+            return list(readers.readers(reading, person(reading, names.handle(reading, "subject", subject))))
+
     @operation("privacy.disclosures", OFFICERS, repeatable=True)
     def disclosures_page(
-        self, subject: Name, *, since: Time | None = None, cursor: Name | None = None, limit: Limit = 200
+        self,
+        subject: Name,
+        *,
+        since: Time | None = None,
+        until: Until | None = None,
+        cursor: Name | None = None,
+        limit: Limit = 200,
     ) -> DisclosurePage:
         """One page of the reads that gave out the person's records, with recipient and purpose."""
+        if since and until and since >= until:
+            raise InvalidInput("since must be before until")
         with self._store.writing() as writing:
             by = self._by(writing)
             known = names.find(writing, "subject", subject)
             handle = known.handle if known else None
             writing.append(AuditRead(by=by, operation="privacy.disclosures", subject=handle))
         with self._store.reading() as reading:
-            start = to_fact(since) if since else 0
-            return disclosure_page(reading, person(reading, handle) if handle else [], start, cursor, limit)
+            start, end = to_fact(since) if since else 0, to_fact(until) if until else None
+            return disclosure_page(
+                reading, person(reading, handle) if handle else [], start, end, cursor, limit
+            )
 
     @composite
-    def disclosures(self, subject: str, *, since: datetime | date | str | None = None) -> list[Disclosure]:
+    def disclosures(
+        self,
+        subject: str,
+        *,
+        since: datetime | date | str | None = None,
+        until: datetime | date | str | None = None,
+    ) -> list[Disclosure]:
         """Every read that gave out the person's records, oldest first, as far back as audit facts go."""
-        return everything(partial(self.disclosures_page, subject, since=cast(datetime, since)))
+        return everything(
+            partial(self.disclosures_page, subject, since=cast(datetime, since), until=cast(datetime, until))
+        )

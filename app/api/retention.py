@@ -18,6 +18,7 @@ from attestmem.projections import retirement
 from attestmem.projections.tables import names
 from attestmem.records.grants import Principal, set_role
 from attestmem.records.pages import Limit, Page, everything
+from attestmem.records.people import matches
 from attestmem.retention import holds, sweep
 from attestmem.retention.erasure import preview, steps
 from attestmem.retention.erasure.certificate import Certificate
@@ -100,9 +101,17 @@ class Retention(Group):
     ) -> Preview:
         """What `erase` would take, what a hold would keep, and who received it. Nothing is erased.
 
-        For a subject without records, `near_matches` are the subjects that may have been meant.
+        For a subject without records, `near_matches` are the subjects that may have been meant. For one with
+        records, they are the subjects that match the person's identifiers and are not linked, so would stay.
         """
-        return steps.preview_erasure(self._store, self._principal, subject, scope, records or ())
+        found = steps.preview_erasure(self._store, self._principal, subject, scope, records or ())
+        if subject is None:
+            return found
+        alike = matches.find_alike(self._store, self._principal, subject, "retention.preview")
+        proposed = dict.fromkeys(
+            (*found.near_matches, *(each.subject for each in alike if each.why != "name"))
+        )
+        return found.model_copy(update={"near_matches": tuple(proposed)})
 
     @operation("retention.erasures", OVERSEERS, repeatable=True, log_read=True, any_time=True)
     def erasures_page(

@@ -1,20 +1,21 @@
-"""The call of `Memory` that says what a store is, and whether recall needs its owner's attention."""
+"""The call of `Memory` that says what a store is, and what in it needs attention."""
+
+from contextlib import suppress
 
 from sqlalchemy import func, select
 
 from attestmem.api.operation import OVERSEERS, Group, operation
-from attestmem.inputs.languages import language_notice
 from attestmem.ledger.envelope import FORMAT
-from attestmem.ledger.errors import ModelMismatch
+from attestmem.ledger.errors import ModelMismatch, ServiceUnavailable
 from attestmem.ledger.frozen import Frozen
 from attestmem.models.embedding import require_same_embedder
-from attestmem.projections import content
 from attestmem.projections.tables.record_tables import records
-from attestmem.recall.calibration.parameters import PROFILES, Languages, Profile
+from attestmem.recall.calibration.parameters import Languages, Profile
 from attestmem.recall.calibration.profiles import calibration_in_force
-from attestmem.recovery.backup.wait import RestoreWait, notice_of, wait_of
+from attestmem.recovery.backup.wait import RestoreWait, wait_of
+from attestmem.runtime.attention import Attention
 
-_SAMPLE = 200
+_NOTICES = ("anchor", "restore", "languages", "calibration")
 
 
 class Status(Frozen):
@@ -31,43 +32,26 @@ class Status(Frozen):
     notices: tuple[str, ...]
     restore_wait: RestoreWait | None = None
     """Set from a restore until `maintenance.confirm_restore`, while retention destroys nothing."""
+    attention: tuple[Attention, ...] = ()
+    """What someone must act on, the gravest first, the `notices` included. It is empty when all is well."""
 
 
 class StatusCalls(Group):
     @operation("status", OVERSEERS, repeatable=True)
     def status(self) -> Status:
-        """The store's size, languages and calibration, with notices of what its owner should do.
+        """The store's size, languages and calibration, and what needs attention that the caller may know of.
 
-        It gives no text and no name, and runs no model.
+        It gives no text and no name. It loads the models, to see that they load.
         """
-        config, models = self._runtime.config, self._runtime.models
-        live = records.c.erasure.is_(None)
-        notices: list[str | None] = []
-        in_force = {}
-        if self._store.anchor_error and not self._store.advance_anchor():
-            notices.append(
-                "The anchor is behind the ledger, so a restore could undo the latest changes: "
-                f"{self._store.anchor_error}."
-            )
+        config, models, own = self._runtime.config, self._runtime.models, None
+        attention = self._runtime.attention(self._principal)
         with self._store.reading() as reading:
-            wait = wait_of(reading)
-            notices.append(notice_of(wait) if wait else None)
-            connection = reading.connection
-            counts = select(func.count(), func.count(records.c.subject.distinct())).where(live)
-            stored, subjects = connection.execute(counts).one()
-            if config.languages == "english":
-                newest = select(records.c.position).where(live).order_by(records.c.created.desc())
-                sample = content.contents(reading, connection.scalars(newest.limit(_SAMPLE)).all())
-                notices.append(language_notice(each.text for each in sample.values()))
-            for profile in PROFILES:
-                try:
-                    require_same_embedder(reading, models)
-                    in_force[profile] = calibration_in_force(reading, models, profile)
-                    notices.append(in_force[profile].notice)
-                except ModelMismatch as error:
-                    notices.append(str(error) if profile == config.profile else None)
-            events = reading.ledger.size(connection)
-        own = in_force.get(config.profile)
+            counts = select(func.count(), func.count(records.c.subject.distinct()))
+            stored, subjects = reading.connection.execute(counts.where(records.c.erasure.is_(None))).one()
+            with suppress(ModelMismatch, ServiceUnavailable):  # Either is among what needs attention.
+                require_same_embedder(reading, models)
+                own = calibration_in_force(reading, models, config.profile)
+            wait, events = wait_of(reading), reading.ledger.size(reading.connection)
         return Status(
             format=FORMAT,
             languages=config.languages,
@@ -77,6 +61,7 @@ class StatusCalls(Group):
             profile=config.profile,
             calibration_version=own.version if own else None,
             threshold=own.calibration.threshold if own else None,
-            notices=tuple(filter(None, notices)),
+            notices=tuple(each.sentence for each in attention if each.kind in _NOTICES),
+            attention=tuple(attention),
             restore_wait=wait,
         )

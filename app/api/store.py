@@ -13,7 +13,7 @@ from attestmem.config.languages import keep_languages
 from attestmem.config.store import CONFIG_FILE
 from attestmem.inputs.arguments import Time
 from attestmem.ledger.clock import from_micros, to_micros
-from attestmem.ledger.errors import InvalidInput
+from attestmem.ledger.errors import IntegrityError, InvalidInput
 from attestmem.ledger.events.upkeep import TimeConfirmed
 from attestmem.ledger.frozen import Frozen
 from attestmem.ledger.timekeeper import TOLERANCE
@@ -24,6 +24,7 @@ from attestmem.recall import reembed
 from attestmem.recovery.backup.backup import locate
 from attestmem.recovery.repair import examination
 from attestmem.recovery.repair.damage import Repair
+from attestmem.runtime.attention import note_verification
 
 _Folder = Annotated[str, Field(min_length=1, max_length=4096, pattern=r"^[^\x00]+$")]
 
@@ -42,9 +43,16 @@ class StoreCalls(Group):
         """Check the whole log, and against it the keys, the anchor, the tombstones, the tables and the index.
 
         Gives the log's size and what was checked. `IntegrityError` names the first bad position, or the
-        damaged part, and the remedy. An index that differs is built anew.
+        damaged part, and the remedy. An index that differs is built anew. A failure stands in `status`
+        until the next success.
         """
-        return examination.verify(self._store)
+        try:
+            report = examination.verify(self._store)
+        except IntegrityError as error:
+            note_verification(self._store.ledger, error)
+            raise
+        note_verification(self._store.ledger, None)
+        return report
 
     @operation("repair", OWNERS, erases=True, repeatable=True)
     def repair(

@@ -98,11 +98,19 @@ class Tokens(Group):
 
     @operation("tokens.list", OVERSEERS, repeatable=True, log_read=True)
     def list_page(
-        self, principal: Name | None = None, *, cursor: Name | None = None, limit: Limit = 200
+        self,
+        principal: Name | None = None,
+        *,
+        ended: bool = False,
+        cursor: Name | None = None,
+        limit: Limit = 200,
     ) -> Page[Token]:
-        """One page of the tokens in force, oldest first, without their secrets or the delegated ones."""
+        """One page of the tokens in force, oldest first, without their secrets or the delegated ones.
+
+        With `ended`, those that have expired or were revoked are listed too.
+        """
         with self._store.reading() as reading:
-            return tokens.live(reading, principal, cursor, limit)
+            return tokens.listed(reading, principal, cursor, limit, ended=ended)
 
     list = all_pages(list_page)
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from attestmem.cli.declare import Output, Shared, check, command
 from attestmem.cli.options import TimeOption, argument, flag, option
-from attestmem.cli.output import one_line
+from attestmem.cli.output import one_line, warn
 from attestmem.ledger.errors import InvalidInput
 
 if TYPE_CHECKING:
@@ -58,14 +58,20 @@ def grant(
     check(call, grantee, **terms)
     with shared.open(create=True) as memory:
         given = getattr(memory, call)(grantee, **terms)
+    if given.warning:
+        warn(given.warning)
     return given, _row(given)
 
 
 @command("revoke")
 def revoke(memory: "Memory", id: Annotated[str, argument("The grant's id.", "ID")]) -> Output:
     """End a grant."""
+    from attestmem.records.grants import overlapping
+
+    standing = memory.grants()
     memory.revoke(id)
-    return {"revoked": id}, "Revoked."
+    others = [other for each in standing if each.id == id for other in overlapping(each, standing)]
+    return {"revoked": id}, "\n".join(["Revoked.", *(f"Still in force: {_row(each)}" for each in others)])
 
 
 @command("grants")

@@ -50,6 +50,7 @@ class Config(BaseSettings):
     embedder: str = DEFAULT_EMBEDDER
     reranker: str = DEFAULT_RERANKER
     reader: str = DEFAULT_READER
+    recogniser: str | None = None
     threads: int | None = Field(default=None, ge=1, le=256)
 
     profile: Profile = "careful"

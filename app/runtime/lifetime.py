@@ -7,24 +7,28 @@ import time
 from collections.abc import Callable
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
+from attestmem import telemetry
 from attestmem.audit.attribution import Attributor
 from attestmem.audit.witness.client import Witnesses
 from attestmem.config.store import Config, load_config
 from attestmem.ledger import opening, signing, volumes
 from attestmem.ledger.clock import Clock
 from attestmem.ledger.errors import AttestmemError, InvalidInput, StoreError
+from attestmem.ledger.events.log import OWNER
 from attestmem.ledger.files import durable
 from attestmem.ledger.files.vault import Vault
 from attestmem.ledger.log import Ledger
 from attestmem.ledger.storage.database import damaged
+from attestmem.models import recogniser
 from attestmem.models.inference import Models
 from attestmem.projections import retirement
 from attestmem.projections.store import Store
 from attestmem.retention.erasure.eraser import Eraser
 from attestmem.retention.notices.courier import Courier
 from attestmem.runtime import assembly, checksum, claims, site, upgrade
+from attestmem.runtime.attention import Attention, AttentionKind, attention
 from attestmem.runtime.lock import StoreLock
 
 logger = logging.getLogger(__name__)
@@ -34,6 +38,7 @@ _TICK = 0.25
 _TIDY_SECONDS = 5.0
 _RESUME_SECONDS = 10.0
 _SEND_SECONDS = 1.0
+_ATTENTION_SECONDS = 60.0
 
 Job = tuple[str, Callable[[], object], float]
 
@@ -67,6 +72,7 @@ class Runtime:
         if not (create or joining or assembly.is_store(folder)):
             raise InvalidInput(f"there is no store at {folder}. Name one with --store or ATTESTMEM_STORE")
         self.models = models or models_for(config)
+        self.recogniser = recogniser.shared(config.recogniser)
         self._stopping = threading.Event()
         self._closing = threading.Lock()
         self._dropped, self._looked = ("", 0.0), time.monotonic()
@@ -155,7 +161,18 @@ class Runtime:
         ]
         # The process that began it may have died, a server been down, or a disk been full.
         jobs.append(("finish an erasure", self.eraser.finish, _RESUME_SECONDS))
+        jobs.append(("report what needs attention", self._gauge_attention, _ATTENTION_SECONDS))
         return jobs
+
+    def attention(self, principal: str) -> list[Attention]:
+        return attention(self.store, self.config, self.models, self.witnesses, principal)
+
+    def _gauge_attention(self) -> None:
+        if gauge := telemetry.attention_gauge():
+            found = self.attention(OWNER)
+            for kind in get_args(AttentionKind):
+                count = sum(each.count for each in found if each.kind == kind)
+                gauge.set(count, {"attestmem.store": self.folder.name, "attestmem.kind": kind})
 
     def catch_up(self) -> None:
         """Do each job of the upkeep once, now, in this thread."""

@@ -16,6 +16,7 @@ from attestmem.audit.report.figures import Figures
 from attestmem.audit.report.replay import MALFORMED, Replay
 from attestmem.audit.report.statement import Statement
 from attestmem.audit.report.tally import Tally, tallying
+from attestmem.audit.verify.archives import unpacked
 from attestmem.audit.verify.saved import MAX_SAVED, saved_note, saved_text, trusted_keys
 from attestmem.audit.wording import WITNESS_PROBLEMS, counted, moment, shown
 from attestmem.ledger.envelope import Envelope
@@ -53,7 +54,7 @@ class Verified(Frozen):
 def verify_offline(
     path: Given, *, key: Given, since: Given | None = None, witnesses: Given | Iterable[Given] = ()
 ) -> Verified:
-    """Check a report's folder, a proof's folder or a certificate's file.
+    """Check a report's folder or zip file, a proof's folder or a certificate's file.
 
     `key` is a .vkey file, or its text. `since` is a checkpoint's file, or an earlier bundle. `witnesses`
     are keys like `key`, each of which must have cosigned the bundle's checkpoint.
@@ -64,8 +65,9 @@ def verify_offline(
     if not target.exists():
         raise InvalidInput(f"there is no {target}")
     earlier = None if since is None else _earlier_checkpoint(as_path(since, "since"))
-    if target.is_dir() and not (target / PROOF).exists():
-        return _report(target, keys, earlier, required)
+    with unpacked(target) as folder:
+        if folder.is_dir() and not (folder / PROOF).exists():
+            return _report(folder, keys, earlier, required)
     if target.is_dir() and (target / STATEMENT).exists():
         raise IntegrityError(f"{PROOF} is not part of this report")
     if earlier is not None or required:
@@ -75,7 +77,8 @@ def verify_offline(
 
 def _earlier_checkpoint(path: Path) -> tuple[str, Checkpoint]:
     """The note, and what it claims. Its signature is checked once the log's keys are known."""
-    note = saved_note(path / CHECKPOINT if path.is_dir() else path, "checkpoint", "checkpoint")
+    with unpacked(path) as given:
+        note = saved_note(given / CHECKPOINT if given.is_dir() else given, "checkpoint", "checkpoint")
     if note.startswith("c2sp.org/tlog-proof"):
         note = note.partition("\n\n")[2]
     try:

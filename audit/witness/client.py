@@ -182,6 +182,11 @@ class Witnesses:
         with self._in_use:
             self._closed = True
 
+    def behind(self, connection: Connection, size: int) -> list[str]:
+        """The names of those that have not cosigned so many events. None is asked."""
+        kept = {link.key.name: link.kept(connection, self.ledger.size(connection)) for link in self._links}
+        return [name for name, note in kept.items() if (signing.claimed(note).size if note else 0) < size]
+
     def submit(self, note: str) -> None:
         """Send a checkpoint to each witness that is not still busy with the last, and do not wait."""
         for link in self._links:

@@ -1,15 +1,18 @@
-"""The letter that tells a person where their request stands: received, extended, refused or answered."""
+"""The letter that tells a person where their request stands: received, extended, refused or answered.
 
-from collections.abc import Iterator
+Each sentence comes from the request's events, or from what can be read now. None claims more than was done.
+"""
+
+from collections.abc import Iterable, Iterator
 from datetime import date
 
+from attestmem.privacy import readers
 from attestmem.privacy.deadlines import day_of
 from attestmem.privacy.documents import pages
 from attestmem.privacy.languages import Language, translations
-from attestmem.privacy.package import Letter
-from attestmem.privacy.requests import PrivacyRequest, describe
+from attestmem.privacy.package import NO_SENDER, Letter
+from attestmem.privacy.requests import PrivacyRequest, describe, row_of
 from attestmem.projections.session import Reading
-from attestmem.projections.tables import names
 from attestmem.projections.tables.people import person
 from attestmem.records import processing_register
 from attestmem.records.people.register import identities, merged
@@ -17,8 +20,11 @@ from attestmem.records.processing_register import Register
 
 
 class _Wording:
-    def __init__(self, request: PrivacyRequest, processing: Register | None, language: Language) -> None:
-        self.request, self.language = request, language
+    def __init__(
+        self, reading: Reading, request: PrivacyRequest, processing: Register | None, language: Language
+    ) -> None:
+        self.request, self.language, self._reading, self._register = request, language, reading, processing
+        self.subjects = person(reading, row_of(reading, request.id).subject)
         self.gettext = translations(language).gettext
         self._scopes = processing.scopes if processing else {}
 
@@ -27,6 +33,19 @@ class _Wording:
 
     def _category(self, scope: str) -> str:
         return self._scopes[scope].label if scope in self._scopes else scope
+
+    def _called(self, principal: str) -> str:
+        purposes = readers.ever_granted_for(self._reading, principal, self.subjects)
+        return readers.in_words(
+            self._reading, principal, purposes, self._register, translations(self.language)
+        )
+
+    def _is_answered(self) -> bool:
+        """The letter that goes with a package is written before the request closes."""
+        request = self.request
+        last = [step.action for step in request.steps if step.action in ("extended", "exported")][-1:]
+        has_package = request.kind in ("access", "portability") and last == ["exported"]
+        return request.answered_at is not None or (has_package and not request.package_outdated)
 
     def _note(self, action: str) -> Iterator[str]:
         notes = [step.note for step in self.request.steps if step.action == action and step.note]
@@ -61,7 +80,7 @@ class _Wording:
             yield _("It concerns these records: %(records)s.") % {"records": ", ".join(request.named_records)}
         if request.refusal:
             yield from self._refusal()
-        elif request.records is None:
+        elif not self._is_answered():
             yield from self._pending()
         else:
             yield from self._answer()
@@ -91,24 +110,35 @@ class _Wording:
     def _answer(self) -> Iterator[str]:
         _, request = self.gettext, self.request
         count = {"count": request.records}
-        if request.kind == "objection":
-            yield from self._stopped(_("We have stopped the use to which you objected."))
-        elif request.kind in ("access", "portability"):
+        if request.kind in ("access", "portability"):
             yield (_("Our answer is in the enclosed files. Records in them: %(count)s.") % count)
+            if request.package_outdated:
+                made = [step.time for step in request.steps if step.action == "exported"][-1]
+                line = _("They show your data as it was when we made them, on %(day)s. It has changed since.")
+                yield line % {"day": self._day(made.date())}
             if request.reasons:
                 yield _("We have left out these records:")
-        elif not request.records and not request.restricted and request.state == "completed":
+        elif any(step.action == "lifted" for step in request.steps):
+            yield _("The limit that we placed on the use of your data no longer applies.")
+            if request.still_limited:
+                yield _("A limit from another of your requests still applies.")
+        elif request.restricted or request.outlives_erasure:
+            yield from self._stopped()
+        elif request.state == "completed" and not (request.records or request.names_corrected):
             yield _("We found no records in this system to which your request applies.")
         elif request.kind == "rectification":
-            yield _("We have corrected your data. Records corrected: %(count)s.") % count
+            if request.names_corrected:
+                yield _("We have corrected the names and identifiers by which we know you.")
+            if request.records:
+                yield _("We have corrected your data. Records corrected: %(count)s.") % count
             if request.reasons:
                 yield _("We have left these records unchanged:")
-        elif request.kind == "restriction":
-            yield from self._stopped(
-                _("We have restricted the use of this data. We will tell you before we lift the restriction.")
-            )
-        else:
+        elif request.kind == "erasure":
             yield from self._erasure()
+        else:
+            yield _("The limit that we placed on the use of your data no longer applies.")
+        if request.unlinked:
+            yield _("This answer does not cover data under another name or identifier that may be yours.")
         if request.later_records_stay:
             yield _(
                 "Data that was recorded after we acted on your request has not been erased, nor has your "
@@ -121,19 +151,41 @@ class _Wording:
                 "%(count)s."
             ) % {"count": request.unreviewed}
 
-    def _stopped(self, in_force: str) -> Iterator[str]:
+    def _stopped(self) -> Iterator[str]:
         _, request = self.gettext, self.request
-        if not request.restricted:
-            yield _("The limit that we placed on the use of your data no longer applies.")
-            return
-        yield in_force
-        if request.scope or request.purpose or request.named_records:
-            yield _("Other uses of your data are not affected.")
-        yield _("In an emergency your data can still be read. Each such access is logged.")
+        some_records = bool(request.scope or request.named_records)
+        if request.nothing_stopped:
+            yield _(
+                "Your request matched no use of your data, so none was stopped. We have recorded it, and it "
+                "binds any such use in future."
+            )
+        else:
+            yield (
+                _("We have stopped the use to which you objected.")
+                if request.kind == "objection"
+                else _(
+                    "We have restricted the use of this data. We will tell you before we lift the "
+                    "restriction."
+                )
+            )
+            if some_records and request.purpose:
+                yield _(
+                    "This covers every use of the data named above, and any use of your data for that "
+                    "purpose."
+                )
+            elif some_records or request.purpose:
+                yield _("Other uses of your data are not affected.")
+        if request.subject and (going_on := readers.purposes(self._reading, self.subjects)):
+            yield _("Your data can still be read for: %(purposes)s.") % {"purposes": "; ".join(going_on)}
+        if not request.nothing_stopped:
+            yield _("In an emergency your data can still be read. Each such access is logged.")
 
     def _erasure(self) -> Iterator[str]:
         _, request = self.gettext, self.request
-        if request.state == "completed":
+        if request.state == "completed" and (request.scope or request.named_records or request.unlinked):
+            line = _("We have erased the data that this answer covers. Records erased: %(count)s.")
+            yield line % {"count": request.records}
+        elif request.state == "completed":
             yield _("We have erased your data. Records erased: %(count)s.") % {"count": request.records}
         elif request.state == "erasing":
             yield _("Your data can no longer be read, and its erasure is being completed.")
@@ -160,32 +212,31 @@ class _Wording:
         for certificate in request.certificates:
             yield _("The certificate of erasure has the number %(id)s.") % {"id": certificate}
 
+    def _systems(self, consumers: Iterable[str]) -> str:
+        return "; ".join(f"{self._called(each)} ({each})" for each in consumers)
+
     def _recipients(self) -> Iterator[str]:
         _, request = self.gettext, self.request
         waiting = {each.consumer for each in request.notices if each.state != "confirmed"}
-        if request.notify:
+        if request.notify and not request.nothing_stopped:
             yield _("These recipients had received the data: %(names)s.") % {
-                "names": ", ".join(request.notify)
+                "names": "; ".join(dict.fromkeys(map(self._called, request.notify)))
             }
         if confirmed := sorted({each.consumer for each in request.notices} - waiting):
             yield _("These systems have confirmed our notice of it: %(names)s.") % {
-                "names": ", ".join(confirmed)
+                "names": self._systems(confirmed)
             }
         if waiting:
-            names = {"names": ", ".join(sorted(waiting))}
+            names = {"names": self._systems(sorted(waiting))}
             yield _("These systems have not yet confirmed our notice of it: %(names)s.") % names
-
-
-def _registered_name(reading: Reading, subject: str) -> str | None:
-    subjects = person(reading, names.handle(reading, "subject", subject))
-    return next(iter(merged(identities(reading, subjects).values()).names), None)
 
 
 def write(reading: Reading, request: str, language: Language, addressee: str | None) -> Letter:
     found, version = describe(reading, request), processing_register.in_force(reading)
     processing = version.document if version else None
-    wording, _ = _Wording(found, processing, language), translations(language).gettext
-    name = addressee or (_registered_name(reading, found.subject) if found.subject else None)
+    wording, _ = _Wording(reading, found, processing, language), translations(language).gettext
+    registered = merged(identities(reading, wording.subjects).values()).names if found.subject else ()
+    name = addressee or next(iter(registered), None)
     sender = pages.contacts(processing.controller, language) if processing else []
     heading = [
         (_("Date"), pages.day(day_of(reading.now), language)),
@@ -204,5 +255,5 @@ def write(reading: Reading, request: str, language: Language, addressee: str | N
         title=wording.title(),
         text="\n\n".join([head, wording.title(), *body]) + "\n",
         html=pages.render("letter", language, title=wording.title(), facts=[*sender, *heading], body=body),
-        warning=None if processing else "It names no controller, since no register of processing is set.",
+        warning=None if processing else NO_SENDER,
     )

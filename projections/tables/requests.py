@@ -10,6 +10,7 @@ from sqlalchemy import Boolean, Column, Connection, Integer, Table, Text, func, 
 from attestmem.ledger.events.access import RestrictionLifted
 from attestmem.ledger.events.erasure import RecordsReinstated
 from attestmem.ledger.events.log import KeysRetired
+from attestmem.ledger.events.packages import OutcomeNoted, PackageDecided, PackageDecisionUndone
 from attestmem.ledger.events.requests import (
     ObjectionKept,
     ObjectorReturned,
@@ -26,7 +27,7 @@ from attestmem.ledger.log import END, Entry
 from attestmem.ledger.storage.schema import Number
 from attestmem.projections.fold import Projection
 
-PROJECTION = Projection("requests", layout=6)
+PROJECTION = Projection("requests", layout=7)
 
 UNANSWERED = ("open", "extended")
 WAITING = ("held", "erasing")
@@ -106,7 +107,12 @@ audit_expiries = Table("audit_expiries", PROJECTION.metadata, Column("before", N
 def _step(connection: Connection, entry: Entry[Any], **values: object) -> None:
     request = entry.event.request
     connection.execute(request_steps.insert(), {"position": entry.position, "request": request})
-    connection.execute(requests.update().where(requests.c.id == request).values(values))
+    if values:
+        connection.execute(requests.update().where(requests.c.id == request).values(values))
+
+
+for _kind in (PackageDecided, PackageDecisionUndone, OutcomeNoted):
+    PROJECTION.on(_kind)(_step)
 
 
 @PROJECTION.on(RequestReceived)
@@ -181,6 +187,8 @@ def _lifted(connection: Connection, entry: Entry[RestrictionLifted]) -> None:
     for table in (exclusions, kept_objections):
         standing = table.update().filter_by(id=entry.event.restriction, ended=END)
         connection.execute(standing.values(ended=entry.position))
+    if request := connection.scalar(select(requests.c.id).filter_by(restriction=entry.event.restriction)):
+        connection.execute(request_steps.insert(), {"position": entry.position, "request": request})
 
 
 @PROJECTION.on(RecordsReinstated)

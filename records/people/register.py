@@ -8,7 +8,7 @@ from sqlalchemy import select
 
 from attestmem.access.sight import Sight, acting, sight_at
 from attestmem.inputs.arguments import Name, Names
-from attestmem.ledger.errors import Denied
+from attestmem.ledger.errors import Denied, NotFound
 from attestmem.ledger.events.people import PeopleRead, PersonRegistered
 from attestmem.ledger.frozen import Frozen
 from attestmem.ledger.log import Part
@@ -185,6 +185,27 @@ def register(
             writing.append(event, identity=Part(known.slot, new.model_dump_json().encode()))
     erased = erased if officer else 0
     return RegisterCounts(registered=len(rows) - erased, erased=erased)
+
+
+def correct(writing: Writing, by: str, subject: str, wrong: str, right: str | None) -> None:
+    """Replace or remove a name or an identifier, under whichever of the person's subjects has it."""
+
+    def put_right(labels: Sequence[str]) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(filter(None, (right if each == wrong else each for each in labels))))
+
+    stored = identities(writing, person(writing, names.handle(writing, "subject", subject)))
+    having = {handle: old for handle, old in stored.items() if wrong in (*old.names, *old.identifiers)}
+    if not having:
+        raise NotFound("the person has no name or identifier that is written exactly so")
+    for handle, old in having.items():
+        # A mistyped address may be someone else's login, which must not go with this person's erasure.
+        principals = tuple(each for each in declared_principals(writing, [handle]) if each != wrong)
+        new = _Sealed(
+            names=put_right(old.names), identifiers=put_right(old.identifiers), principals=principals
+        )
+        if known := names.by_handle(writing, handle):
+            event = PersonRegistered(subject=handle, by=by, replaces=True)
+            writing.append(event, identity=Part(known.slot, new.model_dump_json().encode()))
 
 
 def tombstone(subject: str) -> tombstones.Address:

@@ -77,6 +77,10 @@ def _main_words(parts: Sequence[Word]) -> list[Word]:
     return [word for word in long if not word.written.islower()] or long
 
 
+def main_words(name: str) -> list[Word]:
+    return _main_words(words(_APOSTROPHE.sub("", name)))[:_MOST_WORDS]
+
+
 def _phone_keys(code: str) -> list[str]:
     is_number = code.isdigit() and PHONE_DIGITS <= len(code) <= _LONGEST_PHONE
     return [PHONE + code[-PHONE_DIGITS:]] if is_number else []

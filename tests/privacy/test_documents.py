@@ -56,7 +56,7 @@ def test_the_package_names_the_controller_the_processing_and_the_end_user(memory
     assert {scope: each.label for scope, each in package.processing.items()} == {"chart": "Patient chart"}
     assert [(each.user, each.purpose) for each in package.disclosures] == [("nurse-7", "Night round; Care")]
     page = package_files.page(package)
-    for shown in (*CONTROLLER.values(), "Patient chart", "Treatment", "Art. 9(2)(h)", "bot, for nurse-7"):
+    for shown in (*CONTROLLER.values(), "Patient chart", "Treatment", "Art. 9(2)(h)", "(bot), for nurse-7"):
         assert shown in page
     assert "Staff" not in page
 

@@ -19,7 +19,7 @@ def officer(memory):
     return memory.acting_as("dpo").privacy
 
 
-def test_search_finds_what_names_the_person_and_says_why(memory, officer):
+def test_search_finds_what_names_the_person_and_says_why(memory, officer, real_recogniser):
     notes = {
         "Came with KELLER, Rósa": "name",
         "Ring his sister on 030/55501234": "identifier",
@@ -31,6 +31,11 @@ def test_search_finds_what_names_the_person_and_says_why(memory, officer):
         "Llamó la Señora Keller": "part_of_name",
         "Seine Schwester Rosa fährt ihn": "part_of_name",
         "Phoned Rosa about it": "part_of_name",
+        "Phoned Keller": "part_of_name",
+        "Call Keller": "part_of_name",
+        "Met Rosa Tuesday": "part_of_name",
+        "ROSA CALLED TODAY": "part_of_name",
+        "spoke to keller about it": "part_of_name",
         "Rosa Kellers Antrag fehlt": "part_of_name",
         "Mr Tom Keller and Rosa Kellermann": None,
     }
@@ -52,7 +57,7 @@ def test_search_finds_what_names_the_person_and_says_why(memory, officer):
         memory.acting_as("bot").privacy.search("C-12")
 
 
-def test_a_name_stored_with_the_surname_first_tells_a_relative_apart_too(memory, officer):
+def test_a_name_stored_with_the_surname_first_tells_a_relative_apart_too(memory, officer, real_recogniser):
     memory.people.register("C-20", names=["Vogt, Ines"])
     hers, _ = (memory.remember(text, subject="C-13") for text in ("Tante Ines kam", "Jan Vogt und Ines Roth"))
     assert [each.record for each in officer.search("C-20")] == [hers.id]
@@ -74,6 +79,8 @@ def test_an_erasure_takes_the_confirmed_and_counts_the_unreviewed(memory, office
     officer.confirm(request, [yes, no])
     officer.dismiss(request, [no, left])
     assert officer.search("C-12") == []
+    review = officer.review(request)
+    assert (review.confirmed, {each.id for each in review.dismissed}) == ((yes,), {no, left})
     memory.correct(left, "Rosa Keller, corrected")
     memory.rebuild()
     done = officer.fulfil(request)
@@ -93,7 +100,7 @@ def test_a_package_covers_the_person_and_masks_registered_others(memory, officer
     )
     shown = (
         f"Rosa Keller came with {MASK}. {MASK} pays from {MASK}",
-        f"Mrs Keller may take 500 mg; call 030 55501234 or +{MASK}",
+        f"Mrs Keller may take 500 mg; call 030 55501234 or {MASK}",
     )
     for text, subject in zip(written, ("C-12", "chat-1"), strict=True):
         memory.remember(text, subject=subject)

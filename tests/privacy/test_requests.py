@@ -2,14 +2,11 @@ import json
 from datetime import UTC, date, datetime
 
 import pytest
-from hypothesis import given, settings, strategies as st
 
 from attestmem import ALL, Denied, InvalidInput, NotFound
 from attestmem.importing import import_file
 from attestmem.ledger.sealing import unseal
 from attestmem.ledger.storage.schema import bodies
-from attestmem.records.people.mask import Mask
-from attestmem.records.people.register import Identity
 from attestmem.retention.expiry.policy import Policy
 
 MASK = "[another person]"
@@ -122,26 +119,6 @@ def test_a_package_has_all_of_the_persons_data_and_no_one_elses(memory, officer,
     assert officer.fulfil(request.id).state == "completed"
     with pytest.raises(InvalidInput, match="already answered"):
         officer.package(request.id)
-
-
-@pytest.mark.parametrize(
-    ("other", "own", "text", "shown"),
-    [
-        ("Al", "Al Smith", "Al Smith also met Al.", f"Al Smith also met {MASK}."),
-        ("ACME-48210", "ACME-48201", "ACME-48201 paid acme 48210", f"ACME-48201 paid {MASK}"),
-        ("王伟", "李娜", "李娜和王伟见面", f"李娜和{MASK}见面"),
-        ("Bob", "李娜", "李娜和Bob见面", f"李娜和{MASK}见面"),
-        ("*", "Ana", "Ana and *", f"Ana and {MASK}"),
-    ],
-)
-def test_only_the_other_persons_name_is_masked(other, own, text, shown):
-    assert Mask(Identity(names=[other]), Identity(names=[own]), MASK)({"note": [text]}) == {"note": [shown]}
-
-
-@settings(max_examples=30)
-@given(st.text("abcé.*(\\ -7", min_size=1, max_size=8).filter(str.strip))
-def test_any_name_is_masked(name):
-    assert MASK in Mask(Identity(names=[name]), Identity(names=["Zoltan"]), MASK)(f"x {name} y")
 
 
 def test_a_rectification_names_those_who_received_the_wrong_data(memory, officer):

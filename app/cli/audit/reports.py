@@ -47,7 +47,7 @@ def _verify_files(path: Path, key: str, since: Path | None, witnesses: list[str]
 def verify(
     shared: Shared,
     path: Annotated[
-        Path | None, argument("A report's or a proof's folder, or an erasure certificate.", "[BUNDLE]")
+        Path | None, argument("A report's folder or zip, a proof's folder, or a certificate.", "[BUNDLE]")
     ] = None,
     key: Annotated[str | None, option("The public key that you trust.", "FILE.vkey")] = None,
     since: Annotated[

@@ -9,6 +9,7 @@ from attestmem.cli.output import one_line
 
 if TYPE_CHECKING:
     from attestmem.memory import Memory
+    from attestmem.records.people.matches import PersonMatch
     from attestmem.records.people.register import Person
 
 
@@ -16,6 +17,11 @@ def _person_text(person: "Person") -> str:
     known = {"Also stored as": person.subjects[1:], "Names": person.names, "Identifiers": person.identifiers}
     lines = [f"  {label}: {'; '.join(map(one_line, values))}" for label, values in known.items() if values]
     return "\n".join([one_line(person.subject), *lines])
+
+
+def _match_text(match: "PersonMatch") -> str:
+    how = "a near spelling" if match.why == "near" else match.why.replace("_", " ")
+    return f"{_person_text(match)}\n  Found by {how}: {one_line(match.matched)}"
 
 
 @command("people register")
@@ -42,6 +48,19 @@ def register(
     return {"subject": subject}, "Registered."
 
 
+@command("people correct")
+def correct(
+    memory: "Memory",
+    subject: Subject,
+    wrong: Annotated[str, argument("The name or identifier, as it is registered.", "WRONG")],
+    right: Annotated[str | None, argument("What takes its place. Leave it out to remove.", "[RIGHT]")] = None,
+) -> Output:
+    """Replace or remove one of a person's names or identifiers."""
+    memory.people.correct(subject, wrong, right)
+    person = memory.people.get(subject)
+    return person, _person_text(person)
+
+
 @command("people show")
 def show(memory: "Memory", subject: Subject) -> Output:
     """Show the person behind a subject."""
@@ -57,13 +76,17 @@ def find(
 ) -> Output:
     """List the people whom a name or an identifier may mean, closest first."""
     found = memory.people.find(text, limit=limit)
-    lines = [
-        f"{_person_text(each)}\n  Found by {each.why.replace('_', ' ')}: {one_line(each.matched)}"
-        for each in found
-    ]
+    lines = list(map(_match_text, found))
     if len(found) == limit:
         lines.append("There may be more. Raise --limit, or give more of the name.")
     return found, "\n".join(lines) or "No one is known by this."
+
+
+@command("people alike")
+def alike(memory: "Memory", subject: Subject) -> Output:
+    """List those who are not linked to the person, but have one of their identifiers or names."""
+    found = memory.people.alike(subject)
+    return found, "\n".join(map(_match_text, found)) or "No one else is called as they are."
 
 
 @command("people link")

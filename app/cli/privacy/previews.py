@@ -26,7 +26,11 @@ def near_text(subjects: Sequence[str]) -> list[str]:
 def preview_text(preview: "Preview") -> str:
     versions = f" ({counted(preview.versions, 'version')})" if preview.records else ""
     lines = [f"Would erase {counted(len(preview.records), 'record')}{versions}."]
-    lines += near_text(preview.near_matches)
+    if preview.near_matches and (preview.records or preview.held):
+        alike = "; ".join(map(one_line, preview.near_matches))
+        lines.append(f"Not linked, so not erased, though they match the person's identifiers: {alike}.")
+    else:
+        lines += near_text(preview.near_matches)
     if len(preview.subjects) > 1:
         lines.append(f"The person is stored as: {'; '.join(map(one_line, preview.subjects))}.")
     if preview.principals:

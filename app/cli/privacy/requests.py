@@ -35,7 +35,7 @@ _DONE = {
 
 
 def _row(found: "PrivacyRequest") -> str:
-    who = "(name erased)" if found.subject is None else one_line(found.subject)
+    who = one_line(found.subject or ("(name erased)" if found.erased else "(name not kept)"))
     state = "OVERDUE" if found.overdue else found.state
     return f"{found.id}  {found.kind:13}  {state:9}  received {found.received_on}  due {found.due_on}  {who}"
 
@@ -72,6 +72,10 @@ def _summary(found: "PrivacyRequest") -> str:
         lines.append(f"{_DONE.get(found.kind, 'Exported')} {records}.")
     elif found.refusal:
         lines.append(f"Ground: {found.refusal}.")
+    if found.package_outdated and found.answered_at:
+        lines.append("It was closed with a package that was out of date.")
+    if found.unlinked:
+        lines.append(f"Not covered: {counted(found.unlinked, 'unlinked subject')} called as the person is.")
     if found.unreviewed:
         lines.append(f"Not reviewed: {counted(found.unreviewed, 'record')} that may name the person.")
     if (

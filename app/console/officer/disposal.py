@@ -16,6 +16,19 @@ def _due(context: Context, subject: str | None) -> Page[Due]:
     return context.memory.retention.due_page(context.view.get("until"), subject=subject, **context.paging)
 
 
+def _ticks(context: Context) -> dict[str, list[str]]:
+    """The records that were ticked before a page was turned, each with those shown to go with it."""
+    return context.remembered("ticks") or {}
+
+
+def _with_this_page(context: Context, page: Page[Due]) -> dict[str, list[str]]:
+    shown = {each.record for each in page.items}
+    return {id: derived for id, derived in _ticks(context).items() if id not in shown} | {
+        id: [each.record for each in page.items if each.rule == f"derives from {id}"]
+        for id in context.form.getlist("records")
+    }
+
+
 @section.page()
 def listing(context: Context) -> View:
     finding = finder.whom(context)
@@ -27,23 +40,37 @@ def listing(context: Context) -> View:
         finding=finding,
         awaiting=awaiting,
         seen=fingerprint(page and page.items),
+        ticked=_ticks(context),
     )
 
 
 @section.page("/table", ("POST",))
 def table(context: Context) -> Download:
-    due = context.memory.retention.due(context.view.get("until"), subject=finder.whom(context).subject)
+    if (finding := finder.whom(context)).undecided:
+        raise InvalidInput("the search fits no single person. Pick one, or clear it")
+    due = context.memory.retention.due(context.view.get("until"), subject=finding.subject)
     text = "".join(csv_text(Due.model_fields, (dict(each).values() for each in due)))
     return Download("disposal-list.csv", "text/csv", text.encode())
 
 
 @section.action("/approve", "Approving the destruction")
 def approve(context: Context) -> Done:
-    if not (records := context.form.getlist("records")):
+    page = _due(context, finder.whom(context).subject)
+    if not (ticked := _with_this_page(context, page)):
         raise InvalidInput("tick the records whose destruction you approve")
-    context.require_seen(fingerprint(_due(context, finder.whom(context).subject).items))
+    context.require_seen(fingerprint(page.items))
+    records = [*ticked, *(each for derived in ticked.values() for each in derived)]
     count = context.memory.retention.approve(records, until=context.view.get("until"))
-    return Done(f"Approved: {counted(count, 'record')}. The first sweep after their day destroys them.")
+    said = f"Approved: {counted(count, 'record')}. The first sweep after their day destroys them."
+    return Done(said, context.link("/disposal", **dict(context.view, ticks=None)))
+
+
+@section.action("/turn", "Turning the page")
+def turn(context: Context) -> Done:
+    ticks = context.remember(_with_this_page(context, _due(context, finder.whom(context).subject)))
+    return Done(
+        to=context.link("/disposal", **dict(context.view, ticks=ticks, cursor=context.typed("cursor")))
+    )
 
 
 @section.page("/sweep")

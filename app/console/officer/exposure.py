@@ -23,7 +23,9 @@ def exposure(context: Context) -> View:
         found=found,
         change=found and found.written and memory.preview_quarantine(found.written),
         people=found and context.paged(found.people),
-        tokens=None if found else memory.tokens.list_page(cursor=view.get("tokens"), limit=PAGE_SIZE),
+        tokens=None
+        if found
+        else memory.tokens.list_page(ended=True, cursor=view.get("tokens"), limit=PAGE_SIZE),
         held=memory.quarantined_page(cursor=view.get("held"), limit=PAGE_SIZE),
     )
 

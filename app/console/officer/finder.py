@@ -28,7 +28,8 @@ def whom(context: Context) -> Finding:
     if "subject" in context.view or "who" not in context.view:
         return Finding(context.view.get("subject"), [])
     found = matches_of(context)
-    return Finding(found[0].subject, found) if len(found) == 1 else Finding(None, found, undecided=True)
+    exact = [each for each in found if each.why != "near"]
+    return Finding(exact[0].subject, found) if len(exact) == 1 else Finding(None, found, undecided=True)
 
 
 def person_of(context: Context, subject: str | None) -> Person | None:

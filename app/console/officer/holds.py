@@ -14,7 +14,11 @@ section = Section("Holds", "/holds", ("privacy_officer",))
 @section.page()
 def listing(context: Context) -> View:
     finding = finder.whom(context)
-    page = context.memory.retention.holds_page(subject=finding.subject, **context.paging)
+    # The holds that keep a request's records may be on other people, so its pages name them by id.
+    if only := context.view.get("only"):
+        page = context.paged([each for each in context.memory.retention.holds() if each.id in only])
+    else:
+        page = context.memory.retention.holds_page(subject=finding.subject, **context.paging)
     names = finder.names_of(context, (each.subject for each in page.items))
     return View("officer/retention/holds", page=page, finding=finding, names=names)
 
@@ -48,8 +52,9 @@ def place(context: Context) -> Done:
 
 
 @section.page("/{id}/release")
-def releasing(context: Context) -> View:
-    hold = context.memory.retention.release(context.id, dry_run=True)
+def releasing(context: Context) -> View | Done:
+    if (hold := context.memory.retention.release(context.id, dry_run=True)).released_at:
+        return Done("This hold has been released.", context.link("/holds"))
     return View(
         "officer/retention/release",
         hold=hold,

@@ -2,7 +2,6 @@
 
 from attestmem.console.web.context import Context, Done, View, fingerprint
 from attestmem.console.web.sections import Section
-from attestmem.ledger.errors import NotFound
 
 section = Section("Notices", "/notices", ("privacy_officer",))
 
@@ -28,12 +27,12 @@ def add_consumer(context: Context) -> Done:
 
 
 @section.page("/consumers/remove")
-def removing(context: Context) -> View:
+def removing(context: Context) -> View | Done:
     wanted = context.chosen("principal")
     for consumer in context.memory.privacy.consumers():
         if consumer.principal == wanted:
             return View("officer/removal", consumer=consumer, seen=fingerprint(wanted))
-    raise NotFound("there is no such downstream system")
+    return Done("This system has been removed.", context.link("/notices"))
 
 
 @section.action("/consumers/remove", "Removing the system")

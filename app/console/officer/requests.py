@@ -1,26 +1,23 @@
 """Privacy requests: the list, intake, and the steps to an answer."""
 
-import io
 import json
-import zipfile
+from collections.abc import Callable
 from typing import Any, get_args
 
-from attestmem.access.lineage import Record
 from attestmem.audit.wording import counted
 from attestmem.console.officer import finder
 from attestmem.console.web.context import Context, Done, Download, View, fingerprint
-from attestmem.console.web.sections import Section
-from attestmem.inputs.arguments import MAX_LINKS
+from attestmem.console.web.sections import Section, Show
 from attestmem.ledger.errors import InvalidInput
 from attestmem.ledger.events.requests import RefusalGround, RequestKind
-from attestmem.privacy.documents import package_files
+from attestmem.privacy.package import NO_SENDER
 from attestmem.privacy.requests import PrivacyRequest
+from attestmem.projections.tables.requests import UNANSWERED
 from attestmem.retention.erasure.preview import Preview
 
 section = Section("Requests", "/requests", ("privacy_officer",))
 
-_RECORDS_A_PAGE = 200  # Each page searches the whole store for mentions, so a person should have few.
-_SHOWING_RECORDS = ("access", "portability", "rectification")
+_RECORDS_A_PAGE = 200
 _LANGUAGES = {
     "en": "English",
     "de": "German",
@@ -39,6 +36,17 @@ def _address(context: Context, request: str) -> str:
 def _about(context: Context) -> dict[str, Any]:
     request = context.memory.privacy.request(context.id)
     return {"request": request, "person": finder.person_of(context, request.subject), "languages": _LANGUAGES}
+
+
+def while_unanswered(show: Callable[[Context, dict[str, Any]], View]) -> Show:
+    """For a page that is gone once the request is answered. It is given the request and its person."""
+
+    def page(context: Context) -> View | Done:
+        if (about := _about(context))["request"].state in UNANSWERED:
+            return show(context, about)
+        return Done("This request has been answered.", _address(context, context.id))
+
+    return page
 
 
 def _by_record(context: Context, prefix: str) -> dict[str, str]:
@@ -60,11 +68,13 @@ def listing(context: Context) -> View:
 @section.page("/new")
 def intake(context: Context) -> View:
     person = finder.person_of(context, context.view.get("subject"))
+    readers = context.memory.privacy.readers(context.view["subject"]) if "subject" in context.view else []
     return View(
         "officer/requests/intake",
         person=person,
         matches=finder.matches_of(context),
         kinds=get_args(RequestKind),
+        purposes={each.purpose: each.purpose for each in readers if each.purpose and not each.emergency},
     )
 
 
@@ -87,7 +97,8 @@ def receive(context: Context) -> Done:
 
 @section.page("/{id}")
 def overview(context: Context) -> View:
-    return View("officer/requests/overview", **_about(context))
+    lacks = None if context.memory.audit.register() else NO_SENDER
+    return View("officer/requests/overview", **_about(context), letter_lacks=lacks)
 
 
 @section.action("/{id}/extend", "Extending the deadline")
@@ -99,10 +110,9 @@ def extend(context: Context) -> Done:
 
 
 @section.page("/{id}/refuse")
-def refusal(context: Context) -> View:
-    return View(
-        "officer/requests/refusal", **_about(context), grounds=get_args(RefusalGround), seen=context.id
-    )
+@while_unanswered
+def refusal(context: Context, about: dict[str, Any]) -> View:
+    return View("officer/requests/refusal", **about, grounds=get_args(RefusalGround), seen=context.id)
 
 
 @section.action("/{id}/refuse", "Refusing the request")
@@ -115,12 +125,13 @@ def refuse(context: Context) -> Done:
 
 
 @section.page("/{id}/records")
-def records(context: Context) -> View:
+@while_unanswered
+def records(context: Context, about: dict[str, Any]) -> View:
     review, wanted = context.memory.privacy.review(context.id), context.view.get("text", "").casefold()
     found = [each for each in review.records if wanted in f"{each.text}\n{each.scope}".casefold()]
     return View(
         "officer/requests/records",
-        **_about(context),
+        **about,
         review=review,
         page=context.paged(found, _RECORDS_A_PAGE),
     )
@@ -128,7 +139,6 @@ def records(context: Context) -> View:
 
 @section.action("/{id}/mentions", "Recording the decisions")
 def decide(context: Context) -> Done:
-    """Many at once, since the page that follows searches every record again."""
     choices = _by_record(context, "mention-")
     theirs, others = ([id for id in choices if choices[id] == each] for each in ("confirm", "dismiss"))
     if not (theirs or others):
@@ -170,23 +180,18 @@ def _seen(request: PrivacyRequest, preview: Preview | None) -> str:
 
 
 @section.page("/{id}/answer")
-def answer(context: Context) -> View:
-    """Records are read, and so logged as read, only for the kinds whose answer shows them."""
-    about, privacy = _about(context), context.memory.privacy
-    request = about["request"]
-    records: tuple[Record, ...] = ()
-    if request.kind in _SHOWING_RECORDS or request.state not in ("open", "extended"):
-        review = privacy.review(context.id)  # It refuses a request that has been answered.
-        records, mentions = review.records, len(review.mentions)
-    else:
-        mentions = len(privacy.search(request.subject)) if request.subject else 0
-    preview = _preview(context, request)
+@while_unanswered
+def answer(context: Context, about: dict[str, Any]) -> View:
+    """Records are read, and so logged as read, only where the answer shows them."""
+    request, memory = about["request"], context.memory
+    preview, named = _preview(context, request), request.kind == "rectification" and request.named_records
+    alike = memory.people.alike(request.subject) if request.subject else []
     return View(
         "officer/requests/answer",
         **about,
-        records=records,
-        listed=records[:MAX_LINKS],
-        mentions=mentions,
+        records=memory.privacy.review(context.id).records if named else (),
+        mentions=len(memory.privacy.search(request.subject)) if request.subject else 0,
+        alike=[each for each in alike if each.why != "name"],
         preview=preview,
         seen=_seen(request, preview),
     )
@@ -210,21 +215,6 @@ def fulfil(context: Context) -> Done:
     return Done(f"The request is answered.{waits}", _address(context, context.id))
 
 
-@section.page("/{id}/package", ("POST",))
-def package(context: Context) -> Download:
-    made = context.memory.privacy.package(
-        context.id,
-        release=tuple(context.form.getlist("release")),
-        reasons=_by_record(context, "reason-"),
-        language=context.required("language"),
-    )
-    packed = io.BytesIO()
-    with zipfile.ZipFile(packed, "w", zipfile.ZIP_DEFLATED) as archive:
-        archive.writestr(package_files.PAGE, package_files.page(made.package))
-        archive.writestr(package_files.DATA, made.package.model_dump_json(indent=1) + "\n")
-    return Download(f"package-{made.package.request}.zip", "application/zip", packed.getvalue())
-
-
 @section.page("/{id}/letter", ("POST",))
 def letter(context: Context) -> Download:
     language, addressee = context.required("language"), context.typed("addressee")
@@ -233,12 +223,15 @@ def letter(context: Context) -> Download:
 
 
 @section.page("/{id}/lift")
-def lifting(context: Context) -> View:
+def lifting(context: Context) -> View | Done:
+    request = (about := _about(context))["request"]
+    if not (request.restricted or request.outlives_erasure):
+        return Done("This request limits no use.", _address(context, context.id))
     effect = context.memory.privacy.lift(context.id, dry_run=True).effect
-    return View("officer/requests/lifting", **_about(context), effect=effect)
+    return View("officer/requests/lifting", **about, effect=effect)
 
 
 @section.action("/{id}/lift", "Lifting the restriction")
 def lift(context: Context) -> Done:
     context.memory.privacy.lift(context.id, expect=context.confirmed())
-    return Done("It is lifted, so the person's records can be used again.", _address(context, context.id))
+    return Done("It is lifted.", _address(context, context.id))

@@ -26,8 +26,11 @@ def create(context: Context) -> Done:
 
 
 @section.page("/{id}/revoke")
-def revoking(context: Context) -> View:
-    return View("owner/revocation", token=context.chosen("token"))
+def revoking(context: Context) -> View | Done:
+    for each in context.memory.tokens.list(context.chosen("principal")):
+        if each.id == context.id:
+            return View("owner/revocation", token=each)
+    return Done("This token is no longer in force.", context.link("/tokens"))
 
 
 @section.action("/{id}/revoke", "Revoking the token")

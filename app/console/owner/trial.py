@@ -1,8 +1,11 @@
 """A recall as some principal, beside what the trail says of it."""
 
-from attestmem.console.web.context import Context, View
+from contextlib import suppress
+from typing import Any
+
+from attestmem.console.web.context import Context, Done, View
 from attestmem.console.web.sections import Section
-from attestmem.ledger.errors import Denied, InvalidInput
+from attestmem.ledger.errors import Denied, InvalidInput, NotFound
 from attestmem.ledger.events.log import OWNER
 
 section = Section("Try a recall", "/trial", ("owner",))
@@ -10,10 +13,27 @@ section = Section("Try a recall", "/trial", ("owner",))
 _PURPOSE = "A trial in the console"
 
 
-@section.page("", ("GET", "POST"))
+def _now_shown(context: Context, kept: dict[str, Any]) -> dict[str, Any]:
+    """The session keeps no record's text, so that a page which is opened again shows none that was erased."""
+    with suppress(NotFound):
+        if (record := context.memory.get(kept["id"])).version == kept["version"]:
+            return kept | {"record": record}
+    return kept | {"record": None}
+
+
+@section.page()
 def trial(context: Context) -> View:
-    if not context.form:
-        return View("owner/trial", result=None)
+    if (tried := context.remembered("tried")) is None:
+        return View("owner/trial", result=None, asked={})
+    return View(
+        "owner/trial",
+        **tried | {"evidence": [_now_shown(context, each) for each in tried["evidence"]]},
+        entry=context.attempt(lambda: context.memory.audit.recall(tried["result"]["receipt"])),
+    )
+
+
+@section.action("/recall", "Recalling")
+def recall(context: Context) -> Done:
     caller, me = context.memory, context.standing.principal
     if (principal := context.typed("principal")) not in (None, me):
         try:
@@ -26,5 +46,14 @@ def trial(context: Context) -> View:
     result = caller.acting_for(purpose=_PURPOSE).recall(
         context.required("question"), subject=context.typed("subject")
     )
-    entry = context.attempt(lambda: context.memory.audit.recall(result.receipt))
-    return View("owner/trial", result=result, entry=entry)
+    shown = result.model_dump(include={"receipt", "outcome", "confidence", "cause", "next_step", "options"})
+    given = [*getattr(result, "evidence", ()), *getattr(result, "sides", ())]
+    given += [result.last_known] if result.outcome == "stale" else []
+    evidence = [
+        each.model_dump(include={"span", "answerability", "trust"})
+        | each.record.model_dump(include={"id", "version"})
+        for each in given
+    ]
+    asked = {name: context.typed(name) or "" for name in ("question", "principal", "subject")}
+    tried = context.remember({"asked": asked, "result": shown, "evidence": evidence})
+    return Done(to=context.link("/trial", tried=tried))

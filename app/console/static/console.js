@@ -27,7 +27,11 @@ if (waiting) {
   // A download leaves the page in place, so only a fetch can tell when it has arrived.
   const download = async (form) => {
     const body = new URLSearchParams(new FormData(form));
-    const reply = await fetch(form.action, { method: "POST", body, redirect: "manual" }).catch(() => null);
+    let reply = await fetch(form.action, { method: "POST", body }).catch(() => null);
+    while (reply?.ok && reply.url.includes("/work/")) {
+      await new Promise((wake) => setTimeout(wake, 500));
+      reply = await fetch(reply.url).catch(() => null);
+    }
     const name = reply?.headers.get("content-disposition")?.match(/filename="(.*)"/)[1];
     const file = name && (await reply.blob().catch(() => null));
     if (!file) return form.submit(); // So that a page says what is wrong.
@@ -57,5 +61,14 @@ for (const all of document.querySelectorAll("[data-tick-all]")) {
     for (const box of all.form.querySelectorAll(`input[name="${all.dataset.tickAll}"]`)) box.checked = true;
   });
 }
+
+// On a narrow screen a table's rows are stacked, and each cell then needs its column's name.
+for (const table of document.querySelectorAll(".scroll table")) {
+  const columns = [...table.querySelectorAll("th")].map((th) => (th.querySelector(".unseen") ? "" : th.textContent));
+  for (const cell of table.querySelectorAll("td")) cell.dataset.column = columns[cell.cellIndex];
+  table.classList.add("stacks");
+}
+const menu = document.querySelector(".side nav");
+if (menu) menu.scrollLeft = (menu.querySelector("[aria-current]")?.offsetLeft ?? 0) - 60;
 
 document.querySelector("[data-announce]")?.focus();

@@ -1,21 +1,35 @@
 """What a page is given, and what it gives back."""
 
 import hashlib
+import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeVar
 
-from pydantic_core import to_json
+from pydantic_core import from_json, to_json
 from starlette.datastructures import ImmutableMultiDict
 
 from attestmem.console.web.admission import Standing
 from attestmem.console.web.sessions import Session
 from attestmem.ledger.errors import AttestmemError, InvalidInput, NotFound
+from attestmem.ledger.sealing import new_id
 from attestmem.memory import Memory
 from attestmem.records.pages import Page
 
 ROOT = "/console"
 PAGE_SIZE = 25
+
+# What the forms call the arguments that an error may name.
+_LABELS = {
+    "received_on": "Received on",
+    "expires_at": "Ends on",
+    "review_on": "Review on",
+    "occurred_at": "Occurred on",
+    "since": "From",
+    "until": "Through",
+}
+_ARGUMENT = re.compile(rf"(?:^|(?<=; ))(?:{'|'.join(_LABELS)})\b|(?<=before )until$")
+_KEPT = re.compile(r"[0-9a-f]{32}\.value")
 
 T = TypeVar("T")
 Form = ImmutableMultiDict[str, str]
@@ -45,7 +59,7 @@ class Done(NamedTuple):
 
 
 def sentence(error: AttestmemError) -> str:
-    text = str(error)
+    text = _ARGUMENT.sub(lambda found: f"“{_LABELS[found[0]]}”", str(error))
     return f"{text[:1].upper()}{text[1:].rstrip('.')}."
 
 
@@ -85,6 +99,15 @@ class Context:
         """A page's address, in which names and filters are sealed."""
         given = {name: value for name, value in view.items() if value}
         return f"{ROOT}{path}?view={self.session.wrap('view', given)}" if given else f"{ROOT}{path}"
+
+    def remember(self, value: object) -> str:
+        """Keep what is too long for an address. Gives the name by which a view refers to it."""
+        self.session.keep(name := f"{new_id()}.value", to_json(value))
+        return name
+
+    def remembered(self, field: str) -> Any:
+        kept = self.session.kept(self.view[field]) if _KEPT.fullmatch(self.view.get(field, "")) else None
+        return kept and from_json(kept)
 
     def chosen(self, name: str) -> Any:
         """A value of the view without which there is no page."""

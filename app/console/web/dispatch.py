@@ -2,10 +2,13 @@
 
 import logging
 import re
+import threading
 import time
 import traceback
 from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
+from functools import partial
 from typing import Any, NamedTuple
 from urllib.parse import parse_qs, urlsplit
 
@@ -20,15 +23,16 @@ from attestmem.console.web.sections import Action, Page, Section
 from attestmem.console.web.sessions import Session, Sessions
 from attestmem.console.web.sign_in import SESSION_COOKIE, SIGN_IN
 from attestmem.console.web.submissions import Outcome, Submission, Workshop
-from attestmem.ledger.errors import AttestmemError, Denied, InvalidInput, NotFound
+from attestmem.ledger.errors import AttestmemError, Denied, InvalidInput, NotFound, ServiceUnavailable
 from attestmem.ledger.events.access import Role
 from attestmem.ledger.sealing import new_id
 
 logger = logging.getLogger(__name__)
 
-PATIENCE = 2.0
-"""The seconds that a request waits for its action before it shows progress instead."""
+PATIENCE = 1.0
+"""The seconds that a request waits for its page or its action before it shows progress instead."""
 UNEXPECTED = "Something went wrong in the server, and its log says where. Check whether the step took effect."
+_PAGE_THREADS, _MOST_PAGES = 8, 64
 _LONGEST_ADDRESS = 6_000
 _NAME = re.compile("[0-9a-f]{32}")
 
@@ -46,6 +50,11 @@ class _Asked(NamedTuple):
     session: Session
     form: Form
     origin: str
+    outcome: Outcome | None = None
+    """That of the form which led to the page."""
+
+    def form_token(self) -> str:
+        return self.session.wrap("form", {"origin": self.origin, "once": new_id()})
 
     def view(self) -> dict[str, Any]:
         sealed = parse_qs(urlsplit(self.origin).query).get("view")
@@ -65,7 +74,22 @@ class _Asked(NamedTuple):
 
 
 def _onward(submission: Submission, outcome: Outcome) -> Response:
-    return rendering.redirect(f"{outcome.to}{'&' if '?' in outcome.to else '?'}after={submission.name}")
+    return rendering.redirect(
+        f"{outcome.to}{'&' if '?' in outcome.to else '?'}after={submission.hand_on(outcome)}"
+    )
+
+
+def _kept(asked: _Asked, making: Future[Response]) -> Outcome:
+    name = f"{new_id()}.page"
+    try:
+        asked.session.keep(name, rendering.packed(making.result()))
+    except SignedOut:
+        return Outcome(to=SIGN_IN)
+    except Exception as error:
+        log_unexpected(error)
+        refusal = rendering.page(View("web/refusal", status=500, cause=UNEXPECTED), 500, context=None)
+        asked.session.keep(name, rendering.packed(refusal))
+    return Outcome(to=asked.origin, page=name)
 
 
 class Dispatcher:
@@ -75,9 +99,11 @@ class Dispatcher:
         self, admission: Admission, sessions: Sessions, menu: Mapping[str, Sequence[Section]]
     ) -> None:
         self._admission, self._sessions, self._menu = admission, sessions, menu
-        self._workshop = Workshop()
+        self._workshop, self._pages = Workshop(), ThreadPoolExecutor(_PAGE_THREADS, "attestmem-making")
+        self._room = threading.BoundedSemaphore(_MOST_PAGES)
 
     def close(self) -> None:
+        self._pages.shutdown()
         self._workshop.close()
 
     def _asked(self, request: Request, form: Form) -> _Asked:
@@ -100,9 +126,7 @@ class Dispatcher:
     def _render(
         self, asked: _Asked, context: Context, section: Section | None, view: View, status: int = 200
     ) -> Response:
-        after = asked.request.query_params.get("after", "")
-        outcome = Submission(asked.session, after).take() if _NAME.fullmatch(after) else None
-        outcome = outcome or Outcome(to=asked.origin)
+        outcome = asked.outcome or Outcome(to=asked.origin)
         return rendering.page(
             view,
             status,
@@ -110,7 +134,7 @@ class Dispatcher:
             menu=self._menu,
             section=section,
             here=asked.request.url.path.removeprefix(ROOT),
-            csrf=asked.session.wrap("form", {"origin": asked.origin, "once": new_id()}),
+            csrf=asked.form_token(),
             outcome=outcome,
             retyped=Form(outcome.typed),
             problem=context.problem or outcome.problem,
@@ -124,6 +148,7 @@ class Dispatcher:
             asked = _Asked(request, session, Form(), ROOT)
             with suppress(AttestmemError, SignedOut), self._context(asked, ANY_ROLE) as context:
                 return self._render(asked, context, None, view, status)
+            return rendering.page(view, status, context=None, csrf=asked.form_token())
         return rendering.page(view, status, context=None)
 
     def home(self, request: Request, form: Form) -> Response:
@@ -131,20 +156,40 @@ class Dispatcher:
             sections = (each for group in self._menu.values() for each in group)
             return rendering.redirect(ROOT + next(s.path for s in sections if context.standing.has(*s.roles)))
 
-    def show(self, section: Section, page: Page, request: Request, form: Form) -> Response:
-        asked = self._asked(request, form)
+    def _make(self, section: Section, page: Page, asked: _Asked) -> Response:
         try:
             with self._context(asked, section.roles) as context:
                 shown = page.show(context)
                 if isinstance(shown, Download):
                     return rendering.attachment(shown)
-                return self._render(asked, context, section, shown)
+                if isinstance(shown, View):
+                    return self._render(asked, context, section, shown)
+            # A form's own message is worth more than being told that its page is gone.
+            outcome = (asked.outcome or Outcome(to="", message=shown.message)).model_copy(
+                update={"to": shown.to}
+            )
         except AttestmemError as error:
-            if request.method != "POST" or isinstance(error, Denied):
-                raise
-            submission, outcome = asked.submission(), asked.failed(sentence(error))
-            submission.finish(outcome)
-            return _onward(submission, outcome)
+            if asked.request.method != "POST" or isinstance(error, Denied):
+                return self.refusal(asked.request, error)
+            outcome = asked.failed(sentence(error))
+        return _onward(Submission(asked.session, new_id()), outcome)
+
+    def show(self, section: Section, page: Page, request: Request, form: Form) -> Response:
+        """A page that takes long is made on while its progress is shown, and then handed over once."""
+        asked, after = self._asked(request, form), request.query_params.get("after", "")
+        outcome = Submission(asked.session, after).take() if _NAME.fullmatch(after) else None
+        if outcome and outcome.page and (kept := asked.session.take(outcome.page)):
+            with self._context(asked, section.roles):
+                return rendering.unpacked(kept)
+        if not self._room.acquire(blocking=False):
+            raise ServiceUnavailable("the console is busy making other pages. Try again in a moment")
+        making = self._pages.submit(self._make, section, page, asked._replace(outcome=outcome))
+        making.add_done_callback(lambda _: self._room.release())
+        with suppress(TimeoutError):
+            return making.result(PATIENCE)
+        submission = Submission(asked.session, new_id())
+        self._workshop.follow(submission, section.title, asked.origin, making, partial(_kept, asked))
+        return rendering.redirect(f"{ROOT}/work/{submission.name}")
 
     def search(self, request: Request, form: Form) -> Response:
         """What is searched for arrives in a body, and goes back to its page sealed."""

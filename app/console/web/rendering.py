@@ -1,6 +1,7 @@
 """Responses: pages from templates, files and redirects, all with the same protective headers."""
 
 import json
+import re
 from datetime import UTC, date, datetime
 from functools import cache, partial
 from pathlib import Path
@@ -43,12 +44,13 @@ def _templates() -> Environment:
         lstrip_blocks=True,
         auto_reload=False,
     )
-    templates.globals.update(ROOT=ROOT, wording=wording, BLANK=Form())
+    templates.globals.update(ROOT=ROOT, wording=wording, BLANK=Form(), zip=zip)
     templates.filters.update(
         day=_day,
         moment=_moment,
         counted=wording.counted,
         label=lambda code: wording.words(code).capitalize(),
+        event=lambda name: re.sub("(?<=[a-z])(?=[A-Z])", " ", name).capitalize(),
         json=partial(json.dumps, ensure_ascii=False),
         number="{:,}".format,
         share="{:.1%}".format,
@@ -66,6 +68,15 @@ def page(view: View, status: int = 200, **shared: object) -> Response:
 def attachment(file: Download) -> Response:
     headers = {**HEADERS, "content-disposition": f'attachment; filename="{file.name}"'}
     return Response(file.content, 200, headers, file.media_type)
+
+
+def packed(response: Response) -> bytes:
+    return json.dumps([response.status_code, dict(response.headers)]).encode() + b"\n" + response.body
+
+
+def unpacked(kept: bytes) -> Response:
+    head, _, body = kept.partition(b"\n")
+    return Response(body, *json.loads(head))
 
 
 def redirect(address: str) -> Response:

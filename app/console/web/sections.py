@@ -7,7 +7,8 @@ from typing import NamedTuple, TypeVar
 from attestmem.console.web.context import Context, Done, Download, View
 from attestmem.ledger.events.access import Role
 
-Show = Callable[[Context], View | Download]
+Show = Callable[[Context], View | Download | Done]
+"""A page whose matter is settled, as after Back, gives `Done` to lead on to the page that says how."""
 Act = Callable[[Context], Done]
 S = TypeVar("S", bound=Show)
 

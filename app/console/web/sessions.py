@@ -72,6 +72,12 @@ class Session(Browser):
         except FileNotFoundError:
             return None
 
+    def take(self, name: str) -> bytes | None:
+        """What was kept, which is then kept no longer."""
+        kept = self.kept(name)
+        (self.folder / name).unlink(missing_ok=True)
+        return kept
+
     def credentials(self) -> Credentials | None:
         kept = self.kept(_SIGN_IN)
         return Credentials.model_validate_json(kept) if kept else None

@@ -25,9 +25,9 @@ def _wanted(request: Request) -> str:
 
 
 def to_sign_in(request: Request) -> Response:
-    """A page that was asked for is opened afterwards."""
+    """A page that was asked for is opened afterwards, unless its address is sealed for another session."""
     path = request.url.path
-    comes_back = request.method == "GET" and path != ROOT and not request.url.query
+    comes_back = request.method == "GET" and path != ROOT and "view" not in request.query_params
     return rendering.redirect(
         f"{SIGN_IN}?next={path}" if comes_back and _OWN_PAGE.fullmatch(path) else SIGN_IN
     )

@@ -7,16 +7,21 @@ repeated, since it may have taken effect.
 
 import time
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
+from typing import TypeVar
 
 from filelock import BaseFileLock, FileLock, Timeout
 from pydantic import BaseModel
 from pydantic_core import to_json
 
 from attestmem.console.web.sessions import Session
+from attestmem.ledger.sealing import new_id
+
+T = TypeVar("T")
 
 _THREADS = 8
+_SECONDS_TO_REPEAT = 60
 _INTERRUPTED = "The server stopped during this step. Check whether it took effect before you try it again."
 
 
@@ -29,6 +34,9 @@ class Outcome(BaseModel):
     problem: str | None = None
     action: str | None = None
     typed: list[tuple[str, str]] = []
+    page: str | None = None
+    """The name under which the session keeps a page that took long to make."""
+    first_given: float | None = None
 
 
 class Mark(BaseModel):
@@ -74,11 +82,22 @@ class Submission:
             time.sleep(0.02)
         return outcome
 
+    def hand_on(self, outcome: Outcome) -> str:
+        """A name under which `take` gives the outcome once.
+
+        Each request gets its own, since after a double click the browser shows only the second one's answer.
+        """
+        if outcome.first_given is None:
+            self.finish(outcome.model_copy(update={"first_given": time.time()}))
+        elif time.time() > outcome.first_given + _SECONDS_TO_REPEAT:
+            self.finish(outcome := Outcome(to=outcome.to))
+        copy = Submission(self._session, new_id())
+        copy.finish(outcome)
+        return copy.name
+
     def take(self) -> Outcome | None:
-        """The outcome, of which only the address is kept from then on."""
-        if outcome := self._recorded():
-            self.finish(Outcome(to=outcome.to))
-        return outcome
+        kept = self._session.take(f"{self.name}.outcome")
+        return Outcome.model_validate_json(kept) if kept else None
 
 
 class Workshop:
@@ -102,6 +121,26 @@ class Workshop:
                 submission.begin(title, back)
                 lock.acquire()  # A second time, for the thread.
                 self._pool.submit(run)
+
+    def follow(
+        self,
+        submission: Submission,
+        title: str,
+        back: str,
+        work: Future[T],
+        end: Callable[[Future[T]], Outcome],
+    ) -> None:
+        """For work that is running elsewhere already."""
+
+        def finish(done: Future[T]) -> None:
+            try:
+                submission.finish(end(done))
+            finally:
+                lock.release()
+
+        (lock := submission.lock()).acquire()
+        submission.begin(title, back)
+        work.add_done_callback(finish)
 
     def close(self) -> None:
         self._pool.shutdown()

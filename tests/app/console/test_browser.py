@@ -1,18 +1,14 @@
-"""Each role's work in Chromium. Every kind of page on the way is checked by axe-core, and at 200% zoom."""
+"""Each role's work in Chromium."""
 
 import json
 import re
 import shutil
 import threading
 import zipfile
-from contextlib import closing
-from functools import partial
-from importlib.resources import files
 from types import SimpleNamespace
-from urllib.parse import unquote
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from attestmem.api.privacy import Privacy
 from attestmem.audit.verify.offline import verify_offline
@@ -20,123 +16,11 @@ from attestmem.console.web import dispatch
 from attestmem.memory import Memory
 from support.servers.console import AUDITOR, OFFICER, OWNER, bank
 
-AXE = (files("axe_playwright_python") / "axe.min.js").read_text(encoding="utf-8")
-RULES = ["wcag2a", "wcag2aa", "wcag21a", "wcag21aa", "wcag22aa"]
-VIOLATIONS = """async ([html, rules]) => {
-  const copy = new DOMParser().parseFromString(html, "text/html");
-  [document.title, document.documentElement.lang] = [copy.title, copy.documentElement.lang];
-  document.body = copy.body;
-  const found = await axe.run({runOnly: rules, resultTypes: ["violations"], preload: false});
-  return found.violations.map(each => [each.id, each.nodes[0].html]);
-}"""
-THRIFT = ["--disable-gpu", "--in-process-gpu", "--kiosk", "--force-prefers-reduced-motion"]
-WINDOW, ZOOMED = {"width": 1280, "height": 800}, {"width": 640, "height": 400}
-PERSONAL = re.compile(r"rosa|keller|tomas|noor|varga|C-10\d\d|TICKET", re.IGNORECASE)
-
-expect.set_options(timeout=60_000)
-
 
 @pytest.fixture(scope="module")
 def site(tmp_path_factory):
     with bank(tmp_path_factory.mktemp("console") / "bank") as site:
         yield site
-
-
-@pytest.fixture(scope="module")
-def context():
-    """One window for all the tests, since each costs Chromium seconds."""
-    if (chromium := shutil.which("chromium")) is None:
-        pytest.skip("Chromium is not installed")
-    options = {"executable_path": chromium, "args": THRIFT, "viewport": WINDOW}
-    with (
-        sync_playwright() as playwright,
-        closing(playwright.chromium.launch_persistent_context("", **options)) as context,
-    ):
-        context.set_default_timeout(60_000)
-        yield context
-
-
-@pytest.fixture(scope="module")
-def check(site, context):
-    """Each kind of page is copied into one tab with the console's styles, since axe-core is slow to load."""
-    tab, checked = context.pages[0], set()
-    tab.goto(f"{site.url}/console/sign-in")
-    tab.evaluate(AXE)
-
-    def check(page):
-        if (title := page.title()) in checked:
-            return
-        checked.add(title)
-        assert tab.evaluate(VIOLATIONS, [page.content(), RULES]) == [], title
-        tab.set_viewport_size(ZOOMED)
-        assert tab.evaluate("document.documentElement.scrollWidth") <= ZOOMED["width"], title
-        tab.set_viewport_size(WINDOW)
-
-    return check
-
-
-class User:
-    def __init__(self, page, check):
-        self.page, self.look = page, partial(check, page)
-
-    def click(self, text, row=None):
-        within = self.page.locator("tr", has_text=row) if row else self.page
-        with self.page.expect_navigation(url=lambda url: "/work/" not in url):
-            self._control(within, text).click()
-        self.look()
-
-    def _control(self, within, text):
-        return within.locator("a, button").filter(has_text=re.compile(f"^{re.escape(text)}$")).first
-
-    def fill(self, label, text):
-        self.page.get_by_label(label, exact=True).fill(text)
-
-    def choose(self, label, option):
-        self.page.get_by_label(label, exact=True).select_option(label=option)
-
-    def find(self, text, button="Find"):
-        self.fill("Name, e-mail address, phone number or subject", text)
-        self.click(button)
-
-    def confirm(self, button):
-        self.page.get_by_label("I have checked this").check()
-        self.click(button)
-
-    def sees(self, *texts):
-        for text in texts:
-            expect(self.page.locator("main")).to_contain_text(text)
-
-    def figure(self, label):
-        return self.page.locator(".tile", has_text=label).locator("dd").first.inner_text().split()[0]
-
-    def download(self, text):
-        with self.page.expect_download() as started:
-            self._control(self.page, text).click()
-        return started.value.path()
-
-
-@pytest.fixture
-def signed_in(site, context, check):
-    page, addresses, complaints = context.new_page(), [], []
-    page.on("request", lambda request: addresses.append(request.url))
-    page.on("console", lambda message: complaints.append(message.text))
-    page.on("pageerror", complaints.append)
-
-    def sign_in(role):
-        user = User(page, check)
-        user.page.goto(f"{site.url}/console")
-        user.look()
-        user.fill("Token", site.tokens[role])
-        user.click("Sign in")
-        return user
-
-    yield sign_in
-    page.close()
-    context.clear_cookies()
-    assert all(each.startswith((f"{site.url}/console", f"blob:{site.url}/")) for each in addresses)
-    # A sealed value is random text, which may spell a short name by chance.
-    assert not [each for each in addresses if PERSONAL.search(re.sub(r"view=[\w-]{38,}", "", unquote(each)))]
-    assert complaints == []
 
 
 def test_the_check_of_a_page_can_fail(check):
@@ -189,8 +73,8 @@ def test_an_officer_takes_an_access_request_from_intake_to_its_package(site, sig
     officer.fill("Received on", "")
     officer.click("Log the request")
     officer.sees("By <b>letter</b>")
-    officer.click("Preview the answer")
-    officer.page.locator("tr", has_text="replacement card").get_by_role("textbox").fill("A trade secret")
+    officer.click("Check the package")
+    officer.withhold("replacement card", "A trade secret")
     release, make = threading.Event(), Privacy.package
     monkeypatch.setattr(
         Privacy, "package", lambda *given, **terms: release.wait(60) and make(*given, **terms)
@@ -205,6 +89,7 @@ def test_an_officer_takes_an_access_request_from_intake_to_its_package(site, sig
         assert "A trade secret" in archive.read("package.html").decode()
     assert package["records_withheld"] == 1
     assert "The overdraft limit is 1,000 EUR." in [each["text"] for each in package["records"]]
+    officer.click("Go on to close the request")
     officer.confirm("Close the request")
     officer.click("C-1043")
     officer.sees("Completed", "lending-agent", "Records schedule, item 4.2")

@@ -5,6 +5,7 @@ import os
 import re
 import sys
 import tempfile
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from functools import partial
@@ -24,14 +25,16 @@ from attestmem.console.web.submissions import Submission
 from attestmem.ledger.errors import IntegrityError
 from attestmem.ledger.proofs.notes import VerifierKey
 from attestmem.memory import Memory
+from attestmem.runtime.restoration import restore
 from attestmem.service import process
 from support.commands import run
 from support.servers.console import AUDITOR, OFFICER, OWNER, Visitor, bank, field, link
 from support.servers.serving import served
 from support.servers.tenants import created, hosting
+from support.standin import StandInModels
 
 MARKUP = "<script>alert(1)</script>"
-AUDIT = {"/recalls", "/trail", "/erasures", "/integrity"}
+AUDIT = {"/recalls", "/trail", "/erasures", "/integrity", "/attention"}
 OWNERS = {"/health", "/tokens", "/roles", "/trial"}
 SECTIONS = {section.path: section for group in MENU.values() for section in group}
 
@@ -200,7 +203,7 @@ def test_mentions_are_decided_together_and_records_are_read_only_where_shown(sit
 def test_the_role_of_owner_does_not_recall_as_someone_else(site):
     site.memory.assign_role("deputy", "owner")
     deputy = Visitor(site.url, site.memory.tokens.create("deputy").token)
-    reply = deputy.send(deputy.get("/trial"), "/trial", question="Which plan?", principal="crm")
+    reply = deputy.send(deputy.get("/trial"), "/trial/recall", question="Which plan?", principal="crm")
     assert "leave the principal blank" in reply.text and 'value="Which plan?"' in reply.text
 
 
@@ -212,14 +215,14 @@ def test_a_downstream_system_is_added_and_removed(site, officer):
     assert systems() == ["crm", "mailer"]
     page = officer.get(re.findall(r'/console/notices/consumers/remove[^"]*', officer.get("/notices").text)[1])
     officer.confirm(page)
-    assert (systems(), officer.client.get(page.url).status_code) == (["crm"], 404)
+    assert (systems(), officer.client.get(page.url).url.path) == (["crm"], "/console/notices")
 
 
 def test_a_schedule_is_shown_in_words_and_its_event_is_marked(site, officer):
     retention = site.memory.retention
     loans = '[scopes.loans]\nkeep = [{ for = "6 years", from = "event:closed" }]\nround = "year_end"\n'
     policy = f"{retention.policy().policy.to_toml()}\n{loans}"
-    page = officer.send(officer.get("/policy"), "/policy", policy=policy)
+    page = officer.send(officer.get("/policy"), "/policy/preview", policy=policy)
     page = officer.confirm(page, "/policy/change", policy=policy)
     text = " ".join(re.sub("<[^>]*>", " ", page.text).split())
     assert "accounts 6 years Never chat No minimum 90 days from logged Automatic" in text
@@ -312,7 +315,7 @@ def test_users_text_stays_text_and_out_of_addresses_logs_and_files(site, officer
     holding = officer.get(link(person, "Place a hold"))
     pages = [found, person, holding, officer.send(holding, "/holds/new", reason=name, ground="none")]
     pages.append(officer.send(holding, "/holds/new", reason=name, ground="research", scope=MARKUP))
-    pages += [officer.get(f"/requests/{request}{part}") for part in ("", "/records", "/answer")]
+    pages += [officer.get(f"/requests/{request}{part}") for part in ("", "/records", "/answer", "/package")]
     for page in pages:
         assert "&lt;script&gt;alert" in page.text and MARKUP not in page.text
     addresses = [str(each.url) for page in pages for each in (page, *page.history)]
@@ -334,8 +337,8 @@ def test_a_list_is_paged_under_its_filter(site):
 
 def test_bad_input_gets_a_page_that_names_the_cause(site, officer):
     reply = officer.search("/recalls", since="2026-05-02", until="2026-04-01")
-    assert "Since must be before until" in reply.text and 'value="2026-05-02"' in reply.text
-    reply = officer.send(officer.get("/policy"), "/policy", policy="[scopes.chat\nbroken")
+    assert "“From” must be before “Through”" in reply.text and 'value="2026-05-02"' in reply.text
+    reply = officer.send(officer.get("/policy"), "/policy/preview", policy="[scopes.chat\nbroken")
     assert 'role="alert"' in reply.text and "[scopes.chat\nbroken</textarea>" in reply.text
     assert "No read has this" in officer.send(reply, "/trail/open", receipt_or_reference="x").text
     assert officer.search("/people", who="x" * 9_000).status_code == 422
@@ -402,3 +405,29 @@ def test_a_token_names_its_tenant(tmp_path):
         hidden, absent = (users["south"].get(f"/requests/{each}") for each in (request, "0" * 32))
         assert hidden.status_code == absent.status_code == 404
         assert hidden.text.partition("<main")[2] == absent.text.partition("<main")[2]
+
+
+def test_a_slow_page_shows_its_progress_and_is_then_handed_over_once(site, officer, monkeypatch):
+    release, status, calls = threading.Event(), Memory.status, []
+    monkeypatch.setattr(dispatch, "PATIENCE", 0)
+    monkeypatch.setattr(Memory, "status", lambda memory: calls.append(release.wait(60)) or status(memory))
+    waiting = officer.client.get("/console/attention")
+    assert "/work/" in waiting.url.path and "Running for" in waiting.text
+    release.set()
+    assert "Past the deadline" in officer.get(waiting.url.path).text and calls == [True]
+    assert list(site.sessions.glob("*/*.page")) == []
+
+
+def test_an_officer_confirms_a_restore(open_memory, folder, tmp_path):
+    with open_memory() as memory:
+        token = memory.tokens.create("owner").token
+        memory.maintenance.backup(tmp_path / "backup")
+        memory.remember("Lost", subject="R-1")
+    restore(folder, tmp_path / "backup", replace=True, models=StandInModels())
+    with served(memory := open_memory()) as url:
+        user = Visitor(url, token)
+        page = user.get(link(user.get("/health"), "Confirm the restore"))
+        assert "Tick the box" in user.send(page, "/attention/restore", seen=field(page, "seen")).text
+        assert memory.status().restore_wait
+        assert "Nothing needs attention" in user.confirm(page).text
+        assert memory.status().restore_wait is None

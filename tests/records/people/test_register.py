@@ -181,3 +181,34 @@ def test_an_apostrophe_may_be_left_out_or_put_in(memory):
     memory.people.register("C-41", names=["Luca Dangelo"])
     meant = {"zoe obrien": "C-40", "O'Brien, Zoe": "C-40", "OBRIEN": "C-40", "D'Angelo, Luca": "C-41"}
     assert {text: found(memory.people, text) for text in meant} == {text: [meant[text]] for text in meant}
+
+
+def test_slips_and_prefixes_are_found_after_exact_matches_and_marked_as_near(memory, people):
+    people.register("C-30", names=["Katharina Schmidt"])
+    people.register("C-31", names=["Katarina Schmidt"])
+    memory.remember("A note", subject="Ingeborg Falk")
+    assert [(each.subject, each.why) for each in people.find("Katarina Schmidt")] == [
+        ("C-31", "name"),
+        ("C-30", "near"),
+    ]
+    for text in ("Schmitt", "Schm", "Kathraina Shmidt", "Frau Katharine Schmidt", "Kath Schm"):
+        assert ("C-30", "near") in [(each.subject, each.why) for each in people.find(text)], text
+    assert found(people, "Ingborg Falck") == ["Ingeborg Falk"]
+    assert found(people, "Sc") == found(people, "Katharina Schulze") == []
+    memory.erase(subject="C-30")
+    assert found(people, "Schmitt") == ["C-31"]
+
+
+def test_a_name_is_replaced_or_removed_under_whichever_subject_has_it(people):
+    people.link("C-16", "chat-1")
+    people.correct("chat-1", "Ana O'Neill", "Ana O'Neil")
+    people.correct("C-16", "Ana María de la Cruz")
+    assert (people.get("C-16").names, found(people, "Cruz")) == (("Ana O'Neil",), [])
+    with pytest.raises(NotFound, match="exactly"):
+        people.correct("C-16", "Rosa Keller")
+
+
+def test_a_grant_on_a_persons_name_or_one_that_has_ended_warns(memory, people):
+    assert "stored under another" in memory.grant("bot", subject="Rosa Keller").warning
+    assert "has ended" in memory.grant("bot", subject="C-12", expires_at="2020-01-01").warning
+    assert memory.grant("bot", subject="New Customer").warning is None

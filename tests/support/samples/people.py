@@ -34,3 +34,19 @@ SAMPLES |= {
     "privacy.confirm": mentioned,
     "privacy.dismiss": mentioned,
 }
+
+
+def decided(scene):
+    request = scene.request("access")
+    (decision,) = scene.memory.privacy.decide(request, "mask", passage=MARK, record=scene.record.id)
+    return {"id": request, "decision": decision.id}
+
+
+SAMPLES |= {
+    "people.correct": registered(subject=SUBJECT, wrong=NAME, right=f"{MARK} Other"),
+    "people.alike": registered(subject=SUBJECT),
+    "privacy.draft": lambda scene: {"id": decided(scene)["id"]},
+    "privacy.decide": lambda scene: {"id": scene.request("access"), "action": "mask", "passage": MARK},
+    "privacy.undo": decided,
+    "privacy.readers": lambda scene: {"subject": SUBJECT},
+}

@@ -5,9 +5,11 @@ import re
 import time
 from contextlib import contextmanager
 from types import SimpleNamespace
+from unittest import mock
 
 from attestmem import Memory
 from attestmem.console import sample
+from attestmem.console.web import dispatch
 from support.servers.serving import http_client, served
 from support.standin import StandInModels
 
@@ -19,7 +21,8 @@ def bank(folder, busiest=2, **service):
     clock = sample.PastClock()
     with Memory.open(folder, clock=clock, models=StandInModels()) as memory:
         tokens = sample.fill(memory, clock, busiest)
-        with served(memory, **service) as url:
+        # So that a busy machine does not turn a page into its progress.
+        with mock.patch.object(dispatch, "PATIENCE", 60), served(memory, **service) as url:
             yield SimpleNamespace(memory=memory, tokens=tokens, url=url)
 
 
@@ -38,11 +41,16 @@ class Visitor:
             self.landing = self.send(self.get("/sign-in"), "/sign-in", token=token)
 
     def get(self, path, **options):
-        return self.client.get(path if path.startswith("/console") else f"/console{path}", **options)
+        address = path if path.startswith("/console") else f"/console{path}"
+        return self._awaited(self.client.get(address, **options))
 
     def send(self, page, action, /, **fields):
         """Sends a form of that page, and waits for its work."""
-        reply = self.client.post(f"/console{action}", data={"csrf": field(page, "csrf"), **fields})
+        return self._awaited(
+            self.client.post(f"/console{action}", data={"csrf": field(page, "csrf"), **fields})
+        )
+
+    def _awaited(self, reply):
         while "/work/" in reply.url.path:
             time.sleep(0.05)
             reply = self.client.get(reply.url)
