@@ -168,6 +168,7 @@ class Attributor:
             case.request.bounds,
             as_of=None if event.as_of is None else from_micros(event.as_of),
             min_trust=event.min_trust / PPM,
+            conversation=case.request.conversation,
         )
         while True:
             try:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from attestmem.inputs.outline import heading_at
 from attestmem.ledger.errors import ModelMismatch
 from attestmem.ledger.events.settings import EmbedderSet
 from attestmem.models.inference import Models
@@ -17,7 +18,9 @@ def embed(models: Models, records: Sequence[Content], spans: Sequence[Spans] | N
     spans = spans or [split(record.text) for record in records]
     rows = models.embed(
         [
-            embedding_text(record.text[start:end], speaker=record.speaker, key=record.key)
+            embedding_text(
+                record.text[start:end], key=record.key, heading=heading_at(record.text, start, record.heading)
+            )
             for record, own in zip(records, spans, strict=True)
             for start, end in own
         ]

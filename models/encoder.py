@@ -17,9 +17,9 @@ onnxruntime.disable_telemetry_events()
 
 
 class Encoder:
-    """Runs one sequence on one thread. Callers run sequences side by side, so no thread spins when idle."""
+    """Runs one sequence on up to `threads`. Callers run sequences side by side, so none spins when idle."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, threads: int = 1) -> None:
         settings = json.loads((folder / "settings.json").read_bytes())
         self.first_token_pooling: bool = settings["first_token_pooling"]
         self.passage_side: int = settings["passage_side"]
@@ -32,8 +32,8 @@ class Encoder:
         # A tokenizer remembers the words that it has split, and they would outlive an erasure.
         if resize := getattr(self._tokenizer.model, "_resize_cache", None):
             resize(0)
-        self._session = _session(folder / "graph.onnx", careful_sums=_saturates(folder / "probe.onnx"))
-        self._outputs = [output.name for output in self._session.get_outputs()]
+        self._session = _session(folder / "graph.onnx", threads)
+        self.outputs = [output.name for output in self._session.get_outputs()]
 
     def rank(self, word: str) -> float:
         """The word's place in the vocabulary, which goes by frequency: from 0, to 1 for one not in it."""
@@ -45,23 +45,17 @@ class Encoder:
         texts = (text, passage) if passage is None or self.passage_side else (passage, text)
         encoding = self._tokenizer.encode(*texts)
         inputs = {"ids": np.array([encoding.ids], np.int64), "types": np.array([encoding.type_ids], np.int64)}
-        outputs = zip(self._outputs, self._session.run(None, inputs), strict=True)
+        outputs = zip(self.outputs, self._session.run(None, inputs), strict=True)
         return encoding, {name: output[0] for name, output in outputs}
 
 
-def _saturates(probe: Path) -> bool:
-    """Whether int8 sums overflow here, as on x86 without VNNI. The way round that is half as fast."""
-    sums = _session(probe, careful_sums=False).run(None, {"x": np.full((16, 64), 255, np.uint8)})[0]
-    return bool((sums != 64 * 255 * 127).any())
-
-
-def _session(path: Path, *, careful_sums: bool) -> Any:
+def _session(path: Path, threads: int) -> Any:
     options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = 1
+    options.intra_op_num_threads = threads
     options.log_severity_level = 3
     # A plan is kept for each input length, which costs memory and saves no time.
     options.enable_mem_pattern = False
-    options.add_session_config_entry("session.x64quantprecision", str(int(careful_sums)))
+    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
     # On a CPU the fused normalisation is slower than the two steps that it replaces.
     return onnxruntime.InferenceSession(
         str(path), options, providers=["CPUExecutionProvider"], disabled_optimizers=["SkipLayerNormFusion"]

@@ -12,7 +12,7 @@ from attestmem.models.pins import CHANGES, PINNED
 from attestmem.models.roles import ModelRole
 
 # Raise this whenever `graph.build` changes, so that cached graphs are built again.
-_GRAPH_VERSION = 2
+_GRAPH_VERSION = 3
 _MODEL = ("config.json", "model.safetensors")
 # Older RoBERTa models have the second form.
 _TOKENIZERS = (("tokenizer.json",), ("vocab.json", "merges.txt"))
@@ -41,7 +41,7 @@ def names_by_digest() -> dict[str, str]:
 
 
 def converted(name: str, role: ModelRole, expected: str) -> Path:
-    """The folder with `graph.onnx`, `probe.onnx`, `tokenizer.json` and `settings.json`, made on first use."""
+    """The folder with `graph.onnx`, `tokenizer.json` and `settings.json`, made on first use."""
     folder = cache_folder() / f"{role}-{expected[:32]}-{_GRAPH_VERSION}"
     if folder.is_dir():
         return folder
@@ -84,7 +84,6 @@ def _convert(source: Path, change: Path | None, role: ModelRole, folder: Path) -
     }
     contents = {
         "graph.onnx": graph.build(weights, config, role),
-        "probe.onnx": graph.saturation_probe(),
         "tokenizer.json": tokenizer_json(source),
         "settings.json": json.dumps(settings).encode(),
     }

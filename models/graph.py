@@ -10,10 +10,16 @@ from typing import Any
 import numpy as np
 from onnx import TensorProto, helper, numpy_helper
 
+from attestmem.models.heads import HEADS
 from attestmem.models.layout import MOST_TOKENS, classifier_names, distance_rows, first_position
 from attestmem.models.roles import ModelRole
 from attestmem.models.weights import Weights
 
+# With seven bits, no sum of two products overflows on x86 without VNNI. With eight, ONNX Runtime has to take
+# a way round that is half as fast.
+_LARGEST_WEIGHT = 63
+# What an entailment base calls the outputs of the head `entailment`.
+_VERDICTS = ("entailment", "contradiction", "neutral")
 _ABSOLUTE = ("bert", "roberta", "xlm-roberta")
 # DeBERTa has many variants. These are the settings of its third version.
 _DEBERTA = {
@@ -30,7 +36,7 @@ def build(weights: Weights, config: Mapping[str, Any], role: ModelRole) -> bytes
     """The serialised graph. Its inputs are `ids` and `types`, each of shape (1, tokens).
 
     An embedder gives its token `states`, a re-ranker its `logit`, and a reader each token's start and end
-    logits as `ends`. A reader that was trained to judge gives a `logit` as well.
+    logits as `ends`. A model that was trained to judge gives both, and the logits of each of `HEADS`.
     """
     family = config.get("model_type")
     relative = _DEBERTA.items() <= config.items() and not config.get("conv_kernel_size")
@@ -39,33 +45,23 @@ def build(weights: Weights, config: Mapping[str, Any], role: ModelRole) -> bytes
             f"only BERT, RoBERTa and DeBERTa v3 models with GELU are supported, and this is {family!r}"
         )
     graph = _RelativeGraph(weights, config) if relative else _Graph(weights, config)
-    layers = config["num_hidden_layers"]
+    layers, marks = config["num_hidden_layers"], role == "reader" or "qa_outputs.weight" in weights
     states = graph.embeddings()
     for layer in range(layers):
-        first_only = role == "reranker" and layer == layers - 1
+        first_only = role == "reranker" and not marks and layer == layers - 1
         states = graph.layer(states, layer, first_only=first_only)
     if role == "embedder":
         return graph.finish({"states": states})
-    outputs = {"ends": graph.exact_dense(states, "qa_outputs")} if role == "reader" else {}
+    outputs = {"ends": graph.exact_dense(states, "qa_outputs")} if marks else {}
     pooler, head = classifier_names(config)
+    if role == "reader" and set(labels := config.get("label2id", {})) == set(_VERDICTS):
+        weights.keep_rows(head, [labels[each] for each in _VERDICTS], "entailment")
     if role == "reranker" or f"{head}.weight" in weights:
         pooled = graph.exact_dense(graph.first(states), pooler)
         bent = graph.node("Gelu", pooled, domain="com.microsoft") if relative else graph.node("Tanh", pooled)
         outputs["logit"] = graph.exact_dense(bent, head)
+        outputs |= {name: graph.exact_dense(bent, name) for name in HEADS if f"{name}.weight" in weights}
     return graph.finish(outputs)
-
-
-def saturation_probe() -> bytes:
-    """A graph that sums 64 products of 127 and its input `x`, which some processors clip on the way."""
-    graph = helper.make_graph(
-        [helper.make_node("MatMulInteger", ["x", "w"], ["y"])],
-        "probe",
-        [helper.make_tensor_value_info("x", TensorProto.UINT8, [16, 64])],
-        [helper.make_tensor_value_info("y", TensorProto.INT32, [16, 16])],
-        [numpy_helper.from_array(np.full((64, 16), 127, np.int8), "w")],
-    )
-    model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=8)
-    return bytes(model.SerializeToString())
 
 
 class _Graph:
@@ -146,7 +142,7 @@ class _Graph:
 
     def _dense(self, states: str, name: str, *, bias: bool = True) -> str:
         weight = self._weight(f"{name}.weight").T
-        scale = np.maximum(np.abs(weight).max(axis=0), 1e-8) / np.float32(127)
+        scale = np.maximum(np.abs(weight).max(axis=0), 1e-8) / np.float32(_LARGEST_WEIGHT)
         inputs = [states, self._constant(np.rint(weight / scale).astype(np.int8)), self._constant(scale)]
         if bias:
             inputs += ["", self._constant(self._weight(f"{name}.bias"))]

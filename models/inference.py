@@ -3,43 +3,55 @@
 import math
 import os
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Protocol, TypeVar
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Literal, Protocol, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from attestmem.ledger.errors import ServiceUnavailable
+from attestmem.ledger.errors import ModelMismatch, ServiceUnavailable
 from attestmem.models import files
+from attestmem.models.heads import ENTAILMENTS, NEEDS, RELATIONS, Entailment, Need, Relation
 from attestmem.models.pins import DEFAULT_EMBEDDER, DEFAULT_READER, DEFAULT_RERANKER
 from attestmem.models.roles import ModelRole
+from attestmem.models.wording import word_claim
 
 if TYPE_CHECKING:
+    from tokenizers import Encoding
+
     from attestmem.models.encoder import Encoder
 
 
 _In = TypeVar("_In")
 _Out = TypeVar("_Out")
 _LONGEST_ANSWER = 40
+# The reader is mostly given one pair at a time, so it spreads that over this many cores.
+_READER_THREADS = 4
 # The first sixteenth of a vocabulary is letters, marks and the commonest words.
 _RANK_RANGE = math.log(16)
 
 
+Judge = Literal["reranker", "reader"]
+
+
 @dataclass(frozen=True, slots=True)
 class Relevance:
-    """The re-ranker's log-odds that the passage answers."""
+    """The re-ranker's log-odds that the passage answers. A trained one has a span and `needs` as well."""
 
     logit: float
+    span: tuple[int, int] | None = None
+    needs: Mapping[Need, float] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, slots=True)
 class ReaderAnswer:
-    """The reader's best span, and by how many logits "it answers" beats "no answer"."""
+    """The reader's best span, by how many logits "it answers" beats "no answer", and `needs`."""
 
     margin: float
     span: tuple[int, int] | None = None
+    needs: Mapping[Need, float] = field(default_factory=dict)
 
 
 class Scoring(Protocol):
@@ -49,9 +61,13 @@ class Scoring(Protocol):
 
     def rarity(self, words: Sequence[str]) -> list[float]: ...
 
+    def is_trained(self, role: Judge) -> bool: ...
+
     def rerank(self, pairs: Sequence[tuple[str, str]]) -> list[Relevance]: ...
 
     def read(self, pairs: Sequence[tuple[str, str]]) -> list[ReaderAnswer]: ...
+
+    def relate(self, pairs: Sequence[tuple[str, str]], role: Judge) -> list[dict[Relation, float]]: ...
 
 
 class Models:
@@ -107,6 +123,24 @@ class Models:
         """Looks for the answer in each (question, passage)."""
         return self._each("reader", _read, pairs)
 
+    def is_trained(self, role: Judge) -> bool:
+        """Whether the model is one of the shipped judges. Any other only says whether a passage answers."""
+        return "relation" in self._encoder(role).outputs
+
+    def relate(self, pairs: Sequence[tuple[str, str]], role: Judge) -> list[dict[Relation, float]]:
+        """For each (`word_answer`, passage), the probability of each relation. The model must be trained."""
+        rows = self._each(role, lambda encoder, pair: _run(encoder, pair)[1]["relation"][0], pairs)
+        return [dict(zip(RELATIONS, _shares(row).tolist(), strict=True)) for row in rows]
+
+    def entail(self, pairs: Sequence[tuple[str, str]]) -> list[dict[Entailment, float]]:
+        """For each (evidence, claim), the log-odds of each verdict against the other two."""
+        if "entailment" not in self._encoder("reader").outputs:
+            raise ModelMismatch("the configured reader cannot check claims. Use the default one")
+        worded = [(word_claim(claim), evidence) for evidence, claim in pairs]
+        rows = self._each("reader", lambda encoder, pair: _run(encoder, pair)[1]["entailment"][0], worded)
+        odds = (np.log(shares / (1 - shares)) for shares in map(_shares, rows))
+        return [dict(zip(ENTAILMENTS, row.tolist(), strict=True)) for row in odds]
+
     def _each(
         self, role: ModelRole, work: "Callable[[Encoder, _In], _Out]", items: Sequence[_In]
     ) -> list[_Out]:
@@ -138,7 +172,8 @@ class Models:
                 try:
                     from attestmem.models.encoder import Encoder
 
-                    self._encoders[role] = Encoder(files.converted(name, role, self._digest(role)))
+                    threads = min(self._threads, _READER_THREADS) if role == "reader" else 1
+                    self._encoders[role] = Encoder(files.converted(name, role, self._digest(role)), threads)
                 except ServiceUnavailable:
                     raise
                 except Exception as error:
@@ -147,7 +182,7 @@ class Models:
 
 
 def _roles(profile: str) -> tuple[ModelRole, ...]:
-    return ("embedder",) if profile == "fast" else ("embedder", "reranker", "reader")
+    return ("embedder", "reranker") if profile == "fast" else ("embedder", "reranker", "reader")
 
 
 def _cores() -> int:
@@ -165,18 +200,27 @@ def _embed(encoder: "Encoder", text: str) -> NDArray[np.float32]:
     return _unit(states[0] if encoder.first_token_pooling else states.mean(axis=0))
 
 
-def _rerank(encoder: "Encoder", pair: tuple[str, str]) -> Relevance:
-    logit = float(encoder.run(*pair)[1]["logit"][0, -1])
-    if not math.isfinite(logit):
+def _shares(logits: NDArray[np.float32]) -> NDArray[np.float64]:
+    odds = np.exp(np.maximum(logits.astype(np.float64) - logits.max(), -30))
+    return np.asarray(odds / odds.sum())
+
+
+def _run(encoder: "Encoder", pair: tuple[str, str]) -> "tuple[Encoding, dict[str, NDArray[np.float32]]]":
+    encoding, outputs = encoder.run(*pair)
+    if not all(np.isfinite(output).all() for output in outputs.values()):
         raise FloatingPointError
-    return Relevance(logit)
+    return encoding, outputs
+
+
+def _rerank(encoder: "Encoder", pair: tuple[str, str]) -> Relevance:
+    answer = _read(encoder, pair)
+    return Relevance(answer.margin, answer.span, answer.needs)
 
 
 def _read(encoder: "Encoder", pair: tuple[str, str]) -> ReaderAnswer:
-    encoding, outputs = encoder.run(*pair)
-    ends = outputs["ends"]
-    if not np.isfinite(ends).all():
-        raise FloatingPointError
+    encoding, outputs = _run(encoder, pair)
+    if (ends := outputs.get("ends")) is None:
+        return ReaderAnswer(float(outputs["logit"][0, -1]))
     told = [i for i, side in enumerate(encoding.sequence_ids) if side == encoder.passage_side]
     if not told:
         return ReaderAnswer(-20.0)
@@ -185,5 +229,6 @@ def _read(encoder: "Encoder", pair: tuple[str, str]) -> ReaderAnswer:
     first, last = divmod(int(np.where(allowed, spans, -np.inf).argmax()), len(told))
     margin = outputs["logit"][0, -1] if "logit" in outputs else spans[first, last] - ends[0].sum()
     start, end = encoding.offsets[told[first]][0], encoding.offsets[told[last]][1]
+    needs = dict(zip(NEEDS, outputs["needs"][0].tolist(), strict=True)) if "needs" in outputs else {}
     # Some tokenizers count the space before a word as part of it.
-    return ReaderAnswer(float(margin), (end - len(pair[1][start:end].lstrip()), end))
+    return ReaderAnswer(float(margin), (end - len(pair[1][start:end].lstrip()), end), needs)

@@ -45,10 +45,11 @@ def split(text: str) -> list[tuple[int, int]]:
         start, reached = following, end
 
 
-def embedding_text(passage_text: str, *, speaker: str | None = None, key: str | None = None) -> str:
+def embedding_text(passage_text: str, *, key: str | None = None, heading: str | None = None) -> str:
     """What the embedder is given for a passage."""
-    label = f"{key_words(key)[:_LABEL]}: " if key else ""
-    return label + passage_text
+    return (
+        (f"{heading}\n" if heading else "") + (f"{key_words(key)[:_LABEL]}: " if key else "") + passage_text
+    )
 
 
 def key_words(key: str) -> str:

@@ -30,12 +30,19 @@ class Weights:
     def __getitem__(self, name: str) -> NDArray[np.float32]:
         if name in self._change:
             return self._change[name]
+        weight, layer = self._unchanged(name), name.removesuffix(".weight")
+        if f"{layer}.up" in self._change:
+            return weight + self._change[f"{layer}.up"] @ self._change[f"{layer}.down"]
+        return weight
+
+    def keep_rows(self, layer: str, rows: list[int], name: str) -> None:
+        """Keeps these outputs of one of the base's layers under another name, unless the change has that."""
+        for part in ("weight", "bias"):
+            self._change.setdefault(f"{name}.{part}", self._unchanged(f"{layer}.{part}")[rows])
+
+    def _unchanged(self, name: str) -> NDArray[np.float32]:
         if name not in self._stored:
             raise ValueError(f"its weights have no {name}, so it is another kind of model")
         # Opened for each tensor, so that the whole file is never in memory at once.
         with safe_open(self._base, "numpy") as file:
-            weight = np.asarray(file.get_tensor(self._stored[name]), np.float32)
-        layer = name.removesuffix(".weight")
-        if f"{layer}.up" in self._change:
-            return weight + self._change[f"{layer}.up"] @ self._change[f"{layer}.down"]
-        return weight
+            return np.asarray(file.get_tensor(self._stored[name]), np.float32)

@@ -7,7 +7,7 @@ records, so nothing else may depend on them.
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from datetime import datetime
+from datetime import UTC, date, datetime
 from itertools import chain, islice
 
 import numpy as np
@@ -17,7 +17,8 @@ from sqlalchemy import bindparam, select, tuple_
 from attestmem.access.lineage import Lineage
 from attestmem.access.selection import Selection, select_visible
 from attestmem.access.sight import Sight
-from attestmem.ledger.clock import from_micros, to_micros
+from attestmem.inputs.outline import heading_at, own_words
+from attestmem.ledger.clock import DAY, from_micros, to_micros
 from attestmem.ledger.storage.database import chunks
 from attestmem.ledger.storage.prepared import Prepared, among
 from attestmem.projections import content
@@ -31,7 +32,7 @@ from attestmem.projections.tables.record_tables import RecordRow, records, versi
 from attestmem.projections.turns import TURN_UNIT
 from attestmem.recall.question import Bounds
 from attestmem.records.people.register import names_for
-from attestmem.records.read import visible_rows
+from attestmem.records.read import matching, visible_rows
 
 _PLACED = select(versions.c.position, versions.c.vectors, versions.c.passages, records).join(
     records, records.c.created == versions.c.created
@@ -42,7 +43,13 @@ _PLACE, _FROM = tuple_(records.c.turn, records.c.created), tuple_(bindparam("tur
 _THREAD = select(records).where(records.c.thread_tag == bindparam("thread")).limit(bindparam("count"))
 _LATER = Prepared(_THREAD.where(_PLACE > _FROM).order_by(records.c.turn, records.c.created))
 _EARLIER = Prepared(_THREAD.where(_PLACE < _FROM).order_by(records.c.turn.desc(), records.c.created.desc()))
+_FILE = select(records).where(records.c.subject == bindparam("subject")).limit(bindparam("count"))
+_WRITTEN_LATER = Prepared(_FILE.where(records.c.created > bindparam("created")).order_by(records.c.created))
+_WRITTEN_EARLIER = Prepared(
+    _FILE.where(records.c.created < bindparam("created")).order_by(records.c.created.desc())
+)
 _OPENING = 5
+_LONG_AGO, _EPOCH = datetime.min.replace(tzinfo=UTC), date(1970, 1, 1)
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,11 +65,26 @@ class Passage:
     speaker: str | None = None
     occurred_at: datetime | None = None
     key: str | None = None
+    heading: str | None = None
+    own: int | None = None
+    """How much of `text` its writer wrote, if the rest is the quoted history of a mail."""
+
+    @property
+    def is_quoted(self) -> bool:
+        return self.own == 0
 
     @property
     def age(self) -> tuple[datetime, int]:
-        """Sorts the newest last."""
-        return self.occurred_at or self.written_at, self.id
+        """Sorts the newest last. Quoted history has no time of its own, and counts as older than all else."""
+        return _LONG_AGO if self.is_quoted else self.occurred_at or self.written_at, self.id
+
+    @property
+    def pieces(self) -> list["Passage"]:
+        """The passage, or else its writer's own words and the quoted history, which are judged apart."""
+        if not self.own:
+            return [self]
+        quoted = replace(self, text=self.text[self.own :], start=self.start + self.own, own=0)
+        return [replace(self, text=self.text[: self.own], own=None), quoted]
 
 
 @dataclass(frozen=True, slots=True)
@@ -105,7 +127,11 @@ class VisibleCorpus:
         each_subject: Sequence[str | None] = subjects or (None,)
         selections = {each: select_visible(reading, sight, each) for each in each_subject}
         self._seen = [each for each, selection in selections.items() if each and selection.size]
-        self._selection = _united(list(selections.values()))
+        self._selection, self._subjects = _united(list(selections.values())), each_subject
+        self._matching: set[int] | None = None
+        if self._bounds.where:
+            rows = filter(self._within, self._every_row())
+            self._matching = {row.created for row in matching(self.lineage, rows, self._bounds.where)}
         if self._bounds != Bounds():
             self._narrow()
         self._rows: dict[int, RecordRow | None] = {}
@@ -124,7 +150,13 @@ class VisibleCorpus:
         )
 
     def _admits(self, row: RecordRow) -> bool:
-        return self.sight.sees(row) and self._within(row)
+        return self.sight.sees(row) and self._counts(row)
+
+    def _counts(self, row: RecordRow) -> bool:
+        return self._within(row) and (self._matching is None or row.created in self._matching)
+
+    def _every_row(self) -> Iterator[RecordRow]:
+        return (row for each in self._subjects for row in visible_rows(self.reading, self.sight, each))
 
     def _narrow(self) -> None:
         """Take what lies outside the bounds out of the selection, so that it has no say in any score."""
@@ -136,7 +168,7 @@ class VisibleCorpus:
             if part.segments is not None:
                 theirs = theirs.where(versions.c.segment.in_(part.segments))
             for position, _, passages, *row in self.reading.connection.execute(theirs).all():
-                if not self._within(RecordRow._make(row)):
+                if not self._counts(RecordRow._make(row)):
                     outside = set(point_ids(position, passages)) - part.excluded
                     part.excluded |= outside
                     size -= len(outside)
@@ -149,7 +181,17 @@ class VisibleCorpus:
     def values(self, row: RecordRow, at: datetime | None = None) -> list[RecordRow]:
         """Each source's value of the row's fact, as it holds now, or at another time."""
         values = [each for each in self.lineage.values(row) if self._within(each)]
-        return list(self.lineage.holding(values, self.now if at is None else to_micros(at)).values())
+        holding = self.lineage.holding(values, self.now if at is None else to_micros(at))
+        return [each for each in holding.values() if self._counts(each)]
+
+    def replacements(self, row: RecordRow, at: datetime | None = None) -> list[RecordRow]:
+        """The records that say they replace this one, and have done so by the day asked about."""
+        moment = min(to_micros(each) if each else self.now for each in (at, self._bounds.until))
+        return [
+            each
+            for each in self.lineage.replacements(row)
+            if self.lineage.time_of(each) // DAY <= moment // DAY
+        ]
 
     def row(self, passage: int) -> RecordRow:
         """The record of a passage that `passages` has given."""
@@ -223,16 +265,19 @@ class VisibleCorpus:
             record, whole = written.get(position), self._layout[position][1] == 1
             if record is not None and (whole or position in self._vectors):
                 start, end = (0, None) if whole else self._vectors[position].spans[number]
+                text, own = record.text[start:end], max(0, own_words(record.text) - start)
                 found[point] = Passage(
                     point,
                     self.row(point).id,
                     record.subject,
-                    record.text[start:end],
+                    text,
                     from_micros(self.row(point).created_at),
                     start,
                     record.speaker,
                     record.occurred_at,
                     record.key,
+                    heading_at(record.text, start, record.heading),
+                    own if own < len(text) else None,
                 )
         return found
 
@@ -253,15 +298,47 @@ class VisibleCorpus:
         return found
 
     def current(self, ids: Sequence[int], at: datetime | None) -> list[int]:
-        """The passages in order, with the start of what replaced it in the place of each replaced one."""
+        """The passages in order, with the start of its key's current value in the place of each older one."""
         found = []
         for point, _, _ in self._admitted(ids):
             row = self.row(point)
-            held = self.points(
-                next(each for each in self.values(row, at) if each.source_tag == row.source_tag)
-            )
-            found.append(point if point in held else held[0])
+            for held in (
+                self.points(each) for each in self.values(row, at) if each.source_tag == row.source_tag
+            ):
+                found.append(point if point in held else held[0])
         return list(dict.fromkeys(found))
+
+    def successors(self, point: int, at: datetime | None) -> list[int]:
+        """The start of each record that holds in the place of this one, by what their writers stated."""
+        found, waiting = [], self.replacements(self.row(point), at)
+        seen = {row.id for row in waiting}
+        for row in waiting:
+            further = self.replacements(row, at)
+            waiting += [each for each in further if each.id not in seen]
+            seen.update(each.id for each in further)
+            found += [] if further else [self.points(row)[0]]
+        return self.current(found, at)
+
+    def replaced(self, passage: Passage) -> list[int]:
+        """The start of each visible record that this one says it replaces."""
+        position = locate(passage.id)[0]
+        named = [each for written in self.lineage.contents([position]).values() for each in written.replaces]
+        return [self.points(row)[0] for row in sorted(self.lineage.rows(named).values())] if named else []
+
+    def beside(self, passage: Passage, count: int, *, later: bool) -> list[int]:
+        """The nearest passage of the next records on one side: in its thread, or else in its subject."""
+        row = self.row(passage.id)
+        ways = (_EARLIER, _LATER) if row.thread_tag else (_WRITTEN_EARLIER, _WRITTEN_LATER)
+        return [
+            self.points(each)[0 if later else -1]
+            for each in islice(self._turns(row, ways[later], count), count)
+        ]
+
+    def between(self, first: date, last: date) -> list[int]:
+        """The start of each record from these days, oldest first."""
+        days = range((first - _EPOCH).days, (last - _EPOCH).days + 1)
+        timed = ((self.lineage.time_of(row), row) for row in self._every_row() if self._counts(row))
+        return [self.points(row)[0] for _, row in sorted(each for each in timed if each[0] // DAY in days)]
 
     def newest_first(self, ids: Sequence[int]) -> list[int]:
         visible = [point for point, _, _ in self._admitted(ids)]
@@ -274,6 +351,10 @@ class VisibleCorpus:
     def _akin(self, passage: Passage | None) -> list[str]:
         """The visible subjects that the caller asked about together, or else the passage's own."""
         return self._seen or ([self.row(passage.id).subject] if passage else [])
+
+    def are_akin(self, one: Passage, other: Passage) -> bool:
+        """Whether both are of one subject, or of subjects that the caller asked about together."""
+        return bool(self._seen) or one.subject == other.subject
 
     def shares_subject(self, passage: Passage, ids: Collection[int]) -> bool:
         if self._seen:
@@ -299,14 +380,19 @@ class VisibleCorpus:
         """The first records of its subject, which say who that is where the register does not."""
         for subject in (akin := dict.fromkeys(self._akin(passage))).keys() - self._openings.keys():
             rows = () if self._called(subject)[1] else visible_rows(self.reading, self.sight, subject)
-            first = [self.points(row)[0] for row in islice(filter(self._within, rows), _OPENING)]
+            first = [self.points(row)[0] for row in islice(filter(self._counts, rows), _OPENING)]
             self._openings[subject] = list(self.passages(first).values())
         return [each for subject in akin for each in self._openings[subject]]
 
     def _turns(self, row: RecordRow, way: Prepared, count: int) -> Iterator[RecordRow]:
         """The visible turns on one side of the row, nearest first."""
         while True:
-            place = {"thread": row.thread_tag, "turn": row.turn, "created": row.created}
+            place = {
+                "thread": row.thread_tag,
+                "subject": row.subject,
+                "turn": row.turn,
+                "created": row.created,
+            }
             rows = list(map(RecordRow._make, way.tuples(self.reading.connection, **place, count=count)))
             yield from filter(self._admits, rows)
             if len(rows) < count:

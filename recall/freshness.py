@@ -1,6 +1,7 @@
 """Whether a record has gone stale: by its age, or because what it derives from has changed."""
 
 from datetime import timedelta
+from itertools import takewhile
 from typing import Literal
 
 from attestmem.access.lineage import Lineage, Record
@@ -20,12 +21,18 @@ def staleness(
     limit = rules.fresh_for(record)
     if limit is None and not record.derived_from:
         return None
-    checks = [opinion for opinion in trust.opinions(record) if opinion.stance == "reverify"]
-    checked_at = checks[-1].position if checks else lineage.latest_version(row).position
-    if _source_changed(record, checked_at, lineage):
+    # A correction that leaves the text and its time as they were has checked nothing.
+    history = lineage.records([row], slice(None))[::-1]
+    same = list(takewhile(lambda v: (v.text, v.occurred_at) == (record.text, record.occurred_at), history))
+    stated = same[-1] if same else record
+    checks = [
+        opinion for each in same[::-1] for opinion in trust.opinions(each) if opinion.stance == "reverify"
+    ]
+    written_at = lineage.versions([row])[0][-max(1, len(same))].position
+    if _source_changed(record, checks[-1].position if checks else written_at, lineage):
         return "source_changed"
-    known_at = checks[-1].time if checks else to_micros(record.recorded_at)
-    if record.occurred_at and record.version == 1 and not checks:
+    known_at = checks[-1].time if checks else to_micros(stated.recorded_at)
+    if record.occurred_at and stated.version == 1 and not checks:
         # The writer's claim can make a value older than its log entry, never newer.
         known_at = min(known_at, to_micros(record.occurred_at))
     return "past_freshness_limit" if limit and now - known_at > limit // _MICROSECOND else None

@@ -1,15 +1,21 @@
 """What a caller asks of one recall, and which records it is asked of."""
 
-from collections.abc import Set
+from collections.abc import Sequence, Set
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, time
-from typing import Annotated
+from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Discriminator, Field, Tag
 
-from attestmem.inputs.arguments import Links, Name, Time
+from attestmem.inputs.arguments import MAX_TEXT, Links, Name, Time
+from attestmem.ledger.frozen import Frozen
 from attestmem.recall.calibration.parameters import Profile
 from attestmem.records.receipts import Request
+
+MOST_TURNS = 1_000
+_NOT_SAID = ("system", "developer", "tool", "function")
+# Earlier turns than these are neither read nor kept.
+_TURNS_READ, _LONGEST_TURN = 4, 1_000
 
 
 def _end_of_day(value: object) -> object:
@@ -32,13 +38,31 @@ Subjects = Annotated[
 """One name, or several."""
 
 
+class Turn(Frozen, hide_input_in_errors=True):
+    """A message of the conversation, as chat APIs have it. Its other fields are ignored."""
+
+    role: Name
+    content: Annotated[str, Field(strict=True, max_length=MAX_TEXT)] | None = None
+
+
+Conversation = Annotated[Sequence[Turn], Field(max_length=MOST_TURNS)]
+
+
+def said_in(conversation: Sequence[Turn], query: str) -> tuple[str, ...]:
+    """The last few turns of the two who talk, oldest first. A host may have added the query itself."""
+    said = [(each.content or "").strip() for each in conversation if each.role not in _NOT_SAID]
+    said = [each for each in (said[:-1] if said[-1:] == [query.strip()] else said) if each]
+    return tuple(each[:_LONGEST_TURN].encode(errors="replace").decode() for each in said[-_TURNS_READ:])
+
+
 @dataclass(frozen=True, slots=True)
 class Bounds:
-    """Only records of this scope, and from this stretch of time, count. Both ends are included."""
+    """Only records of this scope, from this stretch of time and with such metadata count. Both ends do."""
 
     scope: str | None = None
     since: datetime | None = None
     until: datetime | None = None
+    where: dict[str, Any] | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,6 +80,7 @@ class Question:
     profile: Profile = "careful"
     min_trust: float = 0.5
     keep: bool = False
+    conversation: tuple[str, ...] = ()
 
 
 class FailedQuestion(Request):
@@ -64,6 +89,7 @@ class FailedQuestion(Request):
     further_subjects: tuple[str, ...] = ()
     asker: str | None = None
     bounds: Bounds = Bounds()
+    conversation: tuple[str, ...] = ()
 
     @property
     def subjects(self) -> tuple[str, ...]:

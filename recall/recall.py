@@ -24,7 +24,11 @@ from attestmem.projections.tables.records import by_ids
 from attestmem.recall.calibration.parameters import Calibration
 from attestmem.recall.calibration.profiles import calibration_in_force
 from attestmem.recall.corpus import VisibleCorpus
-from attestmem.recall.gate.gate import judge
+from attestmem.recall.gate.judge import EFFORTS, assess, score
+from attestmem.recall.gate.plan import plan
+from attestmem.recall.gate.query import look_up
+from attestmem.recall.gate.relate import relate
+from attestmem.recall.gate.retrieval import shortlist
 from attestmem.recall.question import FailedQuestion, Question
 from attestmem.recall.references import sealed_reference
 from attestmem.recall.results import NeedsClarification, NoMatch, Result, Unavailable
@@ -116,7 +120,10 @@ def search(
     question: Question,
     calibration: Calibration,
 ) -> tuple[Verdict, int]:
-    """The verdict under this sight, unlogged, and the version of the rules. `subjects` are handles."""
+    """Plan, search, judge, relate, verdict: under this sight, and unlogged. `subjects` are handles.
+
+    Gives the verdict and the version of the rules.
+    """
     now = sight.now
     if question.as_of is not None:
         now = min(now, to_micros(question.as_of))
@@ -124,8 +131,16 @@ def search(
         sight = replace(sight, until=min(sight.until, logged))
     corpus = VisibleCorpus(reading, store.index, sight, subjects, question.bounds, now)
     rules, threshold = rules_in_force(reading, sight.until), calibration.threshold
-    judged = judge(question.query, corpus, models, calibration, limit=question.limit, asker=question.asker)
-    weighed = weigh(judged, corpus, rules, threshold, max(question.limit * question.leads, _FEWEST_WEIGHED))
+    effort, limit, weighed = EFFORTS[calibration.profile], question.limit, []
+    planned = plan(question.query, question.conversation)
+    for part in planned.parts if corpus.size() else ():
+        query = look_up(part, planned.request, corpus, question.asker)
+        found = shortlist(query, corpus, models, max(effort.shortlisted, 2 * limit))
+        assessed = assess(query, planned.request, found, corpus, models, effort, calibration.languages, limit)
+        related = relate(
+            score(query, assessed, calibration.combiner), corpus, models, effort, threshold, limit
+        )
+        weighed.append(weigh(related, corpus, rules, threshold, max(limit * question.leads, _FEWEST_WEIGHED)))
     return decide(question, weighed, Terms(threshold, rules, bool(corpus.size()), new_id())), rules.version
 
 
@@ -134,7 +149,9 @@ def _access(sight: Sight) -> tuple[object, ...]:
 
 
 def _still_holds(writing: Writing, sight: Sight, found: _Search) -> bool:
-    rows = list({each.row.id: each.row for each in found.verdict.weighed}.values())
+    rows = list(
+        {each.row.id: each.row for each in (*found.verdict.weighed, *found.verdict.outdated)}.values()
+    )
     if found.sight is not None and writing.epoch != found.epoch:
         if _access(sight) != _access(found.sight):
             return False
@@ -170,9 +187,11 @@ def _log(writing: Writing, sight: Sight, question: Question, found: _Search) -> 
     parts: dict[str, Part | None] = {}
     kept: dict[str, Any] = {}
     if question.keep:
-        about = {*asked, *(each.row.subject for each in verdict.weighed)}
+        about = {*asked, *(each.row.subject for each in (*verdict.weighed, *verdict.outdated))}
         kept = {"kept_slot": writing.vault.create_key(), "kept_about": tuple(sorted(about))}
-        parts["kept_query"] = Part(kept["kept_slot"], question.query.encode())
+        parts["kept_query"] = Part(
+            kept["kept_slot"], "\n".join((*question.conversation, question.query)).encode()
+        )
     if question.reference is not None:
         concerned = [*asked, *named, *(each.subject for each in disclosed)]
         parts["reference"] = sealed_reference(writing, question.reference, concerned)
@@ -183,6 +202,7 @@ def _log(writing: Writing, sight: Sight, question: Question, found: _Search) -> 
             further_subjects=question.subjects[1:],
             asker=question.asker,
             bounds=question.bounds,
+            conversation=question.conversation,
             saw_records=result.cause == "below_threshold",
             low_trust=best >= found.threshold,
         )
@@ -195,6 +215,7 @@ def _log(writing: Writing, sight: Sight, question: Question, found: _Search) -> 
         subjects=asked if len(asked) > 1 else (),
         disclosed=disclosed,
         named=tuple(sorted(named)),
+        outdated=tuple(dict.fromkeys(each.row.id for each in verdict.outdated)),
         profile=question.profile,
         confidence=_ppm(result.confidence),
         answerability=_ppm(best),

@@ -2,16 +2,13 @@
 
 from typing import Annotated, Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import Field
 
 from attestmem.access.lineage import Record
+from attestmem.ledger.frozen import Frozen
 
 
-class _Frozen(BaseModel):
-    model_config = ConfigDict(frozen=True)
-
-
-class TrustBasis(_Frozen):
+class TrustBasis(Frozen):
     """Trust is `stated * writer_record + support - challenge`, kept between 0 and 1."""
 
     stated: float
@@ -22,10 +19,11 @@ class TrustBasis(_Frozen):
     challengers: int
 
 
-class Evidence(_Frozen):
+class Evidence(Frozen):
     """`confidence` is `answerability * trust`. `span` places `answer` in the record's text.
 
     `passage` is the stretch of a long record that was judged, and None where that is the whole text.
+    `replaces` has the ids of the visible, older records that this one outdates.
     """
 
     record: Record
@@ -36,10 +34,11 @@ class Evidence(_Frozen):
     answer: str | None = None
     span: tuple[int, int] | None = None
     passage: str | None = None
+    replaces: tuple[str, ...] = ()
     low_confidence: bool = False
 
 
-class AnsweredPart(_Frozen):
+class AnsweredPart(Frozen):
     """One thing that a request asks, and the ids of the evidence that answers it."""
 
     question: str
@@ -47,7 +46,7 @@ class AnsweredPart(_Frozen):
     records: tuple[str, ...]
 
 
-class _Result(_Frozen):
+class _Result(Frozen):
     confidence: float
     receipt: str
     leads: tuple[Evidence, ...] = ()
@@ -56,8 +55,8 @@ class _Result(_Frozen):
 class Found(_Result):
     """Current evidence clears the threshold. `joint_confidence` is for an answer that needs all of it.
 
-    `complete` is false if one of `parts` is unanswered or the limit cut off evidence. `next_step` then says
-    what to do.
+    `complete` is false if one of `parts` is unanswered, the limit cut off evidence, a list may lack a
+    record, or the answer depends on a record that was not found. `next_step` then says what to do.
     """
 
     outcome: Literal["found"] = "found"

@@ -3,11 +3,12 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from datetime import datetime
 from itertools import chain, zip_longest
 
 from attestmem.projections.tables.record_tables import RecordRow
 from attestmem.projections.tombstones import phrases, spoken
+from attestmem.recall.gate.relate import STILL_AN_ANSWER
+from attestmem.recall.holding import what_holds
 from attestmem.recall.question import Question
 from attestmem.recall.results import (
     AnsweredPart,
@@ -23,14 +24,16 @@ from attestmem.recall.weighing import Weighed, WeighedPart, claim
 
 # Two records whose scores are this close answer equally well.
 _AS_GOOD = 0.1
-# Where the newest value is wanted, it comes first unless its score is this far below the best.
-_STILL_AN_ANSWER = 0.2
 _UNANSWERED = (
     "Answer only the parts marked as answered. Say that you do not know the rest, or ask each alone."
 )
 _CUT = (
     "More records qualify than were returned, so do not treat these as all. Recall again with a higher limit."
 )
+_DOUBTFUL = (
+    "Other records may qualify too, so do not treat these as all. Read the subject's records to be sure."
+)
+_DEPENDS = "The answer depends on something that no record says, such as which plan applies. Ask for it."
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,24 +54,38 @@ class Verdict:
     decisive: list[RecordRow] = field(default_factory=list)
     """The records that cleared both thresholds."""
     weighed: list[Weighed] = field(default_factory=list)
+    outdated: list[Weighed] = field(default_factory=list)
+    """The records that answered, and no longer hold."""
 
 
 @dataclass(frozen=True, slots=True)
 class _Finding:
-    """What one part comes to. At most one of the lists has anything."""
+    """What one part comes to. At most one of the first three has anything, and `step` says what it lacks."""
 
     evidence: Sequence[Weighed] = ()
     sides: Sequence[Weighed] = ()
     stale: Sequence[Weighed] = ()
+    gone: Sequence[Weighed] = ()
+    step: str | None = None
 
 
 def decide(question: Question, parts: Sequence[WeighedPart], terms: Terms) -> Verdict:
-    weighed = sorted((each for part in parts for values in part.facts for each in values), key=_rank)
     passing = [_passing(part, question.min_trust, terms) for part in parts]
-    subjects = sorted({_subject(values) for facts in passing for values in facts})
+    findings = [_finding(facts, part, question, terms) for facts, part in zip(passing, parts, strict=True)]
+    outdated = [each for finding in findings for each in finding.gone]
+    held = [each for finding in findings for each in (*finding.evidence, *finding.sides)]
+    gone = {each.row.id for each in outdated} - {each.row.id for each in held}
+    judged = (each for part in parts for values in part.facts for each in values if each.row.id not in gone)
+    weighed = sorted((*held, *judged), key=_rank)
+    decisive = [*held, *(e for facts in passing for values in facts for e in values if e.row.id not in gone)]
+    subjects = sorted({each.evidence.record.subject for each in decisive})
     meant = subjects if question.subjects else _meant(subjects, question.query)
-    passing = [[values for values in facts if _subject(values) in (meant or subjects)] for facts in passing]
-    findings = [_finding(facts, part.wants_newest) for facts, part in zip(passing, parts, strict=True)]
+    if meant and meant != subjects:
+        passing = [[values for values in facts if _subject(values) in meant] for facts in passing]
+        findings = [
+            _finding(facts, part, question, terms) for facts, part in zip(passing, parts, strict=True)
+        ]
+        decisive = [each for each in decisive if each.evidence.record.subject in meant]
 
     result: Result
     role, given = "evidence", list[Weighed]()
@@ -94,16 +111,11 @@ def decide(question: Question, parts: Sequence[WeighedPart], terms: Terms) -> Ve
         shown += [("lead", each) for each in leads]
         marked = tuple(each.evidence.model_copy(update={"low_confidence": True}) for each in leads)
         result = result.model_copy(update={"leads": marked})
-    return Verdict(result, shown, [e.row for facts in passing for values in facts for e in values], weighed)
+    return Verdict(result, shown, [each.row for each in decisive], weighed, outdated)
 
 
 def _rank(each: Weighed) -> tuple[float, float, int]:
     return -each.evidence.confidence, -each.evidence.answerability, each.row.created
-
-
-def _age(each: Weighed) -> tuple[datetime, int]:
-    record = each.evidence.record
-    return record.occurred_at or record.recorded_at, each.row.created
 
 
 def _subject(values: list[Weighed]) -> str:
@@ -143,7 +155,20 @@ def _settle(values: list[Weighed], rules: FactRules) -> list[Weighed]:
     return [each for each in values if not each.stale] or values
 
 
-def _finding(facts: list[list[Weighed]], wants_newest: bool) -> _Finding:
+def _without_copies(answers: list[Weighed]) -> list[Weighed]:
+    """Of records that say the same, the newest stands for all. One amount on two occasions is no copy."""
+
+    def saying(each: Weighed) -> object:
+        record = each.evidence.record
+        occasion = record.occurred_at if any(map(str.isdigit, record.text)) else None
+        speaker = record.speaker, record.thread and each.evidence.answerability
+        return record.key and record.id, record.subject, record.heading, claim(record), occasion, speaker
+
+    newest = {saying(each): each for each in sorted(answers, key=lambda each: each.age)}
+    return [newest[said] for said in dict.fromkeys(map(saying, answers))]
+
+
+def _finding(facts: list[list[Weighed]], part: WeighedPart, question: Question, terms: Terms) -> _Finding:
     agreed = sorted((each for values in facts if not _differ(values) for each in values), key=_rank)
     fresh = [each for each in agreed if not each.stale]
     disputed = next(filter(_differ, facts), None)
@@ -152,14 +177,25 @@ def _finding(facts: list[list[Weighed]], wants_newest: bool) -> _Finding:
         return _Finding(sides=disputed)
     if not fresh:
         return _Finding(stale=agreed)
-    if wants_newest:
-        equals = [
-            each
-            for each in fresh
-            if each.evidence.confidence >= fresh[0].evidence.confidence - _STILL_AN_ANSWER
-        ]
-        fresh = sorted(equals, key=_age, reverse=True) + fresh[len(equals) :]
-    return _Finding(evidence=fresh)
+    if part.by_time_alone:
+        fresh.sort(key=lambda each: each.age)
+    elif part.wants_newest:
+        equals = [e for e in fresh if e.evidence.confidence >= fresh[0].evidence.confidence - STILL_AN_ANSWER]
+        fresh = sorted(equals, key=lambda each: each.age, reverse=True) + fresh[len(equals) :]
+    holding = what_holds(fresh, part, terms.rules, question.min_trust)
+    # A copy of what no longer holds goes with it, unless it was said again afterwards.
+    ended = {
+        claim(each.evidence.record): each.age for each in sorted(holding.gone, key=lambda each: each.age)
+    }
+    standing = [
+        each for each in holding.evidence if ended.get(claim(each.evidence.record), each.age) <= each.age
+    ]
+    if standing and standing[0] in holding.sides and "every" not in part.needs:
+        return _Finding(sides=holding.sides, gone=holding.gone)
+    lacking = _DEPENDS if "another" in part.needs and not holding.completed else None
+    return _Finding(
+        _without_copies(standing), gone=holding.gone, step=_DOUBTFUL if part.doubtful else lacking
+    )
 
 
 def _found(
@@ -171,7 +207,10 @@ def _found(
     given = qualifying[:limit]
     ids = {each.row.id for each in given}
     records = [tuple(each.row.id for each in finding.evidence if each.row.id in ids) for finding in findings]
-    steps = [_UNANSWERED] * (not all(f.evidence for f in findings)) + [_CUT] * (len(qualifying) > limit)
+    steps = [_UNANSWERED] * (not all(f.evidence for f in findings)) + [_CUT] * any(
+        not each.repeats for each in qualifying[limit:]
+    )
+    steps += dict.fromkeys(f.step for f in findings if f.step and f.evidence and _CUT not in steps)
     found = Found(
         receipt=receipt,
         confidence=max(each.evidence.confidence for each in given),

@@ -10,13 +10,18 @@ from torch import Tensor
 from torch.nn import functional
 
 from attestmem.models import files
+from attestmem.models.heads import HEADS, NEEDS
 from training.batches import group
 from training.network import Network
 from training.pairs import Pair, Task
 from training.recipes import Recipe
 
 _WARM_UP = 0.05
-_SPAN_WEIGHT = 0.1
+_SPAN_WEIGHT, _NEEDS_WEIGHT = 0.12, 0.3
+# Few requests have any of the needs, so one that does counts this many times.
+_RARE_NEED = 4.0
+# The heads are small and some start from nothing, so they learn this much faster.
+_HEAD_RATE = 2.5
 # Some labels are wrong or arguable, so none is taught as certain.
 _DOUBT = 0.01
 
@@ -31,19 +36,23 @@ def fit(
 ) -> list[float]:
     """One pass, at a rate that rises briefly and then falls to nothing.
 
-    Gives each pair's logit from just before it was learnt. `checkpoint` is told how many have been.
+    Gives each pair's log-odds from just before it was learnt: of answering, or of a wrong label.
+    `checkpoint` is told how many have been.
     """
     encodings = network.encode([(pair.question, pair.passage) for pair in pairs])
     steps = group(encodings, random.Random(seed))
-    optimiser = torch.optim.AdamW(network.parameters(), betas=(0.9, 0.98), fused=True)
+    low_rank = [each for name, each in network.trained.items() if name.endswith((".up", ".down"))]
+    heads = [each for name, each in network.trained.items() if not name.endswith((".up", ".down"))]
+    optimiser = torch.optim.AdamW([{"params": low_rank}, {"params": heads}], betas=(0.9, 0.98), fused=True)
     seen = torch.zeros(len(pairs))
     losses: list[float] = []
     for number, step in enumerate(steps, 1):
         progress = number / (len(steps) + 1)
         share = min(progress / _WARM_UP, (1 - progress) / (1 - _WARM_UP))
-        optimiser.param_groups[0]["lr"] = network.recipe.rate * share
-        logits, judged, marked = _losses(network, [pairs[i] for i in step], [encodings[i] for i in step])
-        torch.autograd.backward((judged + _SPAN_WEIGHT * marked) * len(steps) / len(pairs))
+        for own, factor in zip(optimiser.param_groups, (1.0, _HEAD_RATE), strict=True):
+            own["lr"] = network.recipe.rate * share * factor
+        logits, judged, rest = _losses(network, [pairs[i] for i in step], [encodings[i] for i in step])
+        torch.autograd.backward((judged + rest) * len(steps) / len(pairs))
         torch.nn.utils.clip_grad_norm_(network.parameters(), 1.0)
         optimiser.step()
         optimiser.zero_grad()
@@ -57,40 +66,48 @@ def fit(
 
 
 @torch.no_grad()
-def score(network: Network, texts: Sequence[tuple[str, str]]) -> list[float]:
-    """The log-odds of each (question, passage)."""
-    encodings = network.encode(texts)
-    logits = torch.zeros(len(texts))
+def score(network: Network, pairs: Sequence[Pair]) -> list[float]:
+    """The log-odds of each pair: of answering, or that nothing changes, or that the claim is supported."""
+    encodings = network.encode([(pair.question, pair.passage) for pair in pairs])
+    logits = [0.0] * len(pairs)
     for indexes in group(encodings):
-        logits[indexes] = network.judge([encodings[i] for i in indexes])[0]
-    return logits.tolist()
+        outputs = network.judge([encodings[i] for i in indexes])
+        for row, index in enumerate(indexes):
+            head = pairs[index].head
+            own, count = outputs[head or "logit"][row], 3 if head == "relation" else 1
+            logits[index] = float(own[:count].logsumexp(0) - own[count:].logsumexp(0) if head else own)
+    return logits
 
 
 def likeness(tasks: Sequence[Task], embedder: str) -> list[list[float]]:
     """For each task, the cosine between its request and each passage."""
-    texts = sorted({text for task in tasks for text in (task.request.text, *(p.text for p in task.passages))})
+    texts = sorted({text for task in tasks for text in (task.question, *(p.text for p in task.bare))})
     rows = dict(zip(texts, network_of(Recipe(embedder, rank=0)).embed(texts), strict=True))
-    return [
-        (torch.stack([rows[p.text] for p in task.passages]) @ rows[task.request.text]).tolist()
-        for task in tasks
-    ]
+    return [(torch.stack([rows[p.text] for p in task.bare]) @ rows[task.question]).tolist() for task in tasks]
 
 
 def _losses(network: Network, pairs: list[Pair], encodings: list[Encoding]) -> tuple[Tensor, Tensor, Tensor]:
-    """The logits, the loss in judging, and the loss in marking answers."""
-    logits, ends = network.judge(encodings)
+    """The log-odds that `fit` gives, the loss in judging, and the loss in needs and in marking answers."""
+    outputs = network.judge(encodings)
+    logits, weights = outputs["logit"].detach().clone(), torch.tensor([pair.weight for pair in pairs])
     wanted = torch.tensor([1 - _DOUBT if pair.answers else _DOUBT for pair in pairs])
-    weights = torch.tensor([pair.weight for pair in pairs])
-    judged = functional.binary_cross_entropy_with_logits(logits, wanted, weights, reduction="sum")
-    if ends is None:
-        return logits, judged, torch.zeros(())
+    answering = weights * torch.tensor([not pair.head for pair in pairs])
+    judged = functional.binary_cross_entropy_with_logits(outputs["logit"], wanted, answering, reduction="sum")
+    for row, pair in enumerate(pairs):
+        if pair.head:
+            right = torch.tensor([label in pair.labels for label in HEADS[pair.head]])
+            shares = outputs[pair.head][row].log_softmax(0)
+            judged = judged - pair.weight * (shares[right].logsumexp(0) + _DOUBT * shares.mean())
+            logits[row] = (shares[~right].logsumexp(0) - shares[right].logsumexp(0)).detach()
+    known = torch.tensor([[float(dict(pair.needs).get(need, -1)) for need in NEEDS] for pair in pairs])
+    counted = (known == 0) + _RARE_NEED * (known == 1)
+    needed = functional.binary_cross_entropy_with_logits(
+        outputs["needs"], known.relu(), counted, reduction="sum"
+    )
     side = network.recipe.passage_side
     places = [_answer_tokens(pair, encoding, side) for pair, encoding in zip(pairs, encodings, strict=True)]
-    return (
-        logits,
-        judged,
-        functional.cross_entropy(ends, torch.tensor(places), ignore_index=-1, reduction="sum"),
-    )
+    marked = functional.cross_entropy(outputs["ends"], torch.tensor(places), ignore_index=-1, reduction="sum")
+    return logits, judged, _NEEDS_WEIGHT * needed + _SPAN_WEIGHT * marked
 
 
 def _answer_tokens(pair: Pair, encoding: Encoding, side: int) -> tuple[int, int]:

@@ -3,7 +3,7 @@
 from itertools import groupby
 from typing import Literal
 
-from training.cases import FOLDER, Case, read_all
+from training.cases import FOLDER, RAW, Case, read_all, read_folder
 
 Group = Literal["training", "fitting", "reporting"]
 
@@ -40,3 +40,8 @@ def cases(group: Group, language: str = "*") -> list[Case]:
 def more_cases(language: str = "en") -> list[Case]:
     """Cases with coarser kinds and no marked answers. They are only ever trained on."""
     return read_all(language, FOLDER.with_name("more_cases"))
+
+
+def raw_cases(group: Group) -> list[Case]:
+    """Messy files. Those that are kept out are by writers who saw no training case."""
+    return read_folder(RAW / ("choosing" if group == "fitting" else group))

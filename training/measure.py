@@ -1,108 +1,63 @@
-"""Prints how well changes judge the trades that are kept out of training.
+"""Prints how well checkpoints of one change judge the raw files that are kept out: its learning curve.
 
-python -m training.measure {fitting,reporting} [--multilingual] --reranker FILE [--reader FILE ...]
-
-With several checkpoints of one reader, the rows are its learning curve.
+python -m training.measure NAME CHECKPOINT... [--group fitting|reporting] [--pairs N]
 """
 
 import argparse
-from collections.abc import Sequence
-from dataclasses import dataclass
+import random
 from pathlib import Path
 
 import numpy as np
+import torch
 
-from attestmem.models.pins import DEFAULT_EMBEDDER, MULTILINGUAL_EMBEDDER
-from training import kept_out
-from training.cases import Case
+from attestmem.models.pins import DEFAULT_EMBEDDER
+from attestmem.recall.fitting.metrics import auc
+from attestmem.recall.gate.relate import CHANGES
+from training import claims, kept_out, relations, sampling
 from training.fitting import likeness, network_of, score
-from training.network import Network
-from training.pairs import Task, tasks
+from training.kept_out import Group
+from training.pairs import Pair, tasks
 from training.recipes import RECIPES
 
-# The share of unanswerable requests that the threshold lets through.
-_FALSE_EVIDENCE = 0.13
-_RANKED = 8
-_READ = 2
-_RERANKER_SHARE = 0.3
 
-# For each task, the score of some of its passages, by index.
-Scores = list[dict[int, float]]
-
-
-@dataclass(frozen=True)
-class Figures:
-    """Of the answerable requests, `answered` have a right record that passes, and `first` one on top."""
-
-    requests: int
-    auc: float
-    answered: float
-    first: float
-
-
-def rescore(network: Network, tasks: Sequence[Task], earlier: Scores, best: int) -> Scores:
-    """For each task, the network's logit for the `best` passages by the earlier scores."""
-    chosen = [sorted(scores, key=lambda i: -scores[i])[:best] for scores in earlier]
-    texts = [(t.request.text, t.passages[i].text) for t, own in zip(tasks, chosen, strict=True) for i in own]
-    logits = iter(score(network, texts))
-    return [{index: next(logits) for index in own} for own in chosen]
-
-
-def figures(tasks: Sequence[Task], scores: Scores) -> Figures:
-    answerable = np.array([bool(task.request.records) for task in tasks])
-    top = np.array([max(own.values()) for own in scores])
-    right = np.array(
-        [
-            max(own.get(i, -np.inf) for i in (-1, *t.request.records))
-            for t, own in zip(tasks, scores, strict=True)
-        ]
-    )
-    ahead = np.subtract.outer(top[answerable], top[~answerable])
-    threshold = np.quantile(top[~answerable], 1 - _FALSE_EVIDENCE)
-    return Figures(
-        len(tasks),
-        float(np.mean(np.sign(ahead) + 1) / 2),
-        float(np.mean(right[answerable] > threshold)),
-        float(np.mean((right == top)[answerable])),
-    )
-
-
-def shortlist(cases: Sequence[Case], embedder: str) -> tuple[list[Task], Scores]:
-    """Each request that asks one thing and each part of the others, with the cosine of every passage."""
-    asked = [task for task in tasks(cases) if not task.request.parts]
-    return asked, [dict(enumerate(cosines)) for cosines in likeness(asked, embedder)]
-
-
-def _loaded(name: str, change: Path) -> Network:
-    network = network_of(RECIPES[name])
-    network.load(change)
-    return network
-
-
-def _report(cases: Sequence[Case], options: argparse.Namespace) -> None:
-    prefix = "multilingual_" * options.multilingual
-    asked, cosines = shortlist(cases, MULTILINGUAL_EMBEDDER if options.multilingual else DEFAULT_EMBEDDER)
-    ranked = rescore(_loaded(f"{prefix}reranker", options.reranker), asked, cosines, _RANKED)
-    print("cosine", figures(asked, cosines))
-    print(options.reranker.name, figures(asked, ranked))
-    for reader in options.reader:
-        read = rescore(_loaded(f"{prefix}reader", reader), asked, ranked, _READ)
-        both = [
-            {i: logit + _RERANKER_SHARE * first[i] for i, logit in second.items()}
-            for first, second in zip(ranked, read, strict=True)
-        ]
-        print(reader.name, figures(asked, read), "with the re-ranker", figures(asked, both), flush=True)
+def samples(group: Group, count: int) -> dict[str, list[tuple[Pair, bool]]]:
+    """For each head, up to `count` pairs of either label. The negatives are those most like the request."""
+    asked, chance = tasks(kept_out.raw_cases(group)), random.Random(0)
+    like = likeness(asked, DEFAULT_EMBEDDER)
+    answering = [
+        pair for own in sampling.draw(asked, like, chance) for pair in own[: sum(p.answers for p in own) + 1]
+    ]
+    relating = [
+        pair for task, own in zip(asked, like, strict=True) for pair in relations.draw(task, own, chance)
+    ]
+    labelled = {
+        "answering": [(pair, pair.answers) for pair in answering],
+        "relating": [(p, not p.answers) for p in relating if p.labels[0] in ("unrelated", *CHANGES)],
+        "entailment": [(pair, pair.answers) for pair in claims.draw(asked, chance)],
+    }
+    shuffled = {head: chance.sample(own, len(own)) for head, own in labelled.items()}
+    return {
+        head: [each for side in (True, False) for each in [one for one in own if one[1] is side][:count]]
+        for head, own in shuffled.items()
+    }
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("group", choices=("fitting", "reporting"))
-    parser.add_argument("--multilingual", action="store_true", help="those models, on the other languages")
-    parser.add_argument("--reranker", type=Path, required=True)
-    parser.add_argument("--reader", type=Path, nargs="+", default=[])
+    parser.add_argument("name", choices=RECIPES)
+    parser.add_argument("checkpoints", type=Path, nargs="+")
+    parser.add_argument("--group", choices=("fitting", "reporting"), default="fitting")
+    parser.add_argument("--pairs", type=int, default=100, help="of each label, for each head")
     options = parser.parse_args()
-    every = kept_out.cases(options.group)
-    _report([case for case in every if (case.language != "en") == options.multilingual], options)
+    torch.set_num_threads(1)
+    sampled = samples(options.group, options.pairs)
+    for checkpoint in options.checkpoints:
+        network = network_of(RECIPES[options.name])
+        network.load(checkpoint)
+        for head, own in sampled.items():
+            pairs, labels = zip(*own, strict=True)
+            area = auc(np.array(score(network, pairs)), np.array(labels))
+            print(f"{checkpoint.name}: {head}, AUC {area:.3f} on {len(own)} pairs", flush=True)
 
 
 if __name__ == "__main__":

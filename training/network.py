@@ -11,8 +11,10 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from attestmem.models import files
+from attestmem.models.heads import HEADS
 from attestmem.models.layout import classifier_names, distance_rows, first_position, plain_name
 from training.batches import Batch, group, pad
+from training.integers import IntegerProduct
 from training.recipes import Recipe
 
 _DENSE = (
@@ -23,19 +25,20 @@ _DENSE = (
     "intermediate.dense",
     "output.dense",
 )
-_LONGEST_ANSWER = 40
 _MOST_TOKENS = 256
 # The bases' logits run to 10 or more either way. Divided by this, they start near the log-odds of an answer.
 _SHARPNESS = 3.0
-# bfloat16 is three times as fast where the CPU has instructions for it, and far slower where it has not.
-_PRECISION = torch.bfloat16 if torch.cpu._is_avx512_bf16_supported() else torch.float32
+# The outputs of an entailment base from which those of a new head start.
+_AKIN = {
+    "supported": "entailment",
+    "repeats": "entailment",
+    **dict.fromkeys(("contradicted", "replaces", "amends", "disputes"), "contradiction"),
+    **dict.fromkeys(("silent", "unrelated", "adds"), "neutral"),
+}
 
 
 class Network(nn.Module):
-    """The base, its change and its heads.
-
-    A reader judges by how far its best span beats "no answer", and any other base by its classifier.
-    """
+    """The base, its change and its heads."""
 
     def __init__(self, folder: Path, recipe: Recipe) -> None:
         super().__init__()
@@ -44,29 +47,31 @@ class Network(nn.Module):
         self._tokenizer = Tokenizer.from_str(files.tokenizer_json(folder).decode())
         self._tokenizer.no_padding()
         self._tokenizer.enable_truncation(_MOST_TOKENS)
-        rank = recipe.rank
-        stored = load_file(folder / "model.safetensors")
-        weights = {plain_name(name): weight for name, weight in stored.items()}
-        self.frozen = {name: weight.to(_PRECISION) for name, weight in weights.items()}
+        self.frozen = {plain_name(n): w.float() for n, w in load_file(folder / "model.safetensors").items()}
         self.trained: dict[str, nn.Parameter] = {}
         self._relative = self.config["model_type"] == "deberta-v2"
         self._pooler, self._classifier = classifier_names(self.config)
-        for layer in range(recipe.first_layer, self.config["num_hidden_layers"] if rank else 0):
-            for part in _DENSE:
-                name = f"encoder.layer.{layer}.{part}"
-                rows, columns = weights[f"{name}.weight"].shape
-                self._train(f"{name}.down", torch.randn(rank, columns) / columns**0.5)
-                self._train(f"{name}.up", torch.zeros(rows, rank))
-        for part, shape in (("weight", (2, self.config["hidden_size"])), ("bias", (2,))):
-            if (head := weights.get(f"{self._classifier}.{part}")) is not None:
-                if len(head) > 1:
-                    labels = self.config["label2id"]
-                    head = (head[labels["entailment"]] - head[labels["neutral"]])[None]
-                self._train(f"{self._classifier}.{part}", head / _SHARPNESS)
-            if recipe.spans:
-                self._train(
-                    f"qa_outputs.{part}", weights.get(f"qa_outputs.{part}", torch.zeros(shape)) / _SHARPNESS
-                )
+        layers = range(self.config["num_hidden_layers"])
+        dense = {f"encoder.layer.{layer}.{part}": layer for layer in layers for part in _DENSE}
+        self._integers = {name: IntegerProduct(self.frozen[f"{name}.weight"]) for name in dense}
+        if recipe.rank:
+            self._start([*(name for name in dense if dense[name] >= recipe.first_layer), self._pooler])
+
+    def _start(self, changed: list[str]) -> None:
+        for name in changed:
+            rows, columns = self.frozen[f"{name}.weight"].shape
+            self._train(f"{name}.down", torch.randn(self.recipe.rank, columns) / columns**0.5)
+            self._train(f"{name}.up", torch.zeros(rows, self.recipe.rank))
+        labels = self.config["label2id"]
+        for part in ("weight", "bias"):
+            own = self.frozen[f"{self._classifier}.{part}"] / _SHARPNESS
+            known, blank = {name: own[at] for name, at in labels.items()}, torch.zeros_like(own[0])
+            answers = known["entailment"] - known["neutral"] if len(own) > 1 else own[0]
+            self._train(f"{self._classifier}.{part}", answers[None])
+            self._train(f"qa_outputs.{part}", torch.stack([blank, blank]))
+            for head, outputs in HEADS.items():
+                rows_ = [known.get(_AKIN.get(each), blank) for each in outputs]
+                self._train(f"{head}.{part}", torch.stack(rows_) * (1.0 if head == "entailment" else 0.5))
 
     def encode(self, texts: Sequence[tuple[str, str]]) -> list[Encoding]:
         """Each (question, passage), in the order that the recipe wants."""
@@ -81,22 +86,18 @@ class Network(nn.Module):
         rows = torch.zeros(len(texts), self.config["hidden_size"])
         for indexes in group(encodings):
             batch = pad([encodings[i] for i in indexes], 0)
-            rows[indexes] = functional.normalize((self._states(batch).float() * batch.real[..., None]).sum(1))
+            rows[indexes] = functional.normalize((self._states(batch) * batch.real[..., None]).sum(1))
         return rows
 
-    def judge(self, encodings: Sequence[Encoding]) -> tuple[Tensor, Tensor | None]:
-        """Each pair's log-odds, and each token's logits as the answer's start and as its end."""
+    def judge(self, encodings: Sequence[Encoding]) -> dict[str, Tensor]:
+        """Each head's logits, with those of answering as `logit` and each token's for the span as `ends`."""
         batch = pad(encodings, self.recipe.passage_side)
         states = self._states(batch)
-        if not self.recipe.spans:
-            return self._classify(states), None
-        logits = self._head(states, "qa_outputs")
-        inside = logits.masked_fill(~batch.told[..., None], -1e4)
-        if f"{self._classifier}.weight" in self.trained:
-            return self._classify(states), inside * _SHARPNESS
-        spans = inside[:, :, None, 0] + inside[:, None, :, 1]
-        allowed = torch.ones(spans.shape[1:], dtype=torch.bool).triu().tril(_LONGEST_ANSWER)
-        return spans.masked_fill(~allowed, -1e4).amax((1, 2)) - logits[:, 0].sum(1), inside * _SHARPNESS
+        pooled = self._dense(states[:, :1], self._pooler)[:, 0]
+        pooled = functional.gelu(pooled) if self._relative else pooled.tanh()
+        ends = self._head(states, "qa_outputs").masked_fill(~batch.told[..., None], -1e4) * _SHARPNESS
+        outputs = {"logit": self._head(pooled, self._classifier)[:, 0], "ends": ends}
+        return outputs | {head: self._head(pooled, head) for head in HEADS}
 
     def save(self, path: Path) -> None:
         """Writes the change as `attestmem.models.weights` reads it."""
@@ -104,8 +105,9 @@ class Network(nn.Module):
         save_file(tensors, path, {"passage_side": str(self.recipe.passage_side)})
 
     def load(self, path: Path) -> None:
+        """A change of lower rank, or with fewer heads, fills a part, and the rest starts afresh."""
         for name, tensor in load_file(path).items():
-            self.trained[name].data.copy_(tensor)
+            self.trained[name].data[tuple(map(slice, tensor.shape))] = tensor
 
     def _states(self, batch: Batch) -> Tensor:
         """The last layer's state of each token."""
@@ -113,9 +115,7 @@ class Network(nn.Module):
         if not self._relative:
             kinds = self.frozen["embeddings.token_type_embeddings.weight"]
             places = self.frozen["embeddings.position_embeddings.weight"][first_position(self.config) :]
-            states = (states.float() + places[: states.shape[1]] + kinds[batch.types % len(kinds)]).to(
-                _PRECISION
-            )
+            states = states + places[: states.shape[1]] + kinds[batch.types % len(kinds)]
         states = self._normalise(states, "embeddings.LayerNorm")
         for layer in range(self.config["num_hidden_layers"]):
             at = f"encoder.layer.{layer}"
@@ -127,20 +127,15 @@ class Network(nn.Module):
             )
         return states
 
-    def _classify(self, states: Tensor) -> Tensor:
-        pooled = self._dense(states[:, :1], self._pooler)
-        pooled = functional.gelu(pooled) if self._relative else pooled.tanh()
-        return self._head(pooled, self._classifier).flatten()
-
     def _attend(self, states: Tensor, batch: Batch, at: str) -> Tensor:
         def by_head(rows: Tensor, part: str) -> Tensor:
             heads = (self.config["num_attention_heads"], -1)
-            return torch.unflatten(self._dense(rows, f"{at}.{part}"), 2, heads).transpose(1, 2).float()
+            return torch.unflatten(self._dense(rows, f"{at}.{part}"), 2, heads).transpose(1, 2)
 
         query, key, value = (by_head(states, part) for part in _DENSE[:3])
         if not self._relative:
             mixed = functional.scaled_dot_product_attention(query, key, value, batch.real[:, None, None])
-            return mixed.transpose(1, 2).to(_PRECISION).flatten(2)
+            return mixed.transpose(1, 2).flatten(2)
         rows = torch.from_numpy(distance_rows(states.shape[1], self.config))
         table = self.frozen["encoder.rel_embeddings.weight"][None, rows.min() : rows.max() + 1]
         table, rows = self._normalise(table, "encoder.LayerNorm"), rows - rows.min()
@@ -153,7 +148,7 @@ class Network(nn.Module):
         )
         scores: Tensor = (query @ key.mT + to_place + from_place.mT) / (3 * query.shape[3]) ** 0.5
         mixed = scores.masked_fill(~batch.real[:, None, None], -1e4).softmax(3) @ value
-        return mixed.transpose(1, 2).to(_PRECISION).flatten(2)
+        return mixed.transpose(1, 2).flatten(2)
 
     def _train(self, name: str, start: Tensor) -> None:
         self.trained[name] = nn.Parameter(start.float())
@@ -161,14 +156,15 @@ class Network(nn.Module):
 
     def _dense(self, states: Tensor, name: str) -> Tensor:
         rows = states.flatten(0, 1)
-        result = functional.linear(rows, self.frozen[f"{name}.weight"], self.frozen[f"{name}.bias"])
+        weight, bias = self.frozen[f"{name}.weight"], self.frozen[f"{name}.bias"]
+        result = (self._integers[name](rows) if name in self._integers else rows @ weight.T) + bias
         if f"{name}.up" in self.trained:
-            down, up = (self.trained[f"{name}.{part}"].to(_PRECISION) for part in ("down", "up"))
+            down, up = (self.trained[f"{name}.{part}"] for part in ("down", "up"))
             result = result.addmm_(rows @ down.T, up.T)
         return result.view(*states.shape[:2], -1)
 
     def _head(self, states: Tensor, name: str) -> Tensor:
-        return functional.linear(states.float(), self.trained[f"{name}.weight"], self.trained[f"{name}.bias"])
+        return functional.linear(states, self.trained[f"{name}.weight"], self.trained[f"{name}.bias"])
 
     def _normalise(self, states: Tensor, name: str) -> Tensor:
         gain, shift = self.frozen[f"{name}.weight"], self.frozen[f"{name}.bias"]

@@ -7,13 +7,12 @@ from attestmem.models.pins import DEFAULT_READER, DEFAULT_RERANKER, MULTILINGUAL
 
 @dataclass(frozen=True)
 class Recipe:
-    """Layers below `first_layer` stay as they are. With `spans`, the model also learns to mark the answer."""
+    """Layers below `first_layer` stay as they are."""
 
     base: str
     rate: float = 1e-3
     rank: int = 16
     first_layer: int = 0
-    spans: bool = False
     # An entailment model is used to its premise coming first.
     passage_first: bool = False
 
@@ -23,10 +22,9 @@ class Recipe:
 
 
 RECIPES = {
-    "reranker": Recipe(DEFAULT_RERANKER, rate=2e-3),
-    "reader": Recipe(DEFAULT_READER, rate=6e-4, first_layer=4, spans=True, passage_first=True),
-    "multilingual_reranker": Recipe(MULTILINGUAL_RERANKER, rate=1.5e-3, first_layer=2, spans=True),
-    "multilingual_reader": Recipe(
-        MULTILINGUAL_READER, rate=8e-4, first_layer=6, spans=True, passage_first=True
-    ),
+    "reranker": Recipe(DEFAULT_RERANKER, rate=1.5e-3, rank=24),
+    "reader": Recipe(DEFAULT_READER, rate=6e-4, first_layer=4, passage_first=True),
+    "reader_again": Recipe(DEFAULT_READER, rate=5e-4, first_layer=4, passage_first=True),
+    "multilingual_reranker": Recipe(MULTILINGUAL_RERANKER, rate=1.2e-3, first_layer=2),
+    "multilingual_reader": Recipe(MULTILINGUAL_READER, rate=8e-4, first_layer=6, passage_first=True),
 }

@@ -174,7 +174,12 @@ class CalibratingCalls(Group):
         with self._holding(given, profile) as (reader, chosen):
             for number, each in enumerate(given.questions, 1):
                 result = reader.recall(
-                    each.question, subject=each.subject, limit=evaluation.TOP, leads=True, profile=chosen
+                    each.question,
+                    subject=each.subject,
+                    limit=evaluation.TOP,
+                    leads=True,
+                    profile=chosen,
+                    conversation=each.conversation or None,
                 )
                 trials.append(evaluation.trial(number, each, result))
                 if progress:

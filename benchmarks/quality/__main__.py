@@ -7,26 +7,30 @@ import argparse
 import json
 import os
 import sys
+from collections.abc import Sequence
 from pathlib import Path
+
+import numpy as np
 
 from attestmem.recall.calibration.parameters import Calibration, Profile, shipped
 from attestmem.recall.fitting import metrics
 from attestmem.recall.fitting.evaluation import Trial
 from attestmem.recall.gate.plan import plan
-from attestmem.recall.gate.text.tokens import Text
 from benchmarks.quality import trades
-from benchmarks.quality.bench import Asked, Bench, arrays, auc, bench, removed, table
+from benchmarks.quality.bench import Asked, Tried, arrays, auc, bench, removed, table
 from benchmarks.quality.cache import CachingModels
 from benchmarks.quality.gatemem import gatemem
 from benchmarks.quality.ladder import ladder
 from benchmarks.quality.names import swapped
 from benchmarks.quality.signals import worth
-from benchmarks.quality.speed import medians
-from training.kept_out import cases
+from benchmarks.quality.speed import times
+from training.cases import Case
+from training.kept_out import cases, raw_cases
 
 PROFILES: tuple[Profile, ...] = ("fast", "careful", "strict")
-OWN_DATA = ("trades", "names", "signals", "languages")
-PUBLIC_DATA = {name: name for name in ("gatemem", "locomo", "squad", "xquad")} | {
+SYSTEMS = ("cosine", *PROFILES)
+OWN_DATA = ("raw", "trades", "names", "signals", "languages")
+PUBLIC_DATA = {name: name for name in ("gatemem", "locomo", "realtalk", "mtrag", "squad", "xquad")} | {
     "ladder": "locomo",
     "speed": "locomo",
 }
@@ -50,28 +54,29 @@ def figures(trials: list[Trial], *, gated: bool) -> dict[str, object]:
     found: dict[str, object] = {"Evidence in the top 5": sum(bool(each.hit) for each in good) / len(good)}
     found |= {f"AUC, {name}": with_interval(good + bad) for name, bad in kinds.items() if bad}
     if gated:
+        found["Answered with labelled evidence"] = sum(isinstance(t, Tried) and t.right for t in good) / len(
+            good
+        )
         found["Answered: answerable"] = answered(good)
         found |= {f"Answered: {name}": answered(bad) for name, bad in kinds.items() if bad}
     return found
 
 
-def systems(models: CachingModels) -> dict[str, Calibration | None]:
-    return {"Cosine": None, **{each: shipped(each, models.languages) for each in PROFILES}}
+def systems(models: CachingModels, names: Sequence[str]) -> dict[str, Calibration | None]:
+    every = {"cosine": None, **{each: shipped(each, models.languages) for each in PROFILES}}
+    return {name: every[name] for name in names}
 
 
-def compared(data: Bench, models: CachingModels, asked: list[Asked]) -> dict[str, dict[str, object]]:
-    return {name: figures(data.run(asked, each), gated=bool(each)) for name, each in systems(models).items()}
-
-
-def kept_out(
-    models: CachingModels, language: str, profiles: tuple[Profile, ...]
-) -> dict[str, dict[str, object]]:
-    chosen = [each for each in cases("reporting") if (each.language == "en") == (language == "en")]
+def kept_out(chosen: list[Case], models: CachingModels, names: Sequence[str]) -> dict[str, dict[str, object]]:
     with trades.stocked(chosen, models) as memory:
-        return {profile: trades.figures(chosen, memory, profile) for profile in profiles}
+        return {
+            each: trades.figures(list(trades.outcomes(chosen, memory, each)))
+            for each in PROFILES
+            if each in names
+        }
 
 
-def speed(folder: Path, release: str | None, every: int) -> dict[str, object]:
+def speed(folder: Path, release: str | None, every: int) -> dict[str, dict[str, object]]:
     """On one conversation of LoCoMo."""
     records, questions = (
         list(map(json.loads, (folder / f"{name}.jsonl").read_text(encoding="utf-8").splitlines()))
@@ -79,36 +84,39 @@ def speed(folder: Path, release: str | None, every: int) -> dict[str, object]:
     )
     subject = records[0]["subject"]
     asked = [
-        q["question"] for q in questions if q["subject"] == subject and len(plan(Text.of(q["question"]))) == 1
+        q["question"] for q in questions if q["subject"] == subject and len(plan(q["question"]).parts) == 1
     ]
-    installed = {
-        "English": (sys.executable, {}),
-        "Multilingual": (sys.executable, {"languages": "multilingual"}),
+    installed: dict[str, tuple[str, dict[str, str]]] = {
+        "careful": (sys.executable, {}),
+        "fast": (sys.executable, {"profile": "fast"}),
     }
-    times = medians(
-        installed | ({"Earlier release": (release, {})} if release else {}),
+    spent = times(
+        ({"Earlier release": (release, {})} if release else {}) | installed,
         [each for each in records if each["subject"] == subject],
         [{"query": each, "subject": subject} for each in asked[::every]],
     )
-    found: dict[str, object] = {f"{name}, ms": round(each) for name, each in times.items()}
-    found["Multilingual / English"] = times["Multilingual"] / times["English"]
-    return found | (
-        {"English / earlier release": times["English"] / times["Earlier release"]} if release else {}
-    )
+    return {
+        name: {
+            f"{clock}, p{share}, ms": round(1000 * np.percentile(each, share))
+            for clock, each in zip(("Elapsed", "CPU"), zip(*own, strict=True), strict=True)
+            for share in (50, 95)
+        }
+        for name, own in spent.items()
+    }
 
 
 def run(part: str, options: argparse.Namespace) -> None:
     models = CachingModels(options.cache, "multilingual" if part in ("languages", "xquad") else "english")
     folder, every = options.data / PUBLIC_DATA[part] if part in PUBLIC_DATA else Path(), options.every
     match part:
+        case "raw":
+            table("Raw files kept out of training", kept_out(raw_cases("reporting"), models, options.system))
         case "trades":
-            table("Trades kept out of training", kept_out(models, "en", PROFILES))
+            table("Trades kept out of training", kept_out(cases("reporting", "en"), models, options.system))
         case "languages":
-            columns = {"English": "en", "Six other languages": "other"}
-            table(
-                "Multilingual store",
-                {n: kept_out(models, each, ("careful",))["careful"] for n, each in columns.items()},
-            )
+            others = [each for each in cases("reporting") if each.language != "en"]
+            table("Multilingual store: six other languages", kept_out(others, models, options.system))
+            table("Multilingual store: raw files", kept_out(raw_cases("reporting"), models, options.system))
         case "names":
             table("Swapped names", {"careful": swapped(models)})
         case "signals":
@@ -116,25 +124,30 @@ def run(part: str, options: argparse.Namespace) -> None:
         case "gatemem":
             table("GateMem", {"careful": gatemem(folder, models, every)})
         case "speed":
-            table("p50 of a careful recall", {"CPU time": speed(folder, options.release, every)})
+            table("A recall", speed(folder, options.release, every))
         case "xquad":
             sets = {}
             for name in ("de", "es", "en-asked-in-de"):
                 with bench(folder / name, models) as data:
-                    trials = data.run(map(Asked, data.questions[::every]), systems(models)["careful"])
+                    trials = data.run(map(Asked, data.questions[::every]), shipped("careful", "multilingual"))
                 sets[name] = figures(trials, gated=True)
             table("XQuAD", sets)
         case "ladder":
             with bench(folder, models) as data:
-                chosen = {name: each for name, each in systems(models).items() if name != "strict"}
+                chosen = {
+                    name: each for name, each in systems(models, options.system).items() if name != "strict"
+                }
                 table("Ladder, AUC", ladder(data, folder / "ladder.csv", chosen))
         case _:
             with bench(folder, models) as data:
                 questions = data.questions[::every]
-                again = [removed(each) for each in questions if each.answerable and part == "locomo"]
+                again = [
+                    removed(each) for each in questions if each.answerable and part in ("locomo", "realtalk")
+                ]
+                asked, compared = [*map(Asked, questions), *again], systems(models, options.system)
                 table(
-                    {"locomo": "LoCoMo", "squad": "SQuAD"}[part],
-                    compared(data, models, [*map(Asked, questions), *again]),
+                    part,
+                    {n: figures(data.run(asked, each), gated=bool(each)) for n, each in compared.items()},
                 )
 
 
@@ -151,6 +164,9 @@ def main() -> None:
     parser.add_argument("--cache", type=Path, help="keep model scores in this file between runs")
     parser.add_argument(
         "--every", type=int, default=1, metavar="N", help="take every Nth public question or episode"
+    )
+    parser.add_argument(
+        "--system", type=lambda names: names.split(","), default=SYSTEMS, help=f"some of {','.join(SYSTEMS)}"
     )
     options = parser.parse_args()
     for part in (parts := options.parts or every_part):

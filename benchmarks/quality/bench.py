@@ -1,5 +1,6 @@
 """Recall on a real store with some records left out, beside a plain cosine search with its embedder."""
 
+import json
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -11,7 +12,6 @@ from numpy.typing import NDArray
 from attestmem import Memory
 from attestmem.access.sight import sight_of
 from attestmem.importing import import_file
-from attestmem.importing.questions.files import read_questions
 from attestmem.ledger.events.log import OWNER
 from attestmem.memory import scratch_store
 from attestmem.models.inference import Models
@@ -20,7 +20,7 @@ from attestmem.recall.calibration.parameters import Calibration
 from attestmem.recall.fitting import metrics
 from attestmem.recall.fitting.evaluation import TOP, Trial, trial
 from attestmem.recall.fitting.questions import LabelledQuestion
-from attestmem.recall.question import Question
+from attestmem.recall.question import Question, said_in
 from attestmem.recall.recall import search
 
 
@@ -31,6 +31,12 @@ class Asked:
     question: LabelledQuestion
     without: frozenset[str] = frozenset()
     principal: str = OWNER
+
+
+class Tried(Trial):
+    """`right` is whether some of the question's evidence was given as evidence, and not only as a lead."""
+
+    right: bool
 
 
 def removed(question: LabelledQuestion, also: Iterable[str] = (), principal: str = OWNER) -> Asked:
@@ -54,9 +60,18 @@ class Bench:
             sight = replace(sight_of(reading, asked.principal), left_out=left_out)
             subjects = (question.subject,) if question.subject else ()
             handles = [names.handle(reading, "subject", each) for each in subjects] or None
-            request = Question(question.question, subjects, limit=TOP, leads=True)
+            request = Question(
+                question.question,
+                subjects,
+                limit=TOP,
+                leads=True,
+                conversation=said_in(question.conversation, question.question),
+            )
             verdict, _ = search(store, reading, self.models, sight, handles, request, calibration)
-        return trial(0, question, verdict.result)
+        given = {each.record.ref for each in getattr(verdict.result, "evidence", ())}
+        return Tried(
+            **dict(trial(0, question, verdict.result)), right=not given.isdisjoint(question.evidence)
+        )
 
     def run(self, every: Iterable[Asked], calibration: Calibration | None) -> list[Trial]:
         return [self.recall(asked, calibration) for asked in every]
@@ -88,7 +103,9 @@ def bench(folder: Path, models: Models) -> Iterator[Bench]:
     """A temporary store with the folder's records.jsonl, and its questions.jsonl."""
     with scratch_store(models) as memory:
         import_file(memory, folder / "records.jsonl")
-        yield Bench(memory, models, read_questions(folder / "questions.jsonl").questions)
+        rows = map(json.loads, (folder / "questions.jsonl").read_text(encoding="utf-8").splitlines())
+        fields = ({name: row[name] for name in row.keys() & LabelledQuestion.model_fields} for row in rows)
+        yield Bench(memory, models, [LabelledQuestion(**each) for each in fields])
 
 
 def arrays(trials: list[Trial]) -> tuple[metrics.Scores, metrics.Labels]:

@@ -9,13 +9,15 @@ import pickle
 import sqlite3
 import threading
 from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from attestmem.models.inference import Models, ReaderAnswer, Relevance
+from attestmem.models.heads import Entailment, Relation
+from attestmem.models.inference import Judge, Models, ReaderAnswer, Relevance
 from attestmem.models.pins import MULTILINGUAL
 from attestmem.recall.calibration.parameters import Languages
 
@@ -44,9 +46,17 @@ class CachingModels(Models):
     def read(self, pairs: Sequence[tuple[str, str]]) -> list[ReaderAnswer]:
         return self._cached("reader", super().read, pairs)
 
-    def _cached(self, role: str, compute: Callable[[Any], Any], inputs: Sequence[Any]) -> list[Any]:
+    def relate(self, pairs: Sequence[tuple[str, str]], role: Judge) -> list[dict[Relation, float]]:
+        return self._cached(role, partial(super().relate, role=role), pairs, "relation")
+
+    def entail(self, pairs: Sequence[tuple[str, str]]) -> list[dict[Entailment, float]]:
+        return self._cached("reader", super().entail, pairs, "entailment")
+
+    def _cached(
+        self, role: str, compute: Callable[[Any], Any], inputs: Sequence[Any], head: str = ""
+    ) -> list[Any]:
         model = self.digests("careful")[role]
-        keys = [hashlib.sha256(repr((role, model, each)).encode()).digest()[:16] for each in inputs]
+        keys = [hashlib.sha256(repr((role + head, model, each)).encode()).digest()[:16] for each in inputs]
         with self._db_lock:
             rows = [
                 self._db.execute("SELECT output FROM scores WHERE input = ?", (k,)).fetchone() for k in keys

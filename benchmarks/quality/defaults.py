@@ -4,25 +4,27 @@ python -m benchmarks.quality.defaults [--models english|multilingual] [--cache F
 """
 
 import argparse
+from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import get_args
 
 from attestmem.ledger.events.log import OWNER
-from attestmem.recall.calibration.parameters import Combiner, Languages, Profile
+from attestmem.recall.calibration.parameters import Combiner, ErrorCount, Languages, Profile, shipped
 from attestmem.recall.fitting.examples import make_examples
 from attestmem.recall.fitting.fit import Prior, fit, train
 from attestmem.recall.fitting.questions import distinct
 from attestmem.recall.fitting.weights import Example
 from benchmarks.quality import trades
 from benchmarks.quality.cache import CachingModels
-from training.kept_out import Group, cases, more_cases
+from training.cases import Case
+from training.kept_out import Group, cases, raw_cases
 
 FOLDER = Path(__file__).resolve().parents[2] / "recall" / "calibration"
-TOLERANCES: dict[Profile, float] = {"careful": 0.15, "strict": 0.03, "fast": 0.1}
+TOLERANCES: dict[Profile, float] = {"careful": 0.15, "strict": 0.03, "fast": 0.15}
 # These are stated beliefs, for the signals that the cases seldom have. The cases are too short to have a
 # `place` at all: the odds of being the answer are taken to fall in proportion to the rank.
-_BELIEFS = {"literal": 6.0, "place": -1.2, "rival": -8.0, "other_named": -2.0}
+_BELIEFS = {"literal": 6.0, "place": -1.2, "rival": -8.0, "other_named": -1.7}
 PRIOR = Prior(
     Combiner(weights=_BELIEFS | dict.fromkeys(("name_unsaid", "other_speaker", "date_unsaid"), -1.0)),
     stiffness=0.5,
@@ -34,13 +36,32 @@ _MULTILINGUAL_TOLERANCE = 0.12
 
 
 def examples_of(group: Group, models: CachingModels, profile: Profile) -> list[Example]:
-    """`fast` has no judge, so it is fitted on the plainer lookups that it is meant for."""
-    chosen = (
-        more_cases() if profile == "fast" else cases(group, "en" if models.languages == "english" else "*")
-    )
+    """The tidy trades and the raw files, or for a multilingual store the six other languages.
+
+    A raw file confirms and repeats its facts, so a request is not unanswerable once its evidence is removed.
+    """
+    english = models.languages == "english"
+    tidy = [each for each in cases(group) if (each.language == "en") == english]
+    raw = _examples(raw_cases(group), models, profile) if english else []
+    return _examples(tidy, models, profile) + [each for each in raw if not each.hard_negative]
+
+
+def _examples(chosen: list[Case], models: CachingModels, profile: Profile) -> list[Example]:
     with trades.stocked(chosen, models) as memory:
         questions = distinct(trades.labelled(chosen))
         return make_examples(memory._store, models, OWNER, questions, profile, models.languages)
+
+
+def _outdated_first(models: CachingModels, profile: Profile) -> ErrorCount:
+    """Through recall itself, with the calibration that has just been written."""
+    shipped.cache_clear()
+    chosen = [
+        replace(case, requests=tuple(each for each in case.requests if each.records and each.outdated))
+        for case in raw_cases("fitting")[:: 1 if models.languages == "english" else 4]
+    ]
+    with trades.stocked(chosen, models) as memory:
+        first = [each.outdated_first for each in trades.outcomes(chosen, memory, profile)]
+    return ErrorCount(errors=sum(first), questions=len(first))
 
 
 def main() -> None:
@@ -69,6 +90,8 @@ def main() -> None:
             today=datetime.now(UTC).date(),
             languages=models.languages,
         )
+        (FOLDER / options.models / f"{profile}.json").write_text(fitted.model_dump_json(indent=1) + "\n")
+        fitted = fitted.model_copy(update={"outdated_evidence": _outdated_first(models, profile)})
         (FOLDER / options.models / f"{profile}.json").write_text(fitted.model_dump_json(indent=1) + "\n")
         print(
             f"{profile}: threshold {fitted.threshold:.3f}, {fitted.unsupported_rate:.1%} unsupported and "

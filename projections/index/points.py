@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from sqlalchemy import bindparam, select
 
+from attestmem.inputs.outline import heading_at
 from attestmem.ledger.files.vault import Vault
 from attestmem.ledger.storage.prepared import Prepared
 from attestmem.projections import content
@@ -69,7 +70,9 @@ def read_points(reading: Reading, partition: int, after: int = -1) -> Iterator[l
                 point_ids(position, len(vectors.spans)), vectors.spans, vectors.rows, strict=True
             ):
                 weights = terms.term_weights(
-                    record.text[start:end],
+                    "\n".join(
+                        filter(None, (heading_at(record.text, start, record.heading), record.text[start:end]))
+                    ),
                     subject=record.subject,
                     speaker=record.speaker,
                     key=record.key,

@@ -12,7 +12,7 @@ from attestmem.inputs.languages import language_of, stem, stop_words
 from attestmem.inputs.words import UNSPACED, fold, is_unspaced, words
 
 # Raise this whenever a record's terms change, so that indexes are rebuilt.
-VERSION = 5
+VERSION = 6
 
 SPEAKER, SUBJECT, DAY, IDENTIFIER, NAME = "by:", "of:", "on:", "id:", "name:"
 SOLE_SPEAKER = "by only:"

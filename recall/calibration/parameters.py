@@ -16,7 +16,7 @@ PROFILES: tuple[Profile, ...] = get_args(Profile)
 Languages = Literal["english", "multilingual"]
 
 # Raise this whenever a signal's meaning changes: weights fitted on the old signals no longer apply.
-SIGNAL_SET = 2
+SIGNAL_SET = 3
 # What is left of the probability of a candidate that failed an exact check. Leads keep their order, and
 # since no threshold may be this low, none can pass.
 REFUSED_SHARE = 0.05
@@ -63,6 +63,13 @@ class TradeOff(_Frozen):
     """How many more questions it takes, of those that are unanswerable or name their evidence."""
 
 
+class ErrorCount(_Frozen):
+    """How many of some held-out questions went wrong."""
+
+    errors: int
+    questions: int
+
+
 class Calibration(_Frozen):
     """With probability `assurance`, at most `tolerance` of unanswerable questions like these pass.
 
@@ -83,6 +90,10 @@ class Calibration(_Frozen):
     fitted_on: date
     languages: Languages = "english"
     trade_off: tuple[TradeOff, ...] = ()
+    wrong_evidence: ErrorCount | None = None
+    """Of the answerable questions that got evidence, those whose evidence had none of the right records."""
+    outdated_evidence: ErrorCount | None = None
+    """Of the questions whose answer had changed, those that got the old value first."""
 
 
 @cache

@@ -4,9 +4,9 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict
 
 from attestmem.ledger.errors import InvalidInput, ServiceUnavailable
+from attestmem.ledger.frozen import Frozen
 from attestmem.recall.fitting import binomial, metrics
 from attestmem.recall.fitting.questions import LabelledQuestion
 from attestmem.recall.results import Contested, Evidence, Found, Result, Stale, Unavailable
@@ -15,11 +15,7 @@ TOP = 5
 _MOST_POINTS = 200
 
 
-class _Frozen(BaseModel):
-    model_config = ConfigDict(frozen=True)
-
-
-class Trial(_Frozen):
+class Trial(Frozen):
     """One question's outcome. `hit` is whether its evidence was among the best five, where it names any."""
 
     id: str
@@ -29,8 +25,12 @@ class Trial(_Frozen):
     confidence: float
     hit: bool | None
 
+    @property
+    def passed(self) -> bool:
+        return self.outcome in ("found", "supported")
 
-class Estimate(_Frozen):
+
+class Estimate(Frozen):
     """A figure, its 95% interval, and the number of questions that it rests on."""
 
     value: float
@@ -39,7 +39,7 @@ class Estimate(_Frozen):
     questions: int
 
 
-class OutcomeFigures(_Frozen):
+class OutcomeFigures(Frozen):
     """A figure is None where no question bears on it."""
 
     answerable: int
@@ -51,14 +51,14 @@ class OutcomeFigures(_Frozen):
     calibration_error: Estimate | None
 
 
-class Bin(_Frozen):
+class Bin(Frozen):
     """Questions of like confidence: their mean confidence, and the share that is answerable."""
 
     confidence: float
     answerable: Estimate
 
 
-class CoveragePoint(_Frozen):
+class CoveragePoint(Frozen):
     """At this threshold, `coverage` of the questions are answered, and `risk` of those are unanswerable."""
 
     threshold: float
@@ -139,7 +139,7 @@ def summarise(trials: Sequence[Trial]) -> Evaluation:
     shown = np.unique(np.linspace(0, len(curve) - 1, _MOST_POINTS).round().astype(int))
     return Evaluation(
         **dict(_figures(trials, trials)),
-        abstention_score=_rate([each.outcome != "found" for each in trials if not each.answerable]),
+        abstention_score=_rate([not each.passed for each in trials if not each.answerable]),
         outcomes=dict(Counter(each.outcome for each in trials)),
         by_kind={kind: _figures(kinds[kind], trials) for kind in sorted(kinds)},
         reliability=[
@@ -162,8 +162,8 @@ def _figures(own: Sequence[Trial], every: Sequence[Trial]) -> OutcomeFigures:
     return OutcomeFigures(
         answerable=labels[True],
         unanswerable=labels[False],
-        unsupported_answer_rate=_rate([each.outcome == "found" for each in own if not each.answerable]),
-        unnecessary_abstention_rate=_rate([each.outcome != "found" for each in own if each.answerable]),
+        unsupported_answer_rate=_rate([each.passed for each in own if not each.answerable]),
+        unnecessary_abstention_rate=_rate([not each.passed for each in own if each.answerable]),
         evidence_hit_rate=_rate([each.hit for each in own if each.hit is not None]),
         auc=_measured(metrics.auc, compared) if separable else None,
         calibration_error=_measured(metrics.calibration_error, own),

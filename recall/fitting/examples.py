@@ -12,7 +12,8 @@ from numpy.typing import NDArray
 from attestmem.access.lineage import Lineage
 from attestmem.access.sight import sight_of
 from attestmem.ledger.errors import InvalidInput, ServiceUnavailable
-from attestmem.models.inference import ReaderAnswer, Relevance, Scoring
+from attestmem.models.heads import Relation
+from attestmem.models.inference import Judge, ReaderAnswer, Relevance, Scoring
 from attestmem.projections.index.protocol import Moved
 from attestmem.projections.store import Store
 from attestmem.projections.tables import names
@@ -20,7 +21,11 @@ from attestmem.recall.calibration.parameters import Languages, Profile
 from attestmem.recall.corpus import VisibleCorpus
 from attestmem.recall.fitting.questions import LabelledQuestion
 from attestmem.recall.fitting.weights import Example
-from attestmem.recall.gate.gate import Assessed, assess
+from attestmem.recall.gate.judge import EFFORTS, Assessed, assess
+from attestmem.recall.gate.plan import plan
+from attestmem.recall.gate.query import look_up
+from attestmem.recall.gate.retrieval import shortlist
+from attestmem.recall.question import said_in
 from attestmem.records.read import visible_rows
 
 _In = TypeVar("_In")
@@ -95,8 +100,15 @@ def _assess(
             sight = replace(sight_of(reading, principal), left_out=left_out)
             subject = [names.handle(reading, "subject", question.subject)] if question.subject else None
             corpus = VisibleCorpus(reading, store.index, sight, subject)
-            parts = assess(question.question, corpus, models, profile, languages)
-            return [each for _, candidates in parts for each in candidates]
+            planned = plan(question.question, said_in(question.conversation, question.question))
+            effort, assessed = EFFORTS[profile], []
+            for part in planned.parts if corpus.size() else ():
+                query = look_up(part, planned.request, corpus, None)
+                found = shortlist(query, corpus, models, effort.shortlisted)
+                assessed += assess(
+                    query, planned.request, found, corpus, models, effort, languages
+                ).candidates
+            return assessed
     raise ServiceUnavailable("Erasures keep changing the index. Calibrate when they have finished.")
 
 
@@ -112,6 +124,12 @@ class _Once:
 
     def rarity(self, words: Sequence[str]) -> list[float]:
         return self._models.rarity(words)
+
+    def is_trained(self, role: Judge) -> bool:
+        return self._models.is_trained(role)
+
+    def relate(self, pairs: Sequence[tuple[str, str]], role: Judge) -> list[dict[Relation, float]]:
+        return self._models.relate(pairs, role)
 
     def rerank(self, pairs: Sequence[tuple[str, str]]) -> list[Relevance]:
         return self._run("rerank", self._models.rerank, pairs)

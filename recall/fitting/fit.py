@@ -17,6 +17,7 @@ from attestmem.recall.calibration.parameters import (
     Calibration,
     Combiner,
     Counts,
+    ErrorCount,
     Languages,
     Profile,
     TradeOff,
@@ -131,7 +132,21 @@ def fit(
         fitted_on=today,
         languages=languages,
         trade_off=every,
+        wrong_evidence=_wrong_evidence(scored, combiner, chosen.threshold),
     )
+
+
+def _wrong_evidence(scored: _Scored, combiner: Combiner, threshold: float) -> ErrorCount | None:
+    wrong = [
+        all(
+            combiner.probability(each.signals, refused=each.refused) < threshold
+            for each in example.candidates
+            if each.passage.record in example.evidence
+        )
+        for example, confidence in scored
+        if example.evidence and confidence >= threshold
+    ]
+    return ErrorCount(errors=sum(wrong), questions=len(wrong)) if wrong else None
 
 
 def train(examples: Sequence[Example], prior: Prior) -> dict[str, float]:

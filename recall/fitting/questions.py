@@ -1,14 +1,16 @@
 """A labelled question, as calibration and evaluation take it."""
 
 from collections.abc import Iterable
+from typing import Annotated
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field
 
 from attestmem.inputs.arguments import Name, Names, QueryText
+from attestmem.recall.question import MOST_TURNS, Turn, said_in
 
 
 class LabelledQuestion(BaseModel):
-    """`evidence` lists the `ref`s, or the ids, of every record that answers."""
+    """`evidence` lists the `ref`s, or the ids, of every record that answers. `conversation` precedes it."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", hide_input_in_errors=True)
 
@@ -18,11 +20,13 @@ class LabelledQuestion(BaseModel):
     subject: Name | None = None
     kind: Name | None = None
     evidence: Names = ()
+    conversation: Annotated[tuple[Turn, ...], Field(max_length=MOST_TURNS)] = ()
 
     @property
     def wording(self) -> str:
         """Equal for two rows that ask the same thing of the same subject."""
-        return f"{self.subject or ''}\0{' '.join(self.question.casefold().split()).rstrip('?. ')}"
+        said = " ".join((*said_in(self.conversation, self.question), self.question))
+        return f"{self.subject or ''}\0{' '.join(said.casefold().split()).rstrip('?. ')}"
 
 
 def distinct(questions: Iterable[LabelledQuestion]) -> dict[int, LabelledQuestion]:

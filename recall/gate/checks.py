@@ -30,15 +30,16 @@ An `open` finding is left to the models.
 _WORST_FIRST: tuple[Finding, ...] = ("failed", "open", "doubted", "implied")
 
 # About where the names of drugs begin, on the models' scale of rarity.
-_SPECIFIC, _SHORTEST_DRUG, _LOOK_ALIKE = 0.8, 6, 0.55
-_DOSED = re.compile(r"(?:\w+ )?[\d.,]+ ?(?:[mµ]?g|mcg|ml|I\.?[EU])\b(?:(?: \w{1,2})?[ '’]\w+)?")
+SPECIFIC, _SHORTEST_DRUG, _LOOK_ALIKE = 0.8, 6, 0.55
+DOSED = re.compile(r"(?:\w+ )?[\d.,]+ ?(?:[mµ]?g|mcg|ml|I\.?[EU])\b(?:(?: \w{1,2})?[ '’]\w+)?")
 
 
 def identifiers(query: Query, candidate: Candidate, corpus: VisibleCorpus) -> Finding:
     passage = candidate.passage
-    shapes = {re.sub(r"\d+", "0", code) for code, _, _ in index.identifiers(passage.text)}
+    shapes = _shapes(passage.text)
     for code, holders in query.identifiers.items():
-        if any(_spells(code, field) for field in (passage.text, passage.key or "", *corpus.labels(passage))):
+        fields = (passage.text, passage.key or "", passage.heading or "", *corpus.labels(passage))
+        if any(spells(code, field) for field in fields):
             continue
         # A turn may go on about the order that the last one named, and a long record about its heading.
         nearby = not holders.isdisjoint((*candidate.around.before, *corpus.siblings(passage)))
@@ -50,6 +51,22 @@ def identifiers(query: Query, candidate: Candidate, corpus: VisibleCorpus) -> Fi
     said = {token.word for token in candidate.text.tokens}
     renumbered = any(number not in said and label in dict(told) for label, number in asked)
     return "failed" if renumbered else "met"
+
+
+def _shapes(text: str) -> dict[str, set[str]]:
+    """The text's identifiers, by what they look like with their numbers left out."""
+    found: dict[str, set[str]] = {}
+    for code, _, _ in index.identifiers(text):
+        found.setdefault(re.sub(r"\d+", "0", code), set()).add(code)
+    return found
+
+
+def are_different_things(one: str, other: str) -> bool:
+    """Whether two texts have identifiers of one kind, and none of that kind in common."""
+    mine, theirs = _shapes(one), _shapes(other)
+    return bool(shared := mine.keys() & theirs.keys()) and all(
+        mine[each].isdisjoint(theirs[each]) for each in shared
+    )
 
 
 def spelt_as_in(text: str, question: str) -> str:
@@ -68,7 +85,7 @@ def _numbered(text: Text, query: Query | None) -> set[tuple[str, str]]:
     return {(label, number) for label, number in pairs if number.isdigit() and {label, number} <= topic}
 
 
-def _spells(code: str, text: str) -> bool:
+def spells(code: str, text: str) -> bool:
     if code not in re.sub(r"[\W_]+", "", fold(text)):
         return False
     for other, start, end in index.identifiers(text):
@@ -87,7 +104,9 @@ def people(query: Query, candidate: Candidate, corpus: VisibleCorpus) -> Finding
     """Whether the passage is about whom, or what, the query names."""
     focus, passage = query.part.focus, candidate.passage
     if any(token.word.isascii() and token.word.isalpha() for token in focus.tokens):
-        whole = fold(" ".join([passage.text, passage.speaker or "", *corpus.labels(passage)]))
+        whole = fold(
+            " ".join([passage.text, passage.speaker or "", passage.heading or "", *corpus.labels(passage)])
+        )
         if any(
             is_caseless(token.word) and token.word.isalpha() and token.word not in whole
             for token in focus.tokens
@@ -117,6 +136,8 @@ def _party(
         return name.likeness(other, languages)
 
     if passage.speaker and like(as_name(passage.speaker)) in ("same", "shorter"):
+        return "met"
+    if passage.heading and set(name.words) <= set(words(passage.heading)):
         return "met"
     if "same" in (likenesses := set(map(like, told := names(text, told=True)))):
         return "met"
@@ -249,18 +270,18 @@ def drugs(query: Query, candidate: Candidate, models: Scoring) -> Finding:
     } - asked
     if candidate.text.language != "en":
         # Compounds look alike too, so in other languages only a word beside a dose is taken for a drug.
-        told &= {word for dose in _DOSED.findall(candidate.passage.text) for word in words(dose)}
+        told &= {word for dose in DOSED.findall(candidate.passage.text) for word in words(dose)}
     for word in missing:
-        likenesses = {other: _spelling(word, other) for other in sorted(told)}
+        likenesses = {other: spelling(word, other) for other in sorted(told)}
         alike = [other for other, likeness in likenesses.items() if likeness == "alike"]
         if alike and not is_inflected(word) and "same" not in likenesses.values():
             own, *others = models.rarity([word, *alike])
-            if min(own, max(others)) >= _SPECIFIC:
+            if min(own, max(others)) >= SPECIFIC:
                 return "failed"
     return "met"
 
 
-def _spelling(asked: str, told: str) -> Literal["same", "alike"] | None:
+def spelling(asked: str, told: str) -> Literal["same", "alike"] | None:
     """The `same` word may be mistyped, inflected or part of a compound."""
     # At most this many letters can match, which rules out most pairs before any matcher is built.
     possible = min(sum(map(told.__contains__, asked)), sum(map(asked.__contains__, told)))

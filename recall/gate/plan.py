@@ -1,16 +1,22 @@
 """What a request asks, as a pure function of its text: its parts, without their framing, and their order."""
 
 import re
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from datetime import date
 
-from attestmem.inputs.languages import stop_words
+from attestmem.inputs.languages import is_inflected, stop_words
 from attestmem.recall.gate.text.dates import periods
 from attestmem.recall.gate.text.names import names
 from attestmem.recall.gate.text.tokens import Text
 
 MOST_PARTS = 10
 _OPENERS = ("asks", "commands", "helpers")
+# What a host program puts before a message: a time, a ticket or a channel, in brackets or before a colon.
+_STAMP = re.compile(
+    r"\s*(?:\[[^\]\n]{1,120}\]|\([^)\n]{0,60}\d[^)\n]{0,60}\)"
+    r"|\d{4}-\d\d-\d\d[ T]\d\d:[\d:.+Z]+(?: UTC)?)[\s:|-]*"
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -18,22 +24,63 @@ class Part:
     """One thing that is asked. `question` is for the caller and the models.
 
     `focus` is that without framing, and `lead` a phrase before it that may name a time, as "In March".
+    `before` has the turns of the conversation that lead up to it.
     """
 
     question: Text
     focus: Text
     lead: str = ""
+    before: tuple[str, ...] = ()
+
+    @property
+    def leans(self) -> bool:
+        """Whether it needs the turns before it: it points back, or is too short to stand alone."""
+        return bool(self.before) and (self.focus.has("points") or len(self.focus.content) <= 2)
 
     @property
     def wants_newest(self) -> bool:
         return self.focus.has("latest") or not self.focus.has("past")
 
     @property
+    def wants_past(self) -> bool:
+        """Whether it asks for a value that no longer holds."""
+        return not self.focus.has("latest") and (
+            self.focus.has("former") or (self.focus.has("past") and self.focus.has("once"))
+        )
+
+    @property
+    def wants_every(self) -> bool:
+        """Whether it asks for a list, a count or a total, by a word for that or by "which" and a plural."""
+        focus = self.focus
+        asked = (
+            token.word for token in focus.content[:2] if focus.is_a(0, "what") and focus.language == "en"
+        )
+        return focus.has("every") or any(word.endswith("s") and is_inflected(word) for word in asked)
+
+    @property
     def is_keywords(self) -> bool:
         return not self.question.is_question and not self.question.has("asks") and not _opens(self.question)
 
 
-def plan(request: Text) -> list[Part]:
+@dataclass(frozen=True, slots=True)
+class Plan:
+    """`request` is without a host's stamp."""
+
+    request: Text
+    parts: list[Part]
+
+
+def plan(text: str, conversation: Sequence[str] = ()) -> Plan:
+    """A stamp is no part of what is asked, unless the request points to it, as "[INV-7] Is it paid?" does."""
+    end = 0
+    while (stamp := _STAMP.match(text, end)) and re.search(r"\w", text[stamp.end() :]):
+        end = stamp.end()
+    request = Text.of(text[end:])
+    before = tuple(conversation) or ((text[:end].strip(),) if end and request.has("it") else ())
+    return Plan(request, [replace(part, before=before) for part in parts_of(request)])
+
+
+def parts_of(request: Text) -> list[Part]:
     """A request for one thing stays whole, since its framing may hold its topic."""
     sentences = _sentences(request)
     asking = [each for each in sentences if each.is_question or _opens(each)]

@@ -15,7 +15,7 @@ from attestmem.recall.corpus import VisibleCorpus
 from attestmem.recall.gate.plan import Part
 from attestmem.recall.gate.text.dates import Period, periods
 from attestmem.recall.gate.text.names import Name, as_name, names
-from attestmem.recall.gate.text.tokens import Text
+from attestmem.recall.gate.text.tokens import Text, grammar
 
 # Each term costs time in proportion to its postings.
 _MOST_TERMS, _MOST_NAMES, _MOST_MONTHS = 32, 6, 12
@@ -58,6 +58,16 @@ class Query:
     asker: str | None
     today: date
     time_phrases: list[str]
+    background: list[Term]
+    """The words of the conversation. They help the search, but a record need not have them."""
+
+    @property
+    def is_by_time_alone(self) -> bool:
+        """Whether it names a time and no topic, as "What happened last Friday?" does."""
+        focus = self.part.focus
+        vague = all(term.word in grammar(focus.language, "happens") for term in self.terms)
+        named = self.parties or self.identifiers
+        return bool(self.periods) and vague and not named and (focus.has("happens") or not self.part.before)
 
     @property
     def at(self) -> datetime | None:
@@ -112,15 +122,38 @@ def look_up(part: Part, request: Text, corpus: VisibleCorpus, asker: str | None)
     times = [each for each in periods(focus, today) if not any(s < each.end <= e for _, s, e in codes)][:4]
     taken = [(start, end) for _, start, end in codes] + [(each.start, each.end) for each in times]
     timed = focus if times else Text(part.lead, focus.language)
+    if not times and part.leans and len(focus.content) == 1 and not part.lead:
+        # "What about April?" names a time with no preposition.
+        timed = Text(f"{min(grammar(focus.language, 'within'))} {focus.content[0].word}", focus.language)
     times = times or periods(timed, today)[:4]
     free = [token for token in focus.content if not any(start <= token.start < end for start, end in taken)]
     words = list(dict.fromkeys(token.word for token in free))[-_MOST_TERMS:]
     own = [name for name in names(focus) if focus.tokens[name.end - 1] in free][:_MOST_NAMES]
     framing = [name for name in names(request) if len(name.sure) > 1 and not own][:_MOST_NAMES]
+    earlier = [Text.of(each) for each in part.before[::-1]]
+    said = (token.word for each in earlier[1::-1] for token in each.content[: _MOST_TERMS // 2])
+    background = [word for word in dict.fromkeys(said) if word not in words]
+    spelt = focus
+    if part.leans and not (codes or own or times) and (focus.has("points") or not words):
+        # It goes on about what the user last named. A reply may name things that were not asked about.
+        asked = earlier[1::2] or earlier
+        spelt = next((each for each in asked[:1] if len(index.identifiers(each.written)) == 1), focus)
+        codes = index.identifiers(spelt.written)
     # Without an asker, "I" is the subject.
     selves = [] if not first_person(focus) else [asker] if asker else corpus.labels()[:_MOST_NAMES]
-    named = {word for name in (*own, *framing, *map(as_name, selves)) for word in name.words}
-    spellings = {code: index.terms(focus.written[start:end], "en") for code, start, end in codes}
+    meant = [
+        (name, each)
+        for each in earlier[1:2]
+        if part.leans and not own
+        for name in names(each)
+        if len(name.sure) > 1
+    ]
+    named = {
+        word
+        for name in (*own, *framing, *(name for name, _ in meant[:_MOST_NAMES]), *map(as_name, selves))
+        for word in name.words
+    }
+    spellings = {code: index.terms(spelt.written[start:end], "en") for code, start, end in codes}
     days = _day_terms(times, today)
     others = {
         *days,
@@ -129,7 +162,7 @@ def look_up(part: Part, request: Text, corpus: VisibleCorpus, asker: str | None)
         *(index.IDENTIFIER + code for code in spellings),
     }
     uncapitalised = not any(token.capital for token in focus.tokens[1:])
-    postings = _Postings(corpus, set(words), named.union(words if uncapitalised else ()), others)
+    postings = _Postings(corpus, {*words, *background}, named.union(words if uncapitalised else ()), others)
 
     own = (_uncapitalised(focus, words, postings) if uncapitalised else []) or own
     parties = [_party(name, focus, postings) for name in own]
@@ -140,16 +173,15 @@ def look_up(part: Part, request: Text, corpus: VisibleCorpus, asker: str | None)
         for word in each.name.words
     }
     parties += [replace(_party(name, request, postings), required=False) for name in framing]
+    parties += [replace(_party(name, each, postings), required=False) for name, each in meant[:_MOST_NAMES]]
     topic = {word: postings.word(word) for word in [each for each in words if each not in people] or words}
-    # The added records keep a small store's weights like a large one's.
-    rarity = {word: math.log((corpus.size() + 30) / (len(holders) + 1)) for word, holders in topic.items()}
     identifiers = {code: {*postings.of[index.IDENTIFIER + code], *postings.of[code]} for code in spellings}
     for code, pieces in spellings.items():
         if len(pieces) > 1:
             identifiers[code] |= set.intersection(*(set(postings.of[each]) for each in pieces))
     return Query(
         part=part,
-        terms=[Term(word, rarity[word] / sum(rarity.values()), holders) for word, holders in topic.items()],
+        terms=weighted(topic, corpus),
         parties=parties,
         identifiers=identifiers,
         periods=times,
@@ -157,7 +189,14 @@ def look_up(part: Part, request: Text, corpus: VisibleCorpus, asker: str | None)
         asker=next((each for each in selves if asker or postings.spoken_by(as_name(each).words)), None),
         today=today,
         time_phrases=[timed.written[each.start : each.end] for each in times],
+        background=weighted({word: postings.word(word) for word in background}, corpus),
     )
+
+
+def weighted(holders: Mapping[str, Holders], corpus: VisibleCorpus) -> list[Term]:
+    # The added records keep a small store's weights like a large one's.
+    rarity = {word: math.log((corpus.size() + 30) / (len(own) + 1)) for word, own in holders.items()}
+    return [Term(word, rarity[word] / sum(rarity.values()), own) for word, own in holders.items()]
 
 
 def first_person(text: Text) -> list[int]:

@@ -79,6 +79,7 @@ def command_line(world):
         words = [arguments.pop(key) for key in ("id", "query", "text") if key in arguments]
         for key, value in arguments.items():
             option = "--" + key.replace("_", "-")
+            value = json.dumps(value) if key in ("where", "conversation") else value
             for each in value if isinstance(value, list) else [value]:
                 words += [option] * each if isinstance(each, bool) else [option, each]
         words += ["--yes"] if name == "erase" else []

@@ -18,6 +18,9 @@ SET_QUESTIONS = [
     "What is the safe combination?",
     "What does the lawsuit concern?",
     "Which pharmacy does Ada use?",
+    "Who is the dentist?",
+    "Who is the optician?",
+    "What happened in March 2026?",
 ]
 QUESTIONS = [
     *SET_QUESTIONS,
@@ -79,6 +82,15 @@ def recalls(ask, seed, count):
     rng, world = random.Random(seed), ask.world
     for question in SET_QUESTIONS:
         ask("recall", query=question, subject="ada", leads=True)
+    talk = [{"role": "user", "content": "Who is the dentist?"}, {"role": "assistant", "content": "Dr Cho."}]
+    ask(
+        "recall",
+        query="Is he the dentist?",
+        subject="ada",
+        leads=True,
+        conversation=talk,
+        where={"Status": "open"},
+    )
     ask("recall", query=SET_QUESTIONS[2])
     ask("recall", query=SET_QUESTIONS[2], subject="dan")
     for subject in some(rng, SUBJECTS, count):

@@ -174,6 +174,14 @@ class _Script:
         self.write("another scope", "Do you know the safe combination?", thread="visit", speaker="Noor")
         self.write(None, CHAT[1], place=ada, thread="visit", speaker="Ada")
         self.write("another scope", "The safe combination is 4471. " + "It is kept in the study. " * 60)
+        # The stand-in judge takes a relation's name in a record for that relation.
+        dentist = self.write(None, "The dentist is Dr Abel", place=ada, metadata={"Status": "open"})
+        for kind in ("replaces", "retracts", "amends", "disputes"):
+            self.write("another scope", f"{kind}: the dentist is Dr Cho", metadata={"Status": "open"})
+        self.write("another scope", "The dentist is Dr Dahl", replaces=[self.world.ids[dentist]])
+        self.write(None, "The optician is Ek", place=ada, speaker="Ada")
+        self.write("erased records", "retracts: not the optician", speaker="Ada", ref="gone too")
+        self.write(None, "replaces: Falk, from now on", place=ada, speaker="Ada")
 
     def withdraw(self):
         owner, world = self.owner, self.world

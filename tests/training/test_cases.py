@@ -1,7 +1,7 @@
 import pytest
 
 from training import kept_out
-from training.cases import BadCase, read_all
+from training.cases import BadCase, read_all, read_folder
 
 CASE = "= Ann\n1 Pays 40 EUR a month.\n2 [Bo] She moved to Gent.\n"
 
@@ -52,3 +52,28 @@ def test_no_english_trade_is_both_trained_on_and_kept_out():
     kept = {case.trade for group in ("fitting", "reporting") for case in kept_out.cases(group, "en")}
     assert kept == {*kept_out.FITTING, *kept_out.REPORTING}
     assert trained.isdisjoint(kept)
+
+
+def test_a_raw_file_is_read_with_what_another_writer_asked_about_it(tmp_path):
+    (tmp_path / "rent.txt").write_text("= Ann\n1 @2026-01-04 [user] rent is 845\n2 It is 880.\\nBo\n")
+    asked = (
+        "~ replaces 2 1\n? latest 2 ! 1 | due? >> Monday. >> how much | 880\n> outdated 2 1 | It is 845.\n"
+    )
+    (tmp_path / "rent.asked.txt").write_text(asked)
+    (case,) = read_folder(tmp_path)
+    (request,) = case.requests
+    assert (case.records[1].text, str(case.records[1].day)) == ("It is 880.\nBo", "2026-01-04")
+    assert (case.relations, request.records, request.outdated) == ((("replaces", 1, 0),), (1,), (0,))
+    assert (request.text, request.conversation) == ("how much", ("due?", "Monday."))
+    assert [(each.verdict, each.records) for each in request.replies] == [("outdated", (1, 0))]
+
+
+def test_no_raw_request_that_is_kept_out_is_trained_on():
+    def asked(*groups):
+        cases = (case for group in groups for case in kept_out.raw_cases(group))
+        return {
+            (r.text, case.records[r.records[0]].text) for case in cases for r in case.requests if r.records
+        }
+
+    assert asked("training")
+    assert asked("training").isdisjoint(asked("fitting", "reporting"))

@@ -2,7 +2,7 @@ import random
 
 import pytest
 
-from training import kept_out
+from training import kept_out, relations
 from training.cases import Case, Record, Request
 from training.negatives import Rules
 from training.pairs import Pair, tasks
@@ -58,3 +58,11 @@ def test_only_hard_negatives_are_kept_beside_an_answer():
     answer, easy, hard = Pair("Q", "A", True), Pair("Q", "B", False), Pair("Q", "C", False)
     assert hardest([answer, easy, hard], [1, -5, 0]) == [answer, hard]
     assert hardest([easy, hard], [-5, -4]) == [hard]
+
+
+def test_a_record_is_replaced_only_for_the_request_whose_fact_has_changed():
+    records = Record("Card 4471 goes to Mill Lane."), Record("The new card is 9026.")
+    requests = Request("latest", "Which card?", (1,), outdated=(0,)), Request("fact", "Which street?", (0,))
+    card, street = tasks([Case("en", "bank", "Ann", records, requests, (("replaces", 1, 0),), raw=True)])
+    (replaced,), (left,) = (relations.draw(task, [0, 0], random.Random(0)) for task in (card, street))
+    assert (replaced.labels, "replaces" in left.labels) == (("replaces",), False)

@@ -11,6 +11,7 @@ from attestmem.api.operation import (
 )
 from attestmem.api.records.reads import MAX_LIMIT
 from attestmem.inputs.arguments import Links, Name, QueryText, Time
+from attestmem.inputs.filters import Where
 from attestmem.ledger.errors import InvalidInput
 from attestmem.ledger.events.oversight import OverrideGround
 from attestmem.ledger.events.reads import Resolution
@@ -18,7 +19,7 @@ from attestmem.recall import followups, recall
 from attestmem.recall.brief import Brief, brief
 from attestmem.recall.calibration.parameters import Profile
 from attestmem.recall.followups import CitationCheck
-from attestmem.recall.question import Bounds, Question, Subjects, UpperBound
+from attestmem.recall.question import Bounds, Conversation, Question, Subjects, UpperBound, said_in
 from attestmem.recall.results import Result
 
 
@@ -39,13 +40,19 @@ class RecallingCalls(Group):
         since: Time | None = None,
         until: UpperBound | None = None,
         reference: Name | None = None,
+        where: Where | None = None,
+        conversation: Conversation | None = None,
     ) -> Result:
         """Evidence that answers the query, or a typed abstention.
 
         It searches what the caller may see, and gives up to `limit` records. `subject` is one name, a list
         (such as a customer and the shared policy), or None for all. `scope`, `since` and `until` narrow the
         search, by `occurred_at` or else the time of writing. `as_of` asks what the store knew then, under
-        today's grants. A bare date in `until` or `as_of` is the end of that day.
+        today's grants. A bare date in `until` or `as_of` is the end of that day. `where` keeps to records
+        whose metadata matches, as in `records`.
+
+        `conversation` has the turns before the query, oldest first, each with `role` and `content`. By them
+        "it" or "and in April?" is understood. They are never evidence, and are kept only as the query is.
 
         `asker` is the speaker whom "I" means; it grants nothing. `reference` is the caller's own ticket or
         conversation id, by which an officer finds the read again. With `leads`, the best candidates that are
@@ -63,7 +70,7 @@ class RecallingCalls(Group):
             query,
             subjects=(subject,) if isinstance(subject, str) else tuple(dict.fromkeys(subject or ())),
             asker=asker,
-            bounds=Bounds(scope, since, until),
+            bounds=Bounds(scope, since, until, where or None),
             limit=limit,
             as_of=as_of,
             leads=leads,
@@ -71,6 +78,7 @@ class RecallingCalls(Group):
             profile=profile or config.tasks.get(task or "", config.profile),
             min_trust=config.min_trust,
             keep=config.keep_queries,
+            conversation=said_in(conversation or (), query),
         )
         return recall.recall(self._store, self._runtime.models, self._principal, question)
 

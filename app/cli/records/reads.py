@@ -1,7 +1,8 @@
 """The commands that read and recall records."""
 
+import json
 import sys
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -16,21 +17,35 @@ if TYPE_CHECKING:
     from attestmem.recall.results import Evidence, Result
 
 IdArgument = Annotated[str, argument("The record's id.", "ID")]
+WhereOption = Annotated[
+    str | None, option('Only records whose metadata matches, as in \'{"Status": "shipped"}\'.', "JSON")
+]
+
+
+def _parsed(name: str, written: str | None) -> Any:
+    try:
+        return None if written is None else json.loads(written)
+    except (ValueError, RecursionError):
+        raise InvalidInput(f"--{name} must be JSON") from None
 
 
 def record_text(record: "Record") -> str:
     labels = one_line(" ".join(filter(None, (record.subject, record.scope, record.ref, record.key))))
     successor = "a later version" if record.superseded_by == record.id else record.superseded_by
     state = f" (superseded by {successor})" if successor else ""
-    return f"{record.id} v{record.version}{state} [{labels}] {one_line(record.text)}"
+    heading = f"({one_line(record.heading)}) " if record.heading else ""
+    return f"{record.id} v{record.version}{state} [{labels}] {heading}{one_line(record.text)}"
 
 
 @command("records")
 def records(
-    memory: "Memory", shared: Shared, subject: Annotated[str | None, option("Only this subject.")] = None
+    memory: "Memory",
+    shared: Shared,
+    subject: Annotated[str | None, option("Only this subject.")] = None,
+    where: WhereOption = None,
 ) -> None:
     """List the current records; with --json, as JSON Lines."""
-    for record in memory.records(subject):
+    for record in memory.records(subject, where=_parsed("where", where)):
         shared.emit(record, record_text(record))
 
 
@@ -56,9 +71,17 @@ def _scored(label: str, evidence: "Evidence") -> str:
         f"{evidence.confidence:.2f} = answerability {evidence.answerability:.2f} x trust {evidence.trust:.2f}"
     )
     answer = f", answer: {one_line(evidence.answer)}" if evidence.answer else ""
-    shown = record.model_copy(update={"text": f"… {evidence.passage} …"}) if evidence.passage else record
-    day = record.occurred_at or record.recorded_at
-    return f"{label}: {record_text(shown)}\n  dated {day:%Y-%m-%d}, confidence {scores}{answer}"
+    # A passage has its heading in it.
+    cut = {"text": f"… {evidence.passage} …", "heading": None}
+    shown, day = (
+        record.model_copy(update=cut if evidence.passage else {}),
+        record.occurred_at or record.recorded_at,
+    )
+    page = f", page {record.metadata['page']}" if "page" in record.metadata else ""
+    origin = f" from {one_line(record.source + page)}," if record.source else ""
+    replaces = f"\n  replaces {', '.join(evidence.replaces)}" if evidence.replaces else ""
+    about = f"{origin} dated {day:%Y-%m-%d}, confidence {scores}{answer}"
+    return f"{label}: {record_text(shown)}\n {about}{replaces}"
 
 
 def _describe(result: "Result") -> str:
@@ -97,9 +120,14 @@ def recall(
     since: Annotated[str | None, option("Only records from then on.", "TIME")] = None,
     until: Annotated[str | None, option("Only records up to then; a date includes its day.", "TIME")] = None,
     reference: Annotated[str | None, option("Your ticket or conversation id, for the audit trail.")] = None,
+    where: WhereOption = None,
+    conversation: Annotated[
+        str | None, option("The turns before the query, as a list of objects with role and content.", "JSON")
+    ] = None,
 ) -> None:
     """Give evidence that answers the query, or say why there is none."""
     arguments = {name: value for name, value in locals().items() if name not in ("memory", "shared")}
+    arguments |= {name: _parsed(name, arguments[name]) for name in ("where", "conversation")}
     arguments["subject"] = subject or None
     result = memory.recall(**arguments)
     shared.emit(result, _describe(result))

@@ -58,7 +58,7 @@ class Period:
 
 
 @cache
-def _locale(language: str) -> dict[str, Any]:
+def locale_of(language: str) -> dict[str, Any]:
     from dateparser.languages.loader import default_loader
 
     return dict(default_loader.get_locale(language).info)
@@ -71,7 +71,7 @@ def _months(language: str) -> dict[str, int]:
         spelt: number
         for each in (*LANGUAGES, language)
         for number, month in enumerate(_MONTHS, 1)
-        for name in _locale(each)[month]
+        for name in locale_of(each)[month]
         if each in ("en", language) or len(name) > 3
         for spelt in (name.lower(), fold(name))
     }
@@ -79,13 +79,13 @@ def _months(language: str) -> dict[str, int]:
 
 @cache
 def calendar_words(language: str) -> frozenset[str]:
-    own = _locale(language)
+    own = locale_of(language)
     return frozenset(fold(name) for each in (*_MONTHS, *_WEEKDAYS) for name in own[each][1:] or own[each])
 
 
 @cache
 def weekdays(language: str) -> frozenset[str]:
-    return frozenset(fold(name) for day in _WEEKDAYS for name in _locale(language)[day] if len(name) > 3)
+    return frozenset(fold(name) for day in _WEEKDAYS for name in locale_of(language)[day] if len(name) > 3)
 
 
 def _span(unit: str, count: int = 1) -> relativedelta:
@@ -114,7 +114,7 @@ def _absolute(language: str) -> re.Pattern[str]:
 @cache
 def _relative(language: str) -> tuple[re.Pattern[str], list[str], dict[str, str]]:
     """A pattern with a group for each phrase; what each means, as "1 week ago"; and the number words."""
-    locale = _locale(language)
+    locale = locale_of(language)
     pairs = [pair for each in locale.get("simplifications", ()) for pair in each.items()]
     numbers = {word: digits for word, digits in pairs if word.isalpha() and digits.isdigit()}
     number = rf"(?:\d{{1,3}}|{_either(numbers) or '0'})"
@@ -135,7 +135,7 @@ def _relative(language: str) -> tuple[re.Pattern[str], list[str], dict[str, str]
     return re.compile(rf"\b(?:{groups})\b", re.IGNORECASE), [key for _, key in known], numbers
 
 
-def _written(text: Text) -> Iterator[Period]:
+def written_dates(text: Text) -> Iterator[Period]:
     for match in _absolute(text.language).finditer(text.written):
         part = match.groupdict()
         year = int(part["iso"] or part["last"] or part["year"] or part["alone"] or 0)
@@ -194,6 +194,22 @@ def _counted_from(text: Text, today: date) -> Iterator[Period]:
                 yield Period(*match.span(), first, first + _span(unit) - _ONE_DAY)
 
 
+def _last_weekdays(text: Text, today: date) -> Iterator[Period]:
+    """ "Last Friday" is the latest Friday before today."""
+    for at, token in enumerate(text.tokens):
+        beside = (at - 1, at + 1) if text.language in ("fr", "es", "it") else (at - 1,)
+        for other in (text.tokens[each] for each in beside if text.is_a(each, "previous")):
+            for number, day in enumerate(_WEEKDAYS):
+                if token.word in map(fold, locale_of(text.language)[day]) and today > date.min + 7 * _ONE_DAY:
+                    meant = today - timedelta(days=(today.weekday() - number - 1) % 7 + 1)
+                    yield Period(min(token.start, other.start), max(token.end, other.end), meant, meant)
+
+
+def is_relative(text: Text) -> bool:
+    """Whether it names a time only by counting from the day on which it was said."""
+    return bool(periods(text, date(_ANY_YEAR, 1, 1))) and not periods(text, None)
+
+
 def _lead_in(text: Text, start: int) -> tuple[int, list[str]]:
     """Where the prepositions and articles before a date begin, and those words."""
     small = grammar(text.language, "within", "since", "after", "before", "until", "previous", "the")
@@ -212,7 +228,10 @@ def _follows(text: Text, start: int, *classes: str) -> bool:
 def periods(text: Text, today: date | None) -> list[Period]:
     """In order, each with its preposition. Relative phrases count from `today`, and need one."""
     found: list[Period] = []
-    every = [*_written(text), *(_counted_from(text, today) if today else ())]
+    every = [
+        *written_dates(text),
+        *((*_counted_from(text, today), *_last_weekdays(text, today)) if today else ()),
+    ]
     opened = False
     for each in sorted(every, key=lambda each: (each.start, each.first)):
         start, lead = _lead_in(text, each.start)

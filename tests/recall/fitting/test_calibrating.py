@@ -59,9 +59,7 @@ def test_another_model_is_refused_until_it_is_calibrated(filled, open_memory):
     assert memory.recall(QUESTIONS[0]["question"]).answerable
 
 
-def test_a_store_that_names_an_unfitted_reader_opens_whole_and_says_what_to_run(
-    filled, open_memory
-):
+def test_a_store_that_names_an_unfitted_reader_opens_whole_and_says_what_to_run(filled, open_memory):
     filled.close()
     # The digest of deepset/roberta-base-squad2, which a store's configuration may still name.
     reader = "1badd629ae87d786c6da9f12985c780da24a23b4e2d7a29c100df49f08c9e052"

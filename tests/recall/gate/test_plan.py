@@ -4,7 +4,7 @@ from datetime import date
 
 import pytest
 
-from attestmem.recall.gate.plan import MOST_PARTS, plan
+from attestmem.recall.gate.plan import MOST_PARTS, parts_of
 from attestmem.recall.gate.text.dates import periods
 from attestmem.recall.gate.text.tokens import Text
 
@@ -23,7 +23,7 @@ TODAY = date(2026, 12, 25)
     ],
 )
 def test_a_request_for_several_things_has_a_part_for_each(request_, parts):
-    assert [part.question.written for part in plan(Text.of(request_))] == parts
+    assert [part.question.written for part in parts_of(Text.of(request_))] == parts
 
 
 @pytest.mark.parametrize(
@@ -39,12 +39,12 @@ def test_a_request_for_several_things_has_a_part_for_each(request_, parts):
     ],
 )
 def test_a_request_for_one_thing_stays_whole_and_its_framing_is_no_part_of_its_focus(request_, focus):
-    (part,) = plan(Text.of(request_))
+    (part,) = parts_of(Text.of(request_))
     assert (part.question.written, part.focus.written) == (request_, focus or request_)
 
 
 def test_a_very_long_list_has_a_bounded_number_of_parts_and_loses_nothing():
-    parts = plan(Text.of(", ".join(f"item{n}" for n in range(40)) + " and the rest"))
+    parts = parts_of(Text.of(", ".join(f"item{n}" for n in range(40)) + " and the rest"))
     assert len(parts) == MOST_PARTS
     assert parts[-1].question.written.endswith("item39, the rest")
 
