@@ -319,12 +319,6 @@ class VisibleCorpus:
             found += [] if further else [self.points(row)[0]]
         return self.current(found, at)
 
-    def replaced(self, passage: Passage) -> list[int]:
-        """The start of each visible record that this one says it replaces."""
-        position = locate(passage.id)[0]
-        named = [each for written in self.lineage.contents([position]).values() for each in written.replaces]
-        return [self.points(row)[0] for row in sorted(self.lineage.rows(named).values())] if named else []
-
     def beside(self, passage: Passage, count: int, *, later: bool) -> list[int]:
         """The nearest passage of the next records on one side: in its thread, or else in its subject."""
         row = self.row(passage.id)

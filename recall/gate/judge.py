@@ -238,7 +238,7 @@ def _inspect(
         question = _in_third_person(Text(question, request.language), query.asker)
     return _Case(
         Assessed(passage, signals, refused),
-        None if refused else word_request(question[-MOST_MODEL_CHARACTERS:], part.before),
+        None if refused else word_request(question[-MOST_MODEL_CHARACTERS:], part.context),
         wording,
         voice == "failed",
         candidate.replaced,

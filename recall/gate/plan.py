@@ -35,7 +35,12 @@ class Part:
     @property
     def leans(self) -> bool:
         """Whether it needs the turns before it: it points back, or is too short to stand alone."""
-        return bool(self.before) and (self.focus.has("points") or len(self.focus.content) <= 2)
+        return bool(self.before) and (self.focus.has("points") or bool(self.context))
+
+    @property
+    def context(self) -> tuple[str, ...]:
+        """The turns that the judge is shown. They distract it from a request with a topic of its own."""
+        return self.before if len(self.focus.content) <= 2 else ()
 
     @property
     def wants_newest(self) -> bool:

@@ -112,9 +112,7 @@ class _Following:
     ) -> None:
         self._part, self._corpus, self._models, self._judges = part, corpus, models, judges
         asked = part.query.part
-        self._question = word_request(
-            asked.question.written[-MOST_MODEL_CHARACTERS:], asked.before if asked.leans else ()
-        )
+        self._question = word_request(asked.question.written[-MOST_MODEL_CHARACTERS:], asked.context)
         self._judged = {each.passage: each for each in part.candidates}
         self._candidates: dict[Passage, Candidate] = {}
         self._asked: set[tuple[Passage, Passage]] = set()

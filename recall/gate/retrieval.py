@@ -36,7 +36,7 @@ class Candidate:
     """How many passages the search found clearly better."""
     around: Neighbours
     previous: Passage | None
-    """What it follows: the turn before, the mail that it quotes, or the record that it says it replaces."""
+    """What it follows: the turn before, or the mail that it quotes."""
     replaced: bool = False
     """Whether another record says that it replaces this one."""
 
@@ -90,11 +90,9 @@ def candidates(
 
 
 def _follows(passage: Passage, corpus: VisibleCorpus) -> Passage | None:
-    """What a record outside any thread follows: the one that it replaces, or the last that someone said."""
+    """The last thing that anyone said before a turn that is in no thread."""
     if passage.start:
         return None
-    if replaced := corpus.replaced(passage):
-        return next(iter(corpus.passages(replaced[-1:]).values()), None)
     before = corpus.passages(corpus.beside(passage, 1, later=False) if passage.speaker else []).values()
     return next((each for each in before if each.speaker and not corpus.row(each.id).thread_tag), None)
 
