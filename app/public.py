@@ -84,6 +84,7 @@ from attestmem.recall.brief import Brief as Brief
 from attestmem.recall.calibration.parameters import (
     Combiner as Combiner,
     Counts as Counts,
+    ErrorCount as ErrorCount,
     TradeOff as TradeOff,
 )
 from attestmem.recall.fitting.evaluation import (
@@ -96,6 +97,7 @@ from attestmem.recall.fitting.evaluation import (
 )
 from attestmem.recall.fitting.questions import LabelledQuestion as LabelledQuestion
 from attestmem.recall.followups import CitationCheck as CitationCheck
+from attestmem.recall.question import Turn as Turn
 from attestmem.recall.results import (
     AnsweredPart as AnsweredPart,
     Contested as Contested,

@@ -306,7 +306,7 @@ class VisibleCorpus:
                 self.points(each) for each in self.values(row, at) if each.source_tag == row.source_tag
             ):
                 found.append(point if point in held else held[0])
-        return list(dict.fromkeys(found))
+        return [point for point, _, _ in self._admitted(list(dict.fromkeys(found)))]
 
     def successors(self, point: int, at: datetime | None) -> list[int]:
         """The start of each record that holds in the place of this one, by what their writers stated."""

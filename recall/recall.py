@@ -24,7 +24,7 @@ from attestmem.projections.tables.records import by_ids
 from attestmem.recall.calibration.parameters import Calibration
 from attestmem.recall.calibration.profiles import calibration_in_force
 from attestmem.recall.corpus import VisibleCorpus
-from attestmem.recall.gate.judge import EFFORTS, assess, score
+from attestmem.recall.gate.gate import EFFORTS, assess, score
 from attestmem.recall.gate.plan import plan
 from attestmem.recall.gate.query import look_up
 from attestmem.recall.gate.relate import relate

@@ -11,7 +11,7 @@ from attestmem.projections.tables.record_tables import RecordRow
 from attestmem.recall import trust as trusting
 from attestmem.recall.corpus import Passage, VisibleCorpus
 from attestmem.recall.freshness import Staleness, staleness
-from attestmem.recall.gate.judge import Judged
+from attestmem.recall.gate.gate import Judged
 from attestmem.recall.gate.relate import RelatedPart
 from attestmem.recall.gate.text.dates import is_relative
 from attestmem.recall.gate.text.tokens import Text

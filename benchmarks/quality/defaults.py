@@ -26,12 +26,14 @@ TOLERANCES: dict[Profile, float] = {"careful": 0.15, "strict": 0.03, "fast": 0.1
 # `place` at all: the odds of being the answer are taken to fall in proportion to the rank.
 _BELIEFS = {"literal": 6.0, "place": -1.2, "rival": -8.0, "other_named": -1.7}
 PRIOR = Prior(
-    Combiner(weights=_BELIEFS | dict.fromkeys(("name_unsaid", "other_speaker", "date_unsaid"), -1.0)),
+    Combiner(weights=_BELIEFS | dict.fromkeys(("name_unsaid", "date_unsaid"), -1.0)),
     stiffness=0.5,
 )
 
 # The multilingual judge has seen few paragraphs, so there the odds are also divided among the sentences.
 _WARY_OF_PARAGRAPHS = {"sentences": _BELIEFS["place"]}
+# The English cases have no long chat and no document, so these two are stated there, and not fitted.
+_BEYOND_THE_CASES = {"place": -0.3, "sentences": 0.0}
 _MULTILINGUAL_TOLERANCE = 0.12
 
 
@@ -75,7 +77,7 @@ def main() -> None:
     for profile, tolerance in TOLERANCES.items():
         if profile == "fast":
             own = examples_of("fitting", models, profile)
-        weights = train(own, PRIOR)
+        weights = train(own, PRIOR) | (_BEYOND_THE_CASES if options.models == "english" else {})
         if options.models == "multilingual" and profile != "fast":
             weights |= _WARY_OF_PARAGRAPHS
             tolerance = min(tolerance, _MULTILINGUAL_TOLERANCE)

@@ -21,7 +21,7 @@ from attestmem.recall.calibration.parameters import Languages, Profile
 from attestmem.recall.corpus import VisibleCorpus
 from attestmem.recall.fitting.questions import LabelledQuestion
 from attestmem.recall.fitting.weights import Example
-from attestmem.recall.gate.judge import EFFORTS, Assessed, assess
+from attestmem.recall.gate.gate import EFFORTS, Assessed, assess
 from attestmem.recall.gate.plan import plan
 from attestmem.recall.gate.query import look_up
 from attestmem.recall.gate.retrieval import shortlist

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from attestmem.recall.calibration.parameters import Combiner
-from attestmem.recall.gate.judge import Assessed
+from attestmem.recall.gate.gate import Assessed
 
 _Array = NDArray[np.float64]
 

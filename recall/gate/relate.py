@@ -13,7 +13,7 @@ from attestmem.models.inference import Judge, Scoring
 from attestmem.models.wording import Distance, word_answer, word_request
 from attestmem.recall.corpus import Passage, VisibleCorpus
 from attestmem.recall.gate import checks
-from attestmem.recall.gate.judge import Effort, Judged, JudgedPart, word
+from attestmem.recall.gate.gate import Effort, Judged, JudgedPart, word
 from attestmem.recall.gate.retrieval import MOST_MODEL_CHARACTERS, Candidate, akin, candidates
 
 CHANGES: tuple[Relation, ...] = ("replaces", "amends", "retracts", "disputes")

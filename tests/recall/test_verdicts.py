@@ -253,7 +253,7 @@ def test_a_bug_is_logged_with_its_frames_and_is_not_worth_retrying(memory, caplo
         result = memory.recall(DOSE)
     assert (result.outcome, result.retryable) == ("unavailable", False)
     assert "again" not in result.next_step
-    assert all(word in caplog.text for word in ("KeyError", "judge.py", "in search"))
+    assert all(word in caplog.text for word in ("KeyError", "gate.py", "in search"))
     assert "warfarin" not in caplog.text
 
 

@@ -173,6 +173,14 @@ def test_a_keyed_value_names_those_before_it(memory):
     assert memory.recall(DENTIST).evidence[0].replaces == (old.id,)
 
 
+def test_old_wording_leads_to_a_keyed_value_that_the_search_did_not_find(memory):
+    old = {"text": "The dentist is Abel", "key": "k"}
+    write(memory, old, *(f"The dentist sent letter {n}" for n in range(120)), {"text": "Cho", "key": "k"})
+    result = memory.recall("Is Abel still there?", leads=True, limit=20)
+    assert isinstance(result, NoMatch)
+    assert "Cho" in [each.record.text for each in result.leads]
+
+
 def test_a_failure_to_relate_is_an_outage(open_memory):
     class Broken(StandInModels):
         def relate(self, pairs, role):

@@ -11,7 +11,7 @@ from attestmem.recall.corpus import Passage
 from attestmem.recall.fitting import binomial
 from attestmem.recall.fitting.fit import ASSURANCE, Prior, fit
 from attestmem.recall.fitting.weights import Example
-from attestmem.recall.gate.judge import Assessed
+from attestmem.recall.gate.gate import Assessed
 
 PASSAGE = Passage(0, "r", "s", "text", datetime(2026, 1, 1, tzinfo=UTC))
 

@@ -215,19 +215,16 @@ def _inspect(
     empty |= echo and candidate.text.is_question
     refused = failed or empty or not readable or checks.drugs(query, candidate, models) == "failed"
     is_paragraph = len(passage.text) > _PARAGRAPH and not passage.speaker
-    unmet = [term.word for term in query.terms if passage.id not in term.holders]
     signals = {
         "bias": 1.0,
         "cosine": candidate.cosine,
         "coverage": sum(term.share for term in query.terms if passage.id in term.holders),
-        "rarest_unmet": max(models.rarity(unmet), default=0.0),
         "only_asks": float(checks.only_asks(query, candidate.text)),
         "place": math.log1p(candidate.ahead)
         * min(1.0, max(0.0, math.log(corpus.size() / _FEW, _MANY / _FEW))),
         "sentences": math.log(len(candidate.text.sentences)) * is_paragraph,
         "name_unsaid": float(person == "open"),
         "other_named": float(person == "doubted"),
-        "other_speaker": float(voice == "open"),
         "date_unsaid": float(dated == "open"),
         "reranker": -_MOST_LOG_ODDS,
     }
