@@ -220,10 +220,12 @@ class Erasing(Telling):
             for stop in sorted(
                 self.stops_on((name, number)), key=lambda stop: stop.subject != (name, number)
             ):
-                if stop.kind == "objection" and not stop.records:
+                if stop.kind == "objection" and (stop.purpose or not stop.records):
                     again = stop.subject == (name, number) and stop.id.endswith("kept")
                     id, began = stop.id.removesuffix(" kept") + " kept", stop.began if again else self.now
-                    kept.setdefault((id, name), stop._replace(id=id, subject=(name, number + 1), began=began))
+                    kept.setdefault(
+                        (id, name), stop._replace(id=id, records=(), subject=(name, number + 1), began=began)
+                    )
         self.stops = [stop for stop in self.stops if stop.subject not in subjects] + list(kept.values())
         self.times_erased.update(name for name, _ in subjects)
         self.erased_dates = [each for each in self.erased_dates if each[0][0] not in subjects]
