@@ -161,7 +161,10 @@ class Audit(Group):
     def activity(
         self, *, principal: Name | None = None, since: Time | None = None, until: Until | None = None
     ) -> list[DayOfRecalls]:
-        """For each day with recalls, oldest first, how many were answered, and the rest by cause."""
+        """For each day with recalls, oldest first, how many were answered, and the rest by cause.
+
+        Raises `NotFound` for a principal that the log does not know, as a mistyped one.
+        """
         _require_order(since, until)
         self._log("activity")
         with self._store.reading() as reading:
@@ -215,11 +218,13 @@ class Audit(Group):
         """The signed note that heads a bundle for this period. `report` writes the whole bundle."""
         draft = self._draft("report", since, until)
         checkpoint, witnesses = self._runtime.witnesses.cosigned_checkpoint()
+        attention = tuple(each.sentence for each in self._runtime.attention(None))
         with self._store.reading() as reading:
             awaiting, more_awaiting = schedules.awaiting(reading)
             rest = {
                 "checkpoint": checkpoint,
                 "witnesses": witnesses,
+                "attention": attention,
                 "principals": issue.principal_names(reading),
                 "stated": issue.stated_texts(reading, draft.until),
                 "classes": schedules.record_classes(reading),

@@ -167,22 +167,26 @@ def _recall(reading: Reading, config: Config, models: Models) -> Iterator[Attent
 
 
 def attention(
-    store: Store, config: Config, models: Models, witnesses: Witnesses, principal: str
+    store: Store, config: Config, models: Models, witnesses: Witnesses, principal: str | None
 ) -> list[Attention]:
-    """The gravest first. It loads the models that recall needs, since nothing else shows that they load."""
+    """The gravest first. It loads the models that recall needs, since nothing else shows that they load.
+
+    Without a `principal` it is for a report, which is told what an auditor is, and must need no model.
+    """
     found: list[Attention] = []
     if store.anchor_error and not store.advance_anchor():
         sentence = "The anchor is behind the ledger, so a restore could undo the latest changes"
         found.append(Attention(kind="anchor", sentence=f"{sentence}: {store.anchor_error}."))
     with store.reading() as reading:
-        sight = sight_of(reading, principal)
+        sight = None if principal is None else sight_of(reading, principal)
         found += [*_integrity(reading, config, witnesses), *_duties(reading), *_retention(reading)]
         try:
             found += _recall(reading, config, models)
-            models.load(config.profile)
-            if sight.is_owner or "privacy_officer" in sight.roles:
+            if sight:
+                models.load(config.profile)
+            if sight and (sight.is_owner or "privacy_officer" in sight.roles):
                 found += _open_mentions(reading, recogniser.shared(config.recogniser), sight)
         except ServiceUnavailable as error:
-            cause = str(error) if sight.is_owner else "An owner is told why."
+            cause = str(error) if sight and sight.is_owner else "An owner is told why."
             found.append(Attention(kind="models", sentence=f"A model cannot be loaded. {cause}"))
     return sorted(found, key=lambda each: get_args(AttentionKind).index(each.kind))

@@ -164,7 +164,7 @@ class Runtime:
         jobs.append(("report what needs attention", self._gauge_attention, _ATTENTION_SECONDS))
         return jobs
 
-    def attention(self, principal: str) -> list[Attention]:
+    def attention(self, principal: str | None) -> list[Attention]:
         return attention(self.store, self.config, self.models, self.witnesses, principal)
 
     def _gauge_attention(self) -> None:

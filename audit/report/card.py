@@ -90,6 +90,14 @@ def _data(fit: Accuracy) -> str:
     )
 
 
+def _data_and_held_out(fit: Accuracy) -> str:
+    return (
+        f"{_data(fit)} The error rates are of those among them that were held out: "
+        f"{fit.counts.held_out_answerable:,} answerable and {fit.counts.held_out_unanswerable:,} "
+        "unanswerable."
+    )
+
+
 def _use(figures: Figures) -> str:
     return (
         f"Reads: {figures.reads:,}. Abstentions: {figures.abstentions:,}. Outages: {figures.outages:,}. "
@@ -144,7 +152,7 @@ def system_card(tally: Tally, figures: Figures | None) -> SystemCard:
                 "Inputs", "A query, and the records that the caller may see, with their sources and times."
             ),
             _measured("Models", fit, models),
-            _measured("Calibration data", fit, _data),
+            _measured("Calibration data", fit, _data if statement.layout < 3 else _data_and_held_out),
             deployers("inclusion_criteria", "Criteria for including data"),
             deployers("demographic_variables", "Use of demographic variables"),
             deployers("fit_to_setting", "Fit to the deployed setting"),

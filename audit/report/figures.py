@@ -7,7 +7,7 @@ from typing import Any, get_args
 from attestmem.audit.report import released
 from attestmem.audit.report.tables import QUERIES
 from attestmem.audit.report.tally import Tally
-from attestmem.audit.wording import ABSTENTIONS, CAUSES, RESOLUTIONS, VERDICTS
+from attestmem.audit.wording import ABSTENTIONS, CAUSES, ENDINGS, RESOLUTIONS, VERDICTS
 from attestmem.ledger.clock import DAY, SECOND, from_micros
 from attestmem.ledger.events.reads import Outcome
 from attestmem.ledger.frozen import Frozen
@@ -103,6 +103,11 @@ class Figures(Frozen):
     """Erasures of records inside their minimum keep time, by whether a reason was stated."""
     holds_to_review: int
     answers: CheckedAnswers
+    recalls: dict[str, int]
+    """By how they ended, as `audit.activity` counts them: without other reads or owners' `trials`."""
+    trials: int
+    unreviewed_mentions: int
+    """Those that requests were answered without."""
 
 
 def _grouped(tally: Tally, column: str, source: str, keys: Iterable[str]) -> dict[str, int]:
@@ -235,6 +240,14 @@ def count(tally: Tally) -> Figures:
         },
         holds_to_review=total("holds", "review_due"),
         answers=_answers(tally),
+        recalls=_grouped(
+            tally,
+            "coalesce(cause, outcome)",
+            "reads where operation = 'recall' and tried_by is null",
+            ENDINGS,
+        ),
+        trials=total("reads", "trial"),
+        unreviewed_mentions=total("requests", "unreviewed_mentions"),
     )
 
 

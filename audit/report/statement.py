@@ -110,6 +110,8 @@ class Statement(Frozen, extra="forbid"):
     awaiting: tuple[AwaitingRecord, ...] = ()
     """As at `issued_at`, since the dates of events are sealed and do not outlast their subject."""
     more_awaiting: bool = False
+    attention: tuple[str, ...] = ()
+    """What `status` told an auditor at `issued_at`."""
     files: dict[str, str] = {}  # noqa: RUF012
 
     @property

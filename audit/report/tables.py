@@ -19,7 +19,7 @@ QUERIES = {
         select position, time, receipt, by as principal, operation, outcome, cause, basis, possibly_erased,
             resolution, subject, returned, grants, emergency, profile, confidence, answerability, threshold,
             min_trust, calibration as calibration_version, rules as rules_version, policy as policy_version,
-            as_of, token, user, purpose
+            as_of, token, user, purpose, tried_by is not null as trial
         from reads order by position""",
     "disclosures": """
         select position, time, receipt, by as principal, operation, record, version, d.subject, role,
@@ -27,7 +27,7 @@ QUERIES = {
         from disclosures as d cross join reads using (position) order by d.rowid""",
     "principals": f"""
         select by as principal, sum(ending != 'denied') as reads, {_BY_ENDING}
-        from (select by, coalesce(cause, outcome) as ending from reads
+        from (select coalesce(tried_by, by) as by, coalesce(cause, outcome) as ending from reads
             union all select by, 'denied' from calls where denied)
         group by by order by by""",
     "denied-calls": "select position, time, by as principal, operation from calls where denied order by 1",
@@ -75,7 +75,8 @@ QUERIES = {
             months as extended_months, answered as answered_at, ended as closed_at, state, refusal, erasure,
             notified as recipients_to_notify,
             case when answered < due_at then 'on_time' when answered then 'late'
-                when due_at < :stop then 'overdue' else 'not_yet_due' end as deadline
+                when due_at < :stop then 'overdue' else 'not_yet_due' end as deadline,
+            unreviewed as unreviewed_mentions
         from requests where {_STOOD} order by position""",
     "notices": f"""
         select position, id, by as principal, kind, subject, cause, issued_at, due_at, lapsed as lapsed_at,
@@ -149,7 +150,15 @@ def _conversion(tally: Tally, column: str) -> Callable[[Any], object] | None:
         return tally.stated
     if column == "scope_label":
         return tally.label
-    if column in ("emergency", "possibly_erased", "was_held", "supported", "reason_given", "review_due"):
+    if column in (
+        "emergency",
+        "possibly_erased",
+        "was_held",
+        "supported",
+        "reason_given",
+        "trial",
+        "review_due",
+    ):
         return bool
     if column in ("confidence", "answerability", "threshold", "min_trust", "trust"):
         return lambda score: score / PPM

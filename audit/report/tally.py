@@ -26,6 +26,7 @@ from attestmem.ledger.events import (
     schedules,
     settings,
     tokens,
+    trials,
 )
 from attestmem.ledger.events.base import Via
 from attestmem.ledger.log import Entry
@@ -35,7 +36,7 @@ pragma journal_mode = off;
 create table reads (
     position integer primary key, time, receipt, by, operation, outcome, cause, basis, possibly_erased,
     resolution, subject, returned, grants, emergency, profile, confidence, answerability, threshold,
-    min_trust, calibration, rules, policy, as_of, token, user, purpose);
+    min_trust, calibration, rules, policy, as_of, token, user, purpose, tried_by);
 create table disclosures (position, record, version, subject, role, answerability, trust);
 create table calls (position integer primary key, time, by, operation, denied, read, subject);
 create table grants (
@@ -54,7 +55,7 @@ create table destructions (
 create table awaiting (record, subject, scope, event);
 create table requests (
     position integer primary key, time, by, id, kind, subject, received_at, due_at, months default 0,
-    answered, ended, state default 'open', refusal, erasure, notified);
+    answered, ended, state default 'open', refusal, erasure, notified, unreviewed);
 create table notices (
     position integer primary key, time, by, id, kind, subject, cause, issued_at, due_at, lapsed, ended);
 create table sweeps (
@@ -265,6 +266,10 @@ def _resolved(tally: Tally, entry: Entry[reads.AbstentionResolved]) -> None:
     tally.rows("update reads set resolution = :resolution where position = :read", **vars(entry.event))
 
 
+def _tried(tally: Tally, entry: Entry[trials.RecallTried]) -> None:
+    tally.rows("update reads set tried_by = :by where position = :read", **vars(entry.event))
+
+
 def _granted(tally: Tally, entry: Entry[access.AccessGranted]) -> None:
     terms = ("principal", "subject", "scope", "expires_at", "emergency")
     tally.insert("grants", entry, *terms, id=entry.event.grant, actions=" ".join(entry.event.actions))
@@ -312,7 +317,14 @@ def _extended(tally: Tally, entry: Entry[requests.RequestExtended]) -> None:
 
 def _acted_on(tally: Tally, entry: Entry[requests.RequestActedOn]) -> None:
     event, state = entry.event, "held" if entry.event.held else "erasing"
-    tally.update("requests", event.request, state=state, answered=entry.time, notified=len(event.notify))
+    tally.update(
+        "requests",
+        event.request,
+        state=state,
+        answered=entry.time,
+        notified=len(event.notify),
+        unreviewed=event.unreviewed,
+    )
 
 
 def _completed(tally: Tally, entry: Entry[requests.RequestCompleted]) -> None:
@@ -392,6 +404,7 @@ _FOLDS: dict[type, Callable[[Tally, Entry[Any]], None]] = {
     requests.RequestReceived: lambda t, e: t.insert(
         "requests", e, "kind", "subject", "received_at", "due_at", id=e.event.request
     ),
+    trials.RecallTried: _tried,
     requests.RequestExtended: _extended,
     requests.RequestActedOn: _acted_on,
     requests.RequestCompleted: _completed,

@@ -7,6 +7,7 @@ from sqlalchemy import select
 
 from attestmem.access.sight import Sight
 from attestmem.audit.trail.checks import CheckEntry, check_entry, checks_of, kept_text, sees_text
+from attestmem.audit.trail.pseudonyms import is_a_subject, names_a_subject
 from attestmem.ledger.clock import from_micros
 from attestmem.ledger.errors import NotFound
 from attestmem.ledger.events.base import PPM, Via
@@ -85,6 +86,8 @@ class AuditEntry(Frozen):
     rules_version: int | None = None
     policy_version: int | None = None
     as_of: datetime | None = None
+    tried_by: str | None = None
+    """The owner who tried this recall out in the console, if the principal did not make it."""
     checks: tuple[CheckEntry, ...] = ()
     """The checks of answers against this read, oldest first. The entry of a check has itself."""
 
@@ -128,12 +131,18 @@ def audit_entry(reading: Reading, sight: Sight, row: AnyRow) -> AuditEntry:
     via = entry.via or Via()
     user, purpose = stated.of_event(reading, entry)
     if not with_text:
-        user, purpose = via.user if user and names.find(reading, "subject", user) else user, None
+        user, purpose = via.user if user and names_a_subject(reading, user) else user, None
+
+    def shown(handle: str) -> str:
+        name = names.principal_name(reading, handle)
+        return handle if not with_text and is_a_subject(reading, name) else name
+
     return AuditEntry(
         receipt=row.receipt,
         position=row.position,
         time=from_micros(row.time),
-        principal=names.principal_name(reading, row.principal),
+        principal=shown(row.principal),
+        tried_by=row.tried_by and shown(row.tried_by),
         operation=row.operation,
         outcome=row.outcome,
         cause=row.cause,

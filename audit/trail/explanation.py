@@ -143,6 +143,8 @@ def explain(entry: AuditEntry) -> Explanation:
         f"On {entry.time:%Y-%m-%d at %H:%M:%S} UTC, {_quoted(entry.principal)} "
         f"{_ASKED[entry.operation]}{about}{past}."
     ]
+    if entry.tried_by is not None:
+        lines.append(f"It was a trial in the console, by {_quoted(entry.tried_by)}.")
     if entry.user is not None:
         lines.append(f"It said that it acted for {_quoted(entry.user)}.")
     if entry.token is not None:

@@ -1,11 +1,11 @@
 """What one token or principal read and wrote, for the officer who must tell whose data a breach touched."""
 
 from collections import Counter, defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
 
-from pydantic import BaseModel
 from sqlalchemy import select
 
 from attestmem.audit.spreadsheet import csv_text
@@ -77,16 +77,17 @@ class Exposure(Frozen):
     """Events of the period, by anyone, whose facts have expired and so could not be examined."""
 
     def people_csv(self) -> str:
-        """`people` as CSV that is safe to open in a spreadsheet."""
-        return _csv(("subject", "scope", *Touches.model_fields), self.people)
+        """`people`, then the `mentioned` with no counts, as CSV that is safe to open in a spreadsheet."""
+        rows = [*map(dict, self.people), *({"subject": each} for each in self.mentioned)]
+        return _csv(("subject", "scope", *Touches.model_fields), rows)
 
     def written_csv(self) -> str:
         """`written` as CSV that is safe to open in a spreadsheet."""
-        return _csv(tuple(Written.model_fields), self.written)
+        return _csv(tuple(Written.model_fields), map(dict, self.written))
 
 
-def _csv(columns: tuple[str, ...], rows: tuple[BaseModel, ...]) -> str:
-    return "".join(csv_text(columns, ([getattr(row, name) for name in columns] for row in rows)))
+def _csv(columns: tuple[str, ...], rows: Iterable[dict[str, Any]]) -> str:
+    return "".join(csv_text(columns, ([row.get(name) for name in columns] for row in rows)))
 
 
 @dataclass(slots=True)

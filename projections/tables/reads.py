@@ -11,13 +11,14 @@ from attestmem.ledger.events.reads import (
     RecallAnswered,
     RecordsRead,
 )
+from attestmem.ledger.events.trials import RecallTried
 from attestmem.ledger.log import Entry
 from attestmem.ledger.storage.database import chunks
 from attestmem.ledger.storage.prepared import Prepared
 from attestmem.ledger.storage.schema import Number
 from attestmem.projections.fold import Projection
 
-PROJECTION = Projection("reads", layout=2)
+PROJECTION = Projection("reads", layout=3)
 
 NAME_ONLY = ""
 """In place of a record, where a read gave out the subject's name alone."""
@@ -35,6 +36,7 @@ reads = Table(
     Column("basis", Text),
     Column("possibly_erased", Boolean),
     Column("resolution", Text),
+    Column("tried_by", Text),
 )
 disclosures = Table(
     "disclosures",
@@ -111,6 +113,11 @@ def _resolved(connection: Connection, entry: Entry[AbstentionResolved]) -> None:
     connection.execute(
         reads.update().where(reads.c.position == event.read).values(resolution=event.resolution)
     )
+
+
+@PROJECTION.on(RecallTried)
+def _tried(connection: Connection, entry: Entry[RecallTried]) -> None:
+    connection.execute(reads.update().filter_by(position=entry.event.read).values(tried_by=entry.event.by))
 
 
 @PROJECTION.on(KeysDestroyed, KeysRetired)

@@ -129,3 +129,14 @@ def test_each_kind_has_a_gauge_and_an_alert(memory, clock, monkeypatch):
     assert values == dict.fromkeys(every, 0) | {"overdue_requests": 1}
     rules = (Path(__file__).parents[2] / "deploy" / "alerts.yaml").read_text()
     assert [kind for kind in every if kind not in rules] == []
+
+
+def test_a_report_says_what_an_auditor_is_told_and_which_mentions_were_left(memory, tmp_path):
+    memory.remember("Came with Rosa Keller", subject="C-2")
+    memory.privacy.fulfil(memory.privacy.receive("restriction", subject="C-1").id)
+    memory.privacy.receive("access", subject="C-1", received_on="2025-12-01")
+    report = memory.audit.report(tmp_path / "report")
+    page, told = report.index.read_text(), memory.acting_as("inspector").status().attention
+    assert len(told) == 2 and all(each.sentence in page for each in told)
+    assert report.figures.unreviewed_mentions == 1 and "open requests" not in page
+    assert "among them that were held out" in page

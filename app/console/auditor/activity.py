@@ -18,8 +18,15 @@ def activity(context: Context) -> View:
         context.view = {"since": str(context.standing.now.date() - timedelta(days=_DAYS - 1))}
     terms = {name: context.view.get(name) for name in ("principal", "since", "until")}
     days = context.attempt(lambda: context.memory.audit.activity(**terms)) or []
+    trials, days = sum(each.trials for each in days), [each for each in days if each.endings]
     totals = sum((Counter(each.endings) for each in days), Counter[str]())
     picture = days and chart(days)
     return View(
-        "auditor/activity", terms=terms, days=days, totals=totals, chart=picture, size=(WIDTH, HEIGHT)
+        "auditor/activity",
+        terms=terms,
+        trials=trials,
+        days=days,
+        totals=totals,
+        chart=picture,
+        size=(WIDTH, HEIGHT),
     )

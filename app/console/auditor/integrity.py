@@ -20,7 +20,7 @@ from attestmem.ledger.verification import Verification
 
 section = Section("Integrity and reports", "/integrity", ("auditor", "privacy_officer"))
 
-_CHECK, _BUNDLE, _PERIOD = "check", "bundle", "bundle-period"
+_CHECK, _BUNDLE, _MADE = "check", "bundle", "bundle-terms"
 
 
 class _Check(BaseModel):
@@ -32,11 +32,26 @@ class _Check(BaseModel):
     witnesses: tuple[Witnessed, ...] = ()
 
 
+class _Made(BaseModel):
+    """The last report, with what its form said, so that the page shows no other beside its download."""
+
+    period: str
+    terms: dict[str, str]
+
+    @property
+    def kind(self) -> str:
+        return "summary" if self.terms["min_count"] else "report"
+
+
+def _made(context: Context) -> _Made | None:
+    return _Made.model_validate_json(kept) if (kept := context.session.kept(_MADE)) else None
+
+
 @section.page()
 def integrity(context: Context) -> View:
-    check, period = context.session.kept(_CHECK), context.session.kept(_PERIOD)
+    check = context.session.kept(_CHECK)
     last = check and _Check.model_validate_json(check)
-    return View("auditor/integrity", check=last, period=period and period.decode())
+    return View("auditor/integrity", check=last, made=_made(context))
 
 
 @section.action("/verify", "Verifying the log")
@@ -63,12 +78,15 @@ def report(context: Context) -> Done:
         made = context.memory.audit.report(Path(scratch, "report"), **terms)
         packed = shutil.make_archive(str(made.folder), "zip", scratch, "report")
         context.session.keep(_BUNDLE, Path(packed).read_bytes())
-    context.session.keep(_PERIOD, f"{made.since:%Y-%m-%d %H:%M} up to {made.until:%Y-%m-%d %H:%M}".encode())
-    return Done("The report is signed, and ready to download.")
+    period = f"{made.since:%Y-%m-%d %H:%M} up to {made.until:%Y-%m-%d %H:%M}"
+    described = _Made(period=period, terms={name: context.typed(name) or "" for name in terms})
+    context.session.keep(_MADE, to_json(described))
+    return Done(f"The {described.kind} is signed, and ready to download.")
 
 
-@section.page("/bundle")
+@section.page("/download/{id}")
 def bundle(context: Context) -> Download:
-    if (packed := context.session.kept(_BUNDLE)) is None:
-        raise NotFound("this session has made no report yet")
-    return Download("attestmem-report.zip", "application/zip", packed)
+    made, packed = _made(context), context.session.kept(_BUNDLE)
+    if made is None or packed is None or made.kind != context.id:
+        raise NotFound("that is not what this session made last. Make it again")
+    return Download(f"attestmem-{made.kind}.zip", "application/zip", packed)

@@ -3,14 +3,27 @@
 from contextlib import suppress
 from typing import Any
 
+from attestmem.api.operation import OWNERS, Group, Operation
 from attestmem.console.web.context import Context, Done, View
 from attestmem.console.web.sections import Section
 from attestmem.ledger.errors import Denied, InvalidInput, NotFound
 from attestmem.ledger.events.log import OWNER
+from attestmem.ledger.events.trials import RecallTried
+from attestmem.records.receipts import by_receipt
 
 section = Section("Try a recall", "/trial", ("owner",))
 
 _PURPOSE = "A trial in the console"
+
+
+def _mark(self: Group, receipt: str) -> None:
+    with self._store.writing() as writing:
+        if row := by_receipt(writing, receipt):
+            writing.append(RecallTried(read=row.position, by=self._by(writing)))
+
+
+# It is on no interface, or an agent's own recalls could be taken out of its figures.
+_MARK = Operation("console.trial", _mark, OWNERS, local=True)
 
 
 def _now_shown(context: Context, kept: dict[str, Any]) -> dict[str, Any]:
@@ -46,6 +59,7 @@ def recall(context: Context) -> Done:
     result = caller.acting_for(purpose=_PURPOSE).recall(
         context.required("question"), subject=context.typed("subject")
     )
+    _MARK.run(context.memory, _MARK.check((result.receipt,), {}))
     shown = result.model_dump(include={"receipt", "outcome", "confidence", "cause", "next_step", "options"})
     given = [*getattr(result, "evidence", ()), *getattr(result, "sides", ())]
     given += [result.last_known] if result.outcome == "stale" else []

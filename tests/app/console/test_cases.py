@@ -2,16 +2,18 @@
 
 import json
 import zipfile
+from datetime import UTC, datetime
 from types import SimpleNamespace
 from unittest import mock
 
 import pytest
 from playwright.sync_api import expect
 
-from attestmem import ALL, IntegrityError, Memory
+from attestmem import ALL, IntegrityError, Memory, NotFound
 from attestmem.console import sample
 from attestmem.console.web.context import PAGE_SIZE
 from attestmem.runtime.attention import note_verification
+from support.commands import run
 from support.servers.console import AUDITOR, OFFICER, OWNER
 from support.servers.databases import DATABASES, database_settings
 from support.servers.serving import served
@@ -254,3 +256,56 @@ def test_someone_without_a_role_can_sign_out_and_a_shared_link_survives_signing_
     auditor.fill("Token", site.tokens[AUDITOR])
     auditor.click("Sign in")
     auditor.sees(receipt)
+
+
+def test_recalls_are_counted_alike_on_the_page_and_in_the_report_with_trials_apart(site, signed_in, tmp_path):
+    memory, since = site.memory, datetime.now(UTC)
+    _, record = person(site, "K-1", "Kira Lund", "The limit is 5 EUR.")
+    memory.grant("counted", subject="K-2")
+    agent = memory.acting_as("counted", user="Kira Lund")
+    receipt = agent.recall("What is the limit?", subject="K-1").receipt
+    with pytest.raises(NotFound):
+        agent.get(record)
+    (owner := signed_in(OWNER)).open("/trial")
+    owner.fill("Question", "What is the limit?")
+    owner.fill("As the principal", "counted")
+    owner.click("Recall")
+    owner.sees("An owner's trial")
+    owner.open("/recalls")
+    owner.fill("Principal", "counted")
+    owner.click("Show")
+    owner.sees("Not counted here: 1 trial")
+    figures = memory.audit.report(tmp_path / "report", since=since).figures
+    assert (int(owner.figure("Recalls")), figures.trials) == (sum(figures.recalls.values()), 1) == (1, 1)
+    owner.fill("Principal", "countde")
+    owner.click("Show")
+    assert "no such principal" in owner.text and "No recall was made" not in owner.text
+    owner.click("Sign out")
+    (auditor := signed_in(AUDITOR)).open(f"/trail/{receipt}")
+    assert "Acting for" in auditor.text and "Kira" not in auditor.page.content()
+
+
+def test_the_download_is_the_report_that_the_form_shows_and_verifies_as_it_is(site, signed_in):
+    (auditor := signed_in(AUDITOR)).open("/integrity")
+    auditor.choose("For", "A wider audience: small counts hidden")
+    auditor.click("Make the report")
+    expect(auditor.page.get_by_label("For", exact=True)).to_have_value("11")
+    assert "Download the report" not in auditor.text
+    key = site.memory.maintenance.verifier_keys().current
+    assert (
+        "The summary is verified" in run("verify", auditor.download("Download the summary"), "--key", key).out
+    )
+
+
+def test_a_revoked_tokens_exposure_names_the_mentioned_and_lists_what_it_wrote(site, signed_in):
+    memory = site.memory
+    memory.grant("leaky", subject="L-1", actions=("read", "write"))
+    issued, record = memory.tokens.create("leaky"), memory.remember("A note", subject="L-1", mentions=["L-2"])
+    with Memory.connect(site.url, token=issued.token) as leaky:
+        leaky.challenge(leaky.get(record.id).id)
+        planted = leaky.remember("Planted", subject="L-1")
+    memory.tokens.revoke(issued.id)
+    (officer := signed_in(OFFICER)).open("/exposure")
+    officer.click("Exposure", row="Revoked")
+    officer.sees("L-2", planted.id, "Memory challenged")
+    assert "L-2" in officer.download("Download the people as CSV").read_text()
