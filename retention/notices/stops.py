@@ -16,6 +16,7 @@ from attestmem.access.exclusions import Exclusion, purpose_tag
 from attestmem.access.limits import Limits
 from attestmem.access.sight import limits
 from attestmem.ledger.events.notices import NoticeKind
+from attestmem.ledger.log import END
 from attestmem.projections.session import Writing
 from attestmem.projections.tables.record_tables import RecordRow
 from attestmem.retention.notices.audience import Acquaintance
@@ -43,7 +44,7 @@ class _Difference:
         found: dict[Exclusion, list[RecordRow]] = {}
         for row in theirs:
             has_it, differing = row.id in known.records, set[Exclusion]()
-            if not has_it and (row.erasure or row.created in self.open.quarantined.first_free):
+            if not has_it and (row.erasure or self.open.quarantined.first_free.get(row.created) == END):
                 continue
             for grant in _uses(known, row):
                 still = self.open.barring(row, grant)

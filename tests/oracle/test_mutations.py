@@ -293,6 +293,10 @@ FAULTS = {
         edited(Change.make, "self._unended(linked, since)", "[]"),
         [POLICY, write("b", "Bea", "chart", ago=-3), write("a", scope="chart", ago=99), ("wait", 35), LINK],
     ),
+    "an objection leaves out a record whose first version is in quarantine": (
+        edited(stops._Difference._rows, "== END", "is not None"),
+        [MAILER, write("a"), ("correct", "a", {"text": "5 mg"}), ("quarantine", "a", 1), MARKETING],
+    ),
     "a policy's preview follows a source that it sweeps first": (
         edited(supposed._Graph.stored, " if row.id not in self._gone", ""),
         [
