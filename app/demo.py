@@ -71,6 +71,18 @@ def _recalling(story: _Story, memory: Memory, bot: Memory) -> None:
     story.ask(bot, _REFUND, _CUSTOMER)
 
 
+def _checking(story: _Story, bot: Memory) -> None:
+    answer = "Hello! We refunded 420 EUR for the April invoice. The refund was 240 EUR. Anything else?"
+    check = bot.check_answer(answer, receipts=[bot.recall(_REFUND, subject=_CUSTOMER).receipt])
+    story.step("What the agent is about to say is checked, claim by claim", answer=answer, check=check)
+    for claim in check.claims:
+        story.say(
+            Text.assemble(
+                (claim.verdict, "green" if claim.verdict == "supported" else "red"), f"  {claim.text}"
+            )
+        )
+
+
 def _forgetting(story: _Story, memory: Memory, bot: Memory) -> None:
     memory.remember("The patient is allergic to penicillin.", subject=_FORBIDDEN, scope="clinical")
     memory.remember("The patient is allergic to latex.", subject=_ERASED, scope="clinical")
@@ -154,6 +166,7 @@ def tell(console: Console, report: Path, keep: Path | None = None) -> list[dict[
             memory.grant("support-bot", subject=ALL, scope="billing", purpose="Customer support")
             bot = memory.acting_as("support-bot")
             _recalling(story, memory, bot)
+            _checking(story, bot)
             _forgetting(story, memory, bot)
             memory.audit.report(report)
         _tampering(story, store, Path(scratch) / "copy")

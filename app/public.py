@@ -1,8 +1,8 @@
 """The names that `attestmem` offers. `python -m scripts.generate` writes this file."""
 
 from attestmem.access.lineage import Record as Record
+from attestmem.api.answers import CalibrationVersion as CalibrationVersion
 from attestmem.api.audit import read_register as read_register
-from attestmem.api.calibration import CalibrationVersion as CalibrationVersion
 from attestmem.api.confinement import Confinement as Confinement
 from attestmem.api.maintenance import MasterKeyRotation as MasterKeyRotation, VerifierKeys as VerifierKeys
 from attestmem.api.records.quarantine import QuarantineChange as QuarantineChange
@@ -80,6 +80,8 @@ from attestmem.privacy.package import (
 from attestmem.privacy.readers import Reader as Reader
 from attestmem.privacy.requests import PrivacyRequest as PrivacyRequest, RequestStep as RequestStep
 from attestmem.privacy.review import MentionToReview as MentionToReview, Review as Review
+from attestmem.recall.answers.check import AnswerCheck as AnswerCheck, Claim as Claim
+from attestmem.recall.answers.labelled import LabelledAnswer as LabelledAnswer
 from attestmem.recall.brief import Brief as Brief
 from attestmem.recall.calibration.parameters import (
     Combiner as Combiner,

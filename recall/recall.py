@@ -5,7 +5,7 @@ import traceback
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, cast
 
 from attestmem.access.sight import Sight, acting, sight_of
 from attestmem.ledger.clock import to_fact, to_micros
@@ -21,7 +21,7 @@ from attestmem.projections.session import Reading, Writing
 from attestmem.projections.store import Store
 from attestmem.projections.tables import names
 from attestmem.projections.tables.records import by_ids
-from attestmem.recall.calibration.parameters import Calibration
+from attestmem.recall.calibration.parameters import Calibration, Profile
 from attestmem.recall.calibration.profiles import calibration_in_force
 from attestmem.recall.corpus import VisibleCorpus
 from attestmem.recall.gate.gate import EFFORTS, assess, score
@@ -131,7 +131,7 @@ def search(
         sight = replace(sight, until=min(sight.until, logged))
     corpus = VisibleCorpus(reading, store.index, sight, subjects, question.bounds, now)
     rules, threshold = rules_in_force(reading, sight.until), calibration.threshold
-    effort, limit, weighed = EFFORTS[calibration.profile], question.limit, []
+    effort, limit, weighed = EFFORTS[cast(Profile, calibration.profile)], question.limit, []
     planned = plan(question.query, question.conversation)
     for part in planned.parts if corpus.size() else ():
         query = look_up(part, planned.request, corpus, question.asker)

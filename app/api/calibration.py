@@ -1,16 +1,14 @@
 """The calls of `Memory` that calibrate and evaluate recall."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Annotated
-
-from pydantic import Field
+from typing import TYPE_CHECKING, cast
 
 from attestmem.access.sight import acting
+from attestmem.api.answers import AnswerCalls, CalibrationVersion, Progress, Tolerance
 from attestmem.api.operation import (
     OVERSEERS,
     OWNERS,
-    Group,
     composite,
     operation,
 )
@@ -37,23 +35,11 @@ from attestmem.recall.fitting.weights import Example
 if TYPE_CHECKING:
     from attestmem.importing.questions.files import Questions, QuestionSet
 
-Progress = Callable[[int, int], None]
-
 _TOLERANCES: dict[Profile, float] = {"careful": 0.05, "strict": 0.02, "fast": 0.05}
 _BATCH = 1_000
 
 
-class CalibrationVersion(Calibration):
-    """A calibration as a store has it. Version 0 is the shipped default.
-
-    `notice` says what to run if the store's own calibration no longer applies.
-    """
-
-    version: int
-    notice: str | None = None
-
-
-def _own(questions: "Questions") -> Sequence[LabelledQuestion]:
+def _own(questions: "Questions") -> "QuestionSet":
     from attestmem.importing.questions.files import read_questions
 
     given = read_questions(questions)
@@ -61,12 +47,10 @@ def _own(questions: "Questions") -> Sequence[LabelledQuestion]:
         raise InvalidInput(
             "This file brings its own records. Calibrate on questions about the store's records."
         )
-    return given.questions
+    return given
 
 
-class CalibratingCalls(Group):
-    _progress: Progress | None = None
-
+class CalibratingCalls(AnswerCalls):
     @composite
     def calibrate(
         self,
@@ -76,16 +60,26 @@ class CalibratingCalls(Group):
         profile: Profile | None = None,
         progress: Progress | None = None,
     ) -> CalibrationVersion:
-        """`fit_calibration`, with the questions from a file or from mappings."""
-        calls = self._reporting(progress)
-        return calls.fit_calibration(_own(questions), max_unsupported=max_unsupported, profile=profile)
+        """`fit_calibration`, with the questions from a file or from mappings.
+
+        Given labelled answers, it is `fit_answer_calibration`.
+        """
+        calls, given = self._reporting(progress), _own(questions)
+        if given.answers:
+            return calls.fit_answer_calibration(given.answers, max_unsupported=max_unsupported)
+        return calls.fit_calibration(given.questions, max_unsupported=max_unsupported, profile=profile)
 
     @composite
     def preview_calibration(
         self, questions: "Questions", *, profile: Profile | None = None, progress: Progress | None = None
     ) -> list[TradeOff]:
-        """`trade_off`, with the questions from a file or from mappings."""
-        return self._reporting(progress).trade_off(_own(questions), profile=profile)
+        """`trade_off` or `answer_trade_off`, with the questions or answers from a file or from mappings."""
+        calls, given = self._reporting(progress), _own(questions)
+        return (
+            calls.answer_trade_off(given.answers)
+            if given.answers
+            else calls.trade_off(given.questions, profile=profile)
+        )
 
     def _reporting(self, progress: Progress | None) -> "CalibratingCalls":
         calls = self._group(CalibratingCalls)
@@ -108,7 +102,7 @@ class CalibratingCalls(Group):
         self,
         questions: Sequence[LabelledQuestion],
         *,
-        max_unsupported: Annotated[float, Field(strict=True, ge=1e-6, lt=1)] | None = None,
+        max_unsupported: Tolerance | None = None,
         profile: Profile | None = None,
     ) -> CalibrationVersion:
         """Fit a profile on questions about this store's records, and put it in force.
@@ -165,11 +159,14 @@ class CalibratingCalls(Group):
     ) -> Evaluation:
         """Put labelled questions to `recall`, as the caller, and sum up the outcomes.
 
-        A file that brings its own records is run in a temporary store, with this one's calibration.
+        A file that brings its own records is run in a temporary store, with this one's calibration. Given
+        labelled answers, it is `evaluate_answers`.
         """
         from attestmem.importing.questions.files import read_questions
 
         given = read_questions(questions)
+        if given.answers:
+            return self._reporting(progress).evaluate_answers(given.answers)
         trials = []
         with self._holding(given, profile) as (reader, chosen):
             for number, each in enumerate(given.questions, 1):
@@ -197,8 +194,9 @@ class CalibratingCalls(Group):
         from attestmem.runtime.scratch import scratch_runtime
 
         in_force = self.calibration(profile)
+        chosen = cast(Profile, in_force.profile)
         with scratch_runtime(self._local.models if self._local else None) as runtime:
-            if runtime.models.digests(in_force.profile) != in_force.digests:
+            if runtime.models.digests(chosen) != in_force.digests:
                 raise ModelMismatch(
                     "the server has other models than those configured here, where this file is run"
                 )
@@ -207,4 +205,4 @@ class CalibratingCalls(Group):
                 profiles.set_calibration(writing, acting(writing, OWNER).principal, copy)
             for start in range(0, len(given.records), _BATCH):
                 WritingCalls(runtime, OWNER).remember_many(given.records[start : start + _BATCH])
-            yield RecallingCalls(runtime, OWNER), in_force.profile
+            yield RecallingCalls(runtime, OWNER), chosen

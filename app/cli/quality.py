@@ -1,4 +1,4 @@
-"""The commands that calibrate and evaluate recall."""
+"""The commands that calibrate and evaluate recall, and the check of answers."""
 
 import sys
 from collections.abc import Sequence
@@ -14,7 +14,7 @@ from attestmem.cli.output import one_line, progress_bars, stderr, table
 from attestmem.ledger.errors import InvalidInput
 
 if TYPE_CHECKING:
-    from attestmem.api.calibration import CalibrationVersion
+    from attestmem.api.answers import CalibrationVersion
     from attestmem.memory import Memory
     from attestmem.recall.calibration.parameters import Profile, TradeOff
     from attestmem.recall.fitting.evaluation import Estimate, Evaluation, OutcomeFigures
@@ -22,7 +22,8 @@ if TYPE_CHECKING:
 QuestionsArgument = Annotated[
     str,
     argument(
-        "JSON Lines, JSON or CSV: question, answerable, and optionally subject, evidence, kind, id.",
+        "JSON Lines, JSON or CSV: question, answerable, and optionally subject, evidence, kind, id. "
+        "For the check of answers: answer, supported, and question, subject or evidence.",
         "QUESTIONS",
     ),
 ]
@@ -60,7 +61,7 @@ def calibrate(
     yes: Annotated[bool, flag("--yes", "At a terminal, do not show that first and ask.")] = False,
     profile: ProfileOption = None,
 ) -> None:
-    """Fit a profile's confidence and threshold on questions about the store's records."""
+    """Fit a profile's confidence and threshold on labelled questions, or the check's on answers."""
     from attestmem.importing.questions.files import read_questions
 
     given = read_questions(questions)
@@ -99,21 +100,25 @@ def evaluate(
     ] = None,
     profile: ProfileOption = None,
 ) -> None:
-    """Measure recall on labelled questions. LoCoMo's and LongMemEval's own files work too, with no store."""
+    """Measure recall on labelled questions, or the check on labelled answers.
+
+    LoCoMo's and LongMemEval's own files work too, with no store.
+    """
     from attestmem.importing.questions.files import read_questions
     from attestmem.memory import scratch_store
     from attestmem.recall.fitting import plots as plotting
     from attestmem.recall.fitting.evaluation import check_bounds
 
     given, chosen = read_questions(questions), _profile(profile)
-    answerable = sum(each.answerable for each in given.questions)
-    check_bounds(answerable, len(given.questions) - answerable, max_unsupported, max_abstention)
-    storeless = given.records and not shared.folder.exists()
+    labels = [each.answerable for each in given.questions] + [each.supported for each in given.answers]
+    check_bounds(labels.count(True), labels.count(False), max_unsupported, max_abstention)
+    whole = given.records or (given.answers and all(each.evidence for each in given.answers))
+    storeless = whole and not shared.folder.exists()
     with scratch_store() if storeless else shared.open() as memory, progress_bars(transient=True) as bars:
         if plots:
             _write(plots, {})
         result = memory.evaluate(given, profile=chosen, progress=partial(bars, "questions"))
-    shared.emit(result, _evaluation_text(result))
+    shared.emit(result, _evaluation_text(result, bool(given.answers)))
     if plots:
         _write(
             plots,
@@ -143,6 +148,14 @@ def _write(folder: Path, pictures: dict[str, str]) -> None:
 
 def _describe(fitted: "CalibrationVersion") -> str:
     counts = fitted.counts
+    if fitted.profile == "answers":
+        return (
+            f"Calibration {fitted.version} is in force for the check of answers, with a threshold of "
+            f"{fitted.threshold:.4f}.\nIt passed {fitted.unsupported_rate:.1%} of {counts.unanswerable:,} "
+            f"wrong answers, and stopped {fitted.abstention_rate:.1%} of {counts.answerable:,} good ones.\n"
+            f"With {fitted.assurance:.0%} assurance, at most {fitted.tolerance * 100:g}% of wrong answers "
+            f"like these pass.\n\n{_trade_off(fitted.trade_off)}"
+        )
     return (
         f"Calibration {fitted.version} is in force for the {fitted.profile} profile, with a threshold of "
         f"{fitted.threshold:.4f}.\n"
@@ -176,10 +189,15 @@ def _row(name: str, figures: "OutcomeFigures") -> tuple[str, ...]:
     return one_line(name)[:40], f"{figures.answerable + figures.unanswerable:,}", *cells
 
 
-def _evaluation_text(result: "Evaluation") -> str:
-    rows = [_HEADINGS, _row("All", result), *(_row(kind, each) for kind, each in result.by_kind.items())]
+def _evaluation_text(result: "Evaluation", of_answers: bool) -> str:
+    headings = ("Kind", "Answers", "Wrong, yet passed", "Supported, yet stopped", "", *_HEADINGS[-2:])
+    rows = [
+        headings if of_answers else _HEADINGS,
+        _row("All", result),
+        *(_row(kind, each) for kind, each in result.by_kind.items()),
+    ]
     lines = [table(rows), "", "Ranges are 95% intervals. ECE is the expected calibration error."]
-    if score := result.abstention_score:
+    if not of_answers and (score := result.abstention_score):
         lines.append(
             f"Abstention sub-score: {_cell(score)} of {score.questions:,} unanswerable questions refused."
         )

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from datetime import datetime
 from importlib.metadata import version
+from typing import Literal
 
 from pydantic import BaseModel, ConfigDict
 from sqlalchemy import select
@@ -24,6 +25,7 @@ from attestmem.projections.calls import stated
 from attestmem.projections.session import Reading
 from attestmem.projections.tables import names
 from attestmem.projections.tables.reads import reads
+from attestmem.recall.answers import threshold
 from attestmem.recall.calibration.parameters import PROFILES, Profile, shipped, shipped_for
 from attestmem.recall.calibration.profiles import calibration_in_force
 from attestmem.records import processing_register
@@ -53,7 +55,9 @@ class Proof(BaseModel):
     verifier_key: str
 
 
-def _calibration(reading: Reading, models: Models, profile: Profile, end: int) -> int | None:
+def _calibration(
+    reading: Reading, models: Models, profile: Profile | Literal["answers"], end: int
+) -> int | None:
     """The version in force before the position `end`."""
     own = [
         entry
@@ -62,6 +66,8 @@ def _calibration(reading: Reading, models: Models, profile: Profile, end: int) -
     ]
     if not own or own[-1].position < end:
         try:
+            if profile == "answers":
+                return threshold.in_force(reading, models)[0]
             return calibration_in_force(reading, models, profile)[0]
         except ModelMismatch:
             return None
@@ -109,9 +115,10 @@ def _was_erased(reading: Reading, name: str) -> bool:
     return tombstones.stands(reading, [("subject", name)])
 
 
-def _shipped_accuracy(models: Models, profile: Profile) -> Accuracy:
-    fit = shipped_for(profile, models.digests(profile)) or shipped(profile)
-    return Accuracy.model_validate_json(fit.model_dump_json())
+def _shipped_accuracy(models: Models) -> dict[str, Accuracy]:
+    fits = [shipped_for(each, models.digests(each)) or shipped(each) for each in PROFILES]
+    fits.append(threshold.shipped_for(models) or threshold.shipped("english"))
+    return {fit.profile: Accuracy.model_validate_json(fit.model_dump_json()) for fit in fits}
 
 
 def draft(
@@ -147,7 +154,8 @@ def draft(
         handovers=tuple(each.handover for each in history if isinstance(each, SigningKeyRotated)),
         profile=profile,
         calibration=_calibration(reading, models, profile, end),
-        defaults={each: _shipped_accuracy(models, each) for each in PROFILES},
+        answer_calibration=_calibration(reading, models, threshold.ANSWERS, end),
+        defaults=_shipped_accuracy(models),
         models=names_by_digest(),
         processing=processing.document if processing else None,
         processing_version=processing.version if processing else 0,

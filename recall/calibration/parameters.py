@@ -76,7 +76,7 @@ class Calibration(_Frozen):
     Both error rates were measured on the held-out questions.
     """
 
-    profile: Profile
+    profile: Profile | Literal["answers"]
     digests: dict[str, str]
     signal_set: int = SIGNAL_SET
     combiner: Combiner

@@ -9,7 +9,9 @@ from support.shared import ROOT
 PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md"), ROOT / "training" / "README.md"]
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/engineers/tutorial.md", "docs/engineers/memory.md"])
+@pytest.mark.parametrize(
+    "page", ["README.md", *(f"docs/engineers/{each}.md" for each in ("tutorial", "memory", "answers"))]
+)
 def test_the_example_prints_what_its_comments_say(page, tmp_path, monkeypatch, capsys, real_models):
     code = "".join(re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(), re.DOTALL))
     monkeypatch.chdir(tmp_path)

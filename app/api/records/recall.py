@@ -88,14 +88,17 @@ class RecallingCalls(Group):
     ) -> Brief:
         """What the caller may see of a subject, for a prompt: current keyed facts, then the newest records.
 
-        `text` has whole records, a dated line each, in at most `max_chars` characters, and does not name the
-        subject. No model runs, and it makes no claim to answer anything. An unknown subject's is empty.
+        `text` has whole records, in at most `max_chars` characters, and does not name the subject. Each is a
+        line with its date and who said it, and all that a writer wrote is quoted. No model runs, and it makes
+        no claim to answer anything. An unknown subject's is empty.
         """
         return brief(self._store, self._principal, subject, max_chars, self._runtime.config.min_trust)
 
     @operation("check_citations", ANYONE, pace="read", repeatable=True)
     def check_citations(self, receipt: Name, ids: Links) -> CitationCheck:
-        """Whether the ids that an answer cites were all in the evidence of the caller's own recall.
+        """Whether the ids that an answer cites were all in the evidence of the caller's own recall or brief.
+
+        It does not show that they say what the answer does. `check_answer` does.
 
         Raises `NotFound` for a receipt that is unknown or another principal's.
         """
@@ -104,7 +107,7 @@ class RecallingCalls(Group):
 
     @operation("override", ANYONE, pace="write", repeatable=True)
     def override(self, receipt: Name, ground: OverrideGround = "other") -> None:
-        """Report that a person set aside a found answer. `acting_for` says who. Reports give the rate.
+        """Report that a person set aside a found answer or a brief. `acting_for` says who.
 
         Raises `NotFound` for a receipt that is unknown or another principal's, and `InvalidInput` for one
         that found no evidence.

@@ -129,6 +129,7 @@ def test_the_demo_tells_its_story_in_a_screen_and_twice(tmp_path, folder, real_m
     assert len(lines) <= 30
     assert [line.split()[0] for line in (lines[2], lines[5], lines[8])] == ["found", "no_match", "found"]
     assert "v2: Refunded 420 EUR" in lines[8]
+    assert [line.split()[0] for line in lines[10:12]] == ["supported", "outdated"]
     for truth, cause in (
         ("forbidden", "not_permitted"),
         ("erased", "was_erased"),
