@@ -42,7 +42,7 @@ def status(memory: "Memory") -> Output:
         ("Profile", found.profile),
         ("Calibration", f"{version}, threshold {found.threshold:.4f}" if found.threshold else str(version)),
     ]
-    return found, "\n".join([table(rows), *(f"Notice: {each}" for each in found.notices)])
+    return found, "\n".join([table(rows), *(f"Notice: {each.sentence}" for each in found.attention)])
 
 
 @command("calibrate")

@@ -10,6 +10,7 @@ from sqlalchemy import select
 
 from attestmem.audit.report import disclosure
 from attestmem.audit.report.statement import Accuracy, Statement
+from attestmem.audit.trail.pseudonyms import is_a_subject, names_a_subject
 from attestmem.ledger import signing
 from attestmem.ledger.clock import from_micros, to_micros
 from attestmem.ledger.errors import InvalidInput, ModelMismatch, ServiceUnavailable
@@ -17,10 +18,8 @@ from attestmem.ledger.events.log import SigningKeyRotated
 from attestmem.ledger.events.reads import CauseAttributed
 from attestmem.ledger.events.settings import CalibrationSet
 from attestmem.ledger.log import OpenedEvent
-from attestmem.ledger.storage.database import chunks
 from attestmem.models.files import names_by_digest
 from attestmem.models.inference import Models
-from attestmem.projections import tombstones
 from attestmem.projections.calls import stated
 from attestmem.projections.session import Reading
 from attestmem.projections.tables import names
@@ -29,7 +28,6 @@ from attestmem.recall.answers import threshold
 from attestmem.recall.calibration.parameters import PROFILES, Profile, shipped, shipped_for
 from attestmem.recall.calibration.profiles import calibration_in_force
 from attestmem.records import processing_register
-from attestmem.records.people.register import identities
 
 _MOST_STATED = 20_000
 _PAGE_EVENTS = 5_000
@@ -82,37 +80,16 @@ def principal_names(reading: Reading) -> dict[str, str]:
     found = {}
     for handle in reading.connection.scalars(handles.order_by(names.names.c.position)).all():
         name = names.reveal(reading, handle)
-        if name and not (names.find(reading, "subject", name) or _was_erased(reading, name)):
+        if name and not is_a_subject(reading, name):
             found[handle] = name
     return found
-
-
-def _what_subjects_are_called(reading: Reading) -> Iterator[str]:
-    subjects = select(names.names.c.handle, names.names.c.position).filter_by(kind="subject")
-    for chunk in chunks(reading.connection.execute(subjects).all()):
-        known = reading.ledger.parts(reading.connection, "name", [row.position for row in chunk])
-        yield from map(bytes.decode, known.values())
-        for identity in identities(reading, [row.handle for row in chunk]).values():
-            yield from (*identity.names, *identity.identifiers)
 
 
 def stated_texts(reading: Reading, until: datetime) -> dict[str, str]:
     """The latest end users and purposes before a time, by handle. One that names a subject is left out."""
     end = reading.ledger.size_at(reading.connection, to_micros(until))
     texts = [(row.handle, text) for row, text in stated.every(reading) if row.position < end][-_MOST_STATED:]
-    spoken = set(map(tombstones.spoken, _what_subjects_are_called(reading))) if texts else set()
-
-    def names_subject(text: str) -> bool:
-        said = tombstones.phrases(text) | {tombstones.spoken(text)}
-        return not spoken.isdisjoint(said) or tombstones.stands(
-            reading, [("spoken subject", e) for e in said]
-        )
-
-    return {handle: text for handle, text in texts if not names_subject(text)}
-
-
-def _was_erased(reading: Reading, name: str) -> bool:
-    return tombstones.stands(reading, [("subject", name)])
+    return {handle: text for handle, text in texts if not names_a_subject(reading, text)}
 
 
 def _shipped_accuracy(models: Models) -> dict[str, Accuracy]:

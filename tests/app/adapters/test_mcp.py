@@ -93,6 +93,7 @@ def test_every_tool_gives_a_structured_result_that_fits_its_schema(tools):
     found = structured("recall", query="What is the due date?", limit=None)
     assert found["evidence"][0]["record"] == record == structured("get", id=record["id"])
     assert structured("check_citations", receipt=found["receipt"], ids=[record["id"]])["supported"]
+    assert structured("override", receipt=found["receipt"], ground="other") == {"done": True}
     assert structured("correct", id=record["id"], text="The due date is June")["version"] == 2
     assert len(structured("history", id=record["id"])["records"]) == 2
     for opinion in ("challenge", "reverify"):
