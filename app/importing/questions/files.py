@@ -1,5 +1,6 @@
 """Labelled questions or answers from a file as people save it, or from mappings."""
 
+import json
 import os
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
@@ -17,7 +18,7 @@ from attestmem.recall.answers.labelled import LabelledAnswer
 from attestmem.recall.fitting.questions import LabelledQuestion
 
 MAX_QUESTIONS = 100_000
-_COLUMNS = ("question", "answerable", "id", "subject", "kind", "evidence")
+_COLUMNS = ("question", "answerable", "id", "subject", "kind", "evidence", "conversation")
 _ANSWER_COLUMNS = ("answer", "supported", "id", "subject", "kind", "question", "evidence")
 _TRUTH = {
     **dict.fromkeys(
@@ -136,6 +137,11 @@ def _convert(name: str, value: Any) -> Any:
         if (truth := _TRUTH.get(str(value).strip().casefold())) is None:
             raise InvalidInput("must be true or false")
         return truth
+    if name == "conversation":
+        try:
+            return json.loads(value) if isinstance(value, str) else value
+        except (ValueError, RecursionError):
+            raise InvalidInput("must be a JSON list of turns") from None
     if name == "evidence":
         return list(map(as_name, value if isinstance(value, tuple | set | frozenset) else as_items(value)))
     return as_text(value) if name in ("question", "answer", "id") else as_name(value)

@@ -60,7 +60,7 @@ def outcome(tools, query=QUESTION):
 def test_no_tool_erases_grants_audits_or_takes_an_identity(tools):
     offered = tools.tools()
     reads = {"recall", "brief", "check_answer", "check_citations", "get", "history", "list_records"}
-    assert set(offered) - {"override"} == reads | {"resolve", "remember", "correct", "challenge", "reverify"}
+    assert set(offered) == reads | {"resolve", "override", "remember", "correct", "challenge", "reverify"}
     assert {name for name, tool in offered.items() if tool.annotations.read_only_hint} == reads
     for tool in offered.values():
         assert (tool.input_schema["additionalProperties"], tool.output_schema["type"]) == (False, "object")

@@ -22,18 +22,8 @@ def acts(memory):
 
 # These give no name, note or text. Any other sample must give one or log an event, or it proves nothing.
 IMPERSONAL = {
-    *("confined_to", "confinement"),
-    *(
-        "verify",
-        "rebuild",
-        "reembed",
-        "repair",
-        "answer_calibration",
-        "calibration",
-        "status",
-        "acting_as",
-        "acting_for",
-    ),
+    *("confined_to", "confinement", "answer_calibration"),
+    *("verify", "rebuild", "reembed", "repair", "calibration", "status", "acting_as", "acting_for"),
     *("retention.schedule", "retention.dismiss", "maintenance.verifier_keys", "privacy.send_notices"),
     *("remove_role", "people.link", "unquarantine", "maintenance.confirm_restore"),
 }

@@ -266,7 +266,8 @@ def calls_of(group, path=()):
 
 def test_every_call_has_an_awaitable_twin(store):
     twin = AsyncMemory.connect("http://127.0.0.1", token="unused")
-    for path in set(calls_of(store)) - {("open",), ("connect",), ("acting_as",), ("acting_for",)}:
+    binding = {(name,) for name in ("open", "connect", "acting_as", "acting_for", "confined_to")}
+    for path in set(calls_of(store)) - binding:
         call = reduce(getattr, path, twin)
         assert call.__name__ == path[-1], "it wraps another call"
         assert inspect.iscoroutinefunction(call) or inspect.isasyncgenfunction(call), path

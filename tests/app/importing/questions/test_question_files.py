@@ -143,3 +143,15 @@ def test_locomos_own_file_gives_the_same_as_its_conversion():
             converted.kind,
         )
         assert set(converted.evidence) <= set(own.evidence)
+
+
+@pytest.mark.parametrize("in_a_cell", [False, True])
+def test_a_question_keeps_its_conversation(tmp_path, in_a_cell):
+    turns = [{"role": "user", "content": "What did the March invoice come to?"}]
+    row = {"question": "And in April?", "answerable": True}
+    (question,) = read_questions(
+        saved(tmp_path, [row | {"conversation": json.dumps(turns) if in_a_cell else turns}])
+    ).questions
+    assert question.model_dump(mode="json")["conversation"] == turns
+    with pytest.raises(InvalidInput, match="conversation must be a JSON list"):
+        read_questions([row | {"conversation": "March"}])
