@@ -106,7 +106,8 @@ def _apply(holding: Holding, link: WeighedLink, part: WeighedPart, rules: FactRu
     elif link.sure:
         holding.outdate(later, earlier)
     elif answers:
-        holding.put(later, earlier)
+        # A doubtful update has no claim to come first where the request is about what happened.
+        holding.put(*((later, earlier) if part.wants_newest else (earlier, later)))
 
 
 def _source(each: Weighed) -> tuple[str, str | None]:

@@ -213,6 +213,10 @@ def _inspect(
     )
     echo = [each.word for each in part.focus.tokens] == [each.word for each in candidate.text.tokens]
     empty |= echo and candidate.text.is_question
+    # To a model one amount is much like another, so a lookup that is mostly numbers goes by the letter.
+    numbers = [term for term in query.terms if term.word[0].isdigit()]
+    if part.is_keywords and not part.leans and 2 * len(numbers) >= len(query.terms):
+        failed |= any(passage.id not in term.holders for term in numbers)
     refused = failed or empty or not readable or checks.drugs(query, candidate, models) == "failed"
     is_paragraph = len(passage.text) > _PARAGRAPH and not passage.speaker
     signals = {

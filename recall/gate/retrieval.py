@@ -5,6 +5,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import islice
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,6 +14,7 @@ from attestmem.models.inference import Scoring
 from attestmem.projections.index import terms as index
 from attestmem.recall.corpus import Neighbours, Passage, VisibleCorpus
 from attestmem.recall.gate.query import Query, Term, weighted
+from attestmem.recall.gate.text.dates import periods
 from attestmem.recall.gate.text.tokens import Text
 
 _WORDS, _BEFORE, _AFTER, _WINDOW = 0.3, 0.4, 0.2, 0.55
@@ -47,11 +49,7 @@ def shortlist(query: Query, corpus: VisibleCorpus, models: Scoring, count: int) 
     Replaced wording may find a record, but what is given is the text that holds at the time asked about.
     """
     if query.is_by_time_alone:
-        days = [each.near(query.today) for each in query.periods]
-        ranked = [p for each in days for p in corpus.between(each.first, each.last)][:count]
-        for passage in corpus.passages(ranked).values():
-            if not corpus.replacements(corpus.row(passage.id), query.at):
-                yield Candidate(passage, Text.of(passage.text), 1.0, 0, Neighbours(), None)
+        yield from islice(_of_the_time(query, corpus, models, count), count)
         return
     vector = _vector(query, models)
     cosines, around, scores, ranked = _ranked(query, vector, corpus, count)
@@ -72,6 +70,19 @@ def shortlist(query: Query, corpus: VisibleCorpus, models: Scoring, count: int) 
             ahead = sum(scores[other] > own + _CLEARLY for other in ranked)
             replaced = bool(corpus.replacements(corpus.row(each.passage.id), query.at))
             yield replace(each, cosine=cosines.get(each.passage.id, 0.0), ahead=ahead, replaced=replaced)
+
+
+def _of_the_time(query: Query, corpus: VisibleCorpus, models: Scoring, count: int) -> Iterator[Candidate]:
+    """The records from the time asked about, and then those whose text names a day in it."""
+    days = [each.near(query.today) for each in query.periods]
+    own = [p for each in days for p in corpus.between(each.first, each.last)][:count]
+    others = corpus.current(list(akin(" ".join(query.time_phrases), corpus, models)), query.at)
+    for passage in corpus.passages(list(dict.fromkeys((*own, *others)))).values():
+        text, written = Text.of(passage.text), passage.age[0].date()
+        told = (each.near(written) for each in periods(text, written))
+        fits = passage.id in own or any(day.meets(each.first, each.last) for each in told for day in days)
+        if fits and not corpus.replacements(corpus.row(passage.id), query.at):
+            yield Candidate(passage, text, 1.0, 0, Neighbours(), None)
 
 
 def candidates(
