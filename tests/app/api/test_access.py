@@ -66,14 +66,14 @@ def test_a_grant_ends_on_revocation_and_on_expiry(memory, record, clock):
 
 
 def test_a_revocation_during_a_search_holds_for_its_answer(memory, record, monkeypatch):
-    grant, judge = memory.grant("bot", subject="ann"), recall.judge
+    grant, judge = memory.grant("bot", subject="ann"), recall.assess
 
     def judge_then_revoke(*arguments, **options):
         judged = judge(*arguments, **options)
         memory.revoke(grant.id)
         return judged
 
-    monkeypatch.setattr(recall, "judge", judge_then_revoke)
+    monkeypatch.setattr(recall, "assess", judge_then_revoke)
     assert isinstance(memory.acting_as("bot").recall("allergic latex"), NoMatch)
 
 

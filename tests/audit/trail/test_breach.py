@@ -114,7 +114,7 @@ def test_the_commands_and_the_report_tell_the_same(theft, folder, tmp_path):
     assert "It touched 3 people, made 4 reads and wrote 3 versions." in told
     assert "Tries after revocation: 6." in told
     people = csv.DictReader(io.StringIO(run("audit", "exposure", *token, "--csv")))
-    assert [row["subject"] for row in people] == [f"'{FORMULA}", "ada"]
+    assert [row["subject"] for row in people] == [f"'{FORMULA}", "ada", "kin"]
     assert run("quarantine", *token, "--reason", "Incident 7") == "Put 2 versions in quarantine.\n"
     assert run("unquarantine", f"{theft.dose.id}:2") == "Let 1 version out of quarantine.\n"
     assert run("quarantine").startswith(f"{theft.lie.id}:1")
