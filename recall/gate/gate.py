@@ -15,7 +15,7 @@ from attestmem.models.passages import key_words
 from attestmem.models.wording import Wording, questions_in, word_passage, word_request
 from attestmem.recall.calibration.parameters import Combiner, Languages, Profile
 from attestmem.recall.corpus import Passage, VisibleCorpus
-from attestmem.recall.gate import checks
+from attestmem.recall.gate import checks, sections
 from attestmem.recall.gate.letters import has_every_word, quotes
 from attestmem.recall.gate.query import Query, first_person
 from attestmem.recall.gate.retrieval import MOST_MODEL_CHARACTERS, Candidate
@@ -161,7 +161,14 @@ def assess(
         _inspect(query, request, each, corpus, models, readable=readable, trained=trained) for each in found
     )
     seen, cut = _rerank(query, cases, models, effort, limit)
-    ranked = sorted((case for case in seen if case.question), key=lambda case: -case.promise)
+    others = sections.passed_over(
+        query.part.focus.written, (case.result.passage for case in seen if not case.result.refused)
+    )
+    for case in seen:
+        case.result.refused |= case.result.passage in others
+    ranked = sorted(
+        (case for case in seen if case.question and not case.result.refused), key=lambda case: -case.promise
+    )
     if "past" not in _needs(query, ranked[0].result if ranked else None):
         seen, ranked = ([case for case in cases_ if not case.replaced] for cases_ in (seen, ranked))
     if "reader" in effort.judges:

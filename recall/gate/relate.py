@@ -12,7 +12,7 @@ from attestmem.models.heads import Relation
 from attestmem.models.inference import Judge, Scoring
 from attestmem.models.wording import Distance, word_answer, word_request
 from attestmem.recall.corpus import Passage, VisibleCorpus
-from attestmem.recall.gate import checks
+from attestmem.recall.gate import checks, sections
 from attestmem.recall.gate.gate import Effort, Judged, JudgedPart, word
 from attestmem.recall.gate.retrieval import MOST_MODEL_CHARACTERS, Candidate, akin, candidates
 
@@ -178,6 +178,8 @@ class _Following:
             return False
         if later.record == earlier.record:
             return earlier.is_quoted
+        if sections.are_other_sections(later, earlier):
+            return False
         row = corpus.row(later.id)
         if row not in corpus.values(row, query.at) or corpus.replacements(row, query.at):
             return False
