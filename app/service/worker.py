@@ -18,7 +18,7 @@ from attestmem.runtime.lifetime import Runtime
 from attestmem.service import process
 from attestmem.service.server import Service
 
-logger = logging.getLogger(__name__)
+logger = logging.getLogger("attestmem.service.worker")  # It runs as `__main__`.
 
 
 def _end_with_the_server() -> None:

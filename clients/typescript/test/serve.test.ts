@@ -244,7 +244,7 @@ test("a model's tools need no subject, and reach no other customer and no other 
       if (part.toolName === "remember") return `${part.output.subject} ${part.output.scope}`;
       return part.toolName === "recall"
         ? part.output.outcome
-        : part.toolName === "brief" && part.output.text.slice(-9);
+        : part.toolName === "brief" && part.output.text.slice(-10, -1);
     });
   assert.deepEqual(told.filter(Boolean), [
     "member support",
