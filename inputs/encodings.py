@@ -12,9 +12,10 @@ _WIDE = ["utf_16", "utf_32", "utf_16_le", "utf_16_be", "utf_32_le", "utf_32_be"]
 
 def is_wide(sample: bytes) -> bool:
     """A stray zero in UTF-8 is told apart by the line ends, most of which then have no zero beside them."""
+    if b"\0" not in sample[: len(sample.partition(b"\n")[0]) + 2]:
+        return False
     wide_ends = sample.count(b"\n\0") + sample.count(b"\0\n")
-    stray = _is_utf8(sample) and 2 * wide_ends < sample.count(b"\n")
-    return b"\0" in sample[: len(sample.partition(b"\n")[0]) + 2] and not stray
+    return 2 * wide_ends >= sample.count(b"\n") or not _is_utf8(sample)
 
 
 def _is_utf8(sample: bytes) -> bool:

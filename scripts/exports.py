@@ -9,7 +9,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from attestmem.api.operation import Group
+from attestmem.api.operation import OPERATIONS, Group
 from attestmem.ledger import errors
 from attestmem.memory import Memory
 
@@ -50,8 +50,6 @@ def _types_in(hint: Any, seen: set[type]) -> None:
 
 def public_names() -> list[tuple[str, str]]:
     """Each name, after the module that defines it."""
-    from attestmem.api.operation import OPERATIONS
-
     named = {(f"attestmem.{module}", name) for module, names in _WAYS_IN.items() for name in names}
     functions = [getattr(import_module(module), name) for module, name in named]
     functions += [call for _, call in calls()]
