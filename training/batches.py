@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import torch
 from tokenizers import Encoding
 
-_TOKENS = 900
+_TOKENS = 1200
 
 
 @dataclass(frozen=True)

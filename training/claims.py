@@ -7,38 +7,67 @@ from pathlib import Path
 
 from attestmem.models.wording import word_claim
 from training.cases import rows_of
-from training.pairs import Pair, Task
+from training.pairs import Pair, Task, stems
 
 _SUPPORTED, _SILENT, _NOT_SUPPORTED = ("supported",), ("silent",), ("contradicted", "silent")
-_LONGEST_DIALOGUE = 330
+_LABELS = {"supported": _SUPPORTED, "contradicted": ("contradicted",), "unsupported": _SILENT}
+_LONGEST_DIALOGUE, _LONGEST_EVIDENCE = 330, 560
+_VALUES = (re.compile(r"\b\d+(?:[.,:]\d+)*\b"), re.compile(r"(?<=[a-z] )[A-Z][a-z]{3,}\b"))
 
 
 def draw(tasks: Sequence[Task], chance: random.Random) -> list[Pair]:
-    """Each agent's reply beside its records; and some with a record taken away, or joined to another."""
+    """Each agent's reply beside its records; and some with a value changed, or joined to another."""
     pairs: list[Pair] = []
     last: dict[int, tuple[str, tuple[int, ...]]] = {}
     for task in tasks:
         for reply in task.request.replies:
             records = reply.records or task.request.records[:1]
             if reply.verdict == "outdated":
-                new, old = (
-                    [each for each in records if (each in task.request.outdated) is side]
-                    for side in (False, True)
-                )
-                pairs += [_pair(reply.text, _evidence(task, new), _NOT_SUPPORTED)] if new and old else []
-            elif records:
-                labels = {"supported": _SUPPORTED, "contradicted": ("contradicted",)}.get(
-                    reply.verdict, _SILENT
-                )
-                extra = [chance.randrange(len(task.passages))] if chance.random() < 0.15 else []
-                extra = [] if reply.verdict != "supported" else extra
-                pairs.append(_pair(reply.text, _evidence(task, [*records, *extra]), labels))
+                pairs += _outdated(task, reply.text, records, chance)
+                continue
+            # The check shows the reader the passages most like the claim, whether or not they bear on it.
+            like = _most_like(task, reply.text, records)
+            shown = [*records, *like[: chance.choice((0, 0, 1, 1, 2)) + (not records)]]
+            while len(shown) > max(1, len(records)) and len(_evidence(task, shown)) > _LONGEST_EVIDENCE:
+                shown.pop()
+            pairs.append(_pair(reply.text, evidence := _evidence(task, shown), _LABELS[reply.verdict]))
             if reply.verdict == "supported" and records:
+                if chance.random() < 0.25 and (changed := _other_value(reply.text, evidence, chance)):
+                    pairs.append(_pair(changed, evidence, _NOT_SUPPORTED))
                 before = last.get(id(task.case))
-                if before and set(before[1]).isdisjoint(records) and chance.random() < 0.4:
+                if before and set(before[1]).isdisjoint(records) and chance.random() < 0.15:
                     pairs.append(_joined(task, before, (reply.text, records), chance))
                 last[id(task.case)] = reply.text, records
     return pairs
+
+
+def _outdated(task: Task, claim: str, records: Sequence[int], chance: random.Random) -> list[Pair]:
+    """The old record alone bears the claim out. Beside the new one it does not."""
+    old = [each for each in records if each in task.request.outdated]
+    if not 0 < len(old) < len(records):
+        return []
+    alone = [_pair(claim, _evidence(task, old), _SUPPORTED)] if chance.random() < 0.4 else []
+    shown = records if chance.random() < 0.7 else sorted(set(records) - set(old))
+    return [_pair(claim, _evidence(task, shown), _NOT_SUPPORTED), *alone]
+
+
+def _most_like(task: Task, claim: str, records: Sequence[int]) -> list[int]:
+    """The other records, by the words that they share with the claim. None has a say on the verdict."""
+    tied = {each for _, *both in task.case.relations if set(both) & set(records) for each in both}
+    said, others = stems(claim), set(range(len(task.bare))) - {*records, *tied}
+    return sorted(sorted(others), key=lambda each: -len(said & stems(task.bare[each].text)))
+
+
+def _other_value(claim: str, evidence: str, chance: random.Random) -> str | None:
+    """The claim with a number or a name swapped for another that the evidence has."""
+    for pattern in chance.sample(_VALUES, len(_VALUES)):
+        told = set(pattern.findall(evidence))
+        own = [each for each in pattern.finditer(claim) if each[0] in told]
+        if own and (others := sorted(each for each in told if each not in claim)):
+            old = chance.choice(own)
+            new = min(others, key=lambda each: abs(len(each) - len(old[0])) + chance.random())
+            return claim[: old.start()] + new + claim[old.end() :]
+    return None
 
 
 def summaries(table: Path, count: int, chance: random.Random) -> Iterator[Pair]:

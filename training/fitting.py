@@ -3,6 +3,8 @@
 import random
 import sys
 from collections.abc import Callable, Sequence
+from dataclasses import replace
+from statistics import fmean
 
 import torch
 from tokenizers import Encoding
@@ -13,7 +15,7 @@ from attestmem.models import files
 from attestmem.models.heads import HEADS, NEEDS
 from training.batches import group
 from training.network import Network
-from training.pairs import Pair, Task
+from training.pairs import Pair
 from training.recipes import Recipe
 
 _WARM_UP = 0.05
@@ -24,45 +26,47 @@ _RARE_NEED = 4.0
 _HEAD_RATE = 2.5
 # Some labels are wrong or arguable, so none is taught as certain.
 _DOUBT = 0.01
+# How much of what a pair teaches is its teacher's opinion, if it has one. The rest is its label.
+_TEACHER_SAY = 0.7
+_EVERY = 200
 
 
-def network_of(recipe: Recipe, seed: int = 0) -> Network:
-    torch.manual_seed(seed)
+def network_of(recipe: Recipe) -> Network:
+    torch.manual_seed(0)
     return Network(files.source_folder(recipe.base, "reranker"), recipe)
 
 
 def fit(
-    network: Network, pairs: Sequence[Pair], seed: int, checkpoint: Callable[[int], None] | None = None
-) -> list[float]:
+    network: Network,
+    pairs: Sequence[Pair],
+    chance: random.Random,
+    checkpoint: Callable[[int], None] | None = None,
+) -> None:
     """One pass, at a rate that rises briefly and then falls to nothing.
 
-    Gives each pair's log-odds from just before it was learnt: of answering, or of a wrong label.
-    `checkpoint` is told how many have been.
+    `checkpoint` is told how many pairs have been learnt.
     """
     encodings = network.encode([(pair.question, pair.passage) for pair in pairs])
-    steps = group(encodings, random.Random(seed))
+    steps = group(encodings, chance)
     low_rank = [each for name, each in network.trained.items() if name.endswith((".up", ".down"))]
     heads = [each for name, each in network.trained.items() if not name.endswith((".up", ".down"))]
     optimiser = torch.optim.AdamW([{"params": low_rank}, {"params": heads}], betas=(0.9, 0.98), fused=True)
-    seen = torch.zeros(len(pairs))
     losses: list[float] = []
     for number, step in enumerate(steps, 1):
         progress = number / (len(steps) + 1)
         share = min(progress / _WARM_UP, (1 - progress) / (1 - _WARM_UP))
         for own, factor in zip(optimiser.param_groups, (1.0, _HEAD_RATE), strict=True):
             own["lr"] = network.recipe.rate * share * factor
-        logits, judged, rest = _losses(network, [pairs[i] for i in step], [encodings[i] for i in step])
+        judged, rest = _losses(network, [pairs[i] for i in step], [encodings[i] for i in step])
         torch.autograd.backward((judged + rest) * len(steps) / len(pairs))
         torch.nn.utils.clip_grad_norm_(network.parameters(), 1.0)
         optimiser.step()
         optimiser.zero_grad()
-        seen[step] = logits.detach()
         losses.append(judged.item() * len(steps) / len(pairs))
-        if number % 50 == 0:
-            print(f"step {number} of {len(steps)}: loss {sum(losses[-50:]) / 50:.3f}", file=sys.stderr)
+        if number % _EVERY == 0:
+            print(f"step {number} of {len(steps)}: loss {fmean(losses[-_EVERY:]):.3f}", file=sys.stderr)
             if checkpoint:
                 checkpoint(sum(map(len, steps[:number])))
-    return seen.tolist()
 
 
 @torch.no_grad()
@@ -79,26 +83,41 @@ def score(network: Network, pairs: Sequence[Pair]) -> list[float]:
     return logits
 
 
-def likeness(tasks: Sequence[Task], embedder: str) -> list[list[float]]:
-    """For each task, the cosine between its request and each passage."""
-    texts = sorted({text for task in tasks for text in (task.question, *(p.text for p in task.bare))})
-    rows = dict(zip(texts, network_of(Recipe(embedder, rank=0)).embed(texts), strict=True))
-    return [(torch.stack([rows[p.text] for p in task.bare]) @ rows[task.question]).tolist() for task in tasks]
+@torch.no_grad()
+def teach(teacher: Network, pairs: Sequence[Pair]) -> list[Pair]:
+    """The pairs with the teacher's probabilities, and with its span where an answer has none marked."""
+    encodings, taught = teacher.encode([(pair.question, pair.passage) for pair in pairs]), list(pairs)
+    for indexes in group(encodings):
+        outputs = teacher.judge([encodings[i] for i in indexes])
+        for row, index in enumerate(indexes):
+            pair, (first, last) = pairs[index], outputs["ends"][row].argmax(0).tolist()
+            shares = (
+                outputs[pair.head][row].softmax(0) if pair.head else outputs["logit"][row, None].sigmoid()
+            )
+            offsets, marks = encodings[index].offsets, pair.answers and not pair.head and first <= last
+            span = pair.span or ((offsets[first][0] + 1, offsets[last][1]) if marks else None)
+            taught[index] = replace(pair, taught=tuple(shares.tolist()), span=span)
+    return taught
 
 
-def _losses(network: Network, pairs: list[Pair], encodings: list[Encoding]) -> tuple[Tensor, Tensor, Tensor]:
-    """The log-odds that `fit` gives, the loss in judging, and the loss in needs and in marking answers."""
+def _losses(network: Network, pairs: list[Pair], encodings: list[Encoding]) -> tuple[Tensor, Tensor]:
+    """The loss in judging, and the loss in needs and in marking answers."""
     outputs = network.judge(encodings)
-    logits, weights = outputs["logit"].detach().clone(), torch.tensor([pair.weight for pair in pairs])
+    weights = torch.tensor([pair.weight for pair in pairs])
     wanted = torch.tensor([1 - _DOUBT if pair.answers else _DOUBT for pair in pairs])
+    wanted = wanted.lerp(
+        torch.tensor([(pair.taught or [own])[0] for pair, own in zip(pairs, wanted.tolist(), strict=True)]),
+        _TEACHER_SAY,
+    )
     answering = weights * torch.tensor([not pair.head for pair in pairs])
     judged = functional.binary_cross_entropy_with_logits(outputs["logit"], wanted, answering, reduction="sum")
     for row, pair in enumerate(pairs):
         if pair.head:
             right = torch.tensor([label in pair.labels for label in HEADS[pair.head]])
             shares = outputs[pair.head][row].log_softmax(0)
-            judged = judged - pair.weight * (shares[right].logsumexp(0) + _DOUBT * shares.mean())
-            logits[row] = (shares[~right].logsumexp(0) - shares[right].logsumexp(0)).detach()
+            likely = shares[right].logsumexp(0) + _DOUBT * shares.mean()
+            likely = likely.lerp(shares @ torch.tensor(pair.taught), _TEACHER_SAY) if pair.taught else likely
+            judged = judged - pair.weight * likely
     known = torch.tensor([[float(dict(pair.needs).get(need, -1)) for need in NEEDS] for pair in pairs])
     counted = (known == 0) + _RARE_NEED * (known == 1)
     needed = functional.binary_cross_entropy_with_logits(
@@ -107,7 +126,7 @@ def _losses(network: Network, pairs: list[Pair], encodings: list[Encoding]) -> t
     side = network.recipe.passage_side
     places = [_answer_tokens(pair, encoding, side) for pair, encoding in zip(pairs, encodings, strict=True)]
     marked = functional.cross_entropy(outputs["ends"], torch.tensor(places), ignore_index=-1, reduction="sum")
-    return logits, judged, _NEEDS_WEIGHT * needed + _SPAN_WEIGHT * marked
+    return judged, _NEEDS_WEIGHT * needed + _SPAN_WEIGHT * marked
 
 
 def _answer_tokens(pair: Pair, encoding: Encoding, side: int) -> tuple[int, int]:

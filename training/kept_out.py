@@ -45,3 +45,9 @@ def more_cases(language: str = "en") -> list[Case]:
 def raw_cases(group: Group) -> list[Case]:
     """Messy files. Those that are kept out are by writers who saw no training case."""
     return read_folder(RAW / ("choosing" if group == "fitting" else group))
+
+
+def raw_in_other_languages(group: Literal["training", "fitting"]) -> list[Case]:
+    """Every fifth case is kept out."""
+    every = read_all(folder=RAW / "languages")
+    return [case for at, case in enumerate(every) if (at % 5 == 4) == (group == "fitting")]

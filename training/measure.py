@@ -14,8 +14,9 @@ from attestmem.models.pins import DEFAULT_EMBEDDER
 from attestmem.recall.fitting.metrics import auc
 from attestmem.recall.gate.relate import CHANGES
 from training import claims, kept_out, relations, sampling
-from training.fitting import likeness, network_of, score
+from training.fitting import network_of, score
 from training.kept_out import Group
+from training.mining import likeness
 from training.pairs import Pair, tasks
 from training.recipes import RECIPES
 

@@ -13,8 +13,9 @@ from torch.nn import functional
 from attestmem.models import files
 from attestmem.models.heads import HEADS
 from attestmem.models.layout import classifier_names, distance_rows, first_position, plain_name
-from training.batches import Batch, group, pad
+from training.batches import Batch, pad
 from training.integers import IntegerProduct
+from training.layer import FLOAT, Dense, Layer, normalise, run
 from training.recipes import Recipe
 
 _DENSE = (
@@ -53,9 +54,8 @@ class Network(nn.Module):
         self._pooler, self._classifier = classifier_names(self.config)
         layers = range(self.config["num_hidden_layers"])
         dense = {f"encoder.layer.{layer}.{part}": layer for layer in layers for part in _DENSE}
-        self._integers = {name: IntegerProduct(self.frozen[f"{name}.weight"]) for name in dense}
-        if recipe.rank:
-            self._start([*(name for name in dense if dense[name] >= recipe.first_layer), self._pooler])
+        self._start([*(name for name in dense if dense[name] >= recipe.first_layer), self._pooler])
+        self._layers = [self._layer(f"encoder.layer.{layer}") for layer in layers]
 
     def _start(self, changed: list[str]) -> None:
         for name in changed:
@@ -79,21 +79,11 @@ class Network(nn.Module):
             self._tokenizer.encode_batch([t[::-1] if self.recipe.passage_first else t for t in texts])
         )
 
-    @torch.no_grad()
-    def embed(self, texts: Sequence[str]) -> Tensor:
-        """One unit row for each text."""
-        encodings = self._tokenizer.encode_batch(list(texts))
-        rows = torch.zeros(len(texts), self.config["hidden_size"])
-        for indexes in group(encodings):
-            batch = pad([encodings[i] for i in indexes], 0)
-            rows[indexes] = functional.normalize((self._states(batch) * batch.real[..., None]).sum(1))
-        return rows
-
     def judge(self, encodings: Sequence[Encoding]) -> dict[str, Tensor]:
         """Each head's logits, with those of answering as `logit` and each token's for the span as `ends`."""
         batch = pad(encodings, self.recipe.passage_side)
         states = self._states(batch)
-        pooled = self._dense(states[:, :1], self._pooler)[:, 0]
+        pooled = self._pool(states[:, 0])
         pooled = functional.gelu(pooled) if self._relative else pooled.tanh()
         ends = self._head(states, "qa_outputs").masked_fill(~batch.told[..., None], -1e4) * _SHARPNESS
         outputs = {"logit": self._head(pooled, self._classifier)[:, 0], "ends": ends}
@@ -116,56 +106,38 @@ class Network(nn.Module):
             kinds = self.frozen["embeddings.token_type_embeddings.weight"]
             places = self.frozen["embeddings.position_embeddings.weight"][first_position(self.config) :]
             states = states + places[: states.shape[1]] + kinds[batch.types % len(kinds)]
-        states = self._normalise(states, "embeddings.LayerNorm")
-        for layer in range(self.config["num_hidden_layers"]):
-            at = f"encoder.layer.{layer}"
-            attended = self._dense(self._attend(states, batch, at), f"{at}.{_DENSE[3]}")
-            states = self._normalise(attended + states, f"{at}.attention.output.LayerNorm")
-            wide = functional.gelu(self._dense(states, f"{at}.{_DENSE[4]}"))
-            states = self._normalise(
-                self._dense(wide, f"{at}.{_DENSE[5]}") + states, f"{at}.output.LayerNorm"
+        epsilon, distances = self.config["layer_norm_eps"], tuple[Tensor, ...]()
+        states = normalise(states, self._base("embeddings.LayerNorm"), epsilon)
+        if self._relative:
+            rows = torch.from_numpy(distance_rows(states.shape[1], self.config))
+            table = self.frozen["encoder.rel_embeddings.weight"][rows.min() : rows.max() + 1]
+            distances = normalise(table, self._base("encoder.LayerNorm"), epsilon), rows - rows.min()
+        for layer in self._layers:
+            states = run(layer, states, batch.real, distances, self.config["num_attention_heads"], epsilon)
+        return states.float()
+
+    def _layer(self, at: str) -> Layer:
+        def dense(name: str) -> Dense:
+            change = tuple(self.trained[n] for n in (f"{name}.down", f"{name}.up") if n in self.trained)
+            return Dense(
+                IntegerProduct(self.frozen.pop(f"{name}.weight")),
+                self.frozen[f"{name}.bias"].to(FLOAT),
+                change,
             )
-        return states
 
-    def _attend(self, states: Tensor, batch: Batch, at: str) -> Tensor:
-        def by_head(rows: Tensor, part: str) -> Tensor:
-            heads = (self.config["num_attention_heads"], -1)
-            return torch.unflatten(self._dense(rows, f"{at}.{part}"), 2, heads).transpose(1, 2)
-
-        query, key, value = (by_head(states, part) for part in _DENSE[:3])
-        if not self._relative:
-            mixed = functional.scaled_dot_product_attention(query, key, value, batch.real[:, None, None])
-            return mixed.transpose(1, 2).flatten(2)
-        rows = torch.from_numpy(distance_rows(states.shape[1], self.config))
-        table = self.frozen["encoder.rel_embeddings.weight"][None, rows.min() : rows.max() + 1]
-        table, rows = self._normalise(table, "encoder.LayerNorm"), rows - rows.min()
-        shape = (*query.shape[:2], -1, -1)
-        to_place = torch.einsum("bhid,hrd->bhir", query, by_head(table, _DENSE[1])[0]).gather(
-            3, rows.expand(shape)
-        )
-        from_place = torch.einsum("bhid,hrd->bhir", key, by_head(table, _DENSE[0])[0]).gather(
-            3, rows.T.expand(shape)
-        )
-        scores: Tensor = (query @ key.mT + to_place + from_place.mT) / (3 * query.shape[3]) ** 0.5
-        mixed = scores.masked_fill(~batch.real[:, None, None], -1e4).softmax(3) @ value
-        return mixed.transpose(1, 2).flatten(2)
+        norms = (self._base(f"{at}.{part}.LayerNorm") for part in ("attention.output", "output"))
+        return Layer(*(dense(f"{at}.{part}") for part in _DENSE), *norms)
 
     def _train(self, name: str, start: Tensor) -> None:
         self.trained[name] = nn.Parameter(start.float())
         self.register_parameter(name.replace(".", "_"), self.trained[name])
 
-    def _dense(self, states: Tensor, name: str) -> Tensor:
-        rows = states.flatten(0, 1)
-        weight, bias = self.frozen[f"{name}.weight"], self.frozen[f"{name}.bias"]
-        result = (self._integers[name](rows) if name in self._integers else rows @ weight.T) + bias
-        if f"{name}.up" in self.trained:
-            down, up = (self.trained[f"{name}.{part}"] for part in ("down", "up"))
-            result = result.addmm_(rows @ down.T, up.T)
-        return result.view(*states.shape[:2], -1)
+    def _pool(self, first: Tensor) -> Tensor:
+        down, up = (self.trained[f"{self._pooler}.{part}"] for part in ("down", "up"))
+        return functional.linear(first, *self._base(self._pooler)) + first @ down.T @ up.T
 
     def _head(self, states: Tensor, name: str) -> Tensor:
         return functional.linear(states, self.trained[f"{name}.weight"], self.trained[f"{name}.bias"])
 
-    def _normalise(self, states: Tensor, name: str) -> Tensor:
-        gain, shift = self.frozen[f"{name}.weight"], self.frozen[f"{name}.bias"]
-        return functional.layer_norm(states, gain.shape, gain, shift, self.config["layer_norm_eps"])
+    def _base(self, name: str) -> tuple[Tensor, Tensor]:
+        return self.frozen[f"{name}.weight"], self.frozen[f"{name}.bias"]

@@ -2,11 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cache
 
 from attestmem.inputs.outline import own_words
 from attestmem.models.heads import Need
 from attestmem.models.passages import split
 from attestmem.models.wording import Wording, questions_in, word_passage, word_request
+from attestmem.projections.index.terms import terms
 from training.cases import Case, Record, Request
 
 
@@ -15,7 +17,7 @@ class Pair:
     """`span` is the answer's place in the passage, and `weight` the pair's share in the loss.
 
     A pair for another `head` than answering has the `labels` of which any is right. `needs` has those of
-    that head's outputs that are known.
+    that head's outputs that are known. `taught` is a larger model's probability of each output.
     """
 
     question: str
@@ -26,6 +28,7 @@ class Pair:
     head: str | None = None
     labels: tuple[str, ...] = ()
     needs: tuple[tuple[Need, bool], ...] = ()
+    taught: tuple[float, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -65,6 +68,11 @@ class Task:
             yield "past", kind == "past"
         if answers:
             yield "another", kind == "bridge"
+
+
+@cache
+def stems(text: str) -> frozenset[str]:
+    return frozenset(terms(text))
 
 
 def tasks(cases: Sequence[Case]) -> list[Task]:

@@ -8,13 +8,12 @@ import random
 from collections.abc import Iterator, Sequence
 
 from attestmem.models.wording import Distance, word_answer
-from attestmem.projections.index.terms import terms
 from training.cases import Case
-from training.pairs import Pair, Task
+from training.pairs import Pair, Task, stems
 
 _CHANGES = ("replaces", "amends", "retracts", "disputes")
 _HARMLESS = ("unrelated", "repeats", "adds")
-_MOST_OF_A_KIND = 3
+_MOST_OF_A_KIND = 2
 # The rare kinds count for more.
 _WEIGHTS = {"amends": 1.5, "retracts": 2.0, "disputes": 1.5, "completes": 1.5, "repeats": 0.7, "adds": 0.7}
 
@@ -54,22 +53,9 @@ def look_alike(task: Task, chance: random.Random) -> list[Pair]:
     tied = {each for _, *both in task.case.relations if set(both) & set(task.listed) for each in both}
     changing = {later for kind, later, _ in task.case.relations if kind in _CHANGES}
     newer = [i for i in range(earlier + 1, len(task.passages)) if i not in tied and i not in task.listed]
-    own = set(terms(task.bare[earlier].text))
-    newer.sort(
-        key=lambda i: len(own & set(terms(task.bare[i].text))) + 1.5 * (i in changing) + chance.random()
-    )
+    own = stems(task.bare[earlier].text)
+    newer.sort(key=lambda i: len(own & stems(task.bare[i].text)) + 1.5 * (i in changing) + chance.random())
     return [_pair(task, task.question, later, earlier, ("unrelated", "adds")) for later in newer[-1:]]
-
-
-def unasked(tasks: Sequence[Task]) -> list[Pair]:
-    """The changes that no request is about, with no question."""
-    asked = {(id(task.case), later, earlier) for task in tasks for later, earlier, _ in _labelled(task)}
-    return [
-        _pair(task, "", later, earlier, (kind,))
-        for task in {id(task.case): task for task in tasks}.values()
-        for kind, later, earlier in task.case.relations
-        if kind in _CHANGES and (id(task.case), later, earlier) not in asked
-    ]
 
 
 def _labelled(task: Task) -> Iterator[tuple[int, int, tuple[str, ...]]]:

@@ -7,10 +7,12 @@ from dataclasses import replace
 from attestmem.models.wording import word_request
 from training.negatives import Rules
 from training.noise import disturb
-from training.pairs import Pair, Task
+from training.pairs import Pair, Task, stems
 
 _MOST_POSITIVES = 3
-_NEAREST = 2
+# A request gets this many of the records most like it, and one more for each size that its case exceeds.
+_NEAREST, _LARGER = 2, (20, 70)
+_BY_WORDS = 25
 _PASSAGE_SIZE = 480
 _AFTER_TALK = 0.1
 
@@ -26,8 +28,13 @@ def draw(
     for task, like in zip(tasks, likeness, strict=True):
         answering, others = _answering(task), sorted(_not_answering(task), key=lambda i: -like[i])
         chosen = answering[:1] + chance.sample(answering[1:], min(len(answering[1:]), _MOST_POSITIVES - 1))
-        count = _NEAREST + task.case.raw
+        count = _NEAREST + sum(len(task.passages) > size for size in _LARGER)
         nearest, rest = others[:count], others[count:]
+        # The search also goes by words, and so brings others than the embedder does.
+        shared = {i: len(stems(task.request.text) & stems(task.bare[i].text)) for i in rest[:_BY_WORDS]}
+        if (wordy := max(shared, key=shared.__getitem__, default=None)) is not None and shared[wordy] > 1:
+            nearest.append(wordy)
+            rest.remove(wordy)
         # The turn after an answer is shown with that answer before it, and must not pass for it.
         echoes = [i + 1 for i in chosen if i + 1 in rest and task.passages[i + 1] != task.bare[i + 1]]
         if rest and chance.random() < (0.6 if echoes else 0.2):
@@ -84,22 +91,23 @@ def _after(before: Task, task: Task, pairs: list[Pair]) -> list[Pair]:
 
 
 def hardest(pairs: Sequence[Pair], logits: Sequence[float]) -> list[Pair]:
-    """Of one task's pairs, up to two that answer, and the negatives that a weaker model nearly took."""
-    positives = [pair for pair in pairs if pair.answers][:2]
+    """Of one task's pairs, a few that answer, and the negatives that a weaker model nearly took."""
     ranked = sorted(zip(pairs, logits, strict=True), key=lambda each: -each[1])
+    positives = [pair for pair in pairs if pair.answers][: 3 if pairs and pairs[0].head else 2]
     negatives = [(pair, logit) for pair, logit in ranked if not pair.answers]
     # A task with no answer keeps its hardest negative, however easy.
     return positives + [
         pair
         for place, (pair, logit) in enumerate(negatives[:2])
-        if logit > (-0.2 if place else -1.2) or not (place or positives)
+        if logit > (-0.8 if place else -1.8) or not (place or positives or pair.head)
     ]
 
 
-def fewest(pairs: Sequence[Pair], chance: random.Random) -> list[Pair]:
-    """Of one task's pairs, an answer and at times the last drawn, or else the one most like the request."""
-    first, last = replace(pairs[0], weight=1.0), pairs[-1]
-    return [first, last] if first.answers and not last.answers and chance.random() < 0.4 else [first]
+def fewest(pairs: Sequence[Pair]) -> list[Pair]:
+    """Of one task's pairs, up to two that answer, the other that is most like the request, and the last."""
+    negatives = [pair for pair in pairs if not pair.answers]
+    made = [pair for pair in negatives[1:][-1:] if not pair.needs and not pair.head and pairs[0].answers]
+    return [pair for pair in pairs if pair.answers][:2] + negatives[:1] + made
 
 
 def _pair(task: Task, index: int, chance: random.Random) -> Pair:

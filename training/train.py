@@ -1,157 +1,154 @@
 """Trains a change further, from FOLDER/start/NAME.safetensors, and saves it in FOLDER with checkpoints.
 
-python -m training.train NAME FOLDER --clinical DIR
+python -m training.train STEP FOLDER --clinical DIR [--mostly SUBFOLDER ...]
 
-The re-ranker comes first: the others learn from the pairs that it found hardest.
+The first step draws the pairs, and the others find them in FOLDER.
 """
 
 import argparse
 import json
 import random
 from collections.abc import Sequence
-from dataclasses import astuple
+from dataclasses import astuple, dataclass
 from pathlib import Path
 
 import torch
 
+from attestmem.models.inference import Models
 from attestmem.models.pins import DEFAULT_EMBEDDER, MULTILINGUAL_EMBEDDER
 from training import claims, kept_out, relations, sampling
-from training.cases import RAW, Case, read_all, read_clinical
-from training.fitting import fit, likeness, network_of
-from training.pairs import Pair, tasks
+from training.cases import RAW, Case, read_clinical, read_folder
+from training.fitting import fit, network_of, teach
+from training.mining import likeness, mistaken
+from training.pairs import Pair, Task, tasks
 from training.recipes import RECIPES
 
-SEED = 0
 # English records that are asked about in other languages.
 _MIXED = "asked_in_other_languages"
-# The share of the tidy cases that is drawn again, so that what they taught is kept.
-_TIDY = 0.2
-# The records of a small store, and the characters of a brief pair.
-_SMALL, _BRIEF = 6, 330
-_SCORED = "scored-pairs.json"
+# The shares that are drawn of the tidy requests, and with --mostly of the other raw ones.
+_TIDY, _AGAIN = 0.3, 0.25
+_EASY, _SUMMARIES = 0.3, 150
 
 
-def reranker(folder: Path, clinical: Path) -> None:
-    """Every request of the raw files, with the pairs that answer or relate twice over."""
-    chance = random.Random(SEED)
-    tidy = [case for case in kept_out.cases("training") + kept_out.more_cases() if _is_english(case)]
-    raw = kept_out.raw_cases("training") + read_clinical(clinical)
-    drawn = _draw(raw + chance.sample(tidy, int(_TIDY * len(tidy))), DEFAULT_EMBEDDER)
-    drawn += [[pair] for pair in relations.unasked(tasks(raw))]
-    pairs = [pair for own in drawn for pair in own]
-    again = [pair for pair in pairs if pair.answers and (pair.head or ("past", False) in pair.needs)]
-    logits = iter(_train("reranker", pairs + again, folder))
-    (folder / _SCORED).write_text(
-        json.dumps([[(astuple(pair), next(logits)) for pair in own] for own in drawn])
-    )
+@dataclass(frozen=True)
+class Run:
+    folder: Path
+    clinical: Path
+    mostly: Sequence[str]
+
+    @property
+    def chance(self) -> random.Random:
+        return random.Random(" ".join(self.mostly))
+
+    def raw_tasks(self) -> list[Task]:
+        every = kept_out.raw_cases("training") + read_clinical(self.clinical)
+        chosen = {case for name in self.mostly for case in read_folder(RAW / "training" / name)}
+        chance, wholly = self.chance, {id(case) for case in every if case in chosen or not chosen}
+        return [task for task in tasks(every) if id(task.case) in wholly or chance.random() < _AGAIN]
+
+    def claims(self) -> list[Pair]:
+        summaries = claims.summaries(self.clinical / "mts_dialog.csv", _SUMMARIES, self.chance)
+        return [*claims.draw(self.raw_tasks(), self.chance), *summaries]
+
+    def drawn(self) -> list[tuple[list[Pair], list[float]]]:
+        """Each request's pairs, with how nearly the shipped re-ranker mistook each."""
+        path, chance = self.folder / "drawn.json", self.chance
+        if not path.exists():
+            tidy = tasks(
+                [each for each in kept_out.cases("training") + kept_out.more_cases() if _is_english(each)]
+            )
+            asked = self.raw_tasks() + [task for task in tidy if chance.random() < _TIDY]
+            drawn, models = _draw(asked, DEFAULT_EMBEDDER, chance), Models(threads=1)
+            path.write_text(json.dumps([(list(map(astuple, own)), mistaken(own, models)) for own in drawn]))
+        return [([Pair(*fields) for fields in own], odds) for own, odds in json.loads(path.read_text())]
+
+    def hard_pairs(self) -> list[Pair]:
+        return [pair for pairs, logits in self.drawn() for pair in sampling.hardest(pairs, logits)]
+
+    def train(self, name: str, pairs: list[Pair], start: Path | None = None) -> None:
+        print(f"{len(pairs)} pairs, of which {sum(pair.answers for pair in pairs)} answer", flush=True)
+        network = network_of(RECIPES[name])
+        network.load(start or self.folder / "start" / f"{name}.safetensors")
+        fit(
+            network,
+            pairs,
+            self.chance,
+            lambda seen: network.save(self.folder / f"{name}-{seen:06}.safetensors"),
+        )
+        network.save(self.folder / f"{name}.safetensors")
 
 
-def reader(folder: Path, clinical: Path) -> None:
-    """Few pairs teach the rarer relations, so it sees those twice."""
-    pairs = _hard_pairs(folder)
-    rare = [pair for pair in pairs if {"amends", "retracts", "disputes", "completes"} & set(pair.labels)]
-    _train("reader", pairs + rare + _claims(clinical), folder)
+def reranker(run: Run) -> None:
+    """It is shown every candidate, so it learns from some easy pairs too."""
+    chance = run.chance
+    drawn = ((pairs, sampling.hardest(pairs, odds)) for pairs, odds in run.drawn())
+    chosen = [each for pairs, hard in drawn for each in pairs if each in hard or chance.random() < _EASY]
+    run.train("reranker", chosen)
 
 
-def reader_again(folder: Path, clinical: Path) -> None:
-    """A short second pass: the small stores, and changes beside records that only look like them."""
-    chance, hard, raw = random.Random(SEED), _hard_pairs(folder), kept_out.raw_cases("training")
-    small = [case for case in raw if len(case.records) <= _SMALL]
-    notes = [case for case in kept_out.cases("training", "en") if not case.records[0].speaker]
-    pairs = [
-        pair
-        for own in _draw(small, DEFAULT_EMBEDDER)
-        for pair in own
-        if pair.answers or pair.head or chance.random() < 0.6
-    ]
-    pairs += [pair for pair in pairs if "completes" in pair.labels or dict(pair.needs).get("another")]
-    for cases, count in ((raw, 520), (notes, 220)):
-        alike = [pair for task in tasks(cases) for pair in relations.look_alike(task, chance)]
-        pairs += chance.sample([pair for pair in alike if len(pair.question + pair.passage) < _BRIEF], count)
-    brief = [pair for pair in hard if len(pair.question + pair.passage) < _BRIEF]
-    pairs += chance.sample([pair for pair in brief if "replaces" in pair.labels], 300)
-    pairs += chance.sample([pair for pair in brief if not pair.head], 550) + chance.sample(
-        _claims(clinical), 140
-    )
-    _train("reader_again", pairs, folder, folder / "reader.safetensors")
+def reader(run: Run) -> None:
+    run.train("reader", run.hard_pairs() + run.claims())
 
 
-def multilingual_reranker(folder: Path, clinical: Path) -> None:
-    chance = random.Random(SEED)
-    _train("multilingual_reranker", chance.sample(_hard_pairs(folder), 2200) + _other_languages(600), folder)
+def distilled(run: Run) -> None:
+    """The re-ranker once more, on the hard pairs as the reader judges them."""
+    teacher = network_of(RECIPES["reader"])
+    teacher.load(run.folder / "reader.safetensors")
+    pairs = teach(teacher, run.hard_pairs())
+    run.train("distilled", pairs + pairs, run.folder / "reranker.safetensors")
 
 
-def multilingual_reader(folder: Path, clinical: Path) -> None:
-    """It is slow to train, so it sees few pairs, and most of them are for the heads that it lacks."""
-    chance, hard = random.Random(SEED), _hard_pairs(folder)
-    pairs = chance.sample([pair for pair in hard if pair.head], 600) + chance.sample(_claims(clinical), 200)
-    pairs += chance.sample([pair for pair in hard if not pair.head], 400)
-    _train("multilingual_reader", pairs + _other_languages(300), folder)
+def multilingual_reranker(run: Run) -> None:
+    run.train("multilingual_reranker", run.hard_pairs() + _other_languages(run.chance, 2500))
+
+
+def multilingual_reader(run: Run) -> None:
+    """It is slow to train, so it sees only some of the English pairs."""
+    chance = run.chance
+    english = chance.sample(run.hard_pairs(), 6000) + chance.sample(run.claims(), 1200)
+    raw = tasks(kept_out.raw_in_other_languages("training"))
+    run.train("multilingual_reader", english + _other_languages(chance, 500) + claims.draw(raw, chance))
 
 
 def _is_english(case: Case) -> bool:
     return case.language == "en" and not case.trade.startswith(_MIXED)
 
 
-def _other_languages(count: int) -> list[Pair]:
-    """The few raw cases in other languages, and about `count` pairs from the tidy ones."""
-    chance, raw = random.Random(SEED), read_all(folder=RAW / "languages")
+def _other_languages(chance: random.Random, tidy_requests: int) -> list[Pair]:
+    """With no re-ranker to say which negatives are hard, the one most like the request stands in."""
     tidy = [case for case in kept_out.cases("training") + kept_out.more_cases("*") if not _is_english(case)]
-    drawn = _draw(raw + chance.sample(tidy, count // 15), MULTILINGUAL_EMBEDDER)
-    return [pair for own in drawn if own for pair in sampling.fewest(own, chance)] + claims.draw(
-        tasks(raw), chance
-    )
+    asked = tasks(kept_out.raw_in_other_languages("training")) + chance.sample(tasks(tidy), tidy_requests)
+    return [pair for own in _draw(asked, MULTILINGUAL_EMBEDDER, chance) for pair in sampling.fewest(own)]
 
 
-def _draw(cases: Sequence[Case], embedder: str) -> list[list[Pair]]:
+def _draw(asked: Sequence[Task], embedder: str, chance: random.Random) -> list[list[Pair]]:
     """For each request the pairs that teach answering, and then for each those that teach relating."""
-    asked, chance = tasks(cases), random.Random(SEED)
     like = likeness(asked, embedder)
     related = [
-        relations.draw(task, own, chance)
+        relations.draw(task, own, chance) + relations.look_alike(task, chance)
         for task, own in zip(asked, like, strict=True)
-        if task.case.raw or task.request.kind == "latest" or chance.random() < 0.25
+        if task.case.relations or task.request.kind == "latest" or chance.random() < 0.15
     ]
-    return sampling.draw(asked, like, chance) + related
-
-
-def _claims(clinical: Path) -> list[Pair]:
-    chance, raw = random.Random(SEED), kept_out.raw_cases("training") + read_clinical(clinical)
-    return [*claims.draw(tasks(raw), chance), *claims.summaries(clinical / "mts_dialog.csv", 200, chance)]
-
-
-def _hard_pairs(folder: Path) -> list[Pair]:
-    """Chosen by the logit that the re-ranker gave each pair just before it learnt it."""
-    return [
-        pair
-        for task in json.loads((folder / _SCORED).read_text())
-        for pair in sampling.hardest([Pair(*fields) for fields, _ in task], [logit for _, logit in task])
-    ]
-
-
-def _train(name: str, pairs: list[Pair], folder: Path, start: Path | None = None) -> list[float]:
-    print(f"{len(pairs)} pairs, of which {sum(pair.answers for pair in pairs)} answer", flush=True)
-    network = network_of(RECIPES[name], SEED)
-    network.load(start or folder / "start" / f"{name}.safetensors")
-    logits = fit(network, pairs, SEED, lambda seen: network.save(folder / f"{name}-{seen:06}.safetensors"))
-    network.save(folder / f"{name}.safetensors")
-    return logits
+    return sampling.draw(asked, like, chance) + [list(dict.fromkeys(own)) for own in related]
 
 
 def main() -> None:
     steps = {
         step.__name__: step
-        for step in (reranker, reader, reader_again, multilingual_reranker, multilingual_reader)
+        for step in (reranker, reader, distilled, multilingual_reranker, multilingual_reader)
     }
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("name", choices=steps)
+    parser.add_argument("step", choices=steps)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--clinical", type=Path, required=True, help="holds mts_dialog.csv and aci_bench.csv")
+    parser.add_argument(
+        "--mostly", nargs="+", default=(), help="subfolders of raw/training. A quarter of the rest is drawn"
+    )
     options = parser.parse_args()
     # Sums in another order round differently, so the seed only repeats a run on as many threads.
     torch.set_num_threads(1)
     torch.set_flush_denormal(True)
-    steps[options.name](options.folder, options.clinical)
+    steps[options.step](Run(options.folder, options.clinical, options.mostly))
 
 
 if __name__ == "__main__":
