@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from attestmem.models.wording import word_claim
+from training import relations
 from training.cases import rows_of
 from training.pairs import Pair, Task, stems
 
@@ -20,6 +21,7 @@ def draw(tasks: Sequence[Task], chance: random.Random) -> list[Pair]:
     pairs: list[Pair] = []
     last: dict[int, tuple[str, tuple[int, ...]]] = {}
     for task in tasks:
+        pairs += relations.of_replies(task, chance)
         for reply in task.request.replies:
             records = reply.records or task.request.records[:1]
             if reply.verdict == "outdated":
@@ -35,7 +37,7 @@ def draw(tasks: Sequence[Task], chance: random.Random) -> list[Pair]:
                 if chance.random() < 0.25 and (changed := _other_value(reply.text, evidence, chance)):
                     pairs.append(_pair(changed, evidence, _NOT_SUPPORTED))
                 before = last.get(id(task.case))
-                if before and set(before[1]).isdisjoint(records) and chance.random() < 0.15:
+                if before and set(before[1]).isdisjoint(records) and chance.random() < 0.25:
                     pairs.append(_joined(task, before, (reply.text, records), chance))
                 last[id(task.case)] = reply.text, records
     return pairs
@@ -43,7 +45,7 @@ def draw(tasks: Sequence[Task], chance: random.Random) -> list[Pair]:
 
 def _outdated(task: Task, claim: str, records: Sequence[int], chance: random.Random) -> list[Pair]:
     """The old record alone bears the claim out. Beside the new one it does not."""
-    old = [each for each in records if each in task.request.outdated]
+    old = [each for each in records if each in task.request.outdated] or sorted(records)[:1]
     if not 0 < len(old) < len(records):
         return []
     alone = [_pair(claim, _evidence(task, old), _SUPPORTED)] if chance.random() < 0.4 else []

@@ -58,6 +58,24 @@ def look_alike(task: Task, chance: random.Random) -> list[Pair]:
     return [_pair(task, task.question, later, earlier, ("unrelated", "adds")) for later in newer[-1:]]
 
 
+def of_replies(task: Task, chance: random.Random) -> Iterator[Pair]:
+    """With an agent's reply in the request's place: what outdates it, and newer records that only seem to."""
+    stated = {(later, earlier): kind for kind, later, earlier in task.case.relations if kind in _CHANGES}
+    for reply in task.request.replies:
+        if reply.verdict == "outdated" and len(reply.records) > 1:
+            later, earlier = max(reply.records), min(reply.records)
+            yield _pair(task, reply.text, later, earlier, (stated.get((later, earlier), "replaces"),))
+        elif reply.verdict == "supported" and reply.records:
+            earlier = max(reply.records)
+            own, changing = stems(reply.text) | stems(task.bare[earlier].text), {each for each, _ in stated}
+            likeness = {
+                later: len(own & stems(task.bare[later].text)) + (later in changing) + chance.random()
+                for later in range(earlier + 1, len(task.bare))
+            }
+            for later in sorted(likeness, key=likeness.__getitem__)[-1:]:
+                yield _pair(task, reply.text, later, earlier, _HARMLESS)
+
+
 def _labelled(task: Task) -> Iterator[tuple[int, int, tuple[str, ...]]]:
     request = task.request
     holds, gone = request.records, request.outdated

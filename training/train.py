@@ -25,8 +25,8 @@ from training.recipes import RECIPES
 
 # English records that are asked about in other languages.
 _MIXED = "asked_in_other_languages"
-# The shares that are drawn of the tidy requests, and with --mostly of the other raw ones.
-_TIDY, _AGAIN = 0.3, 0.25
+# The shares that are drawn of the tidy requests, and with --mostly of the other raw ones and of their replies.
+_TIDY, _AGAIN, _CLAIMS_AGAIN = 0.2, 0.25, 0.7
 _EASY, _SUMMARIES = 0.3, 150
 
 
@@ -40,15 +40,15 @@ class Run:
     def chance(self) -> random.Random:
         return random.Random(" ".join(self.mostly))
 
-    def raw_tasks(self) -> list[Task]:
+    def raw_tasks(self, share: float = _AGAIN) -> list[Task]:
         every = kept_out.raw_cases("training") + read_clinical(self.clinical)
         chosen = {case for name in self.mostly for case in read_folder(RAW / "training" / name)}
         chance, wholly = self.chance, {id(case) for case in every if case in chosen or not chosen}
-        return [task for task in tasks(every) if id(task.case) in wholly or chance.random() < _AGAIN]
+        return [task for task in tasks(every) if id(task.case) in wholly or chance.random() < share]
 
     def claims(self) -> list[Pair]:
         summaries = claims.summaries(self.clinical / "mts_dialog.csv", _SUMMARIES, self.chance)
-        return [*claims.draw(self.raw_tasks(), self.chance), *summaries]
+        return [*claims.draw(self.raw_tasks(_CLAIMS_AGAIN), self.chance), *summaries]
 
     def drawn(self) -> list[tuple[list[Pair], list[float]]]:
         """Each request's pairs, with how nearly the shipped re-ranker mistook each."""
