@@ -25,7 +25,7 @@ from training.recipes import RECIPES
 
 # English records that are asked about in other languages.
 _MIXED = "asked_in_other_languages"
-# The shares that are drawn of the tidy requests, and with --mostly of the other raw ones and of their replies.
+# The shares that are drawn of tidy requests, and with --mostly of the other raw ones and of their replies.
 _TIDY, _AGAIN, _CLAIMS_AGAIN = 0.2, 0.25, 0.7
 _EASY, _SUMMARIES = 0.3, 150
 
@@ -99,7 +99,10 @@ def distilled(run: Run) -> None:
 
 
 def multilingual_reranker(run: Run) -> None:
-    run.train("multilingual_reranker", run.hard_pairs() + _other_languages(run.chance, 2500))
+    chance = run.chance
+    run.train(
+        "multilingual_reranker", chance.sample(run.hard_pairs(), 11000) + _other_languages(chance, 1200)
+    )
 
 
 def multilingual_reader(run: Run) -> None:
