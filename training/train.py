@@ -87,7 +87,9 @@ def reranker(run: Run) -> None:
 
 
 def reader(run: Run) -> None:
-    run.train("reader", run.hard_pairs() + run.claims())
+    """A round is cut to about half an hour."""
+    chance, most = run.chance, ((run.hard_pairs(), 16500), (run.claims(), 5500))
+    run.train("reader", [pair for own, count in most for pair in chance.sample(own, min(count, len(own)))])
 
 
 def distilled(run: Run) -> None:
