@@ -7,7 +7,8 @@ is not trusted enough to be evidence changes none that is.
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
-from attestmem.recall.gate.relate import CHANGES, is_assistant
+from attestmem.recall.gate.changes import CHANGES
+from attestmem.recall.gate.relate import is_assistant
 from attestmem.recall.rules import FactRules
 from attestmem.recall.weighing import Weighed, WeighedLink, WeighedPart
 

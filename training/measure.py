@@ -12,7 +12,7 @@ import torch
 
 from attestmem.models.pins import DEFAULT_EMBEDDER
 from attestmem.recall.fitting.metrics import auc
-from attestmem.recall.gate.relate import CHANGES
+from attestmem.recall.gate.changes import CHANGES
 from training import claims, kept_out, relations, sampling
 from training.fitting import network_of, score
 from training.kept_out import Group

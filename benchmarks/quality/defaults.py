@@ -18,33 +18,28 @@ from attestmem.recall.fitting.weights import Example
 from benchmarks.quality import trades
 from benchmarks.quality.cache import CachingModels
 from training.cases import Case
-from training.kept_out import Group, cases, raw_cases
+from training.kept_out import cases, raw_cases, raw_in_other_languages
 
 FOLDER = Path(__file__).resolve().parents[2] / "recall" / "calibration"
 TOLERANCES: dict[Profile, float] = {"careful": 0.15, "strict": 0.03, "fast": 0.15}
-# These are stated beliefs, for the signals that the cases seldom have. The cases are too short to have a
-# `place` at all: the odds of being the answer are taken to fall in proportion to the rank.
-_BELIEFS = {"literal": 6.0, "place": -1.2, "rival": -8.0, "other_named": -1.7}
+# These are stated beliefs, for the signals that the cases seldom have.
+_BELIEFS = {"literal": 6.0, "place": -0.3, "rival": -8.0, "other_named": -1.7}
 PRIOR = Prior(
     Combiner(weights=_BELIEFS | dict.fromkeys(("name_unsaid", "date_unsaid"), -1.0)),
     stiffness=0.5,
 )
 
-# The multilingual judge has seen few paragraphs, so there the odds are also divided among the sentences.
-_WARY_OF_PARAGRAPHS = {"sentences": _BELIEFS["place"]}
-# The English cases have no long chat and no document, so these two are stated there, and not fitted.
-_BEYOND_THE_CASES = {"place": -0.3, "sentences": 0.0}
 _MULTILINGUAL_TOLERANCE = 0.12
 
 
-def examples_of(group: Group, models: CachingModels, profile: Profile) -> list[Example]:
-    """The tidy trades and the raw files, or for a multilingual store the six other languages.
+def examples_of(models: CachingModels, profile: Profile) -> list[Example]:
+    """The tidy trades and the raw files, in English or for a multilingual store in the six other languages.
 
     A raw file confirms and repeats its facts, so a request is not unanswerable once its evidence is removed.
     """
     english = models.languages == "english"
-    tidy = [each for each in cases(group) if (each.language == "en") == english]
-    raw = _examples(raw_cases(group), models, profile) if english else []
+    tidy = [each for each in cases("fitting") if (each.language == "en") == english]
+    raw = _examples(raw_cases("fitting") if english else raw_in_other_languages("fitting"), models, profile)
     return _examples(tidy, models, profile) + [each for each in raw if not each.hard_negative]
 
 
@@ -59,7 +54,9 @@ def _outdated_first(models: CachingModels, profile: Profile) -> ErrorCount:
     shipped.cache_clear()
     chosen = [
         replace(case, requests=tuple(each for each in case.requests if each.records and each.outdated))
-        for case in raw_cases("fitting")[:: 1 if models.languages == "english" else 4]
+        for case in (
+            raw_cases("fitting") if models.languages == "english" else raw_in_other_languages("fitting")
+        )
     ]
     with trades.stocked(chosen, models) as memory:
         first = [each.outdated_first for each in trades.outcomes(chosen, memory, profile)]
@@ -72,14 +69,13 @@ def main() -> None:
     parser.add_argument("--cache", type=Path, help="keep model scores in this file between runs")
     options = parser.parse_args()
     models = CachingModels(options.cache, options.models)
-    own = examples_of("fitting", models, "careful")
+    own = examples_of(models, "careful")
     (FOLDER / options.models).mkdir(exist_ok=True)
     for profile, tolerance in TOLERANCES.items():
         if profile == "fast":
-            own = examples_of("fitting", models, profile)
-        weights = train(own, PRIOR) | (_BEYOND_THE_CASES if options.models == "english" else {})
+            own = examples_of(models, profile)
+        weights = train(own, PRIOR)
         if options.models == "multilingual" and profile != "fast":
-            weights |= _WARY_OF_PARAGRAPHS
             tolerance = min(tolerance, _MULTILINGUAL_TOLERANCE)
         # A dozen weights cannot learn so many questions by heart, so the same ones also set the threshold.
         fitted = fit(

@@ -13,7 +13,7 @@ from statistics import fmean
 
 from attestmem.ledger.events.reads import ClaimVerdict
 from attestmem.models.heads import ENTAILMENTS
-from attestmem.models.inference import Models
+from attestmem.models.inference import Judge, Models
 from attestmem.models.wording import word_answer
 from attestmem.projections.index.terms import terms
 from attestmem.recall.answers.arithmetic import worked_out
@@ -21,10 +21,11 @@ from attestmem.recall.answers.claims import Statement
 from attestmem.recall.answers.particulars import Particular, has_other_drug, particulars
 from attestmem.recall.answers.sources import Source
 from attestmem.recall.calibration.parameters import REFUSED_SHARE, Combiner
+from attestmem.recall.gate.changes import Compared, changes
 from attestmem.recall.gate.checks import are_different_things
-from attestmem.recall.gate.relate import CHANGES
 
 _LIKELY = 0.5
+_JUDGES: tuple[Judge, ...] = ("reranker", "reader")
 # A value of so few characters turns up by chance in a long file.
 _COMMON = 3
 # How much nearer a passage counts if the claim opens with a word that points at it.
@@ -34,9 +35,9 @@ _NEAREST, _MOST_CHOSEN, _WIDE, _MOST_CHARACTERS = 12, 4, 3, 900
 # A further passage must be as near as the first, or else near enough and add this share of the claim's words.
 _ADDS, _AS_NEAR, _NEAR_ENOUGH = 0.08, 0.8, 0.45
 # How many later passages are set beside a supporting one: those that follow it, and those most like it.
-_NEXT, _AKIN = 1, 6
-# A change needs this sum of its probability and its nearness, and these log-odds of a contradiction.
-_MOST_READ, _CHANGED, _CONTRADICTS = 2, 1.1, 1.0
+_NEXT, _AKIN, _MOST_READ = 1, 6, 2
+# The log-odds that a change needs, and what it adds if the later passage has another value of the same kind.
+_CHANGED, _RIVAL_VALUE = 0.0, 0.5
 
 
 @dataclass(frozen=True, slots=True)
@@ -270,34 +271,29 @@ class _Judging:
             and not (each.key and own.key)
             and not are_different_things(each.text, own.text)
         ]
-        topical = {
-            each: (self._nearness[each] + round(float(each.vector @ own.vector), 4)) / 2 for each in later
-        }
-        akin = sorted(later, key=lambda each: -topical[each])
-        likely = dict.fromkeys(akin[:_MOST_READ], _LIKELY)
-        if self._models.is_trained("reranker"):
-            others = list(dict.fromkeys((*later[:_NEXT], *akin[:_AKIN])))
-            pairs = [
+        cosines = {each: round(float(each.vector @ own.vector), 4) for each in later}
+        akin = sorted(later, key=lambda each: -self._nearness[each] - cosines[each])
+        others = list(dict.fromkeys((*later[:_NEXT], *akin[:_AKIN])))
+        pairs = [
+            Compared(
                 (
                     word_answer(
-                        self._text.written,
-                        own.worded(bare=True),
-                        "just before" if each in later[:_NEXT] else "earlier",
+                        self._text.written, own.worded(bare=True), "just before" if next_to else "earlier"
                     ),
                     each.worded(bare=each.previous == own.text),
-                )
-                for each in others
-            ]
-            shares = self._models.relate(pairs, "reranker")
-            likely = {
-                each: sum(share[kind] for kind in CHANGES) for each, share in zip(others, shares, strict=True)
-            }
-        scores = {each: share + topical[each] for each, share in likely.items()}
-        for each in sorted(scores, key=lambda each: -scores[each])[:_MOST_READ]:
-            # The re-ranker only suggests. The later passage must have another value, or contradict the claim.
-            if scores[each] >= _CHANGED and (
-                (not self._text.has("past") and any(one.has_rival_in(each) for one in held))
-                or self._models.entail([(each.worded(), self._text.written)])[0]["contradicted"]
-                > _CONTRADICTS
-            ):
-                yield each
+                ),
+                cosines[each],
+                next_to,
+                self._nearness[each] / (2 * self._top) if self._top > 0 else 0.0,
+            )
+            for each in others
+            for next_to in [each in later[:_NEXT]]
+        ]
+        judges = [role for role in _JUDGES if self._models.is_trained(role)]
+        for at, _, log_odds in sorted(
+            changes(pairs, self._models, judges, _MOST_READ) if judges else (),
+            key=lambda each: -each.log_odds,
+        ):
+            rival = not self._text.has("past") and any(one.has_rival_in(others[at]) for one in held)
+            if log_odds + _RIVAL_VALUE * rival >= _CHANGED:
+                yield others[at]

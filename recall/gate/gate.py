@@ -51,7 +51,9 @@ _WOULD_PASS, _MEMBER_DOUBTED, _MOST_OTHERS, _MOST_MEMBERS = 0.5, -2.0, 2, 5
 _FEW, _MANY = 15, 200
 # Each sentence of a paragraph is likewise a chance to err.
 _PARAGRAPH = 200
-_NEEDED: dict[Need, float] = {"every": 0.0, "past": 0.0, "another": -0.3}
+# The log-odds at which the judge is believed of a need, and what a word for it in the request adds.
+_NEEDED: dict[Need, float] = {"every": -0.5, "past": 0.3, "another": -0.5}
+_SAID = 3.0
 _MOST_LOG_ODDS = 12.0
 
 
@@ -136,12 +138,16 @@ def score(query: Query, assessment: Assessment, combiner: Combiner) -> JudgedPar
 
 
 def _needs(query: Query, best: Assessed | None) -> frozenset[Need]:
-    """By the request's grammar, or by what the judge said beside the best candidate."""
-    found: set[Need] = {
-        need for need, log_odds in (best.needs.items() if best else ()) if log_odds > _NEEDED[need]
-    }
+    """By what the judge said beside the best candidate, and by the request's grammar."""
     said: dict[Need, bool] = {"every": query.part.wants_every, "past": query.part.wants_past}
-    return frozenset(found | {need for need in said if said[need] or query.is_by_time_alone})
+    if query.is_by_time_alone:
+        return frozenset(said)
+    judged = best.needs if best else {}
+    return frozenset(
+        need
+        for need, least in _NEEDED.items()
+        if judged.get(need, -_SAID / 2) + _SAID * said.get(need, False) > least
+    )
 
 
 def assess(
@@ -162,7 +168,7 @@ def assess(
     )
     seen, cut = _rerank(query, cases, models, effort, limit)
     others = sections.passed_over(
-        query.part.focus.written, (case.result.passage for case in seen if not case.result.refused)
+        query.part.focus, (case.result.passage for case in seen if not case.result.refused)
     )
     for case in seen:
         case.result.refused |= case.result.passage in others

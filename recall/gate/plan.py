@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import date
 
-from attestmem.inputs.languages import is_inflected, stop_words
+from attestmem.inputs.languages import stop_words
 from attestmem.recall.gate.text.dates import periods
 from attestmem.recall.gate.text.names import names
 from attestmem.recall.gate.text.tokens import Text
@@ -55,12 +55,8 @@ class Part:
 
     @property
     def wants_every(self) -> bool:
-        """Whether it asks for a list, a count or a total, by a word for that or by "which" and a plural."""
-        focus = self.focus
-        asked = (
-            token.word for token in focus.content[:2] if focus.is_a(0, "what") and focus.language == "en"
-        )
-        return focus.has("every") or any(word.endswith("s") and is_inflected(word) for word in asked)
+        """Whether it has a word for a list, a count or a total."""
+        return self.focus.has("every")
 
     @property
     def is_keywords(self) -> bool:

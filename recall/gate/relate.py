@@ -4,8 +4,7 @@ It only finds relations. Which of them count, and what then holds, is settled in
 stored, so a record that the caller cannot see, or that was erased, has no say.
 """
 
-import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from attestmem.models.heads import Relation
@@ -13,24 +12,23 @@ from attestmem.models.inference import Judge, Scoring
 from attestmem.models.wording import Distance, word_answer, word_request
 from attestmem.recall.corpus import Passage, VisibleCorpus
 from attestmem.recall.gate import checks, sections
+from attestmem.recall.gate.changes import CHANGES, Compared, Shares, changes
 from attestmem.recall.gate.gate import Effort, Judged, JudgedPart, word
 from attestmem.recall.gate.retrieval import MOST_MODEL_CHARACTERS, Candidate, akin, candidates
 
-CHANGES: tuple[Relation, ...] = ("replaces", "amends", "retracts", "disputes")
 # The speakers that chat APIs give a model's turns.
 _ASSISTANTS = ("assistant", "ai", "model", "bot")
-# The judge is quick to see a change where two records only stand near each other, so its log-odds of one
-# move by this much with how far their cosine lies from the usual.
-_LIKENESS, _USUAL_COSINE, _TOO_UNLIKE = 4.8, 0.35, 0.15
-# A slip is put right, or a remark taken back, at once and in words that have nothing of the topic.
-_AT_ONCE = 0.55
+# Records with less of a cosine are not set side by side, unless one follows the other.
+_TOO_UNLIKE, _SAME_MAIL = 0.15, 0.55
 # At these log-odds a change puts the newer record first, and at those it also takes the older away.
-_POSSIBLE, _SURE = 0.0, 1.0
-# The reader is asked about the likeliest few of the changes that the re-ranker gives at least these.
-_WORTH_READING, _MOST_READ = -1.0, 2
-_LIKELY, _RERANKER_SAY = 0.6, 0.2
+_POSSIBLE, _SURE = -2.3, 0.4
+# How many the reader sees: of what may change an answer, of what that may change, and of what may complete it.
+_MOST_NEWER, _MOST_OLDER, _MOST_COMPLETING = 3, 1, 2
+_LIKELY = 0.6
+# The answerability that is assumed of a record which the search did not bring.
+_UNSOUGHT = 0.05
 # Below these log-odds of a change, the newer of two answers has no claim to come first.
-_UNCHANGED = -0.7
+_UNCHANGED = -3.5
 # The judge easily takes a contradiction for an update, and an assistant's is far more often a mistake.
 _ASSISTANT_ERRS = 4.0
 _MOST_FOLLOWED = 3
@@ -39,8 +37,6 @@ _NEXT, _AKIN, _RIVALS = 2, 3, 3
 _RIVAL = 0.1
 # Two records whose scores are this close answer about equally well.
 STILL_AN_ANSWER = 0.2
-
-Shares = Mapping[Relation, float]
 
 
 @dataclass(frozen=True, slots=True)
@@ -64,14 +60,7 @@ class _Pair:
     later: Passage
     earlier: Passage
     distance: Distance
-    cosine: float = _USUAL_COSINE
-
-    def log_odds(self, shares: Shares) -> float:
-        """That the later record changes the earlier, or else that it completes it."""
-        share = shares["completes"] if self.distance == "besides" else sum(shares[kind] for kind in CHANGES)
-        at_once = self.distance == "just before" and shares["amends"] + shares["retracts"] > share / 2
-        cosine = _AT_ONCE if self.later.id == self.earlier.id else max(self.cosine, at_once * _AT_ONCE)
-        return math.log((share + 1e-6) / (1 - share + 1e-6)) + _LIKENESS * (cosine - _USUAL_COSINE)
+    cosine: float = 0.0
 
 
 def is_assistant(speaker: str | None) -> bool:
@@ -91,7 +80,7 @@ def relate(
     waiting, followed = answers[:limit] if every else answers[:1], set[Passage]()
     while waiting and len(followed) < _MOST_FOLLOWED + every * limit:
         followed.add((answer := waiting.pop(0)).passage)
-        links += (found := following.changes(answer, briefly=every or len(effort.judges) == 1))
+        links += (found := following.changes_to(answer, briefly=every or len(effort.judges) == 1))
         waiting += [link.later for link in found if link.sure and link.kind in ("replaces", "amends")]
         if not every and not waiting:
             gone = {link.earlier.passage for link in links if link.kind in ("replaces", "retracts")}
@@ -117,12 +106,20 @@ class _Following:
         self._candidates: dict[Passage, Candidate] = {}
         self._asked: set[tuple[Passage, Passage]] = set()
 
-    def changes(self, answer: Judged, *, briefly: bool) -> list[Link]:
+    def changes_to(self, answer: Judged, *, briefly: bool) -> list[Link]:
         own = answer.passage
         near = self._corpus.beside(own, _NEXT - briefly, later=True)
         alike = self._corpus.newest_first([*(scores := self._akin(own)), own.id])
         newer = set(alike if own.is_quoted else alike[: alike.index(own.id)]) - {own.id, *near}
-        rivals = [e.passage for e in self._part.candidates if e.answerability >= _RIVAL and e.passage != own]
+        # A mail stands for itself by the piece that answers best.
+        best = {each.passage.id: each for each in reversed(self._part.candidates)}
+        rivals = [
+            each.passage
+            for each in self._part.candidates
+            if each.answerability >= _RIVAL
+            and each.passage != own
+            and (best[each.passage.id] is each or each.passage.id == own.id)
+        ]
         found = self._load(
             [own.id, *near, *[each for each in scores if each in newer][: _AKIN - 2 * briefly]]
         )
@@ -138,19 +135,37 @@ class _Following:
         vector = self._models.embed([own.text])[0] if pairs else None
         cosines = {} if vector is None else self._corpus.cosines(vector, sorted({each.id for each in ends}))
         beside = (
-            _Pair(later, earlier, self._distance(later, earlier), round(cosines.get(end.id, 0.0), 4))
+            _Pair(
+                later,
+                earlier,
+                self._distance(later, earlier),
+                # A mail's own words are on the topic of what it quotes.
+                _SAME_MAIL if later.id == earlier.id else round(cosines.get(end.id, 0.0), 4),
+            )
             for (later, earlier), end in zip(pairs, ends, strict=True)
         )
         close = [each for each in beside if each.distance == "just before" or each.cosine > _TOO_UNLIKE]
-        return [link for pair, shares in self._relations(close) for link in self._link(pair, shares, answer)]
+        newer_ones, older_ones = ([e for e in close if (e.earlier == own) is side] for side in (True, False))
+        return [
+            link
+            for group, most in ((newer_ones, _MOST_NEWER - 2 * briefly), (older_ones, _MOST_OLDER))
+            for at, shares, odds in changes(
+                list(map(self._compared, group)), self._models, self._judges, most
+            )
+            for link in self._link(group[at], shares, odds, answer)
+        ]
 
     def completion(self, answer: Judged) -> list[Link]:
         """The record that says which line of the answer applies, as a person's plan does of a price list."""
         own = answer.passage
         found = self._load([own.id, *list(self._akin(own))[: 2 * _AKIN]])
         others = [each for each in found if each.record != own.record and self._corpus.are_akin(each, own)]
-        judged = self._relations([_Pair(each, own, "besides") for each in others])
-        likely = [pair.later for pair, shares in judged if shares["completes"] >= 1 - _LIKELY]
+        for role in self._judges:
+            worded = [self._word(_Pair(each, own, "besides")) for each in others]
+            judged = zip(others, self._models.relate(worded, role), strict=True)
+            shares = {each: own_shares["completes"] for each, own_shares in judged}
+            others = sorted(others, key=shares.__getitem__, reverse=True)[:_MOST_COMPLETING]
+        likely = [each for each in others if shares[each] >= 1 - _LIKELY]
         # Of two plans that are named, the newer is the person's.
         newest = sorted(likely, key=lambda each: each.age)[-1:]
         return [Link("completes", self._brought(each, answer), answer, True) for each in newest]
@@ -205,34 +220,16 @@ class _Following:
         passage = word(other, bare=other.previous == pair.earlier or pair.distance == "besides")
         return word_answer(self._question, answer.text, pair.distance), passage.text
 
-    def _relations(self, pairs: list[_Pair]) -> Sequence[tuple[_Pair, Shares]]:
-        """The re-ranker sees every pair, and the reader the likeliest. The others count as unrelated."""
-        judged = list(
-            zip(pairs, self._models.relate(list(map(self._word, pairs)), self._judges[0]), strict=True)
-        )
-        if not self._judges[1:]:
-            return judged
-        odds = {pair: pair.log_odds(shares) for pair, shares in judged}
-        likeliest = sorted(pairs, key=odds.__getitem__, reverse=True)[:_MOST_READ]
-        read = [each for each in likeliest if odds[each] >= _WORTH_READING or each.distance == "besides"]
-        small = dict(judged)
-        return [
-            (pair, {kind: share + _RERANKER_SAY * (small[pair][kind] - share) for kind, share in own.items()})
-            for pair, own in zip(
-                read, self._models.relate(list(map(self._word, read)), "reader"), strict=True
-            )
-        ]
+    def _compared(self, pair: _Pair) -> Compared:
+        relevance = self._judged[pair.later].answerability if pair.later in self._judged else _UNSOUGHT
+        return Compared(self._word(pair), pair.cosine, pair.distance == "just before", relevance)
 
-    def _link(self, pair: _Pair, shares: Shares, answer: Judged) -> Iterator[Link]:
-        later, earlier, changed = pair.later, pair.earlier, pair.log_odds(shares)
+    def _link(self, pair: _Pair, shares: Shares, changed: float, answer: Judged) -> Iterator[Link]:
+        later, earlier = pair.later, pair.earlier
         odds = {kind: shares[kind] for kind in CHANGES}
         if is_assistant(later.speaker) != is_assistant(earlier.speaker):
             odds["disputes"] *= _ASSISTANT_ERRS
-        kind = (
-            max(odds, key=odds.__getitem__)
-            if changed >= (_POSSIBLE if self._judges[1:] else _SURE)
-            else "repeats"
-        )
+        kind = max(odds, key=odds.__getitem__) if changed >= _POSSIBLE else "repeats"
         sure = changed >= _SURE if kind in CHANGES else shares[kind] >= _LIKELY
         if not sure and changed < _UNCHANGED:
             kind, sure = "adds", True
