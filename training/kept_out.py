@@ -47,7 +47,7 @@ def raw_cases(group: Group) -> list[Case]:
     return read_folder(RAW / ("choosing" if group == "fitting" else group))
 
 
-def raw_in_other_languages(group: Literal["training", "fitting"]) -> list[Case]:
-    """Every fifth case is kept out."""
+def raw_in_other_languages(group: Group) -> list[Case]:
+    """Every fifth case is for fitting. None is for reporting, which XQuAD serves for."""
     every = read_all(folder=RAW / "languages")
-    return [case for at, case in enumerate(every) if (at % 5 == 4) == (group == "fitting")]
+    return [case for at, case in enumerate(every) if group == ("fitting" if at % 5 == 4 else "training")]

@@ -18,7 +18,7 @@ from attestmem.recall.fitting.weights import Example
 from benchmarks.quality import trades
 from benchmarks.quality.cache import CachingModels
 from training.cases import Case
-from training.kept_out import cases, raw_cases, raw_in_other_languages
+from training.kept_out import Group, cases, raw_cases, raw_in_other_languages
 
 FOLDER = Path(__file__).resolve().parents[2] / "recall" / "calibration"
 TOLERANCES: dict[Profile, float] = {"careful": 0.15, "strict": 0.03, "fast": 0.15}
@@ -32,15 +32,19 @@ PRIOR = Prior(
 _MULTILINGUAL_TOLERANCE = 0.12
 
 
-def examples_of(models: CachingModels, profile: Profile) -> list[Example]:
+def examples_of(group: Group, models: CachingModels, profile: Profile) -> list[Example]:
     """The tidy trades and the raw files, in English or for a multilingual store in the six other languages.
 
     A raw file confirms and repeats its facts, so a request is not unanswerable once its evidence is removed.
     """
     english = models.languages == "english"
-    tidy = [each for each in cases("fitting") if (each.language == "en") == english]
-    raw = _examples(raw_cases("fitting") if english else raw_in_other_languages("fitting"), models, profile)
+    tidy = [each for each in cases(group) if (each.language == "en") == english]
+    raw = _examples(_raw(group, models), models, profile)
     return _examples(tidy, models, profile) + [each for each in raw if not each.hard_negative]
+
+
+def _raw(group: Group, models: CachingModels) -> list[Case]:
+    return raw_cases(group) if models.languages == "english" else raw_in_other_languages(group)
 
 
 def _examples(chosen: list[Case], models: CachingModels, profile: Profile) -> list[Example]:
@@ -54,9 +58,7 @@ def _outdated_first(models: CachingModels, profile: Profile) -> ErrorCount:
     shipped.cache_clear()
     chosen = [
         replace(case, requests=tuple(each for each in case.requests if each.records and each.outdated))
-        for case in (
-            raw_cases("fitting") if models.languages == "english" else raw_in_other_languages("fitting")
-        )
+        for case in _raw("fitting", models)
     ]
     with trades.stocked(chosen, models) as memory:
         first = [each.outdated_first for each in trades.outcomes(chosen, memory, profile)]
@@ -69,11 +71,11 @@ def main() -> None:
     parser.add_argument("--cache", type=Path, help="keep model scores in this file between runs")
     options = parser.parse_args()
     models = CachingModels(options.cache, options.models)
-    own = examples_of(models, "careful")
+    own = examples_of("fitting", models, "careful")
     (FOLDER / options.models).mkdir(exist_ok=True)
     for profile, tolerance in TOLERANCES.items():
         if profile == "fast":
-            own = examples_of(models, profile)
+            own = examples_of("fitting", models, profile)
         weights = train(own, PRIOR)
         if options.models == "multilingual" and profile != "fast":
             tolerance = min(tolerance, _MULTILINGUAL_TOLERANCE)
