@@ -3,7 +3,6 @@
 import random
 import sys
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from statistics import fmean
 
 import torch
@@ -26,8 +25,6 @@ _RARE_NEED = 4.0
 _HEAD_RATE = 2.5
 # Some labels are wrong or arguable, so none is taught as certain.
 _DOUBT = 0.01
-# How much of what a pair teaches is its teacher's opinion, if it has one. The rest is its label.
-_TEACHER_SAY = 0.7
 _EVERY = 200
 
 
@@ -83,41 +80,18 @@ def score(network: Network, pairs: Sequence[Pair]) -> list[float]:
     return logits
 
 
-@torch.no_grad()
-def teach(teacher: Network, pairs: Sequence[Pair]) -> list[Pair]:
-    """The pairs with the teacher's probabilities, and with its span where an answer has none marked."""
-    encodings, taught = teacher.encode([(pair.question, pair.passage) for pair in pairs]), list(pairs)
-    for indexes in group(encodings):
-        outputs = teacher.judge([encodings[i] for i in indexes])
-        for row, index in enumerate(indexes):
-            pair, (first, last) = pairs[index], outputs["ends"][row].argmax(0).tolist()
-            shares = (
-                outputs[pair.head][row].softmax(0) if pair.head else outputs["logit"][row, None].sigmoid()
-            )
-            offsets, marks = encodings[index].offsets, pair.answers and not pair.head and first <= last
-            span = pair.span or ((offsets[first][0] + 1, offsets[last][1]) if marks else None)
-            taught[index] = replace(pair, taught=tuple(shares.tolist()), span=span)
-    return taught
-
-
 def _losses(network: Network, pairs: list[Pair], encodings: list[Encoding]) -> tuple[Tensor, Tensor]:
     """The loss in judging, and the loss in needs and in marking answers."""
     outputs = network.judge(encodings)
     weights = torch.tensor([pair.weight for pair in pairs])
     wanted = torch.tensor([1 - _DOUBT if pair.answers else _DOUBT for pair in pairs])
-    wanted = wanted.lerp(
-        torch.tensor([(pair.taught or [own])[0] for pair, own in zip(pairs, wanted.tolist(), strict=True)]),
-        _TEACHER_SAY,
-    )
     answering = weights * torch.tensor([not pair.head for pair in pairs])
     judged = functional.binary_cross_entropy_with_logits(outputs["logit"], wanted, answering, reduction="sum")
     for row, pair in enumerate(pairs):
         if pair.head:
             right = torch.tensor([label in pair.labels for label in HEADS[pair.head]])
             shares = outputs[pair.head][row].log_softmax(0)
-            likely = shares[right].logsumexp(0) + _DOUBT * shares.mean()
-            likely = likely.lerp(shares @ torch.tensor(pair.taught), _TEACHER_SAY) if pair.taught else likely
-            judged = judged - pair.weight * likely
+            judged = judged - pair.weight * (shares[right].logsumexp(0) + _DOUBT * shares.mean())
     known = torch.tensor([[float(dict(pair.needs).get(need, -1)) for need in NEEDS] for pair in pairs])
     counted = (known == 0) + _RARE_NEED * (known == 1)
     needed = functional.binary_cross_entropy_with_logits(

@@ -17,7 +17,7 @@ class Pair:
     """`span` is the answer's place in the passage, and `weight` the pair's share in the loss.
 
     A pair for another `head` than answering has the `labels` of which any is right. `needs` has those of
-    that head's outputs that are known. `taught` is a larger model's probability of each output.
+    that head's outputs that are known.
     """
 
     question: str
@@ -28,7 +28,6 @@ class Pair:
     head: str | None = None
     labels: tuple[str, ...] = ()
     needs: tuple[tuple[Need, bool], ...] = ()
-    taught: tuple[float, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)

@@ -18,7 +18,7 @@ from attestmem.models.inference import Models
 from attestmem.models.pins import DEFAULT_EMBEDDER, MULTILINGUAL_EMBEDDER
 from training import claims, kept_out, relations, sampling
 from training.cases import RAW, Case, read_clinical, read_folder
-from training.fitting import fit, network_of, teach
+from training.fitting import fit, network_of
 from training.mining import likeness, mistaken
 from training.pairs import Pair, Task, tasks
 from training.recipes import RECIPES
@@ -65,10 +65,10 @@ class Run:
     def hard_pairs(self) -> list[Pair]:
         return [pair for pairs, logits in self.drawn() for pair in sampling.hardest(pairs, logits)]
 
-    def train(self, name: str, pairs: list[Pair], start: Path | None = None) -> None:
+    def train(self, name: str, pairs: list[Pair]) -> None:
         print(f"{len(pairs)} pairs, of which {sum(pair.answers for pair in pairs)} answer", flush=True)
         network = network_of(RECIPES[name])
-        network.load(start or self.folder / "start" / f"{name}.safetensors")
+        network.load(self.folder / "start" / f"{name}.safetensors")
         fit(
             network,
             pairs,
@@ -90,14 +90,6 @@ def reader(run: Run) -> None:
     """A round is cut to about half an hour."""
     chance, most = run.chance, ((run.hard_pairs(), 16500), (run.claims(), 5500))
     run.train("reader", [pair for own, count in most for pair in chance.sample(own, min(count, len(own)))])
-
-
-def distilled(run: Run) -> None:
-    """The re-ranker once more, on the hard pairs as the reader judges them."""
-    teacher = network_of(RECIPES["reader"])
-    teacher.load(run.folder / "reader.safetensors")
-    pairs = teach(teacher, run.hard_pairs())
-    run.train("distilled", pairs + pairs, run.folder / "reranker.safetensors")
 
 
 def multilingual_reranker(run: Run) -> None:
@@ -138,10 +130,7 @@ def _draw(asked: Sequence[Task], embedder: str, chance: random.Random) -> list[l
 
 
 def main() -> None:
-    steps = {
-        step.__name__: step
-        for step in (reranker, reader, distilled, multilingual_reranker, multilingual_reader)
-    }
+    steps = {step.__name__: step for step in (reranker, reader, multilingual_reranker, multilingual_reader)}
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("step", choices=steps)
     parser.add_argument("folder", type=Path)
