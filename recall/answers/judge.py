@@ -35,7 +35,7 @@ _NEAREST, _MOST_CHOSEN, _WIDE, _MOST_CHARACTERS = 12, 4, 3, 900
 # A further passage must be as near as the first, or else near enough and add this share of the claim's words.
 _ADDS, _AS_NEAR, _NEAR_ENOUGH = 0.08, 0.8, 0.45
 # How many later passages are set beside a supporting one: those that follow it, and those most like it.
-_NEXT, _AKIN, _MOST_READ = 1, 6, 2
+_NEXT, _AKIN, _MOST_READ = 2, 7, 2
 # The log-odds that a change needs, and what it adds if the later passage has another value of the same kind.
 _CHANGED, _RIVAL_VALUE = 0.0, 0.5
 

@@ -29,8 +29,8 @@ ASSURANCE = 0.9
 TOLERANCES = (0.01, 0.02, 0.03, 0.05, 0.1, 0.15, 0.2, 0.3)
 # No sample may teach that a mismatch is good, or a match bad.
 DIRECTIONS = {
-    **dict.fromkeys(("reranker", "reader", "cosine", "coverage", "literal"), 1),
-    **dict.fromkeys(("only_asks", "place", "sentences", "rival"), -1),
+    **dict.fromkeys(("reranker", "reader", "cosine", "literal"), 1),
+    **dict.fromkeys(("only_asks", "place", "rival"), -1),
     **dict.fromkeys(("name_unsaid", "other_named", "date_unsaid"), -1),
 }
 _FEWEST_ANSWERABLE = 20

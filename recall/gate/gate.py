@@ -49,8 +49,6 @@ _UNREAD = 0.7
 _WOULD_PASS, _MEMBER_DOUBTED, _MOST_OTHERS, _MOST_MEMBERS = 0.5, -2.0, 2, 5
 # A judge that errs on one passage in a hundred errs somewhere among many, so there the search has a say.
 _FEW, _MANY = 15, 200
-# Each sentence of a paragraph is likewise a chance to err.
-_PARAGRAPH = 200
 # The log-odds at which the judge is believed of a need, and what a word for it in the request adds.
 _NEEDED: dict[Need, float] = {"every": -0.5, "past": 0.3, "another": -0.5}
 _SAID = 3.0
@@ -108,6 +106,8 @@ class _Case:
     anothers: bool = False
     """Whether it is another speaker's own story."""
     replaced: bool = False
+    coverage: float = 1.0
+    """The share of the request's words that it has."""
 
     @property
     def pair(self) -> tuple[str, str]:
@@ -231,15 +231,12 @@ def _inspect(
     if part.is_keywords and not part.leans and 2 * len(numbers) >= len(query.terms):
         failed |= any(passage.id not in term.holders for term in numbers)
     refused = failed or empty or not readable or checks.drugs(query, candidate, models) == "failed"
-    is_paragraph = len(passage.text) > _PARAGRAPH and not passage.speaker
     signals = {
         "bias": 1.0,
         "cosine": candidate.cosine,
-        "coverage": sum(term.share for term in query.terms if passage.id in term.holders),
         "only_asks": float(checks.only_asks(query, candidate.text)),
         "place": math.log1p(candidate.ahead)
         * min(1.0, max(0.0, math.log(corpus.size() / _FEW, _MANY / _FEW))),
-        "sentences": math.log(len(candidate.text.sentences)) * is_paragraph,
         "name_unsaid": float(person == "open"),
         "other_named": float(person == "doubted"),
         "date_unsaid": float(dated == "open"),
@@ -256,6 +253,7 @@ def _inspect(
         wording,
         voice == "failed",
         candidate.replaced,
+        sum(term.share for term in query.terms if passage.id in term.holders),
     )
 
 
@@ -272,8 +270,8 @@ def _weigh_rival(seen: list[_Case]) -> None:
     """A topic that another speaker has made their own is probably not the named speaker's."""
 
     def best(cases: Iterable[_Case]) -> float:
-        telling = (case.result.signals for case in cases if not case.result.signals.get("only_asks"))
-        return max((each["cosine"] + each.get("coverage", 1.0) / 3 for each in telling), default=0.0)
+        telling = (case for case in cases if not case.result.signals.get("only_asks"))
+        return max((case.result.signals["cosine"] + case.coverage / 3 for case in telling), default=0.0)
 
     allowed = [case for case in seen if not case.result.refused]
     lead = best(case for case in seen if case.anothers) - best(allowed)
