@@ -7,7 +7,7 @@ the store knows to be replaced, or one that a later piece of the evidence change
 
 import math
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from statistics import fmean
 
@@ -36,8 +36,8 @@ _NEAREST, _MOST_CHOSEN, _WIDE, _MOST_CHARACTERS = 12, 4, 3, 900
 _ADDS, _AS_NEAR, _NEAR_ENOUGH = 0.08, 0.8, 0.45
 # How many later passages are set beside a supporting one: those that follow it, and those most like it.
 _NEXT, _AKIN, _MOST_READ = 2, 7, 2
-# The log-odds that a change needs, and what it adds if the later passage has another value of the same kind.
-_CHANGED, _RIVAL_VALUE = 0.0, 0.5
+# At these log-odds a change casts doubt on a claim, and at those it outdates it.
+_MAY_CHANGE, _CHANGED = -3.0, 0.5
 
 
 @dataclass(frozen=True, slots=True)
@@ -114,13 +114,22 @@ class _Judging:
                 # A correction may have left alone what the claim says.
                 still = self._against([*current, *newer])
                 return still if still.confidence >= _LIKELY else then.as_outdated()
-        for later in self._changes(now.sources[0], current) if now.confidence > REFUSED_SHARE else ():
+        for later, log_odds in (
+            self._changes(now.sources[0], current) if now.confidence > REFUSED_SHARE else ()
+        ):
             older = [each for each in current if each.order < later.order]
             before = self._against(older) if later in now.sources else now
             if before.confidence >= min(_LIKELY, now.confidence):
                 since = self._against([each for each in current if each.order >= later.order])
-                return since if since.confidence >= _LIKELY else before.as_outdated(later)
+                if since.confidence >= _LIKELY:
+                    return since if log_odds >= _CHANGED else now
+                return before.as_outdated(later) if log_odds >= _CHANGED else self._doubted(now, log_odds)
         return now
+
+    def _doubted(self, judged: Judgement, log_odds: float) -> Judgement:
+        """With less confidence, by how likely a later passage is to change what it rests on."""
+        signals = judged.signals | {"changed": log_odds - _MAY_CHANGE}
+        return replace(judged, confidence=self._combiner.probability(signals), signals=signals)
 
     def _tells_of_change(self, old: Sequence[Source], current: Sequence[Source]) -> bool:
         """Whether the claim has both a former value and the present one, as "up from 5 to 10 mg" does."""
@@ -237,6 +246,7 @@ class _Judging:
         unsaid = math.fsum(rarity for term, rarity in self._rarity.items() if term not in told)
         signals = {
             "supported": odds["supported"],
+            "changed": 0.0,
             "unsaid": unsaid * (chosen[0].said.language == self._text.language),
         }
         # Where the reader would agree but for a number or a name, the record has another one.
@@ -259,9 +269,8 @@ class _Judging:
             for source in sorted(chosen, key=lambda each: each.order)
         ]
 
-    def _changes(self, own: Source, current: Sequence[Source]) -> Iterator[Source]:
-        """The later passages that change what the claim takes from this one, the likeliest first."""
-        held = [each for each in self._particulars if each.within(own)]
+    def _changes(self, own: Source, current: Sequence[Source]) -> list[tuple[Source, float]]:
+        """The later passages that may change what the claim takes from this one, the likeliest first."""
         later = [
             each
             for each in sorted(current, key=lambda each: each.order)
@@ -290,10 +299,6 @@ class _Judging:
             for next_to in [each in later[:_NEXT]]
         ]
         judges = [role for role in _JUDGES if self._models.is_trained(role)]
-        for at, _, log_odds in sorted(
-            changes(pairs, self._models, judges, _MOST_READ) if judges else (),
-            key=lambda each: -each.log_odds,
-        ):
-            rival = not self._text.has("past") and any(one.has_rival_in(others[at]) for one in held)
-            if log_odds + _RIVAL_VALUE * rival >= _CHANGED:
-                yield others[at]
+        found = changes(pairs, self._models, judges, _MOST_READ) if judges else []
+        likeliest = sorted(found, key=lambda each: -each.log_odds)
+        return [(others[each.place], each.log_odds) for each in likeliest if each.log_odds > _MAY_CHANGE]

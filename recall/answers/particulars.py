@@ -39,14 +39,6 @@ class Particular:
     def is_in(self, source: Source) -> bool:
         return self.within(source) or self.besides(source)
 
-    def has_rival_in(self, source: Source) -> bool:
-        """Whether the passage has another amount in the same unit, or another day or time, and not this."""
-        if self.within(source):
-            return False
-        if self.amount:
-            return any(map(self.amount.is_like, source.amounts))
-        return self.kind == "date" and bool(source.dates or source.clocks)
-
 
 def particulars(claim: Text) -> list[Particular]:
     """Where two readings cover the same characters, the first of these counts."""

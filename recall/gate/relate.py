@@ -22,7 +22,7 @@ _ASSISTANTS = ("assistant", "ai", "model", "bot")
 _TOO_UNLIKE, _SAME_MAIL = 0.15, 0.55
 # At these log-odds a change puts the newer record first, and at those it also takes the older away.
 _POSSIBLE, _SURE = -2.3, 0.4
-# How many the reader sees: of what may change an answer, of what that may change, and of what may complete it.
+# How many the reader sees of what may change an answer, what that may change, and what may complete it.
 _MOST_NEWER, _MOST_OLDER, _MOST_COMPLETING = 3, 1, 2
 _LIKELY = 0.6
 # The answerability that is assumed of a record which the search did not bring.
