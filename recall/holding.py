@@ -73,6 +73,9 @@ def _apply(holding: Holding, link: WeighedLink, part: WeighedPart, rules: FactRu
     later, earlier = link.later, link.earlier
     answers = holding.own(earlier) is not None
     preferred = _by_precedence(later, earlier, rules)
+    if not (link.sure or answers):
+        # A doubt is no reason to give an older record that does not answer.
+        return
     if link.kind == "completes":
         if answers:
             holding.put(earlier, _with(later, answer=None, span=None))
@@ -106,7 +109,7 @@ def _apply(holding: Holding, link: WeighedLink, part: WeighedPart, rules: FactRu
             holding.put(earlier, later)
     elif link.sure:
         holding.outdate(later, earlier)
-    elif answers:
+    else:
         # A doubtful update has no claim to come first where the request is about what happened.
         holding.put(*((later, earlier) if part.wants_newest else (earlier, later)))
 

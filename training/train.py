@@ -54,10 +54,7 @@ class Run:
         """Each request's pairs, with how nearly the shipped re-ranker mistook each."""
         path, chance = self.folder / "drawn.json", self.chance
         if not path.exists():
-            tidy = tasks(
-                [each for each in kept_out.cases("training") + kept_out.more_cases() if _is_english(each)]
-            )
-            asked = self.raw_tasks() + [task for task in tidy if chance.random() < _TIDY]
+            asked = self.raw_tasks() + [task for task in _tidy_tasks() if chance.random() < _TIDY]
             drawn, models = _draw(asked, DEFAULT_EMBEDDER, chance), Models(threads=1)
             path.write_text(json.dumps([(list(map(astuple, own)), mistaken(own, models)) for own in drawn]))
         return [([Pair(*fields) for fields in own], odds) for own, odds in json.loads(path.read_text())]
@@ -65,10 +62,11 @@ class Run:
     def hard_pairs(self) -> list[Pair]:
         return [pair for pairs, logits in self.drawn() for pair in sampling.hardest(pairs, logits)]
 
-    def train(self, name: str, pairs: list[Pair]) -> None:
+    def train(self, name: str, pairs: list[Pair], after: str | None = None) -> None:
+        """Goes on from what the step `after` saved, if one is named."""
         print(f"{len(pairs)} pairs, of which {sum(pair.answers for pair in pairs)} answer", flush=True)
         network = network_of(RECIPES[name])
-        network.load(self.folder / "start" / f"{name}.safetensors")
+        network.load(self.folder / f"{after or f'start/{name}'}.safetensors")
         fit(
             network,
             pairs,
@@ -92,6 +90,18 @@ def reader(run: Run) -> None:
     run.train("reader", [pair for own, count in most for pair in chance.sample(own, min(count, len(own)))])
 
 
+def reader_on_keywords(run: Run) -> None:
+    """A short last pass. Few raw requests are bare topics, so a round leaves the reader wary of those."""
+    chance = run.chance
+    asked = [
+        task for task in _tidy_tasks() if task.request.kind == "topic" or len(task.request.text.split()) < 4
+    ]
+    drawn = sampling.draw(asked, likeness(asked, DEFAULT_EMBEDDER), chance)
+    pairs = [pair for own in drawn for pair in sampling.fewest(own)]
+    others = chance.sample(run.hard_pairs(), 800) + chance.sample(run.claims(), 200)
+    run.train("reader_on_keywords", chance.sample(pairs, min(1800, len(pairs))) + others, "reader")
+
+
 def multilingual_reranker(run: Run) -> None:
     chance = run.chance
     run.train(
@@ -105,6 +115,10 @@ def multilingual_reader(run: Run) -> None:
     english = chance.sample(run.hard_pairs(), 6000) + chance.sample(run.claims(), 1200)
     raw = tasks(kept_out.raw_in_other_languages("training"))
     run.train("multilingual_reader", english + _other_languages(chance, 500) + claims.draw(raw, chance))
+
+
+def _tidy_tasks() -> list[Task]:
+    return tasks([case for case in kept_out.cases("training") + kept_out.more_cases() if _is_english(case)])
 
 
 def _is_english(case: Case) -> bool:
@@ -130,7 +144,10 @@ def _draw(asked: Sequence[Task], embedder: str, chance: random.Random) -> list[l
 
 
 def main() -> None:
-    steps = {step.__name__: step for step in (reranker, reader, multilingual_reranker, multilingual_reader)}
+    steps = {
+        step.__name__: step
+        for step in (reranker, reader, reader_on_keywords, multilingual_reranker, multilingual_reader)
+    }
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("step", choices=steps)
     parser.add_argument("folder", type=Path)

@@ -22,8 +22,8 @@ _ASSISTANTS = ("assistant", "ai", "model", "bot")
 _TOO_UNLIKE, _SAME_MAIL = 0.15, 0.55
 # At these log-odds a change puts the newer record first, and at those it also takes the older away.
 _POSSIBLE, _SURE = -2.3, 0.4
-# How many the reader sees of what may change an answer, what that may change, and what may complete it.
-_MOST_NEWER, _MOST_OLDER, _MOST_COMPLETING = 3, 1, 2
+# How many the reader sees of what may change an answer, and of what may complete it.
+_MOST_NEWER, _MOST_COMPLETING = 3, 2
 _LIKELY = 0.6
 # The answerability that is assumed of a record which the search did not bring.
 _UNSOUGHT = 0.05
@@ -112,13 +112,13 @@ class _Following:
         alike = self._corpus.newest_first([*(scores := self._akin(own)), own.id])
         newer = set(alike if own.is_quoted else alike[: alike.index(own.id)]) - {own.id, *near}
         # A mail stands for itself by the piece that answers best.
-        best = {each.passage.id: each for each in reversed(self._part.candidates)}
+        best = {each.passage.id: each.answerability for each in reversed(self._part.candidates)}
         rivals = [
             each.passage
             for each in self._part.candidates
             if each.answerability >= _RIVAL
             and each.passage != own
-            and (best[each.passage.id] is each or each.passage.id == own.id)
+            and (best[each.passage.id] == each.answerability or each.passage.id == own.id)
         ]
         found = self._load(
             [own.id, *near, *[each for each in scores if each in newer][: _AKIN - 2 * briefly]]
@@ -146,9 +146,10 @@ class _Following:
         )
         close = [each for each in beside if each.distance == "just before" or each.cosine > _TOO_UNLIKE]
         newer_ones, older_ones = ([e for e in close if (e.earlier == own) is side] for side in (True, False))
+        answering = sum(self._judged[each.earlier].answerability >= _LIKELY for each in older_ones)
         return [
             link
-            for group, most in ((newer_ones, _MOST_NEWER - 2 * briefly), (older_ones, _MOST_OLDER))
+            for group, most in ((newer_ones, _MOST_NEWER - 2 * briefly), (older_ones, max(1, answering)))
             for at, shares, odds in changes(
                 list(map(self._compared, group)), self._models, self._judges, most
             )

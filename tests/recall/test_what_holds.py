@@ -155,6 +155,16 @@ def test_a_mail_s_quoted_history_is_older_than_any_record(memory):
     assert texts(memory.recall(DENTIST))[0] == new.text
 
 
+@pytest.mark.parametrize(("second_day", "given"), [("2025-03-02", 1), ("2025-03-01", 2)])
+def test_a_later_row_outdates_one_under_another_heading_but_a_section_does_not(memory, second_day, given):
+    write(
+        memory,
+        {"text": "The dentist is Abel", "heading": "Branch: North", "occurred_at": "2025-03-01"},
+        {"text": "replaces: the dentist is Brandt", "heading": "Branch: South", "occurred_at": second_day},
+    )
+    assert len(texts(memory.recall(DENTIST))) == given
+
+
 def test_a_stated_replacement_needs_no_model_and_counts_only_if_it_is_visible(memory):
     old = memory.remember("The dentist is Abel", subject="ann")
     new = memory.remember("The dentist is Brandt", subject="ann", scope="shut", replaces=[old.id])

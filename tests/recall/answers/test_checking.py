@@ -5,6 +5,7 @@ import json
 import pytest
 
 from attestmem import InvalidInput, ModelMismatch, NotFound, ServiceUnavailable
+from attestmem.models.heads import RELATIONS
 from support import interfaces
 from support.probes import Transcript
 from support.standin import StandInModels
@@ -191,6 +192,20 @@ def test_no_part_of_a_record_can_leave_its_line_or_its_quotation(memory):
     assert bare == ["said by Q, from Q] Q: Q: Q", "written by Q] Q", "said by the subject] Q"]
 
 
+def test_a_change_that_is_only_likely_lowers_the_confidence(memory, monkeypatch):
+    memory.remember_many(
+        {"text": each, "subject": "ann"} for each in ("The dentist is Abel", "Abel may retire")
+    )
+    receipts = [memory.brief(subject="ann").receipt]
+
+    def confidence(share):
+        shares = dict.fromkeys(RELATIONS, 0.0) | {"replaces": share, "unrelated": 1 - share}
+        monkeypatch.setattr(StandInModels, "relate", lambda self, pairs, role: [shares] * len(pairs))
+        return memory.check_answer("The dentist is Abel.", receipts=receipts).confidence
+
+    assert confidence(0.0) > confidence(0.3) > 0.5 > confidence(0.99)
+
+
 @pytest.fixture(scope="module")
 def worlds(tmp_path_factory):
     with two_worlds(tmp_path_factory.mktemp("worlds"), 5, StandInModels(), size=20) as pair:
@@ -210,7 +225,7 @@ def test_no_check_tells_two_worlds_apart(worlds, interface):
                     ask("brief", subject=subject),
                     ask("recall", query="What is the spoken language?", subject=subject),
                 ]
-                answer = "The spoken language is Dutch. The blood group is A. The safe combination is 1234."
+                answer = "The spoken language is Dutch. It is Falk from now on. The safe combination is 1234."
                 receipts = [each["receipt"] for each in reads]
                 if interface is interfaces.command_line:
                     ask("check-answer", text=answer, receipt=receipts)

@@ -6,7 +6,6 @@ import pytest
 
 from attestmem import Found, Memory, NoMatch
 
-MISSED = pytest.mark.xfail(reason="the judge takes it for an answer, but not surely enough")
 SMALL_TALK = [
     *("Nice weather today.", "It is, enjoy it.", "I had pasta for lunch.", "That sounds good."),
     *("My train was late.", "Sorry to hear that.", "Can you set a timer?", "Done."),
@@ -143,12 +142,8 @@ def test_a_request_that_needs_two_records_gets_both(ask):
 @pytest.mark.parametrize(
     ("record", "query"),
     [
-        pytest.param(
-            "APP-77 | 2026-03-02 | car loan | DECLINED income not verified",
-            "Why was my car loan turned down?",
-            marks=MISSED,
-        ),
-        pytest.param("pt hx HTN + AF, on apixaban 5 bd", "Does she have high blood pressure?", marks=MISSED),
+        ("APP-77 | 2026-03-02 | car loan | DECLINED income not verified", "Why was my car loan turned down?"),
+        ("pt hx HTN + AF, on apixaban 5 bd", "Does she have high blood pressure?"),
         (user("My locker is number 41."), "[ticket 90311] which locker is mine"),
         ({"text": "Collected the keys.", "occurred_at": "2026-03-13T10:00"}, "What happened last Friday?"),
     ],
