@@ -24,7 +24,6 @@ class Recipe:
 RECIPES = {
     "reranker": Recipe(DEFAULT_RERANKER, rate=1.2e-3, rank=40),
     "reader": Recipe(DEFAULT_READER, rate=6e-4, first_layer=4, passage_first=True),
-    "reader_on_keywords": Recipe(DEFAULT_READER, rate=2e-4, first_layer=4, passage_first=True),
     "multilingual_reranker": Recipe(MULTILINGUAL_RERANKER, rate=1.2e-3, first_layer=2),
     "multilingual_reader": Recipe(MULTILINGUAL_READER, rate=8e-4, first_layer=6, passage_first=True),
 }

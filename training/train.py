@@ -62,11 +62,10 @@ class Run:
     def hard_pairs(self) -> list[Pair]:
         return [pair for pairs, logits in self.drawn() for pair in sampling.hardest(pairs, logits)]
 
-    def train(self, name: str, pairs: list[Pair], after: str | None = None) -> None:
-        """Goes on from what the step `after` saved, if one is named."""
+    def train(self, name: str, pairs: list[Pair]) -> None:
         print(f"{len(pairs)} pairs, of which {sum(pair.answers for pair in pairs)} answer", flush=True)
         network = network_of(RECIPES[name])
-        network.load(self.folder / f"{after or f'start/{name}'}.safetensors")
+        network.load(self.folder / "start" / f"{name}.safetensors")
         fit(
             network,
             pairs,
@@ -88,18 +87,6 @@ def reader(run: Run) -> None:
     """A round is cut to about half an hour."""
     chance, most = run.chance, ((run.hard_pairs(), 16500), (run.claims(), 5500))
     run.train("reader", [pair for own, count in most for pair in chance.sample(own, min(count, len(own)))])
-
-
-def reader_on_keywords(run: Run) -> None:
-    """A short last pass. Few raw requests are bare topics, so a round leaves the reader wary of those."""
-    chance = run.chance
-    asked = [
-        task for task in _tidy_tasks() if task.request.kind == "topic" or len(task.request.text.split()) < 4
-    ]
-    drawn = sampling.draw(asked, likeness(asked, DEFAULT_EMBEDDER), chance)
-    pairs = [pair for own in drawn for pair in sampling.fewest(own)]
-    others = chance.sample(run.hard_pairs(), 800) + chance.sample(run.claims(), 200)
-    run.train("reader_on_keywords", chance.sample(pairs, min(1800, len(pairs))) + others, "reader")
 
 
 def multilingual_reranker(run: Run) -> None:
@@ -144,10 +131,7 @@ def _draw(asked: Sequence[Task], embedder: str, chance: random.Random) -> list[l
 
 
 def main() -> None:
-    steps = {
-        step.__name__: step
-        for step in (reranker, reader, reader_on_keywords, multilingual_reranker, multilingual_reader)
-    }
+    steps = {step.__name__: step for step in (reranker, reader, multilingual_reranker, multilingual_reader)}
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("step", choices=steps)
     parser.add_argument("folder", type=Path)
