@@ -108,6 +108,9 @@ class _Judging:
         now = self._against(current)
         if now.confidence < _LIKELY and len(current) + len(newer) < len(self._sources):
             then = self._against([each for each in self._sources if each.state != "newer"])
+            if then.confidence < _LIKELY and (former := [e for e in then.sources if e not in current]):
+                # Beside what replaced it, the reader does not believe an old record.
+                then = self._reading(former, former)
             if then.confidence >= _LIKELY and (old := [each for each in then.sources if each not in current]):
                 if self._tells_of_change(old, [each for each in then.sources if each in current]):
                     return then
