@@ -55,7 +55,7 @@ def _outdated(task: Task, claim: str, records: Sequence[int], chance: random.Ran
 
 def _most_like(task: Task, claim: str, records: Sequence[int]) -> list[int]:
     """The other records, by the words that they share with the claim. None has a say on the verdict."""
-    tied = {each for _, *both in task.case.relations if set(both) & set(records) for each in both}
+    tied = relations.tied_to(task.case, records)
     said, others = stems(claim), set(range(len(task.bare))) - {*records, *tied}
     return sorted(sorted(others), key=lambda each: -len(said & stems(task.bare[each].text)))
 

@@ -8,10 +8,10 @@ import random
 from collections.abc import Iterator, Sequence
 
 from attestmem.models.wording import Distance, word_answer
+from attestmem.recall.gate.changes import CHANGES
 from training.cases import Case
 from training.pairs import Pair, Task, stems
 
-_CHANGES = ("replaces", "amends", "retracts", "disputes")
 _HARMLESS = ("unrelated", "repeats", "adds")
 _MOST_OF_A_KIND = 2
 # The rare kinds count for more.
@@ -32,9 +32,9 @@ def draw(task: Task, like: Sequence[float], chance: random.Random) -> list[Pair]
         by_label.setdefault(labels, []).append(_pair(task, task.question, later, earlier, labels))
     pairs = [pair for own in by_label.values() for pair in chance.sample(own, min(len(own), _MOST_OF_A_KIND))]
     earlier = chance.choice(task.listed)
-    tied = {each for _, *both in task.case.relations if set(both) & set(task.listed) for each in both}
+    tied = tied_to(task.case, task.listed)
     newer = [i for i in range(earlier + 1, len(like)) if i not in tied and i not in task.listed]
-    changing = [later for kind, later, _ in task.case.relations if kind in _CHANGES and later in newer]
+    changing = [later for kind, later, _ in task.case.relations if kind in CHANGES and later in newer]
     others = {*sorted(newer, key=lambda i: -like[i])[:1], *chance.sample(changing, min(1, len(changing)))}
     others |= set(newer[:1] if chance.random() < 0.4 else ())
     pairs += [_pair(task, task.question, later, earlier, ("unrelated", "adds")) for later in sorted(others)]
@@ -50,8 +50,8 @@ def look_alike(task: Task, chance: random.Random) -> list[Pair]:
     if not task.listed or task.request.parts or task.request.kind in ("past", "topic", "part", "bridge"):
         return []
     earlier = chance.choice(task.listed)
-    tied = {each for _, *both in task.case.relations if set(both) & set(task.listed) for each in both}
-    changing = {later for kind, later, _ in task.case.relations if kind in _CHANGES}
+    tied = tied_to(task.case, task.listed)
+    changing = {later for kind, later, _ in task.case.relations if kind in CHANGES}
     newer = [i for i in range(earlier + 1, len(task.passages)) if i not in tied and i not in task.listed]
     own = stems(task.bare[earlier].text)
     newer.sort(key=lambda i: len(own & stems(task.bare[i].text)) + 1.5 * (i in changing) + chance.random())
@@ -60,7 +60,7 @@ def look_alike(task: Task, chance: random.Random) -> list[Pair]:
 
 def of_replies(task: Task, chance: random.Random) -> Iterator[Pair]:
     """With an agent's reply in the request's place: what outdates it, and newer records that only seem to."""
-    stated = {(later, earlier): kind for kind, later, earlier in task.case.relations if kind in _CHANGES}
+    stated = {(later, earlier): kind for kind, later, earlier in task.case.relations if kind in CHANGES}
     for reply in task.request.replies:
         if reply.verdict == "outdated" and len(reply.records) > 1:
             later, earlier = max(reply.records), min(reply.records)
@@ -74,6 +74,11 @@ def of_replies(task: Task, chance: random.Random) -> Iterator[Pair]:
             }
             for later in sorted(likeness, key=likeness.__getitem__)[-1:]:
                 yield _pair(task, reply.text, later, earlier, _HARMLESS)
+
+
+def tied_to(case: Case, records: Sequence[int]) -> set[int]:
+    """Both ends of each relation that one of the records has."""
+    return {each for _, *both in case.relations if set(both) & set(records) for each in both}
 
 
 def _labelled(task: Task) -> Iterator[tuple[int, int, tuple[str, ...]]]:
