@@ -225,7 +225,10 @@ def test_no_check_tells_two_worlds_apart(worlds, interface):
                     ask("brief", subject=subject),
                     ask("recall", query="What is the spoken language?", subject=subject),
                 ]
-                answer = "The spoken language is Dutch. It is Falk from now on. The safe combination is 1234."
+                answer = (
+                    "The spoken language is Dutch. It is Falk from now on. "
+                    "The blood group is A. The safe combination is 1234."
+                )
                 receipts = [each["receipt"] for each in reads]
                 if interface is interfaces.command_line:
                     ask("check-answer", text=answer, receipt=receipts)
