@@ -189,18 +189,23 @@ def extend(writing: Writing, by: str, erasure: AnyRow, lost: Rows = ()) -> None:
     _spare(writing, erasure.id, part.spared)
 
 
-def _resume(writing: Writing, by: str, part: Part, erasure: str, own: Rows) -> str | None:
-    """`own` are the held records that are to wait under this erasure. Gives the id of the one that starts."""
-    ask = part.ask
+def _hand_over(writing: Writing, by: str, part: Part, erasure: str, own: Rows) -> None:
+    """Put the held records `own` under this erasure or, if it is to run now, under one that continues it."""
     if part.still_waits:
         _withdraw(writing, erasure, [row for row in own if row.erasure != erasure])
+    elif own:
+        _withdraw(writing, _request(writing, by, part.ask, (), held=True)[0], own)
+
+
+def _resume(writing: Writing, by: str, part: Part, erasure: str) -> str | None:
+    """Gives the id of the erasure that starts, if one does."""
+    ask = part.ask
+    if part.still_waits:
         if not part.erased:
             return None
         started, _ = _request(writing, by, ask, (), held=False)
         _start(writing, by, started, part.erased, ask.ground)
         return started
-    if own:
-        _withdraw(writing, _request(writing, by, ask, (), held=True)[0], own)
     handles = () if part.names_stay else tuple(ask.names)
     subjects = parting.prepare(writing, handles)
     resumed = writing.append(ErasureResumed(erasure=erasure, names_stay=part.names_stay, names=handles))
@@ -216,14 +221,15 @@ def apply(writing: Writing, by: str, found: Reach) -> list[str]:
         writing.append(RecordsReinstated(records=tuple(chunk)))
     if found.set_aside:
         hold_back(writing, by, Ask("retention"), [row._replace(erasure=None) for row in found.set_aside])
-    holder, started = found.holders(), []
+    # An erasure that starts takes all that is under it, so what must still wait is moved away first.
+    holder = found.holders()
     for part in found.parts:
-        if (erasure := part.ask.waiting) is None:
-            started.append(begin(writing, by, part).started)
-        else:
-            started.append(
-                _resume(writing, by, part, erasure, [row for row in part.held if holder[row.id] == erasure])
-            )
+        if erasure := part.ask.waiting:
+            _hand_over(writing, by, part, erasure, [row for row in part.held if holder[row.id] == erasure])
+    started = [
+        _resume(writing, by, part, part.ask.waiting) if part.ask.waiting else begin(writing, by, part).started
+        for part in found.parts
+    ]
     return list(filter(None, started))
 
 

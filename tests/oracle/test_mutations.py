@@ -79,6 +79,10 @@ FAULTS = {
         lost("SubjectsLinked"),
         [write("a"), BACK_UP, LINK, ("hold", "h", "Bea"), ERASE, RESTORE],
     ),
+    "an erasure that starts takes what must wait for another": (
+        edited(request.apply, "if erasure := part.ask.waiting:", "if erasure := None:"),
+        [write("a"), HOLD, BACK_UP, LINK, ("erase", "Bea"), ERASE, UNLINK, RESTORE],
+    ),
     "a restore forgets a confirmed mention": (
         lost("MentionReviewed"),
         [write("a", about="Bea"), BACK_UP, ("review", "a", "Bea"), ("hold", "h", "Bea"), RESTORE],
