@@ -1,12 +1,11 @@
-"""Statements of the hot paths. On SQLite they are compiled once and go straight to the driver.
+"""Statements of the hot paths, which are compiled once and go straight to the driver.
 
-SQLAlchemy's work for each execution is several times SQLite's own for a lookup by key, and a write or a
-recall makes some twenty of them. On PostgreSQL the round trip dominates, so nothing is bypassed there.
+SQLAlchemy's work for each execution is several times SQLite's own for a lookup by key, and as much as a round
+trip to PostgreSQL. A write or a recall makes some twenty of them.
 Only integers, text and bytes may pass through: no column type or default is applied.
 """
 
 import json
-import sqlite3
 from collections import namedtuple
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
@@ -41,39 +40,46 @@ def among(column: ColumnElement[Any], name: str) -> ColumnElement[bool]:
     return _Among(column, bindparam(name)).as_comparison(1, 2)
 
 
+def _failure(connection: Connection, error: Any) -> OperationalError:
+    """What SQLAlchemy would raise. As there, a connection that is broken is never used again."""
+    if connection.dialect.is_disconnect(error, connection.connection, None):
+        connection.invalidate(error)
+    return OperationalError(None, None, error)
+
+
 class Prepared:
     def __init__(self, statement: "Select[*tuple[Any, ...]] | Insert | Update | Delete") -> None:
         self._statement = statement
         self._compiled: dict[tuple[str, ...], tuple[str, Mapping[str, Any]]] = {}
+        self._reads = bool(isinstance(statement, Select) or statement.exported_columns)
         columns = statement.selected_columns.keys() if isinstance(statement, Select) else []
         self._row: Any = namedtuple("Row", columns, rename=True)  # type: ignore[misc]
 
-    def _sql(self, names: tuple[str, ...]) -> tuple[str, Mapping[str, Any]]:
-        """The text for these parameters, and the values that the statement itself holds."""
-        if (found := self._compiled.get(names)) is None:
+    def _bound(self, connection: Connection, values: dict[str, Any]) -> tuple[str, dict[str, Any]]:
+        """The text for these parameters, and their values with those that the statement itself holds."""
+        dialect = connection.dialect
+        if (found := self._compiled.get(key := (dialect.name, *values))) is None:
             compiled = self._statement.compile(
-                dialect=sqlite.dialect(paramstyle="named"), column_keys=list(names)
+                dialect=sqlite.dialect(paramstyle="named") if dialect.name == "sqlite" else dialect,
+                column_keys=list(values),
             )
-            constants = {name: value for name, value in compiled.params.items() if name not in names}
-            self._compiled[names] = found = str(compiled), constants
-        return found
-
-    def _on_sqlite(self, connection: Connection, values: dict[str, Any]) -> list[Any]:
-        sql, constants = self._sql(tuple(values))
-        for name, value in values.items():
-            if type(value) is list:
-                values[name] = json.dumps(value)
-        driver: Any = connection.connection.dbapi_connection
-        try:
-            rows: list[Any] = driver.execute(sql, {**constants, **values} if constants else values).fetchall()
-        except sqlite3.Error as error:
-            raise OperationalError(None, None, error) from None
-        return rows
+            constants = {name: value for name, value in compiled.params.items() if name not in values}
+            self._compiled[key] = found = str(compiled), constants
+        if dialect.name == "sqlite":
+            for name, value in values.items():
+                if type(value) is list:
+                    values[name] = json.dumps(value)
+        sql, constants = found
+        return sql, {**constants, **values} if constants else values
 
     def tuples(self, connection: Connection, /, **values: Any) -> Sequence[Any]:
-        if connection.dialect.name == "sqlite":
-            return self._on_sqlite(connection, values)
-        return connection.execute(self._statement, values).all()
+        driver: Any = connection.connection.dbapi_connection
+        try:
+            cursor = driver.execute(*self._bound(connection, values))
+            rows: list[Any] = cursor.fetchall() if self._reads else []
+        except connection.dialect.loaded_dbapi.Error as error:
+            raise _failure(connection, error) from None
+        return rows
 
     def rows(self, connection: Connection, /, **values: Any) -> list[Any]:
         """Rows whose columns can be read by name."""
@@ -87,14 +93,17 @@ class Prepared:
         return found[0][0] if found else None
 
     def run(self, connection: Connection, /, **values: Any) -> None:
-        if connection.dialect.name == "sqlite":
-            self._on_sqlite(connection, values)
-        else:
-            connection.execute(self._statement, values)
+        self.tuples(connection, **values)
 
     def run_each(self, connection: Connection, rows: Iterable[dict[str, Any]]) -> None:
-        if connection.dialect.name == "sqlite":
-            for values in rows:
-                self._on_sqlite(connection, values)
-        elif many := list(rows):
-            connection.execute(self._statement, many)
+        """The rows must have the same names."""
+        if bound := [self._bound(connection, values) for values in rows]:
+            driver: Any = connection.connection.dbapi_connection
+            try:
+                # A batch costs PostgreSQL's driver more than a single statement does.
+                if len(bound) == 1:
+                    driver.execute(*bound[0])
+                else:
+                    driver.cursor().executemany(bound[0][0], [values for _, values in bound])
+            except connection.dialect.loaded_dbapi.Error as error:
+                raise _failure(connection, error) from None
