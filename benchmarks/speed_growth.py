@@ -1,48 +1,65 @@
-"""How costs grow with the store. Jobs whose memory counts each run in a fresh process."""
+"""What each kind of work costs in a store, beside one of a tenth its size.
 
+    uv run python benchmarks/speed_growth.py FOLDER [--records 1000000] [--part NAME]
+
+The stores are kept in FOLDER, and filling goes on where it was stopped. With ATTESTMEM_DATABASE_URL each has
+a schema of its own, which must exist: `records_N`. Every other setting applies too, such as the index's.
+"""
+
+import argparse
 import multiprocessing
+import os
 import re
 import shutil
+import sys
+from collections import defaultdict
 from collections.abc import Callable, Iterator
-from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
-from figures import Figure
-from workload import RandomVectors, fill, median_ms, questions, records, seconds, write_file
+from figures import HEADER, Figure
+from people import customer
+from speed_load import serving
+from workload import RandomVectors, fill, median_ms, questions, records, seconds
 
-from attestmem import Memory
-from attestmem.importing import import_file
-from attestmem.ledger.events.reads import AuditRead
-from attestmem.models.inference import Models
+from attestmem import Memory, Models
 
-PER_SUBJECT = 100
-SMALL, LARGE = 10_000, 100_000
-
-
-def _peak_mb() -> float:
-    """Unlike `ru_maxrss`, this does not start from the parent's peak."""
-    return int(re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0]) / 1024
+PER_SUBJECT, _STEP = 10, 10_000
+POLICY = {"content": {"max_age": "10 years"}}
 
 
-def _job(name: str, folder: Path) -> tuple[float, float]:
-    with Memory.open(folder, models=RandomVectors()) as memory:
-        jobs: dict[str, Callable[[], object]] = {
-            "import": lambda: import_file(memory, folder.with_suffix(".jsonl")),
-            "verify": memory.verify,
-            "rebuild": memory.rebuild,
-            "report": lambda: memory.audit.report(folder.with_suffix(".report")),
-        }
-        return seconds(jobs[name]), _peak_mb()
+class Sized:
+    def __init__(self, folder: Path, size: int) -> None:
+        self.size, self.folder = size, folder / f"records_{size}"
+        self.settings = (
+            {"database_schema": self.folder.name} if "ATTESTMEM_DATABASE_URL" in os.environ else {}
+        )
+
+    def open(self, models: Models | None = None) -> Memory:
+        return Memory.open(self.folder, models=models or RandomVectors(), **self.settings)
+
+    def fill(self) -> None:
+        """Each subject has a name, an address, a phone number and an IBAN."""
+        progress = self.folder.with_suffix(".filled")
+        if (done := int(progress.read_text()) if progress.exists() else 0) >= self.size:
+            return
+        with self.open() as memory:
+            if not done:
+                memory.retention.set_policy(POLICY)
+            for start in range(done, self.size, step := min(_STEP, self.size)):
+                fill(memory, records(step, PER_SUBJECT, start))
+                numbers = range(start // PER_SUBJECT, (start + step) // PER_SUBJECT)
+                memory.people.register_many([customer(each) | {"subject": f"s{each}"} for each in numbers])
+                progress.write_text(str(start + step))
+            if "ATTESTMEM_QDRANT_URL" in os.environ:
+                memory.rebuild()  # A write does not wait for the server.
 
 
-def _serve(folder: Path) -> float:
-    """Peak memory with all three models loaded and every partition searched."""
-    with Memory.open(folder) as memory:
-        for query, subject in questions(LARGE, PER_SUBJECT, 20):
-            memory.recall(query, subject=subject)
-            memory.recall(query)
-    return _peak_mb()
+def _megabytes(field: str, process: object = "self") -> float:
+    """Unlike `ru_maxrss`, the peak here does not start from the parent's."""
+    return int(re.findall(rf"{field}:\s*(\d+)", Path(f"/proc/{process}/status").read_text())[0]) / 1024
 
 
 def _apart(job: Callable[..., Any], *arguments: Any) -> Any:
@@ -50,72 +67,119 @@ def _apart(job: Callable[..., Any], *arguments: Any) -> Any:
         return pool.submit(job, *arguments).result()
 
 
-def _latencies(folder: Path, size: int, per_subject: int, models: Models) -> dict[str, float]:
-    opening = [seconds(lambda: Memory.open(folder, models=models).close()) for _ in range(5)]
-    asked, subjects = questions(size, per_subject, 200), size // per_subject
-    with Memory.open(folder, models=models) as memory:
-        everywhere = [
-            seconds(memory.recall, query, profile="fast") for query, _ in asked[: 5 if size > LARGE else 30]
-        ]
-        within = [seconds(memory.recall, query, subject=subject, profile="fast") for query, subject in asked]
-        writes = [seconds(memory.remember, query, subject=subject) for query, subject in asked]
-        erased = sorted({f"s{number * subjects // 7}" for number in range(7)})
-        erasures = [seconds(memory.erase, subject=subject) for subject in erased]
-    return {
-        "Opening": median_ms(opening),
-        "`fast` recall within a subject": median_ms(within),
-        "`fast` recall over all subjects": median_ms(everywhere),
-        "A write": median_ms(writes),
-        "Erasing a subject": median_ms(erasures),
-    }
+def _compared(what: str, unit: str, values: list[float], small: Sized, most: float) -> Figure:
+    return Figure(what, unit, values[1], f"{small.size:,} records", values[0], at_most=most)
 
 
-def measure(scratch: Path) -> Iterator[Figure]:
-    models, folders = Models(), {size: scratch / f"store-{size}" for size in (SMALL, LARGE)}
-    for size, folder in folders.items():
-        write_file(folder.with_suffix(".jsonl"), records(size, PER_SUBJECT))
-    for name in ("import", "verify", "rebuild", "report"):
-        small, large = (_apart(_job, name, folder) for folder in folders.values())
-        yield Figure(f"`{name}` of {LARGE:,} records", "s", large[0], f"{SMALL:,}", small[0], at_most=12)
-        yield Figure(f"`{name}` of {LARGE:,}, memory", "MB", large[1], f"{SMALL:,}", small[1], at_most=1.5)
-    yield Figure(
-        f"Memory at {LARGE:,} records, models included", "MB", _apart(_serve, folders[LARGE]), at_most=1500
-    )
-    small, large = (_latencies(folder, size, PER_SUBJECT, models) for size, folder in folders.items())
-    for what, value in large.items():
-        bound = 2 if what == "Opening" else None if "all subjects" in what else 1.5
-        yield Figure(f"{what}, {LARGE:,} records", "ms", value, f"{SMALL:,}", small[what], at_most=bound)
+def _start(store: Sized) -> tuple[float, float]:
+    opened: list[Memory] = []
+    opening = seconds(lambda: opened.append(store.open()))
+    with opened[0] as memory:
+        found, name = [], customer(7)["names"][0]
+        finding = seconds(lambda: found.extend(memory.people.find(name)))
+    assert name in found[0].names
+    return opening, finding
 
 
-def _extreme(scratch: Path, size: int, per_subject: int, label: str) -> Iterator[Figure]:
-    folder = scratch / "extreme"
-    with Memory.open(folder, models=RandomVectors()) as memory:
-        fill(memory, records(size, per_subject))
-    for what, value in _latencies(folder, size, per_subject, Models()).items():
-        yield Figure(f"{what}, {label}", "ms", value)
-    shutil.rmtree(folder)
+def starts(stores: list[Sized]) -> Iterator[Figure]:
+    """Each in a fresh process, whose imports are not counted."""
+    rounds = [[_apart(_start, store) for store in stores] for _ in range(5)]
+    for at, what in enumerate(("Opening", "A process's first `people.find`")):
+        times = [median_ms(each[at] for each in own) for own in zip(*rounds, strict=True)]
+        yield _compared(what, "ms", times, stores[0], 2)
 
 
-def one_subject(scratch: Path) -> Iterator[Figure]:
-    return _extreme(scratch, 50_000, 50_000, "one subject of 50,000 records")
+def calls(stores: list[Sized]) -> Iterator[Figure]:
+    """The stores take turns, once each has been searched whole. The subjects are spread over all of it."""
+    models, times = Models(), defaultdict(lambda: [[], []])
+    with ExitStack() as running:
+        opened = [running.enter_context(store.open(models)) for store in stores]
+        asked = [questions(store.size, PER_SUBJECT, 100) for store in stores]
+        for at, memory in enumerate(opened):
+            memory.recall(asked[at][0][0], profile="fast")
+
+        def take(what: str, rounds: int, call: Callable[[Memory, str, str], object]) -> None:
+            for turn in range(rounds):
+                for at, memory in enumerate(opened):
+                    # Both stores get the same words, as the models' time depends on them.
+                    times[what][at].append(seconds(call, memory, asked[0][turn][0], asked[at][turn][1]))
+
+        def recall(memory: Memory, query: str, subject: str | None) -> None:
+            assert memory.recall(query, subject=subject, profile="fast").outcome != "unavailable"
+
+        take("A `fast` recall over all subjects", 9, lambda memory, query, _: recall(memory, query, None))
+        take("A `fast` recall within a subject", 100, recall)
+        take("A write", 100, lambda memory, text, subject: memory.remember(text, subject=subject))
+        take("An idle sweep", 15, lambda memory, *_: memory.retention.sweep())
+        take("Erasing a subject", 9, lambda memory, _, subject: memory.erase(subject=subject))
+    for what, both in times.items():
+        yield _compared(what, "ms", list(map(median_ms, both)), stores[0], 11 if "all" in what else 1.2)
 
 
-def million(scratch: Path) -> Iterator[Figure]:
-    return _extreme(scratch, 1_000_000, PER_SUBJECT, "1,000,000 records")
+def _package(memory: Memory, _: Path) -> None:
+    memory.privacy.package(memory.privacy.receive("access", subject="s7").id)
 
 
-def chain(scratch: Path) -> Iterator[Figure]:
-    """The most that one chain takes: small events, with no model and no index."""
-    with Memory.open(scratch / "chain") as memory:
+_JOBS: dict[str, Callable[[Memory, Path], object]] = {
+    "verify": lambda memory, _: memory.verify(),
+    "report": lambda memory, out: memory.audit.report(out),
+    "backup": lambda memory, out: memory.maintenance.backup(out),
+    "rebuild": lambda memory, _: memory.rebuild(),
+    "package": _package,
+}
 
-        def append(commits: int, each: int) -> None:
-            for _ in range(commits):
-                with memory._store.writing() as writing:
-                    for _ in range(each):
-                        writing.append(AuditRead(by="owner", operation="benchmark"))
 
-        yield Figure("Events, one to a commit", "a second", 3_000 / seconds(append, 3_000, 1))
-        with ThreadPoolExecutor(32) as pool:
-            shared = seconds(lambda: list(pool.map(append, [200] * 32, [1] * 32)))
-        yield Figure("Events, 32 threads sharing commits", "a second", 6_400 / shared)
-        yield Figure("Events, 500 to a commit", "a second", 20_000 / seconds(append, 40, 500))
+def _job(name: str, store: Sized) -> tuple[float, float]:
+    with store.open() as memory:
+        spent = seconds(_JOBS[name], memory, out := store.folder.with_suffix(f".{name}"))
+    shutil.rmtree(out, ignore_errors=True)
+    return spent, _megabytes("VmHWM")
+
+
+def job(name: str) -> Callable[[list[Sized]], Iterator[Figure]]:
+    def measure(stores: list[Sized]) -> Iterator[Figure]:
+        times, peaks = map(list, zip(*(_apart(_job, name, store) for store in stores), strict=True))
+        yield _compared(f"`{name}`", "s", times, stores[0], 11)
+        yield _compared(f"`{name}`, peak memory", "MB", peaks, stores[0], 1.5)
+
+    return measure
+
+
+def server(stores: list[Sized]) -> Iterator[Figure]:
+    """With every model loaded, every partition searched, and a person looked up."""
+    store = stores[1]
+    with store.open() as memory:
+        token = memory.tokens.create("owner").token
+    os.environ.update({f"ATTESTMEM_{name.upper()}": value for name, value in store.settings.items()})
+    with (
+        serving(sys.executable, "--store", store.folder) as served,
+        Memory.connect(served.url, token=token, timeout=600) as memory,
+    ):
+        for query, subject in questions(store.size, PER_SUBJECT, 3):
+            results = memory.recall(query, subject=subject), memory.recall(query)
+            assert all(each.outcome != "unavailable" for each in results)
+        memory.people.find(customer(7)["names"][0])
+        yield Figure("The server's peak memory", "MB", _megabytes("VmHWM", served.pid), at_most=4000)
+        yield Figure("Of its memory, what the system cannot reclaim", "MB", _megabytes("RssAnon", served.pid))
+
+
+PARTS = {"starts": starts, "calls": calls, "server": server} | {name: job(name) for name in _JOBS}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--records", type=int, default=1_000_000)
+    parser.add_argument("--part", action="append", choices=PARTS, help="Repeatable. Default: all.")
+    given = parser.parse_args()
+    stores = [Sized(given.folder.absolute(), size) for size in (given.records // 10, given.records)]
+    for store in stores:
+        _apart(store.fill)
+    print(f"{given.records:,} records\n\n{HEADER}")
+    for part in given.part or PARTS:
+        for figure in PARTS[part](stores):
+            print(figure.row(), flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterable, Iterator
 
 from attestmem.projections.session import Reading
 from attestmem.records.people import lookup, spelling
+from attestmem.records.people.keys import identity_keys
 from attestmem.records.people.register import Identity, identities, merged
 
 _MOST_BEARERS = 20
@@ -26,13 +27,13 @@ def registered_in(
 ) -> Identity:
     """What the registered people, other than `subjects`, are called whom the texts name."""
     # A namesake is not named by the person's own name.
-    keys = {key for text in set(texts) for key in _telling_keys(text)}.difference(lookup.identity_keys(own))
+    keys = {key for text in set(texts) for key in _telling_keys(text)}.difference(identity_keys(own))
     found = identities(reading, set(lookup.candidates(reading, keys)).difference(subjects))
-    return merged([each for each in found.values() if not keys.isdisjoint(lookup.identity_keys(each))])
+    return merged([each for each in found.values() if not keys.isdisjoint(identity_keys(each))])
 
 
 def is_part_of_a_name(reading: Reading, word: str) -> bool:
     """Whether anyone in the register has this word in a name."""
     keys = set(spelling.part_keys(word))
     bearers = identities(reading, lookup.candidates(reading, keys)[:_MOST_BEARERS]).values()
-    return any(not keys.isdisjoint(lookup.identity_keys(each)) for each in bearers)
+    return any(not keys.isdisjoint(identity_keys(each)) for each in bearers)

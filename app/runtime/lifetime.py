@@ -25,6 +25,7 @@ from attestmem.models import recogniser
 from attestmem.models.inference import Models
 from attestmem.projections import retirement
 from attestmem.projections.store import Store
+from attestmem.records.people import lookup
 from attestmem.retention.erasure.eraser import Eraser
 from attestmem.retention.notices.courier import Courier
 from attestmem.runtime import assembly, checksum, claims, site, upgrade
@@ -39,6 +40,7 @@ _TIDY_SECONDS = 5.0
 _RESUME_SECONDS = 10.0
 _SEND_SECONDS = 1.0
 _ATTENTION_SECONDS = 60.0
+_SAVE_SECONDS = 60.0
 
 Job = tuple[str, Callable[[], object], float]
 
@@ -110,6 +112,7 @@ class Runtime:
             resources.callback(self.witnesses.close)
             self.attributor = Attributor(store, self.models)
             self.eraser = Eraser(store, lambda: self.attributor.drain(force=True))
+            self._people = lookup.Upkeep(store)
             self._retired: int | None = None
             if store.damage:
                 return resources.pop_all()
@@ -162,6 +165,7 @@ class Runtime:
         # The process that began it may have died, a server been down, or a disk been full.
         jobs.append(("finish an erasure", self.eraser.finish, _RESUME_SECONDS))
         jobs.append(("report what needs attention", self._gauge_attention, _ATTENTION_SECONDS))
+        jobs.append(("save the lookup table of people", self._people.run, _SAVE_SECONDS))
         return jobs
 
     def attention(self, principal: str | None) -> list[Attention]:
@@ -213,6 +217,7 @@ class Runtime:
                 _attempt("attribute causes", self.attributor.drain)
                 _attempt("drop old partitions", self._drop_old_partitions)
                 _attempt("sign a checkpoint", lambda: signing.advance_anchor(self.store.ledger))
+                _attempt("save the lookup table of people", self._people.run)
 
 
 def _keep_doing(name: str, jobs: list[Job], stopping: threading.Event) -> threading.Thread:

@@ -8,8 +8,11 @@ Writers hold the log's append lock.
 import os
 from collections.abc import Iterable, Iterator
 from copy import copy
-from itertools import groupby
+from itertools import groupby, pairwise
 from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
 
 from attestmem.ledger import volumes
 from attestmem.ledger.custody.master_key import MasterKey, unwrap_root, wrap_root
@@ -152,6 +155,16 @@ class Vault:
             for slot in near:
                 at = (slot - near[0]) * _SLOT_SIZE
                 yield slot, data[at : at + _WRAPPED_SIZE]
+
+    def wrapped_rows(self, slots: NDArray[np.int64]) -> NDArray[np.uint8]:
+        """Like `stored`, for many slots, which must be in order. A slot that the files lack is all zeros."""
+        rows = np.zeros((len(slots), _SLOT_SIZE), np.uint8)
+        starts = np.flatnonzero(np.diff(slots // _SLOTS_PER_FILE, prepend=-1)).tolist()
+        for start, end in pairwise((*starts, len(slots))):
+            first, count = int(slots[start]), int(slots[end - 1] - slots[start]) + 1
+            data = self._slots.read(*self._place(first), count).ljust(count * _SLOT_SIZE, b"\0")
+            rows[start:end] = np.frombuffer(data, np.uint8).reshape(-1, _SLOT_SIZE)[slots[start:end] - first]
+        return rows
 
     def keys(self, slots: Iterable[int]) -> dict[int, bytes | None]:
         found = {slot: self._unwrap(slot, wrapped) for slot, wrapped in self.stored(slots)}

@@ -24,7 +24,9 @@ def _agrees(index: Index, reading: Reading, partition: Partition) -> bool:
     vector = chance.standard_normal(len(points[0].dense), np.float32)
     every = sorted({term for point in points for term in point.sparse})
     terms = chance.permutation(every)[:_TERMS].tolist()
-    whole = Slice(partition, {point.segment for point in points}, set(), until=partition.latest + 1)
+    whole = Slice(
+        partition, {point.segment for point in points}, set(), partition.latest + 1, keep_open=False
+    )
     scores = dict(index.nearest(reading, whole, vector, partition.points))
     postings = index.postings(reading, whole, terms) if terms else []
     require_current(reading, partition)

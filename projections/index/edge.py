@@ -5,6 +5,7 @@ generation is built in a new one, and the old one removed. Each process that sha
 numbered copy with a file lock; a copy that no process holds may be cleaned by any.
 """
 
+import os
 import re
 import threading
 import time
@@ -46,7 +47,8 @@ def _name(partition: Partition) -> str:
 
 def _folders(parent: Path, named: re.Pattern[str] = _PARTITION) -> list[Path]:
     try:
-        return [path for path in parent.iterdir() if named.fullmatch(path.name) and path.is_dir()]
+        with os.scandir(parent) as entries:
+            return [parent / each.name for each in entries if named.fullmatch(each.name) and each.is_dir()]
     except FileNotFoundError:
         return []
 
@@ -156,11 +158,13 @@ class EdgeIndex:
     def nearest(
         self, reading: Reading, part: Slice, vector: NDArray[np.float32], limit: int
     ) -> list[tuple[int, float]]:
-        self._searched.add(part.partition.id)
+        if part.keep_open:
+            self._searched.add(part.partition.id)
         return self._use(reading, part.partition, lambda shard: shard.nearest(part, vector, limit))
 
     def postings(self, reading: Reading, part: Slice, dimensions: Sequence[int]) -> list[dict[int, float]]:
-        self._searched.add(part.partition.id)
+        if part.keep_open:
+            self._searched.add(part.partition.id)
         return self._use(reading, part.partition, lambda shard: shard.postings(part, dimensions))
 
     def _has_room(self, number: int) -> bool:

@@ -6,16 +6,17 @@ from typing import Any
 
 from sqlalchemy import bindparam, select
 
+from attestmem.ledger.storage.prepared import Prepared
 from attestmem.ledger.storage.schema import events
 from attestmem.projections.index import terms
 from attestmem.projections.session import Reading
 
-_HASH = select(events.c.hash).where(events.c.position == bindparam("position"))
+_HASH = Prepared(select(events.c.hash).where(events.c.position == bindparam("position")))
 
 
 def mark_at(reading: Reading, position: int) -> dict[str, object]:
     """The event's hash ties the copy to this history, not to one that a restore abandoned."""
-    digest = reading.connection.scalar(_HASH, {"position": position})
+    digest = _HASH.scalar(reading.connection, position=position)
     return {"position": position, "hash": digest and digest.hex(), "terms": terms.VERSION}
 
 

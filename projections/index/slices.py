@@ -16,6 +16,8 @@ class Slice:
     """Only points of versions before this position count."""
     only: frozenset[int] | None = None
     """If given, only these points count."""
+    keep_open: bool = True
+    """Whether more searches of the partition are likely. A check of them all must not fill the memory."""
 
     def has(self, segment: int) -> bool:
         return self.segments is None or segment in self.segments

@@ -15,13 +15,13 @@ from attestmem.ledger.events.log import OWNER, KeysRetired, NameKind, NameRegist
 from attestmem.ledger.events.requests import ObjectorReturned
 from attestmem.ledger.log import END, Entry, Ledger, Part, altered
 from attestmem.ledger.storage.database import AnyRow
-from attestmem.ledger.storage.prepared import Prepared
+from attestmem.ledger.storage.prepared import Prepared, among
 from attestmem.ledger.storage.schema import Number, bodies
 from attestmem.projections.fold import Projection
 from attestmem.projections.session import Reading, Writing
 from attestmem.projections.tables.requests import kept_objections
 
-PROJECTION = Projection("names", layout=1)
+PROJECTION = Projection("names", layout=2)
 
 names = Table(
     "names",
@@ -29,7 +29,7 @@ names = Table(
     Column("handle", Text, primary_key=True),
     Column("kind", Text, nullable=False),
     Column("slot", Number, nullable=False, unique=True),
-    Column("position", Number, nullable=False),
+    Column("position", Number, nullable=False, index=True),
     Column("erasure", Text),
 )
 
@@ -40,6 +40,7 @@ sealed_name = and_(bodies.c.position == names.c.position, bodies.c.name == "name
 """Joins a name to its body, which is deleted in the commit that gives up its key."""
 _ROWS = select(names, bodies.c.position.label("body")).outerjoin(bodies, sealed_name)
 _BY_SLOT = Prepared(_ROWS.where(or_(names.c.slot == bindparam("slot"), names.c.slot > bindparam("last"))))
+_BY_SLOTS = Prepared(select(names).where(among(names.c.slot, "slots")))
 _BY_HANDLE = Prepared(_ROWS.where(names.c.handle == bindparam("handle")))
 _INSERT = Prepared(names.insert())
 _OBJECTED = Prepared(select(kept_objections.c.id).filter_by(mark=bindparam("mark"), ended=END).limit(1))
@@ -82,6 +83,10 @@ def _rows_for(reading: Reading, tag: bytes) -> Iterator[tuple[int, AnyRow | None
     """Each slot that the name has had, newest first, with its row."""
     directory = reading.vault.directory
     last = directory.last_slot
+    while doubted := directory.doubts(tag):
+        named = _BY_SLOTS.rows(reading.connection, slots=[slot for slot in doubted if slot < END])
+        learn(reading.ledger, reading.connection, named)
+        directory.doubted.difference_update(doubted)
     # An unknown name costs the same reads as a known one, so that time does not tell them apart.
     for slot in sorted(directory.find(tag), reverse=True) or [_NO_NAME_SLOT]:
         rows = _BY_SLOT.rows(reading.connection, slot=slot, last=last)

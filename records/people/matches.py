@@ -12,6 +12,7 @@ from attestmem.projections.store import Store
 from attestmem.projections.tables import names
 from attestmem.projections.tables.people import person
 from attestmem.records.people import lookup, register, spelling
+from attestmem.records.people.keys import full_name_keys, identity_keys, subject_keys
 from attestmem.records.people.register import Person
 
 Likeness = Literal["subject", "identifier", "name", "part_of_name", "near"]
@@ -41,7 +42,7 @@ def _likenesses(
 ) -> Iterator[tuple[Likeness, str]]:
     """The closest first."""
     for subject in found.subjects:
-        if _agree(lookup.subject_keys(subject), subject, whole, text):
+        if _agree(subject_keys(subject), subject, whole, text):
             yield "subject", subject
     for identifier in found.identifiers:
         if _agree(spelling.identifier_keys(identifier), identifier, whole, text):
@@ -50,7 +51,7 @@ def _likenesses(
         if _agree(spelling.name_keys(name), name, whole, text):
             yield "name", name
     for name in found.names:
-        if _agree(lookup.identity_keys(register.Identity(names=(name,))), name, partial, text):
+        if _agree(identity_keys(register.Identity(names=(name,))), name, partial, text):
             yield "part_of_name", name
 
 
@@ -62,7 +63,7 @@ def _matches(
     if spelling.is_wordy(text):
         partial = spelling.short_name_keys(text) or spelling.part_keys(text)
     seen: set[str] = set()
-    full = lookup.candidates(reading, [*lookup.full_name_keys(text), *whole])
+    full = lookup.candidates(reading, [*full_name_keys(text), *whole])
     for handle in chain(full, favoured, lookup.candidates(reading, partial)):
         if handle not in seen and (found := register.describe(reading, handle)):
             seen.update(handles := person(reading, handle))
