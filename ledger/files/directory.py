@@ -40,7 +40,7 @@ class Directory:
         self._key = key
         self._table = TagTable()
         self._unchecked: dict[str, bytes] = {}
-        """The files as they were on opening. Each is checked, and joins the table, when it is first needed."""
+        """The files as they were on opening. Each is checked, and joins the table, when first needed."""
         self._checking = threading.Lock()
         self.doubted: set[int] = set()
         """The slots of entries that failed that check, whose names have yet to be learnt from the log."""

@@ -232,7 +232,8 @@ def shrink(steps, database="sqlite"):
             return steps[: difference.args[1] + 1]
         return None
 
-    steps = differing(steps)
+    if (steps := differing(steps)) is None:
+        return []  # It did not repeat, as an outage would not.
     for size in (8, 3, 1):
         for at in reversed(range(0, len(steps) - 1, size)):
             steps = differing(steps[:at] + steps[min(at + size, len(steps) - 1) :]) or steps
