@@ -23,6 +23,7 @@ class Encoder:
         settings = json.loads((folder / "settings.json").read_bytes())
         self.first_token_pooling: bool = settings["first_token_pooling"]
         self.passage_side: int = settings["passage_side"]
+        self.span_share: float = settings.get("span_share", 0.0)
         self._tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
         self._tokenizer.no_padding()
         self._vocabulary: int = self._tokenizer.get_vocab_size()

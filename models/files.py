@@ -81,6 +81,7 @@ def _convert(source: Path, change: Path | None, role: ModelRole, folder: Path) -
         "tokens": min(layout.MOST_TOKENS, config["max_position_embeddings"] - layout.first_position(config)),
         "first_token_pooling": bool(pooling.get("pooling_mode_cls_token")),
         "passage_side": weights.passage_side,
+        "span_share": weights.span_share,
     }
     contents = {
         "graph.onnx": graph.build(weights, config, role),

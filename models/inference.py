@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from attestmem.ledger.errors import ModelMismatch, ServiceUnavailable
 from attestmem.models import files
 from attestmem.models.heads import ENTAILMENTS, NEEDS, RELATIONS, Entailment, Need, Relation
+from attestmem.models.layout import MOST_TOKENS
 from attestmem.models.pins import DEFAULT_EMBEDDER, DEFAULT_READER, DEFAULT_RERANKER
 from attestmem.models.roles import ModelRole
 from attestmem.models.wording import word_claim
@@ -27,6 +28,8 @@ if TYPE_CHECKING:
 _In = TypeVar("_In")
 _Out = TypeVar("_Out")
 _LONGEST_ANSWER = 40
+_SPANS = np.tri(MOST_TOKENS, k=_LONGEST_ANSWER, dtype=bool) & ~np.tri(MOST_TOKENS, k=-1, dtype=bool)
+"""By first and last token, whether they can bound an answer."""
 # The reader is mostly given one pair at a time, so it spreads that over this many cores.
 _READER_THREADS = 4
 # The first sixteenth of a vocabulary is letters, marks and the commonest words.
@@ -225,9 +228,10 @@ def _read(encoder: "Encoder", pair: tuple[str, str]) -> ReaderAnswer:
     if not told:
         return ReaderAnswer(-20.0)
     spans = ends[told, 0, None] + ends[None, told, 1]
-    allowed = np.tri(len(told), k=_LONGEST_ANSWER, dtype=bool) & ~np.tri(len(told), k=-1, dtype=bool)
+    allowed = _SPANS[: len(told), : len(told)]
     first, last = divmod(int(np.where(allowed, spans, -np.inf).argmax()), len(told))
     margin = outputs["logit"][0, -1] if "logit" in outputs else spans[first, last] - ends[0].sum()
+    margin += encoder.span_share * spans.max()
     start, end = encoding.offsets[told[first]][0], encoding.offsets[told[last]][1]
     needs = dict(zip(NEEDS, outputs["needs"][0].tolist(), strict=True)) if "needs" in outputs else {}
     # Some tokenizers count the space before a word as part of it.

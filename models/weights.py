@@ -19,10 +19,13 @@ class Weights:
         self._change: dict[str, NDArray[np.float32]] = {}
         # Whether the passage comes before the question (0) or after it (1).
         self.passage_side = 1
+        # How much the best span's score adds to the log-odds of answering.
+        self.span_share = 0.0
         if change:
             with safe_open(change, "numpy") as file:
                 self._change = {name: file.get_tensor(name).astype(np.float32) for name in file.keys()}  # noqa: SIM118
                 self.passage_side = int(file.metadata()["passage_side"])
+                self.span_share = float(file.metadata().get("span_share", 0))
 
     def __contains__(self, name: str) -> bool:
         return name in self._change or name in self._stored

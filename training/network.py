@@ -85,18 +85,22 @@ class Network(nn.Module):
         states = self._states(batch)
         pooled = self._pool(states[:, 0])
         pooled = functional.gelu(pooled) if self._relative else pooled.tanh()
-        ends = self._head(states, "qa_outputs").masked_fill(~batch.told[..., None], -1e4) * _SHARPNESS
-        outputs = {"logit": self._head(pooled, self._classifier)[:, 0], "ends": ends}
+        ends = self._head(states, "qa_outputs").masked_fill(~batch.told[..., None], -1e4)
+        marked = self.recipe.span_share * ends.amax(1).sum(1)
+        outputs = {"logit": self._head(pooled, self._classifier)[:, 0] + marked, "ends": ends * _SHARPNESS}
         return outputs | {head: self._head(pooled, head) for head in HEADS}
 
     def save(self, path: Path) -> None:
         """Writes the change as `attestmem.models.weights` reads it."""
         tensors = {name: tensor.detach().half() for name, tensor in self.trained.items()}
-        save_file(tensors, path, {"passage_side": str(self.recipe.passage_side)})
+        settings = {"passage_side": self.recipe.passage_side, "span_share": self.recipe.span_share}
+        save_file(tensors, path, {name: str(value) for name, value in settings.items()})
 
-    def load(self, path: Path) -> None:
-        """A change of lower rank, or with fewer heads, fills a part, and the rest starts afresh."""
-        for name, tensor in load_file(path).items():
+    def load(self, *paths: Path) -> None:
+        """Their mean. A change of lower rank, or with fewer heads, fills a part; the rest starts afresh."""
+        changes = [load_file(path) for path in paths]
+        for name in changes[0]:
+            tensor = torch.stack([each[name].float() for each in changes]).mean(0)
             self.trained[name].data[tuple(map(slice, tensor.shape))] = tensor
 
     def _states(self, batch: Batch) -> Tensor:

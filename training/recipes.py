@@ -15,6 +15,8 @@ class Recipe:
     first_layer: int = 0
     # An entailment model is used to its premise coming first.
     passage_first: bool = False
+    span_share: float = 0.0
+    """How much the best span's score adds to the log-odds of answering."""
 
     @property
     def passage_side(self) -> int:
@@ -23,7 +25,7 @@ class Recipe:
 
 RECIPES = {
     "reranker": Recipe(DEFAULT_RERANKER, rate=1.2e-3, rank=40),
-    "reader": Recipe(DEFAULT_READER, rate=6e-4, first_layer=4, passage_first=True),
+    "reader": Recipe(DEFAULT_READER, rate=6e-4, first_layer=4, passage_first=True, span_share=0.25),
     "multilingual_reranker": Recipe(MULTILINGUAL_RERANKER, rate=1.2e-3, first_layer=2),
     "multilingual_reader": Recipe(MULTILINGUAL_READER, rate=8e-4, first_layer=6, passage_first=True),
 }

@@ -1,15 +1,16 @@
 """Trains a change further, from FOLDER/start/NAME.safetensors, and saves it in FOLDER with checkpoints.
 
-python -m training.train STEP FOLDER --clinical DIR [--mostly SUBFOLDER ...]
+python -m training.train STEP FOLDER --clinical DIR [--mostly SUBFOLDER ...] [--again SHARE] [--pace SHARE]
 
-The first step draws the pairs, and the others find them in FOLDER.
+With NAME.*.safetensors beside it, it starts from their mean. The first step draws the pairs, and the others
+find them in FOLDER.
 """
 
 import argparse
 import json
 import random
 from collections.abc import Sequence
-from dataclasses import astuple, dataclass
+from dataclasses import astuple, dataclass, replace
 from pathlib import Path
 
 import torch
@@ -35,6 +36,8 @@ class Run:
     folder: Path
     clinical: Path
     mostly: Sequence[str]
+    again: float
+    pace: float
 
     @property
     def chance(self) -> random.Random:
@@ -44,7 +47,9 @@ class Run:
         every = kept_out.raw_cases("training") + read_clinical(self.clinical)
         chosen = {case for name in self.mostly for case in read_folder(RAW / "training" / name)}
         chance, wholly = self.chance, {id(case) for case in every if case in chosen or not chosen}
-        return [task for task in tasks(every) if id(task.case) in wholly or chance.random() < share]
+        return [
+            task for task in tasks(every) if id(task.case) in wholly or chance.random() < share * self.again
+        ]
 
     def claims(self) -> list[Pair]:
         summaries = claims.summaries(self.clinical / "mts_dialog.csv", _SUMMARIES, self.chance)
@@ -54,7 +59,9 @@ class Run:
         """Each request's pairs, with how nearly the shipped re-ranker mistook each."""
         path, chance = self.folder / "drawn.json", self.chance
         if not path.exists():
-            asked = self.raw_tasks() + [task for task in _tidy_tasks() if chance.random() < _TIDY]
+            asked = self.raw_tasks() + [
+                task for task in _tidy_tasks() if chance.random() < _TIDY * self.again
+            ]
             drawn, models = _draw(asked, DEFAULT_EMBEDDER, chance), Models(threads=1)
             path.write_text(json.dumps([(list(map(astuple, own)), mistaken(own, models)) for own in drawn]))
         return [([Pair(*fields) for fields in own], odds) for own, odds in json.loads(path.read_text())]
@@ -64,8 +71,8 @@ class Run:
 
     def train(self, name: str, pairs: list[Pair]) -> None:
         print(f"{len(pairs)} pairs, of which {sum(pair.answers for pair in pairs)} answer", flush=True)
-        network = network_of(RECIPES[name])
-        network.load(self.folder / "start" / f"{name}.safetensors")
+        network = network_of(replace(RECIPES[name], rate=RECIPES[name].rate * self.pace))
+        network.load(*sorted((self.folder / "start").glob(f"{name}.*safetensors")))
         fit(
             network,
             pairs,
@@ -139,11 +146,13 @@ def main() -> None:
     parser.add_argument(
         "--mostly", nargs="+", default=(), help="subfolders of raw/training. A quarter of the rest is drawn"
     )
+    parser.add_argument("--again", type=float, default=1.0, help="draw only this share of that rest")
+    parser.add_argument("--pace", type=float, default=1.0, help="learn at this share of the recipe's rate")
     options = parser.parse_args()
     # Sums in another order round differently, so the seed only repeats a run on as many threads.
     torch.set_num_threads(1)
     torch.set_flush_denormal(True)
-    steps[options.step](Run(options.folder, options.clinical, options.mostly))
+    steps[options.step](Run(options.folder, options.clinical, options.mostly, options.again, options.pace))
 
 
 if __name__ == "__main__":
