@@ -1,7 +1,7 @@
 """The points of the index, read from the log. No model is needed: the vectors are in the events."""
 
 from collections.abc import Iterator
-from functools import partial
+from functools import cache, partial
 from hashlib import blake2b
 from typing import NamedTuple
 
@@ -56,7 +56,7 @@ class TermHasher:
 
 def read_points(reading: Reading, partition: int, after: int = -1) -> Iterator[list[Point]]:
     """The partition's points whose keys exist, from versions past position `after`, a batch at a time."""
-    dimension_of = TermHasher(reading.vault)
+    dimension_of = cache(TermHasher(reading.vault))
     while True:
         rows = _VERSIONS.rows(reading.connection, partition=partition, after=after)
         written = content.contents(reading, [row.position for row in rows])

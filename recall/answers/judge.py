@@ -12,7 +12,7 @@ from dataclasses import dataclass, field, replace
 from statistics import fmean
 
 from attestmem.ledger.events.reads import ClaimVerdict
-from attestmem.models.heads import ENTAILMENTS
+from attestmem.models.heads import ENTAILMENTS, Entailment
 from attestmem.models.inference import Judge, Models
 from attestmem.models.wording import word_answer
 from attestmem.projections.index.terms import terms
@@ -35,7 +35,7 @@ _NEAREST, _MOST_CHOSEN, _WIDE, _MOST_CHARACTERS = 12, 4, 3, 900
 # A further passage must be as near as the first, or else near enough and add this share of the claim's words.
 _ADDS, _AS_NEAR, _NEAR_ENOUGH = 0.08, 0.8, 0.45
 # How many later passages are set beside a supporting one: those that follow it, and those most like it.
-_NEXT, _AKIN, _MOST_READ = 2, 7, 2
+_NEXT, _AKIN, _MOST_READ = 2, 10, 3
 # At these log-odds a change casts doubt on a claim, and at those it outdates it.
 _MAY_CHANGE, _CHANGED = -3.0, 0.5
 
@@ -100,6 +100,7 @@ class _Judging:
         }
         self._top, self._closest = max(self._nearness.values()), max(self._cosines.values())
         self._read: dict[tuple[Source, ...], Judgement] = {}
+        self._entailed: dict[str, dict[Entailment, float]] = {}
 
     def judgement(self) -> Judgement:
         of_the_past = self._text.has("past") or any(each.kind == "date" for each in self._particulars)
@@ -117,9 +118,9 @@ class _Judging:
                 # A correction may have left alone what the claim says.
                 still = self._against([*current, *newer])
                 return still if still.confidence >= _LIKELY else then.as_outdated()
-        for later, log_odds in (
-            self._changes(now.sources[0], current) if now.confidence > REFUSED_SHARE else ()
-        ):
+        rested_on = self._rested_on(now.sources) if now.confidence > REFUSED_SHARE else []
+        likely = sorted((e for own in rested_on for e in self._changes(own, current)), key=lambda e: -e[1])
+        for later, log_odds in likely:
             older = [each for each in current if each.order < later.order]
             before = self._against(older) if later in now.sources else now
             if before.confidence >= min(_LIKELY, now.confidence):
@@ -128,6 +129,10 @@ class _Judging:
                     return since if log_odds >= _CHANGED else now
                 return before.as_outdated(later) if log_odds >= _CHANGED else self._doubted(now, log_odds)
         return now
+
+    def _rested_on(self, chosen: Sequence[Source]) -> list[Source]:
+        """The passage that is most like the claim, and the one that has most of its words."""
+        return list(dict.fromkeys((chosen[0], max(chosen, key=lambda each: self._share(each.terms)))))
 
     def _doubted(self, judged: Judgement, log_odds: float) -> Judgement:
         """With less confidence, by how likely a later passage is to change what it rests on."""
@@ -212,7 +217,14 @@ class _Judging:
         margin = 0 if amount.unit and not in_its_unit else 2 * _ADDS
         for rival in (each for each in chosen if all(each.order >= holder.order for holder in holders)):
             values = {each.value for each in rival.amounts if each.is_like(amount)}
-            if values and values.isdisjoint(claimed) and self._about(rival, particular) >= fit + margin:
+            # Writers often leave a unit out.
+            bare = any(each.value == amount.value and not each.unit for each in rival.amounts)
+            if (
+                values
+                and values.isdisjoint(claimed)
+                and not bare
+                and self._about(rival, particular) >= fit + margin
+            ):
                 return True
         return False
 
@@ -222,11 +234,10 @@ class _Judging:
         ]
 
     def _against(self, sources: Sequence[Source]) -> Judgement:
-        if not (chosen := tuple(self._choose(sources))):
-            return Judgement()
-        if chosen not in self._read:
-            self._read[chosen] = self._reading(list(chosen), sources)
-        return self._read[chosen]
+        if (key := tuple(sources)) not in self._read:
+            chosen = self._choose(sources)
+            self._read[key] = self._reading(chosen, sources) if chosen else Judgement()
+        return self._read[key]
 
     def _reading(self, chosen: list[Source], sources: Sequence[Source]) -> Judgement:
         results, lacking = [], []
@@ -241,7 +252,11 @@ class _Judging:
         # The reader is easily led by what else it is shown, so it reads with less and with more.
         wide = self._widened(chosen, sources)
         texts = list(dict.fromkeys("\n".join([*self._worded(each), *results]) for each in (chosen, wide)))
-        readings = self._models.entail([(each, self._text.written) for each in texts])
+        fresh = [each for each in texts if each not in self._entailed]
+        self._entailed.update(
+            zip(fresh, self._models.entail([(e, self._text.written) for e in fresh]), strict=True)
+        )
+        readings = [self._entailed[each] for each in texts]
         odds = {verdict: fmean(each[verdict] for each in readings) for verdict in ENTAILMENTS}
         if readings[0]["supported"] < min(0, readings[-1]["supported"]):
             chosen = wide

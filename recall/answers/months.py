@@ -27,14 +27,13 @@ def weekday_of(word: str, language: str, *, short: bool = False) -> int | None:
     return known.get(word, known.get(word.removesuffix("s"))) if short or len(word) > 4 else None
 
 
-def months_named(text: Text) -> Iterator[Period]:
-    """As in "your March payment". A short name, such as "May" or "Jan", is one only after an article."""
+def months_named(text: Text, *, short: bool = False) -> Iterator[Period]:
+    """As in "your March payment". Without `short`, "May" or "Jan" is one only after an article."""
     dated, tokens = [range(each.start, each.end) for each in written_dates(text)], text.tokens
     for at, token in enumerate(tokens):
         month = _numbered(text.language, *_MONTHS).get(token.word, -1) + 1
         if not month or any(token.start in span for span in dated):
             continue
-        after_article = text.is_a(at - 1, "the", "you", "my") and token.capital
-        if len(token.word) > 3 or after_article:
+        if len(token.word) > 3 or (token.capital and (short or text.is_a(at - 1, "the", "you", "my"))):
             first, last = (date(_ANY_YEAR, month, day) for day in (1, monthrange(_ANY_YEAR, month)[1]))
             yield Period(token.start, token.end, first, last, yearless=True)

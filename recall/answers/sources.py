@@ -95,7 +95,7 @@ class Source:
     @cached_property
     def dates(self) -> list[Period]:
         """The days, months and years that it names, and those that it counts from its own day."""
-        found = [*written_dates(self.said), *months_named(self.said)]
+        found = [*written_dates(self.said), *months_named(self.said, short=True)]
         for each in list(found):
             # The first day of "7 to 14 May".
             if opens := _RANGE_OPENS.search(self.said.written[max(0, each.start - 16) : each.start]):

@@ -70,10 +70,7 @@ def test_a_model_of_another_kind_is_refused(embedder_folder):
 @pytest.mark.parametrize(
     ("question", "answering", "near_miss"),
     [
-        pytest.param(
-            *("Has the parcel arrived?", "Parcel signed for on Monday.", "A parcel was ordered on Monday."),
-            marks=pytest.mark.xfail(reason="the reader does not take a signature for an arrival"),
-        ),
+        ("Has the parcel arrived?", "Parcel signed for on Monday.", "A parcel was ordered on Monday."),
         ("Who fixed the boiler?", "Boiler repaired by Ruiz & Sons.", "The boiler was repaired last week."),
         ("What does Ann play?", "Ann: I took up the cello.", "Bo: I took up the cello, Ann."),
     ],

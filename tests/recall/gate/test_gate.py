@@ -9,7 +9,6 @@ import pytest
 from attestmem import Memory
 from attestmem.recall.calibration.parameters import PROFILES
 
-MISSED = pytest.mark.xfail(reason="the judge gets this wrong")
 BOTH = pytest.mark.parametrize("profile", ["careful", "fast"])
 
 
@@ -90,7 +89,6 @@ def test_the_asker_is_who_i_is(ask):
             each["query"],
             each["first"],
             id=f"{each['kind']}: {each['query']}",
-            marks=[MISSED] * each.get("missed", 0),
         )
         for each in map(json.loads, Path(__file__).with_name("faults.jsonl").read_text("utf-8").splitlines())
     ],
