@@ -1,17 +1,20 @@
 """What only a real Qdrant can show: its files, its crashes and its cluster."""
 
+import ssl
 import struct
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from itertools import count
 from pathlib import Path
 
+import httpx
 import pytest
 
 from attestmem import ErasureIncomplete, ServiceUnavailable
 from attestmem.projections.index.qdrant_collections import Collections
 from support import bytescan
-from support.servers.qdrant_nodes import Node, cluster, eventually, running
+from support.servers.certificate import self_signed
+from support.servers.qdrant_nodes import Node, cluster, cut_off, eventually, running
 from support.standin import StandInModels
 
 REFUND, ALLERGY = "Refunded the April invoice", "Allergic to penicillin"
@@ -200,3 +203,53 @@ def test_a_node_that_dies_causes_no_false_absence_and_no_early_certificate(
         eventually(lambda: holding(nodes, REFUND) == 3)
         assert not holding(nodes, ALLERGY)
         assert memory.recall(ALLERGY).outcome == "no_match"
+
+
+def test_a_node_that_is_cut_off_causes_no_false_absence_and_no_early_certificate(tmp_path, open_memory):
+    with cluster(tmp_path, replicas=3) as (nodes, url):
+        memory, apart = filled(open_memory(qdrant_url=url)), nodes[2]
+
+        def reaching(*chosen):
+            for node in nodes:
+                node.in_rotation = node in chosen
+
+        def found():
+            assert (outcome := memory.recall(written.text).outcome) in ("found", "unavailable")
+            return outcome == "found"
+
+        cut_off(apart, nodes)
+        reaching(*nodes[:2])
+        written = memory.remember("Sent a new card", subject="kept")
+        eventually(found)
+        assert not holding([apart], written.text)
+        reaching(apart)
+        assert not found()
+        with pytest.raises(ServiceUnavailable):
+            memory.erase(subject="erased")
+        reaching(*nodes[:2])
+        eventually(found)
+        with pytest.raises(ServiceUnavailable, match="node of the Qdrant cluster is away"):
+            memory._runtime.eraser.finish()
+        assert holding([apart], ALLERGY)
+
+        for node in nodes:
+            node.link.bar()
+        reaching(*nodes)
+        eventually(lambda: memory._runtime.eraser.finish() + 1, ServiceUnavailable)
+        assert not holding(nodes, ALLERGY)
+        eventually(found)
+
+
+def test_over_tls_only_the_right_server_is_believed(tmp_path, open_memory, monkeypatch):
+    certificate = self_signed(tmp_path)
+    node = Node(tmp_path / "qdrant", service__enable_tls="true", tls__cert=certificate, tls__key=certificate)
+    node.http.close()
+    url, trust = node.url.replace("http", "https"), ssl.create_default_context(cafile=certificate)
+    node.http = httpx.Client(base_url=url, verify=trust, trust_env=False)
+    with running(node):
+        doubting = open_memory(tmp_path / "doubting", qdrant_url=url)
+        doubting.remember(REFUND, subject="a")
+        assert doubting.recall(REFUND).outcome == "unavailable"
+        monkeypatch.setenv("SSL_CERT_FILE", str(certificate))
+        assert filled(open_memory(qdrant_url=url)).erase(subject="erased").vectors_found_before == 1
+        assert not holding([node], ALLERGY)

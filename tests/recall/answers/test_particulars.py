@@ -39,6 +39,8 @@ CASES = [
         ["The course starts on 7 May.", "The course is 7-14 May."],
         ["The course is 7-15 May."],
     ),
+    ("Weight 71 kg (74 last Nov).", ["The weight was 74 in November."], ["The weight was 74 in June."]),
+    ("Offered £900, sold for 1,400.", ["It sold for £1,400."], ["It sold for £1,900."]),
     ("The scan was done.", ["The scan was done in March."], ["The scan was done in April."]),
     ("The scan moved to 9 April.", ["On 2 March the scan moved to 9 April."], ["The scan is on 2 March."]),
     ("Order ACME-48201 has shipped.", ["Order acme-48201 has shipped."], ["Order ACME-48210 has shipped."]),

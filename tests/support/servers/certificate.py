@@ -16,5 +16,5 @@ def self_signed(folder):
         .sign(key, hashes.SHA256())
     )
     secret = key.private_bytes(form, serialization.PrivateFormat.PKCS8, serialization.NoEncryption())
-    (folder / "tls.pem").write_bytes(certificate.public_bytes(form) + secret)
+    (folder / "tls.pem").write_bytes(secret + certificate.public_bytes(form))
     return folder / "tls.pem"

@@ -38,13 +38,20 @@ def connected(url):
 
 
 class OwnServer:
-    def __init__(self, folder):
+    def __init__(self, folder, primary=None):
         self.folder = folder
-        self.url = self.control("start")
+        self.url = self.control("follow", primary.url) if primary else self.control("start")
 
-    def control(self, action):
+    def control(self, action, *more):
         script = Path(__file__).parents[3] / ".ci" / "postgres"
-        return subprocess.check_output([script, action, self.folder], text=True).strip()
+        return subprocess.check_output([script, action, self.folder, *more], text=True).strip()
+
+    def configure(self, **settings):
+        with connected(self.url) as connection:
+            for name, value in settings.items():
+                connection.execute(f"ALTER SYSTEM SET {name} = '{value}'")
+        self.control("pause")
+        self.control("resume")
 
     def new_database(self, name):
         with connected(self.url) as connection:
@@ -53,12 +60,12 @@ class OwnServer:
 
 
 @contextmanager
-def own_server():
+def own_server(primary=None):
     """A PostgreSQL that no other test uses, so that it may be stopped, or its files read."""
     postgres_url()
     with tempfile.TemporaryDirectory() as parent:
         Path(parent).chmod(0o711)  # Under root, the server runs as another user.
-        server = OwnServer(Path(parent) / "postgres")
+        server = OwnServer(Path(parent) / "postgres", primary)
         try:
             yield server
         finally:

@@ -1,4 +1,4 @@
-"""Real Qdrant nodes on loopback, from ATTESTMEM_TEST_QDRANT_BINARY, and a round-robin proxy."""
+"""Real Qdrant nodes on loopback, from ATTESTMEM_TEST_QDRANT_BINARY, with proxies before and between them."""
 
 import itertools
 import os
@@ -10,6 +10,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import httpx
 
+from support.servers.links import Link, is_of
 from support.servers.serving import free_port
 
 
@@ -31,7 +32,8 @@ class Node:
 
     def __init__(self, folder, *arguments, **settings):
         self.folder, port, peer_port = folder, free_port(), free_port()
-        self.url, self.peer_url = f"http://127.0.0.1:{port}", f"http://127.0.0.1:{peer_port}"
+        self.link, self.in_rotation = Link(peer_port), True
+        self.url, self.peer_url = f"http://127.0.0.1:{port}", f"http://127.0.0.1:{self.link.port}"
         self.http = httpx.Client(base_url=self.url, trust_env=False, timeout=60)
         self._arguments = [*arguments, *(["--uri", self.peer_url] if "cluster__enabled" in settings else [])]
         self._settings = {
@@ -61,11 +63,18 @@ class Node:
 def running(node):
     node.start()
     try:
-        node.wait()
-        yield node
+        with node.link.running():
+            node.wait()
+            yield node
     finally:
         node.kill()
         node.http.close()
+
+
+def cut_off(node, nodes):
+    """No other node reaches it, and it reaches none. Clients still reach them all."""
+    for each in nodes:
+        each.link.bar(lambda caller, each=each: each is node or is_of(caller, node.process.pid))
 
 
 class _Forwarding(BaseHTTPRequestHandler):
@@ -76,9 +85,8 @@ class _Forwarding(BaseHTTPRequestHandler):
         # As nginx does, it passes over a node that takes no connection.
         for _ in self.server.nodes:
             with suppress(httpx.TransportError):
-                reply = next(self.server.turns).http.request(
-                    self.command, self.path, content=body, headers=headers
-                )
+                node = next(each for each in self.server.turns if each.in_rotation)
+                reply = node.http.request(self.command, self.path, content=body, headers=headers)
                 status, content = reply.status_code, reply.content
                 break
         with suppress(ConnectionError):
