@@ -90,30 +90,29 @@ def starts(stores: list[Sized]) -> Iterator[Figure]:
 
 
 def calls(stores: list[Sized]) -> Iterator[Figure]:
-    """The stores take turns, once each has been searched whole. The subjects are spread over all of it."""
+    """The stores take turns. The subjects are spread over all of it."""
     models, times = Models(), defaultdict(lambda: [[], []])
+    models.load("fast")
     with ExitStack() as running:
         opened = [running.enter_context(store.open(models)) for store in stores]
         asked = [questions(store.size, PER_SUBJECT, 100) for store in stores]
-        for at, memory in enumerate(opened):
-            memory.recall(asked[at][0][0], profile="fast")
 
         def take(what: str, rounds: int, call: Callable[[Memory, str, str], object]) -> None:
             for turn in range(rounds):
                 for at, memory in enumerate(opened):
-                    # Both stores get the same words, as the models' time depends on them.
-                    times[what][at].append(seconds(call, memory, asked[0][turn][0], asked[at][turn][1]))
+                    times[what][at].append(seconds(call, memory, *asked[at][turn]))
 
         def recall(memory: Memory, query: str, subject: str | None) -> None:
             assert memory.recall(query, subject=subject, profile="fast").outcome != "unavailable"
 
+        take("The first recall over all subjects", 1, lambda memory, query, _: recall(memory, query, None))
         take("A `fast` recall over all subjects", 9, lambda memory, query, _: recall(memory, query, None))
         take("A `fast` recall within a subject", 100, recall)
         take("A write", 100, lambda memory, text, subject: memory.remember(text, subject=subject))
         take("An idle sweep", 15, lambda memory, *_: memory.retention.sweep())
         take("Erasing a subject", 9, lambda memory, _, subject: memory.erase(subject=subject))
     for what, both in times.items():
-        yield _compared(what, "ms", list(map(median_ms, both)), stores[0], 11 if "all" in what else 1.2)
+        yield _compared(what, "ms", list(map(median_ms, both)), stores[0], 11 if "over all" in what else 1.2)
 
 
 def _package(memory: Memory, _: Path) -> None:

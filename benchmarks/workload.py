@@ -46,14 +46,15 @@ def questions(size: int, per_subject: int, count: int) -> list[tuple[str, str]]:
     turns, chance = _lines("records.jsonl"), random.Random(7)
     places = {turn["ref"]: at for at, turn in enumerate(turns)}
     first = {turn["subject"]: at for at, turn in reversed(list(enumerate(turns)))}
-    asked = []
-    for question in _lines("questions.jsonl"):
-        at = places.get(next(iter(question.get("evidence") or ()), ""), first[question["subject"]])
-        if at < size:
-            asked.append(
-                (question["question"], f"s{chance.choice(range(at, size, len(turns))) // per_subject}")
-            )
-    return chance.sample(asked, min(count, len(asked)))
+    placed = [
+        (each["question"], places.get(next(iter(each.get("evidence") or ()), ""), first[each["subject"]]))
+        for each in _lines("questions.jsonl")
+    ]
+    fitting = [(question, at) for question, at in placed if at < size]
+    return [
+        (question, f"s{chance.choice(range(at, size, len(turns))) // per_subject}")
+        for question, at in chance.sample(fitting, min(count, len(fitting)))
+    ]
 
 
 class RandomVectors(Models):

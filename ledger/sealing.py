@@ -21,7 +21,7 @@ def seal(key: bytes, plaintext: bytes, context: bytes) -> bytes:
     return nonce + AESGCM(key).encrypt(nonce, plaintext, context)
 
 
-def unseal(key: bytes, sealed: bytes, context: bytes) -> bytes | None:
+def unseal(key: bytes, sealed: bytes | memoryview, context: bytes) -> bytes | None:
     """The plaintext, or None if the key, the context or the bytes are not the ones sealed."""
     try:
         return AESGCM(key).decrypt(sealed[:_NONCE_SIZE], sealed[_NONCE_SIZE:], context)

@@ -163,7 +163,8 @@ class Vault:
         for start, end in pairwise((*starts, len(slots))):
             first, count = int(slots[start]), int(slots[end - 1] - slots[start]) + 1
             data = self._slots.read(*self._place(first), count).ljust(count * _SLOT_SIZE, b"\0")
-            rows[start:end] = np.frombuffer(data, np.uint8).reshape(-1, _SLOT_SIZE)[slots[start:end] - first]
+            stretch = np.frombuffer(data, np.uint8).reshape(-1, _SLOT_SIZE)
+            stretch.take(slots[start:end] - first, axis=0, out=rows[start:end], mode="clip")
         return rows
 
     def keys(self, slots: Iterable[int]) -> dict[int, bytes | None]:

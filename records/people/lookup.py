@@ -1,7 +1,7 @@
 """From the keys of names and identifiers to the subjects that may have them.
 
-A process reads the table at its first use, from `pages` and the log's end. It may still hold what has been
-corrected or erased since, so the caller checks each hit against the sealed names.
+A process reads the table at its first use, from `pages` and the log's end. Two keys may share a hash, and a
+name may have been corrected or erased since, so the caller checks each hit against the sealed names.
 """
 
 import threading

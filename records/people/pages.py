@@ -6,9 +6,10 @@ that or any other cause, is made again from the log.
 """
 
 import io
+import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from hashlib import blake2b, sha256
+from hashlib import sha256
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -32,7 +33,7 @@ PAGE = 2_000
 COMPARED = 10
 """How many letters of a word are kept."""
 # Raise this whenever a page's layout or a name's keys change.
-_VERSION = 1
+_VERSION = 2
 
 _SUBJECTS = select(names.c.position, names.c.handle, names.c.slot).filter_by(kind="subject")
 _REGISTERED = select(registrations.c.position, names.c.handle, names.c.slot).join(
@@ -54,14 +55,14 @@ class Page(NamedTuple):
     """The owner of a key or a word is a place in `handles`. `keys` are hashes, in order."""
 
     handles: NDArray[np.bytes_]
-    keys: NDArray[np.int64]
+    keys: NDArray[np.uint32]
     key_owners: NDArray[np.uint16]
     words: NDArray[np.bytes_]
     letters: NDArray[np.uint32]
     word_owners: NDArray[np.uint16]
 
 
-_TYPES = ("S32", "<i8", "<u2", f"S{COMPARED}", "<u4", "<u2")
+_TYPES = ("S32", "<u4", "<u2", f"S{COMPARED}", "<u4", "<u2")
 
 
 class Entry(NamedTuple):
@@ -73,9 +74,8 @@ class Entry(NamedTuple):
     part: str
 
 
-def hashed(keys: Iterable[str]) -> NDArray[np.int64]:
-    digests = (blake2b(key.encode(errors="replace"), digest_size=8).digest() for key in keys)
-    return np.frombuffer(b"".join(digests), "<i8")
+def hashed(keys: Iterable[str]) -> NDArray[np.uint32]:
+    return np.fromiter((zlib.crc32(key.encode(errors="replace")) for key in keys), np.uint32)
 
 
 def spelt(word: str) -> bytes:
@@ -154,7 +154,7 @@ class _Stored(NamedTuple):
 
     end: int
     slots: NDArray[np.int64]
-    sealed: bytes
+    sealed: memoryview
 
 
 def _file(reading: Reading, start: int) -> Path:
@@ -169,13 +169,13 @@ def _stored(reading: Reading, size: int) -> Iterator[tuple[int, _Stored]]:
             (end,), slots, sealed = _unpacked(_file(reading, start).read_bytes(), ("<i8", "<i8", "u1"))
             if not start < end <= size:
                 return
-            yield start, _Stored(int(end), slots, sealed.tobytes())
+            yield start, _Stored(int(end), slots, sealed.data)
             start = int(end)
 
 
 def _sealing(reading: Reading, start: int, last: bytes, wrapped: NDArray[np.uint8]) -> tuple[bytes, bytes]:
     """The key and the context. The hash of the `last` event ties a page to this history."""
-    key = reading.vault.tag("people", sha256(wrapped.tobytes()).hexdigest())
+    key = reading.vault.tag("people", sha256(wrapped.data).hexdigest())
     return key, b"%d %d %s" % (_VERSION, start, last)
 
 
@@ -202,10 +202,10 @@ def full_pages(reading: Reading, size: int) -> Iterator[tuple[int, Page]]:
     """Each page before position `size`, with its end. Those that have no file that opens are saved."""
     stored, end = dict(_stored(reading, size)), 0
     hashes = _hashes(reading, (each.end for each in stored.values()))
-    slots = np.unique(np.concatenate([np.empty(0, np.int64), *(each.slots for each in stored.values())]))
+    slots = np.sort(np.concatenate([np.empty(0, np.int64), *(each.slots for each in stored.values())]))
     wrapped = reading.vault.wrapped_rows(slots)
     for start, file in stored.items():
-        own = wrapped[slots.searchsorted(file.slots)]
+        own = wrapped.take(slots.searchsorted(file.slots), axis=0)
         key, context = _sealing(reading, start, hashes.get(file.end, b""), own)
         if data := unseal(key, file.sealed, context):
             yield (end := file.end), Page._make(_unpacked(data, _TYPES))
