@@ -21,6 +21,7 @@ from training import claims, kept_out, relations, sampling
 from training.cases import RAW, Case, read_clinical, read_folder
 from training.fitting import fit, network_of
 from training.mining import likeness, mistaken
+from training.network import Network
 from training.pairs import Pair, Task, tasks
 from training.recipes import RECIPES
 
@@ -69,10 +70,14 @@ class Run:
     def hard_pairs(self) -> list[Pair]:
         return [pair for pairs, logits in self.drawn() for pair in sampling.hardest(pairs, logits)]
 
-    def train(self, name: str, pairs: list[Pair]) -> None:
-        print(f"{len(pairs)} pairs, of which {sum(pair.answers for pair in pairs)} answer", flush=True)
+    def start(self, name: str) -> Network:
         network = network_of(replace(RECIPES[name], rate=RECIPES[name].rate * self.pace))
         network.load(*sorted((self.folder / "start").glob(f"{name}.*safetensors")))
+        return network
+
+    def train(self, name: str, pairs: list[Pair]) -> None:
+        print(f"{len(pairs)} pairs, of which {sum(pair.answers for pair in pairs)} answer", flush=True)
+        network = self.start(name)
         fit(
             network,
             pairs,
@@ -94,6 +99,11 @@ def reader(run: Run) -> None:
     """A round is cut to about half an hour."""
     chance, most = run.chance, ((run.hard_pairs(), 16500), (run.claims(), 5500))
     run.train("reader", [pair for own, count in most for pair in chance.sample(own, min(count, len(own)))])
+
+
+def mean_reader(run: Run) -> None:
+    """It learns nothing. The mean of two rounds does better than either."""
+    run.start("reader").save(run.folder / "reader.safetensors")
 
 
 def multilingual_reranker(run: Run) -> None:
@@ -138,7 +148,8 @@ def _draw(asked: Sequence[Task], embedder: str, chance: random.Random) -> list[l
 
 
 def main() -> None:
-    steps = {step.__name__: step for step in (reranker, reader, multilingual_reranker, multilingual_reader)}
+    every = (reranker, reader, mean_reader, multilingual_reranker, multilingual_reader)
+    steps = {step.__name__: step for step in every}
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("step", choices=steps)
     parser.add_argument("folder", type=Path)

@@ -18,9 +18,8 @@ from numpy.typing import NDArray
 
 from attestmem.ledger import volumes
 from attestmem.ledger.files import durable
-from attestmem.ledger.log import END
 from attestmem.projections.index.edge_folder import MARK, Watch, checksum
-from attestmem.projections.index.points import Point, read_points
+from attestmem.projections.index.points import PASSAGE_BITS, Point, read_points
 from attestmem.projections.index.progress import mark_at, trusted_position
 from attestmem.projections.index.slices import Slice
 from attestmem.projections.session import Reading
@@ -30,7 +29,8 @@ _ROOM = 8 << 20
 """An empty folder takes about 3 MB."""
 # The engine writes as it closes, and this file gives it the room to.
 _RESERVE, _RESERVE_SIZE = "reserve", 256 << 10
-_FEW = 3
+# Each point's id and segment. The engine's own index of a field would keep 3 MB of memory for each partition.
+_SEGMENTS = "segments.npy"
 
 
 def _mark(folder: Path) -> dict[str, Any]:
@@ -61,22 +61,6 @@ def remove_folder(folder: Path) -> None:
         shutil.rmtree(folder)
 
 
-def _filter(part: Slice) -> edge.Filter | None:
-    must: list[edge.ConditionType] = []
-    if part.segments is not None and 0 < len(part.segments) <= _FEW:
-        # The engine sets up a match on a list anew for each search, which costs more than a short search.
-        each = [edge.FieldCondition("segment", match=edge.MatchValue(segment)) for segment in part.segments]
-        must.append(each[0] if len(each) == 1 else edge.Filter(should=[*each]))
-    elif part.segments is not None:
-        must.append(edge.FieldCondition("segment", match=edge.MatchAny(list(part.segments))))
-    if part.only is not None:
-        must.append(edge.HasIdCondition(set(part.only)))
-    if part.until != END:
-        must.append(edge.FieldCondition("position", range=edge.RangeFloat(lt=part.until)))
-    must_not: list[edge.ConditionType] = [edge.HasIdCondition(set(part.excluded))] if part.excluded else []
-    return edge.Filter(must=must or None, must_not=must_not or None) if must or must_not else None
-
-
 class Shard:
     """Not safe for threads: the index holds a lock for each partition."""
 
@@ -86,7 +70,7 @@ class Shard:
         self._watch: Watch | None = None
         self._mark: dict[str, object] | None = None
         self._changed = self._unflushed = False
-        self._position, self._points = -1, 0
+        self._position, self._points = -1, np.empty((2, 0), np.int64)
         volumes.require_room(folder, _ROOM)
         if (position := marked_position(reading, folder)) is not None:
             with suppress(Exception), panics_as_errors():
@@ -99,11 +83,11 @@ class Shard:
     def _load(self, position: int) -> None:
         mark = _mark(self.folder)
         if mark["checksum"] == checksum(self.folder):
-            engine = edge.EdgeShard.load(str(self.folder))
-            if engine.count(edge.CountRequest()) != mark["points"]:
+            points, engine = np.load(self.folder / _SEGMENTS), edge.EdgeShard.load(str(self.folder))
+            if engine.count(edge.CountRequest()) != points.shape[1]:
                 engine.close()
                 return
-            self._position, self._points, self._mark = position, mark["points"], mark["log"]
+            self._position, self._points, self._mark = position, points, mark["log"]
             self._started(engine)
 
     def _started(self, engine: edge.EdgeShard) -> None:
@@ -150,13 +134,7 @@ class Shard:
                 max_search_threads=1,
                 wal_enabled=False,
             )
-            engine = edge.EdgeShard.create(str(self.folder), config)
-            engine.update(
-                edge.UpdateOperation.create_field_index(
-                    "segment", edge.IntegerIndexParams(lookup=True, range=False)
-                )
-            )
-            self._engine = engine
+            self._engine = engine = edge.EdgeShard.create(str(self.folder), config)
         points = [
             edge.Point(
                 point.id,
@@ -164,14 +142,29 @@ class Shard:
                     "dense": point.dense.tolist(),
                     "sparse": edge.SparseVector(list(point.sparse), list(point.sparse.values())),
                 },
-                {"segment": point.segment, "position": point.position},
             )
             for point in batch
         ]
         engine.update(edge.UpdateOperation.upsert_points(points))
-        if not self._points:  # The engine makes some of its files for the first point.
+        if not self._points.size:  # The engine makes some of its files for the first point.
             self._started(engine)
-        self._points += len(points)
+        self._points = np.hstack((self._points, np.array([(each.id, each.segment) for each in batch]).T))
+
+    def _filter(self, part: Slice) -> edge.Filter | None:
+        ids, segments = self._points
+        wanted = ids >> PASSAGE_BITS < part.until
+        for column, chosen, inside in (
+            (segments, part.segments, True),
+            (ids, part.only, True),
+            (ids, part.excluded or None, False),
+        ):
+            if chosen is not None:
+                wanted &= np.isin(column, list(chosen)) == inside
+        if wanted.all():
+            return None
+        if 2 * wanted.sum() > len(ids):
+            return edge.Filter(must_not=[edge.HasIdCondition(set(ids[~wanted].tolist()))])
+        return edge.Filter(must=[edge.HasIdCondition(set(ids[wanted].tolist()))])
 
     def _search(self, query: edge.Query, limit: int, where: edge.Filter | None) -> list[tuple[int, float]]:
         if self._engine is None:
@@ -180,14 +173,14 @@ class Shard:
         return [(hit.id, hit.score) for hit in self._engine.search(request)]  # type: ignore[misc]
 
     def nearest(self, part: Slice, vector: NDArray[np.float32], limit: int) -> list[tuple[int, float]]:
-        return self._search(edge.Query.Nearest(vector.tolist(), "dense"), limit, _filter(part))
+        return self._search(edge.Query.Nearest(vector.tolist(), "dense"), limit, self._filter(part))
 
     def postings(self, part: Slice, dimensions: Sequence[int]) -> list[dict[int, float]]:
-        where = _filter(part)
+        where = self._filter(part)
         queries = (
             edge.Query.Nearest(edge.SparseVector([dimension], [1.0]), "sparse") for dimension in dimensions
         )
-        return [dict(self._search(query, self._points, where)) for query in queries]
+        return [dict(self._search(query, self._points.shape[1], where)) for query in queries]
 
     def flush(self) -> None:
         if self._engine is not None and self._unflushed:
@@ -209,7 +202,8 @@ class Shard:
                     if keep:
                         engine.flush()
                 if keep:
-                    mark = {"log": self._mark, "points": self._points, "checksum": checksum(self.folder)}
+                    np.save(self.folder / _SEGMENTS, self._points)
+                    mark = {"log": self._mark, "checksum": checksum(self.folder)}
                     (self.folder / MARK).write_text(json.dumps(mark))
                     return
         remove_folder(self.folder)

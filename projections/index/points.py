@@ -17,7 +17,7 @@ from attestmem.projections.index import terms
 from attestmem.projections.session import Reading
 from attestmem.projections.tables.record_tables import versions
 
-_PASSAGE_BITS = 10
+PASSAGE_BITS = 10
 _PAGE = 128
 _VERSIONS = Prepared(
     select(versions.c.position, versions.c.segment, versions.c.vectors)
@@ -36,12 +36,12 @@ class Point(NamedTuple):
 
 
 def point_ids(position: int, passages: int) -> range:
-    return range(position << _PASSAGE_BITS, (position << _PASSAGE_BITS) + passages)
+    return range(position << PASSAGE_BITS, (position << PASSAGE_BITS) + passages)
 
 
 def locate(point: int) -> tuple[int, int]:
     """The position of the point's version, and the number of its passage."""
-    return divmod(point, 1 << _PASSAGE_BITS)
+    return divmod(point, 1 << PASSAGE_BITS)
 
 
 class TermHasher:

@@ -10,6 +10,7 @@ from attestmem.ledger import migrations
 from attestmem.ledger.files import durable
 from attestmem.ledger.files.vault import ROOT_FILE, Vault
 from attestmem.ledger.storage.database import Database, sqlite_engine
+from attestmem.ledger.storage.prepared import Prepared
 from attestmem.ledger.storage.schema import bodies, events, subtrees
 
 LOG_TABLES = (events, bodies, subtrees)
@@ -20,10 +21,10 @@ _PAGE = 1000
 def copy_log(source: Connection, target: Connection) -> None:
     """The projections stay behind, since they are replayed."""
     for table in LOG_TABLES:
-        key = list(table.primary_key)
+        key, names, add = list(table.primary_key), table.columns.keys(), Prepared(insert(table))
         page = first = select(table).order_by(*key).limit(_PAGE)
         while rows := source.execute(page).all():
-            target.execute(insert(table), [row._asdict() for row in rows])
+            add.run_each(target, (dict(zip(names, row, strict=True)) for row in rows))
             page = first.where(tuple_(*key) > tuple(getattr(rows[-1], column.name) for column in key))
 
 
@@ -32,6 +33,9 @@ def save_log(source: Connection, path: Path) -> None:
     path.touch(mode=0o600, exist_ok=False)
     database = Database(sqlite_engine(path))
     try:
+        with database.reading() as target:
+            # A write-ahead log would hold the whole copy a second time, and grows slower as it grows.
+            target.exec_driver_sql("PRAGMA journal_mode=DELETE")
         with database.writing() as target:
             migrations.upgrade(target)
             copy_log(source, target)

@@ -214,7 +214,8 @@ def test_a_node_that_is_cut_off_causes_no_false_absence_and_no_early_certificate
                 node.in_rotation = node in chosen
 
         def found():
-            assert (outcome := memory.recall(written.text).outcome) in ("found", "unavailable")
+            outcome = memory.recall(written.text).outcome
+            assert outcome in ("found", "unavailable")
             return outcome == "found"
 
         cut_off(apart, nodes)
