@@ -159,7 +159,7 @@ class Shard:
             (ids, part.excluded or None, False),
         ):
             if chosen is not None:
-                wanted &= np.isin(column, list(chosen)) == inside
+                wanted &= np.isin(column, list(chosen), kind="sort") == inside
         if wanted.all():
             return None
         if 2 * wanted.sum() > len(ids):
