@@ -19,7 +19,7 @@ from attestmem.recall.results import Evidence
 from attestmem.recall.rules import FactRules
 
 # A record that is this likely to belong to a list is too likely for the list to be called whole without it.
-_MAY_QUALIFY = 0.15
+_MAY_QUALIFY = 0.05
 
 
 @dataclass(frozen=True, slots=True)

@@ -50,7 +50,7 @@ _WOULD_PASS, _MEMBER_DOUBTED, _MOST_OTHERS, _MOST_MEMBERS = 0.5, -2.0, 2, 5
 # A judge that errs on one passage in a hundred errs somewhere among many, so there the search has a say.
 _FEW, _MANY = 15, 200
 # The log-odds at which the judge is believed of a need, and what a word for it in the request adds.
-_NEEDED: dict[Need, float] = {"every": -0.5, "past": 0.3, "another": -0.5}
+_NEEDED: dict[Need, float] = {"every": -1.0, "past": 0.3, "another": -2.0}
 _SAID = 3.0
 _MOST_LOG_ODDS = 12.0
 
@@ -146,7 +146,7 @@ def _needs(query: Query, best: Assessed | None) -> frozenset[Need]:
     return frozenset(
         need
         for need, least in _NEEDED.items()
-        if judged.get(need, -_SAID / 2) + _SAID * said.get(need, False) > least
+        if judged.get(need, least - _SAID / 2) + _SAID * said.get(need, False) > least
     )
 
 
