@@ -6,6 +6,7 @@ is missing or has another layout, all are dropped and replayed, so they need no 
 
 import sqlite3
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from itertools import zip_longest
 from typing import Any, TypeVar
 
@@ -44,6 +45,7 @@ positions = Table(
 _ADVANCE = Prepared(positions.update().values(position=bindparam("size")))
 _NEW_EPOCH = Prepared(positions.update().values(epoch=bindparam("token")))
 _EPOCH = Prepared(select(positions.c.epoch).limit(1))
+_REPLAY_CACHE_KIB = 48 << 10
 # A database with an empty name lies in a temporary file, which goes with its connection.
 _SCRATCH = create_engine("sqlite://", creator=lambda: sqlite3.connect(""), poolclass=NullPool)
 
@@ -130,11 +132,25 @@ def _digests(projections: Sequence[Projection], connection: Connection) -> dict[
     }
 
 
+@contextmanager
+def _roomy(connection: Connection) -> Iterator[None]:
+    """A replay fills indexes in random order, and with SQLite's usual cache writes each page many times."""
+    if connection.dialect.name != "sqlite":
+        yield
+        return
+    usual = connection.exec_driver_sql("PRAGMA cache_size").scalar_one()
+    connection.exec_driver_sql(f"PRAGMA cache_size=-{_REPLAY_CACHE_KIB}")
+    try:
+        yield
+    finally:
+        connection.exec_driver_sql(f"PRAGMA cache_size={usual}")
+
+
 def differing(projections: Sequence[Projection], ledger: Ledger) -> set[str]:
     """The tables that do not hold what a replay gives. It replays into a temporary file."""
     with ledger.database.snapshot() as connection:
         size, held = ledger.size(connection), _digests(projections, connection)
-    with _SCRATCH.connect() as scratch, ledger.reading() as connection:
+    with _SCRATCH.connect() as scratch, _roomy(scratch), ledger.reading() as connection:
         for metadata in (_own, *(projection.metadata for projection in projections)):
             metadata.create_all(scratch, checkfirst=False)
         for entry in _every(ledger, connection, 0, size):
@@ -144,16 +160,17 @@ def differing(projections: Sequence[Projection], ledger: Ledger) -> set[str]:
 
 def catch_up(projections: Sequence[Projection], ledger: Ledger, *, afresh: bool = False) -> int:
     """Bring every projection to the end of the log, in one commit. Gives the number of events replayed."""
-    with ledger.database.writing() as connection:
+    with ledger.database.writing() as connection, _roomy(connection):
         size = ledger.size(connection)
         reached = _reached(projections, connection)
         if afresh or reached is None or max(reached.values()) > size:
+            existing = set(inspect(connection).get_table_names())
             for metadata in (_own, *(projection.metadata for projection in projections)):
-                if reached is not None and ledger.database.shared:
-                    # Dropping a table would block the other processes, which go on reading the old rows.
-                    for table in metadata.tables.values():
-                        connection.execute(table.delete())
-                else:
+                # SQLite keeps in memory all that it drops, but not what it deletes.
+                for name in existing.intersection(metadata.tables):
+                    connection.execute(metadata.tables[name].delete())
+                # Dropping a table would block the other processes, which go on reading the old rows.
+                if reached is None or not ledger.database.shared:
                     metadata.drop_all(connection)
                     metadata.create_all(connection)
             rows = [

@@ -54,7 +54,9 @@ class Watch:
                 now = os.stat(name)  # noqa: PTH116 (a hot path)
             except OSError:
                 return False
-            if now.st_size < size or not (self.written or now.st_mtime_ns == changed):
+            # A JSON file is not mapped, and the engine may write it shorter.
+            cut_short = now.st_size < size and not (self.written and name.endswith(".json"))
+            if cut_short or not (self.written or now.st_mtime_ns == changed):
                 return False
             self._seen[name] = now.st_size, now.st_mtime_ns
         self.written = False

@@ -1,5 +1,7 @@
 """What is particular to the embedded index."""
 
+import pytest
+
 from attestmem.projections.index.edge_shard import Shard
 from attestmem.projections.tables import placement
 
@@ -37,3 +39,15 @@ def test_a_prepared_partition_that_another_erasure_overtook_is_dropped(memory, f
     with memory._store.reading() as reading:
         index.retire(reading)
     assert list((folder / "index" / "0").iterdir()) == []
+
+
+def test_a_partition_that_was_built_in_one_go_is_kept_for_the_next_opening(open_memory, monkeypatch):
+    with open_memory() as memory:
+        memory.remember_many(
+            {"text": f"parcel{number}", "subject": f"s{number % 3}"} for number in range(300)
+        )
+        memory.rebuild()
+    monkeypatch.setattr(Shard, "_add", lambda *_: pytest.fail("it was built again"))
+    memory = open_memory()
+    assert memory.recall("parcel7", subject="s1").answerable
+    assert not memory.recall("parcel7", subject="s2").answerable
