@@ -23,12 +23,13 @@ from training.kept_out import Group, cases, raw_cases, raw_in_other_languages
 FOLDER = Path(__file__).resolve().parents[2] / "recall" / "calibration"
 TOLERANCES: dict[Profile, float] = {"careful": 0.15, "strict": 0.03, "fast": 0.15}
 # These are stated beliefs, for the signals that the cases seldom have.
-_BELIEFS = {"literal": 6.0, "place": -0.3, "rival": -8.0, "other_named": -1.7}
+_BELIEFS = {"literal": 6.0, "rival": -8.0, "other_named": -1.7}
 PRIOR = Prior(
     Combiner(weights=_BELIEFS | dict.fromkeys(("name_unsaid", "date_unsaid"), -1.0)),
     stiffness=0.5,
 )
-
+# The cases' larger files have more answerable requests, which hides from a fit what a low place means.
+_HELD = {"place": -0.5}
 _MULTILINGUAL_TOLERANCE = 0.12
 
 
@@ -76,7 +77,7 @@ def main() -> None:
     for profile, tolerance in TOLERANCES.items():
         if profile == "fast":
             own = examples_of("fitting", models, profile)
-        weights = train(own, PRIOR)
+        weights = train(own, PRIOR) | _HELD
         if options.models == "multilingual" and profile != "fast":
             tolerance = min(tolerance, _MULTILINGUAL_TOLERANCE)
         # A dozen weights cannot learn so many questions by heart, so the same ones also set the threshold.
