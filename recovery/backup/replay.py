@@ -281,17 +281,20 @@ def fully_informed(writing: Writing, pending: Sequence[Journaled]) -> set[str]:
 
 def account_for(
     writing: Writing, stock: Stock, reason: RetirementReason, complete: Set[str] = frozenset()
-) -> None:
+) -> range:
     """Erase what the keys that are gone sealed, and what the erasures under way reach but do not name.
 
     Those that are `complete` stay as they are, since by now they could reach what they rightly spared.
+    Gives the positions of the events with which waiting erasures were decided again.
     """
     connection = writing.connection
     unclaimed = select(names.names.c.handle).filter_by(kind="subject", erasure=None)
     for chunk in chunks(sorted(stock.gone)):
         for subject in connection.scalars(unclaimed.where(names.names.c.slot.in_(chunk))).all():
             _begin_erasure(writing, subject)
+    start = writing.transaction.size
     request.resume_unheld(writing, OWNER)
+    decided = range(start, writing.transaction.size)
     requested = select(erasures).filter_by(state="requested").order_by(erasures.c.started)
     for erasure in connection.execute(requested).all():
         if erasure.id not in complete:
@@ -304,6 +307,7 @@ def account_for(
     writing.flush()
     if stock.gone:
         retirement.retire(writing, reason, sorted(stock.gone), stock.facts_before)
+    return decided
 
 
 def adopt_tombstones(writing: Writing, lines: Sequence[Journaled], *, salvage: bool) -> None:

@@ -322,7 +322,7 @@ def _replay(
         replay.repeat(writing, plan)
         rescue.put_back(writing, saved)
         replay.adopt_tombstones(writing, lines, salvage=order.without_anchor)
-        replay.account_for(writing, stock, "restored", complete)
+        decided = replay.account_for(writing, stock, "restored", complete)
         replay.erase_namesakes(writing, pending, position)
         tombstones.write_out(writing)
         fold.advance(transaction.connection, transaction.size)
@@ -333,6 +333,8 @@ def _replay(
         check_events(ledger, connection, end)
         # The repeats stay out of the journal, which has their originals.
         kept = [*(each.line for each in lines), *journal.lines(ledger, connection, position, position + 1)]
+        # What it decided anew is no repeat. Another restore would else decide it, and tell of it, once more.
+        kept += journal.lines(ledger, connection, decided.start, decided.stop)
         if (recorded := ledger.latest(connection, TombstonesRecorded)) and recorded.position > position:
             kept += journal.lines(ledger, connection, recorded.position, recorded.position + 1)
         note = signing.sign_checkpoint(ledger, connection, end)

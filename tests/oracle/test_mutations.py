@@ -21,6 +21,7 @@ from attestmem.privacy import links
 from attestmem.projections import notes
 from attestmem.projections.tables import quarantine
 from attestmem.records import backfill, carrying, returning
+from attestmem.recovery.backup import replay
 from attestmem.retention.erasure import effect, parting, reach, request, supposed
 from attestmem.retention.erasure.preview import Plan
 from attestmem.retention.erasure.state import State
@@ -82,6 +83,13 @@ FAULTS = {
     "an erasure that starts takes what must wait for another": (
         edited(request.apply, "if erasure := part.ask.waiting:", "if erasure := None:"),
         [write("a"), HOLD, BACK_UP, LINK, ("erase", "Bea"), ERASE, UNLINK, RESTORE],
+    ),
+    "a second restore tells again of what the first one erased": (
+        edited(replay.account_for, "return decided", "return range(0)"),
+        [
+            *(policy(notes=(45, 20)), MAILER, write("a", "Bea", mentions=("Ann",)), ERASE, BACK_UP),
+            *(("approve", "a"), RESTORE, RESTORE),
+        ],
     ),
     "a restore forgets a confirmed mention": (
         lost("MentionReviewed"),
