@@ -53,8 +53,6 @@ class Sized:
                 numbers = range(start // PER_SUBJECT, (start + step) // PER_SUBJECT)
                 memory.people.register_many([customer(each) | {"subject": f"s{each}"} for each in numbers])
                 progress.write_text(str(start + step))
-            if "ATTESTMEM_QDRANT_URL" in os.environ:
-                memory.rebuild()  # A write does not wait for the server.
 
 
 def _megabytes(field: str, process: object = "self") -> float:
@@ -162,7 +160,10 @@ def server(stores: list[Sized]) -> Iterator[Figure]:
         yield Figure("Of its memory, what the system cannot reclaim", "MB", _megabytes("RssAnon", served.pid))
 
 
-PARTS = {"starts": starts, "calls": calls, "server": server} | {name: job(name) for name in _JOBS}
+# A rebuild comes first, since filling a store sends a Qdrant server nothing.
+PARTS = {"rebuild": job("rebuild"), "starts": starts, "calls": calls, "server": server} | {
+    name: job(name) for name in _JOBS
+}
 
 
 def main() -> None:
