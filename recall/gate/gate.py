@@ -348,7 +348,9 @@ def _consult(query: Query, seen: list[_Case], ranked: list[_Case], models: Scori
 def _is_open(ranked: list[_Case]) -> bool:
     """Whether the re-ranker leaves the reader anything to settle."""
     best = ranked[0]
-    doubted = best.result.signals["other_named"] or best.result.needs.get("another", -9) > -1
+    doubted = (
+        best.result.signals["other_named"] or best.result.needs.get("another", -9) > _NEEDED["another"] - 0.5
+    )
     rivalled = any(case.ranked > _MEMBER_DOUBTED / 2 and case.pair != best.pair for case in ranked)
     return max(case.ranked for case in ranked) > _HOPELESS and (
         best.ranked < _CERTAIN or rivalled or bool(doubted)

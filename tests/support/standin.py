@@ -39,7 +39,7 @@ class StandInModels(Models):
 
     def rerank(self, pairs):
         """It is never sure of the request's needs, so the reader is asked about any likely answer."""
-        return [Relevance(20 * _fit(*pair) - 11, _new_word(*pair), {"another": -0.5}) for pair in pairs]
+        return [Relevance(20 * _fit(*pair) - 11, _new_word(*pair), {"another": -2.25}) for pair in pairs]
 
     def read(self, pairs):
         return [
