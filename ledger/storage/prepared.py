@@ -63,8 +63,8 @@ class Prepared:
                 dialect=sqlite.dialect(paramstyle="named") if dialect.name == "sqlite" else dialect,
                 column_keys=list(values),
             )
-            constants = {name: value for name, value in compiled.params.items() if name not in values}
-            self._compiled[key] = found = str(compiled), constants
+            own = {name: value for name, value in compiled.params.items() if name not in values}
+            self._compiled[key] = found = str(compiled), own
         if dialect.name == "sqlite":
             for name, value in values.items():
                 if type(value) is list:

@@ -128,7 +128,7 @@ def made(reading: Reading, logged: Sequence[Entry]) -> Page:
 def joined(first: Page, second: Page) -> Page:
     shift = len(first.handles)
     second = second._replace(key_owners=second.key_owners + shift, word_owners=second.word_owners + shift)
-    return _in_order(Page._make(map(np.concatenate, zip(first, second, strict=True))))
+    return _in_order(Page._make(np.concatenate([first[at], second[at]]) for at in range(len(first))))
 
 
 def _in_order(page: Page) -> Page:
