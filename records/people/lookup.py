@@ -96,7 +96,9 @@ def near_candidates(reading: Reading, typed: Sequence[str], most: int) -> list[s
         return []
     words, letters = np.concatenate([p.words for p in table]), np.concatenate([p.letters for p in table])
     firsts = np.cumsum([0, *(len(page.handles) for page in table)])
-    owners = np.concatenate([page.word_owners + first for page, first in zip(table, firsts, strict=False)])
+    owners = np.concatenate(
+        [p.word_owners.astype(np.int64) + at for p, at in zip(table, firsts, strict=False)]
+    )
     total = np.zeros(firsts[-1], np.int16)
     for word in typed:
         nearest = np.zeros_like(total)
