@@ -8,6 +8,7 @@ import threading
 import unicodedata
 from concurrent.futures import ThreadPoolExecutor
 
+import numpy as np
 import pytest
 import qdrant_edge as edge
 from sqlalchemy import event, select
@@ -306,7 +307,9 @@ def test_a_soft_delete_fails_the_scan_and_a_rebuild_is_the_way_out(filled, folde
         shard.flush()
         assert shard.count(edge.CountRequest()) == 1
         shard.close()
-        mark = {"log": mark_at(reading, successor.latest), "points": 1, "checksum": checksum(new)}
+        points = np.load(new / "segments.npy")
+        np.save(new / "segments.npy", points[:, points[0] != first])
+        mark = {"log": mark_at(reading, successor.latest), "checksum": checksum(new)}
         (new / MARK).write_text(json.dumps(mark))
 
     with monkeypatch.context() as patch:
