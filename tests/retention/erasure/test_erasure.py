@@ -307,7 +307,7 @@ def test_a_soft_delete_fails_the_scan_and_a_rebuild_is_the_way_out(filled, folde
         shard.flush()
         assert shard.count(edge.CountRequest()) == 1
         shard.close()
-        points = np.load(new / "segments.npy")
+        points = index._open[successor.id]._points
         np.save(new / "segments.npy", points[:, points[0] != first])
         mark = {"log": mark_at(reading, successor.latest), "checksum": checksum(new)}
         (new / MARK).write_text(json.dumps(mark))
