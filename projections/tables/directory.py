@@ -13,7 +13,7 @@ from attestmem.ledger import volumes
 from attestmem.ledger.errors import KeyMissing, ServiceUnavailable
 from attestmem.ledger.files.directory import Stored
 from attestmem.ledger.log import Ledger
-from attestmem.ledger.storage.database import AnyRow, chunks
+from attestmem.ledger.storage.database import AnyRow
 from attestmem.ledger.storage.prepared import Prepared, among
 from attestmem.ledger.storage.schema import bodies
 from attestmem.projections.tables.names import learn, names, sealed_name
@@ -33,16 +33,14 @@ class Comparison(NamedTuple):
 
 
 def compare(ledger: Ledger, connection: Connection) -> Comparison:
-    in_use, found = {slot for (slot,) in _IN_USE.tuples(connection)}, Comparison([], [], [])
-    lacking = set(in_use)
+    in_use = {slot for (slot,) in _IN_USE.tuples(connection)}
+    damaged, stale, lacking = list[Stored](), list[Stored](), set(in_use)
     for each in ledger.vault.directory.stored():
         if each.slot in in_use:
             lacking.discard(each.slot)
         else:
-            (found.damaged if each.slot is None else found.stale).append(each)
-    for chunk in chunks(sorted(lacking)):
-        found.lacking.extend(connection.execute(select(names).where(names.c.slot.in_(chunk))))
-    return found
+            (damaged if each.slot is None else stale).append(each)
+    return Comparison(damaged, stale, _IN_USE_AMONG.rows(connection, slots=sorted(lacking)))
 
 
 def load(ledger: Ledger, connection: Connection) -> None:
