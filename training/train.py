@@ -1,6 +1,7 @@
 """Trains a change further, from FOLDER/start/NAME.safetensors, and saves it in FOLDER with checkpoints.
 
 python -m training.train STEP FOLDER --clinical DIR [--mostly SUBFOLDER ...] [--again SHARE] [--pace SHARE]
+    [--passes N]
 
 With NAME.*.safetensors beside it, it starts from their mean. The first step draws the pairs, and the others
 find them in FOLDER.
@@ -39,6 +40,7 @@ class Run:
     mostly: Sequence[str]
     again: float
     pace: float
+    passes: int
 
     @property
     def chance(self) -> random.Random:
@@ -92,7 +94,7 @@ def reranker(run: Run) -> None:
     chance = run.chance
     drawn = ((pairs, sampling.hardest(pairs, odds)) for pairs, odds in run.drawn())
     chosen = [each for pairs, hard in drawn for each in pairs if each in hard or chance.random() < _EASY]
-    run.train("reranker", chosen)
+    run.train("reranker", chosen + run.hard_pairs() * (run.passes - 1))
 
 
 def reader(run: Run) -> None:
@@ -159,11 +161,13 @@ def main() -> None:
     )
     parser.add_argument("--again", type=float, default=1.0, help="draw only this share of that rest")
     parser.add_argument("--pace", type=float, default=1.0, help="learn at this share of the recipe's rate")
+    parser.add_argument("--passes", type=int, default=1, help="how often the re-ranker sees a hard pair")
     options = parser.parse_args()
     # Sums in another order round differently, so the seed only repeats a run on as many threads.
     torch.set_num_threads(1)
     torch.set_flush_denormal(True)
-    steps[options.step](Run(options.folder, options.clinical, options.mostly, options.again, options.pace))
+    settings = vars(options)
+    steps[settings.pop("step")](Run(**settings))
 
 
 if __name__ == "__main__":
