@@ -1,11 +1,10 @@
 """The embedder, the re-ranker and the reader. Each is loaded on first use, and none remembers its input."""
 
 import math
-import os
 import threading
 from collections.abc import Callable, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
+from functools import partial
 from typing import TYPE_CHECKING, Literal, Protocol, TypeVar
 
 import numpy as np
@@ -13,6 +12,7 @@ from numpy.typing import NDArray
 
 from attestmem.ledger.errors import ModelMismatch, ServiceUnavailable
 from attestmem.models import files
+from attestmem.models.cores import Cores
 from attestmem.models.heads import ENTAILMENTS, NEEDS, RELATIONS, Entailment, Need, Relation
 from attestmem.models.layout import MOST_TOKENS
 from attestmem.models.pins import DEFAULT_EMBEDDER, DEFAULT_READER, DEFAULT_RERANKER
@@ -91,8 +91,7 @@ class Models:
         self._digests: dict[ModelRole, str] = {}
         self._encoders: dict[ModelRole, Encoder] = {}
         self._loading = {role: threading.Lock() for role in self._names}
-        self._threads = threads or min(8, _cores())
-        self._pool = ThreadPoolExecutor(self._threads, thread_name_prefix="attestmem-model")
+        self._cores = Cores(threads)
 
     @property
     def embedder_id(self) -> str:
@@ -151,17 +150,10 @@ class Models:
             return []
         encoder = self._encoder(role)
         try:
-            if len(items) == 1 or self._threads == 1:
-                return [work(encoder, item) for item in items]
-            results: list[_Out] = []
-            # In slices, so that a recall never queues behind the whole of an import.
-            step = 32 * self._threads
-            for start in range(0, len(items), step):
-                results += self._pool.map(lambda item: work(encoder, item), items[start : start + step])
+            return self._cores.map(partial(work, encoder), items)
         except Exception as error:
             # The library's own message may quote the text.
             raise ServiceUnavailable(f"The {role} failed ({type(error).__name__}).") from None
-        return results
 
     def _digest(self, role: ModelRole) -> str:
         if role not in self._digests:
@@ -175,7 +167,7 @@ class Models:
                 try:
                     from attestmem.models.encoder import Encoder
 
-                    threads = min(self._threads, _READER_THREADS) if role == "reader" else 1
+                    threads = min(self._cores.count, _READER_THREADS) if role == "reader" else 1
                     self._encoders[role] = Encoder(files.converted(name, role, self._digest(role)), threads)
                 except ServiceUnavailable:
                     raise
@@ -186,10 +178,6 @@ class Models:
 
 def _roles(profile: str) -> tuple[ModelRole, ...]:
     return ("embedder", "reranker") if profile == "fast" else ("embedder", "reranker", "reader")
-
-
-def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def _unit(rows: NDArray[np.float32]) -> NDArray[np.float32]:
@@ -210,7 +198,7 @@ def _shares(logits: NDArray[np.float32]) -> NDArray[np.float64]:
 
 def _run(encoder: "Encoder", pair: tuple[str, str]) -> "tuple[Encoding, dict[str, NDArray[np.float32]]]":
     encoding, outputs = encoder.run(*pair)
-    if not all(np.isfinite(output).all() for output in outputs.values()):
+    if not np.isfinite(np.concatenate(list(outputs.values()), axis=None)).all():
         raise FloatingPointError
     return encoding, outputs
 
@@ -224,15 +212,17 @@ def _read(encoder: "Encoder", pair: tuple[str, str]) -> ReaderAnswer:
     encoding, outputs = _run(encoder, pair)
     if (ends := outputs.get("ends")) is None:
         return ReaderAnswer(float(outputs["logit"][0, -1]))
-    told = [i for i, side in enumerate(encoding.sequence_ids) if side == encoder.passage_side]
-    if not told:
+    sides = encoding.sequence_ids
+    if not (length := sides.count(encoder.passage_side)):
         return ReaderAnswer(-20.0)
-    spans = ends[told, 0, None] + ends[None, told, 1]
-    allowed = _SPANS[: len(told), : len(told)]
-    first, last = divmod(int(np.where(allowed, spans, -np.inf).argmax()), len(told))
+    opening = sides.index(encoder.passage_side)
+    told = ends[opening : opening + length]
+    spans = told[:, :1] + told[:, 1]
+    first, last = divmod(int(np.where(_SPANS[:length, :length], spans, -np.inf).argmax()), length)
     margin = outputs["logit"][0, -1] if "logit" in outputs else spans[first, last] - ends[0].sum()
     margin += encoder.span_share * spans.max()
-    start, end = encoding.offsets[told[first]][0], encoding.offsets[told[last]][1]
+    offsets = encoding.offsets[opening:]
+    start, end = offsets[first][0], offsets[last][1]
     needs = dict(zip(NEEDS, outputs["needs"][0].tolist(), strict=True)) if "needs" in outputs else {}
     # Some tokenizers count the space before a word as part of it.
     return ReaderAnswer(float(margin), (end - len(pair[1][start:end].lstrip()), end), needs)

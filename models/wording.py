@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-# A sentence that ends in a question mark, in any script that has one.
-_QUESTION = re.compile(r"(?:[^.!?。！？؟]|[.!](?=\S))*[?？؟]+")
+# A sentence, and apart from it its question marks, in any script that has them.
+_SENTENCE = re.compile(r"((?:[^.!?。！？؟]+|[.!](?=\S))*)([?？؟]*)")
 _LONGEST_LABEL = 60
 _LONGEST_PROMPT = 160
 _LONGEST_HEADING = 240
@@ -44,7 +44,8 @@ def word_passage(
 
 def questions_in(turn: str | None) -> str:
     """The last two questions of a turn."""
-    questions = _QUESTION.findall((turn or "")[-2 * _LONGEST_PROMPT :])
+    sentences = _SENTENCE.findall((turn or "")[-2 * _LONGEST_PROMPT :])
+    questions = [words + marks for words, marks in sentences if marks]
     return " ".join(question.strip() for question in questions[-2:])[-_LONGEST_PROMPT:]
 
 

@@ -45,6 +45,8 @@ def _note(writing: Writing, subject: names.Known, rows: list[RecordRow]) -> None
 
 def write_out(writing: Writing) -> None:
     """Note the records that this work has named. One that is being erased needs only an old note ended."""
+    if not writing.decided:
+        return
     repeatable = records.c.ref_tag.is_not(None) | records.c.retry_tag.is_not(None)
     stays = records.c.erasure.is_(None) | records.c.erasure.in_(select(erasures.c.id).filter_by(state="held"))
     by_subject: dict[str, list[RecordRow]] = {}

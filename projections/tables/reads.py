@@ -1,6 +1,6 @@
 """The audit projection: every read, what it disclosed, and the cause of every abstention."""
 
-from sqlalchemy import Boolean, Column, Connection, Integer, Table, Text, select
+from sqlalchemy import Boolean, Column, Connection, Integer, Table, Text, bindparam, select
 
 from attestmem.ledger.events.erasure import KeysDestroyed
 from attestmem.ledger.events.log import KeysRetired
@@ -98,13 +98,14 @@ def _read(connection: Connection, entry: Entry[RecallAnswered | RecordsRead]) ->
         )
 
 
+_ATTRIBUTE = Prepared(reads.update().where(reads.c.position == bindparam("read")))
+_UNQUEUE = Prepared(unattributed.delete().where(unattributed.c.position == bindparam("read")))
+
+
 @PROJECTION.on(CauseAttributed)
 def _attributed(connection: Connection, entry: Entry[CauseAttributed]) -> None:
-    event = entry.event
-    connection.execute(
-        reads.update().where(reads.c.position == event.read).values(event.model_dump(exclude={"read"}))
-    )
-    connection.execute(unattributed.delete().where(unattributed.c.position == event.read))
+    _ATTRIBUTE.run(connection, **entry.event.model_dump())
+    _UNQUEUE.run(connection, read=entry.event.read)
 
 
 @PROJECTION.on(AbstentionResolved)

@@ -213,7 +213,7 @@ def speaker(query: Query, candidate: Candidate) -> Finding:
 
 def only_asks(query: Query, text: Text) -> bool:
     """Whether the passage brings the topic up only in a question of its own."""
-    return any(each.is_question for each in text.sentences) and _closest_sentence(query, text).is_question
+    return text.has_question and _closest_sentence(query, text).is_question
 
 
 def _closest_sentence(query: Query, text: Text) -> Text:
@@ -263,8 +263,15 @@ def drugs(query: Query, candidate: Candidate, models: Scoring) -> Finding:
         return "met"
     asked = {token.word for token in query.part.focus.tokens}
     missing = [
-        t.word for t in query.terms if candidate.passage.id not in t.holders and len(t.word) >= _SHORTEST_DRUG
+        t.word
+        for t in query.terms
+        if candidate.passage.id not in t.holders
+        and len(t.word) >= _SHORTEST_DRUG
+        and not is_inflected(t.word)
+        and models.rarity([t.word])[0] >= SPECIFIC
     ]
+    if not missing:
+        return "met"
     told = {
         t.word for t in candidate.text.content if len(t.word) >= _SHORTEST_DRUG and t.word.isalpha()
     } - asked
@@ -274,10 +281,8 @@ def drugs(query: Query, candidate: Candidate, models: Scoring) -> Finding:
     for word in missing:
         likenesses = {other: spelling(word, other) for other in sorted(told)}
         alike = [other for other, likeness in likenesses.items() if likeness == "alike"]
-        if alike and not is_inflected(word) and "same" not in likenesses.values():
-            own, *others = models.rarity([word, *alike])
-            if min(own, max(others)) >= SPECIFIC:
-                return "failed"
+        if alike and "same" not in likenesses.values() and max(models.rarity(alike)) >= SPECIFIC:
+            return "failed"
     return "met"
 
 

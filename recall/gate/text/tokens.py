@@ -89,8 +89,12 @@ class Text:
         return [self.piece(start, end) for start, end in zip(starts, [*starts[1:], None], strict=True)]
 
     @property
+    def has_question(self) -> bool:
+        return any(mark in self.written for mark in _ASKS)
+
+    @property
     def is_question(self) -> bool:
-        if _ASKS.isdisjoint(self.written):
+        if not self.has_question:
             return False
         ending = self.written[self.tokens[-1].end :] if self.tokens else ""
         return not _ASKS.isdisjoint(ending)
