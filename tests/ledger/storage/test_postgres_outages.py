@@ -2,12 +2,9 @@
 
 import base64
 import logging
-import selectors
-import socket
-import threading
 import traceback
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 
 import pytest
 from sqlalchemy import make_url
@@ -16,6 +13,7 @@ from attestmem import AttestmemError, ServiceUnavailable
 from attestmem.ledger.storage import postgres
 from attestmem.ledger.storage.database import Database, postgres_engine
 from support.servers.databases import changed, connected, database_settings, own_server
+from support.servers.links import Link
 from support.servers.serving import until
 
 TEXT = "Refunded the April invoice"
@@ -39,55 +37,12 @@ def impatient(monkeypatch):
     monkeypatch.setattr(postgres, "REST", 1.0)
 
 
-class Relay:
-    """Passes connections on to the test's database. A frozen one stays open, and nothing gets through."""
-
-    def __init__(self, url):
-        target = make_url(url)
-        self._target, self._listener = (
-            (target.host, target.port or 5432),
-            socket.create_server(("127.0.0.1", 0)),
-        )
-        self.url = changed(url, host="127.0.0.1", port=self._listener.getsockname()[1]) + "&connect_timeout=2"
-        self.frozen, self.swallowing, self._sockets, self._stopping = set(), False, set(), False
-
-    def freeze(self, *, new_ones):
-        self.swallowing = new_ones
-        self.frozen |= self._sockets
-
-    def _run(self):
-        with selectors.DefaultSelector() as watched:
-            watched.register(self._listener, selectors.EVENT_READ)
-            while not self._stopping:
-                for key, _ in watched.select(0.05):
-                    if key.fileobj is self._listener:
-                        near, far = self._listener.accept()[0], socket.create_connection(self._target)
-                        for end, other in ((near, far), (far, near)):
-                            end.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-                            watched.register(end, selectors.EVENT_READ, other)
-                        self._sockets |= {near, far}
-                        self.frozen |= {near, far} if self.swallowing else set()
-                        continue
-                    data = b""
-                    with suppress(OSError):
-                        data = key.fileobj.recv(1 << 16)
-                        if key.fileobj not in self.frozen:
-                            key.data.sendall(data)
-                    if not data:
-                        watched.unregister(key.fileobj)
-                        with suppress(OSError):
-                            key.data.shutdown(socket.SHUT_RDWR)
-
-    @contextmanager
-    def running(self):
-        (thread := threading.Thread(target=self._run)).start()
-        try:
-            yield self
-        finally:
-            self._stopping = True
-            thread.join()
-            for each in (self._listener, *self._sockets):
-                each.close()
+@contextmanager
+def relayed(url):
+    """A link to the test's database, and the URL that goes through it."""
+    target = make_url(url)
+    with Link(target.port or 5432, target.host).running() as link:
+        yield link, changed(url, host="127.0.0.1", port=link.port) + "&connect_timeout=2"
 
 
 def test_a_stopped_server_is_unavailable_and_service_resumes(own, open_memory, caplog):
@@ -111,7 +66,7 @@ def test_a_stopped_server_is_unavailable_and_service_resumes(own, open_memory, c
 
 
 def test_a_frozen_server_is_unavailable_to_every_thread_and_service_resumes(impatient, url, open_memory):
-    with Relay(url).running() as relay, open_memory(database_url=relay.url) as memory:
+    with relayed(url) as (relay, through), open_memory(database_url=through) as memory:
         memory.remember(TEXT, subject="a")
         relay.freeze(new_ones=True)
         with ThreadPoolExecutor(24) as pool:
@@ -120,14 +75,14 @@ def test_a_frozen_server_is_unavailable_to_every_thread_and_service_resumes(impa
             # One after another, the writes alone would take 40 seconds to give up.
             assert {type(each.exception(timeout=20)) for each in reversed(writes)} == {ServiceUnavailable}
             assert {each.result(timeout=20).outcome for each in recalls} == {"unavailable"}
-        relay.swallowing = False
+        relay.freezes_new_ones = False
         until(lambda: memory.recall(TEXT).answerable)
         assert [each.text for each in memory.records()] == [TEXT]
 
 
 def test_a_lost_connection_is_given_up_but_a_long_statement_is_not(impatient, url):
-    with Relay(url).running() as relay:
-        database = Database(postgres_engine(relay.url))
+    with relayed(url) as (relay, through):
+        database = Database(postgres_engine(through))
         with pytest.raises(ServiceUnavailable, match="stopped answering"), database.writing() as connection:
             assert connection.exec_driver_sql("SELECT 7 FROM pg_sleep(1)").scalar() == 7
             relay.freeze(new_ones=False)

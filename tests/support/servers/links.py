@@ -1,4 +1,4 @@
-"""A loopback port that passes connections on to another, and can be told to let some through no more."""
+"""A loopback port that passes connections on to another, and can be told to refuse or to freeze some."""
 
 import socket
 import threading
@@ -18,10 +18,16 @@ def is_of(port, process):
 
 
 class Link:
-    def __init__(self, target):
-        self._target, self._listener = ("127.0.0.1", target), socket.create_server(("127.0.0.1", 0))
+    def __init__(self, target, host="127.0.0.1"):
+        self._target, self._listener = (host, target), socket.create_server(("127.0.0.1", 0))
         self.port = self._listener.getsockname()[1]
         self._callers, self._barred = {}, lambda port: False
+        self._frozen, self.freezes_new_ones = set(), False
+
+    def freeze(self, *, new_ones):
+        """A frozen connection stays open, and nothing gets through."""
+        self.freezes_new_ones = new_ones
+        self._frozen.update(list(self._callers.values()))
 
     def bar(self, barred=lambda port: False):
         """Ends and refuses the connections from these ports."""
@@ -34,13 +40,23 @@ class Link:
             while True:
                 near, (_, port) = self._listener.accept()
                 self._callers[port] = near
+                if self.freezes_new_ones:
+                    self._frozen.add(near)
                 threading.Thread(target=self._connect, args=(near, port), daemon=True).start()
 
     def _connect(self, near, port):
         with near, suppress(OSError), socket.create_connection(self._target) as far:
             if not self._barred(port):
-                threading.Thread(target=_pass_on, args=(far, near), daemon=True).start()
-                _pass_on(near, far)
+                threading.Thread(target=self._pass_on, args=(far, near, near), daemon=True).start()
+                self._pass_on(near, far, near)
+
+    def _pass_on(self, source, target, caller):
+        with suppress(OSError):
+            target.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            while data := source.recv(1 << 16):
+                if caller not in self._frozen:
+                    target.sendall(data)
+        _end(target)
 
     @contextmanager
     def running(self):
@@ -51,14 +67,6 @@ class Link:
             finally:
                 self.bar(lambda port: True)
                 _end(self._listener)
-
-
-def _pass_on(source, target):
-    with suppress(OSError):
-        target.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        while data := source.recv(1 << 16):
-            target.sendall(data)
-    _end(target)
 
 
 def _end(connection):
