@@ -1,16 +1,18 @@
-"""Speed beside Mem0, under load, and of one chain: `uv run --group peers python benchmarks/speed.py`."""
+"""Speed beside Mem0, beside an exporter, under load, and of one chain. Mem0 is in the group `peers`."""
 
 import argparse
 import tempfile
 from pathlib import Path
 
 import speed_chain
+import speed_graph
 import speed_load
 import speed_peer
 from figures import HEADER
 
 PARTS = {
     "peer": speed_peer.measure,
+    "graph": speed_graph.measure,
     "load": speed_load.measure,
     "chain": speed_chain.measure,
 }

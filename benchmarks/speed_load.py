@@ -116,9 +116,13 @@ class Server:
 
 
 @contextmanager
-def serving(python: str, *options: object) -> Iterator[Server]:
-    """With causes worked out every second, so that little of that work is left when a load ends."""
-    command = [python, "-P", "-m", "attestmem", "serve", "--port", "0", *map(str, options)]
+def serving(python: str, *options: object, timed: Path | None = None) -> Iterator[Server]:
+    """With causes worked out every second, so that little of that work is left when a load ends.
+
+    A single process keeps its seconds in the models in the file `timed`.
+    """
+    program = (Path(__file__).with_name("speed_served.py"), timed) if timed else ("-m", "attestmem")
+    command = [python, "-P", *map(str, (*program, "serve", "--port", "0", *options))]
     variables = {**os.environ, "ATTESTMEM_ATTRIBUTION_SECONDS": "1"}
     with (
         tempfile.NamedTemporaryFile() as log,

@@ -17,6 +17,7 @@ from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from figures import HEADER, Figure
 from speed_load import CLIENTS, PER_SUBJECT, Load, Server, serving
 from workload import RandomVectors, questions
@@ -100,17 +101,27 @@ def load(scratch: Path, earlier: str, sizes: Sizes) -> Iterator[Figure]:
     }
     calls: dict[str, int] = defaultdict(int)
     cpu: dict[str, float] = defaultdict(float)
+    timed = {name: scratch / f"{name}.seconds" for name in list(set_ups)[:2]}
+    in_models: dict[str, float] = defaultdict(float)
+
+    def model_seconds(name: str) -> float:
+        return float(np.fromfile(timed[name])[0]) if name in timed else 0.0
+
     with ExitStack() as running:
-        servers = {name: running.enter_context(serving(*each[1:])) for name, each in set_ups.items()}
+        servers = {
+            name: running.enter_context(serving(*each[1:], timed=timed.get(name)))
+            for name, each in set_ups.items()
+        }
         loads = {name: Load(servers[name].url, each[0], sizes.loaded) for name, each in set_ups.items()}
         for turn in range(sizes.turns + 1):
             for name, server in servers.items():
-                before = server.cpu_once_idle()
+                before, judged = server.cpu_once_idle(), model_seconds(name)
                 done = loads[name].run(sizes.seconds if turn else 2, erasing=False)
                 # What a server puts off until later counts too, and must not fall in another's turn.
                 spent = server.cpu_once_idle() - before
                 if turn:
                     calls[name], cpu[name] = calls[name] + len(done), cpu[name] + spent
+                    in_models[name] += model_seconds(name) - judged
                     loads[name].run(sizes.seconds, erasing=True)
                     server.cpu_once_idle()
     assert not any(each.replies["error"] for each in loads.values())
@@ -124,6 +135,8 @@ def load(scratch: Path, earlier: str, sizes: Sizes) -> Iterator[Figure]:
             f"{what}: the server's CPU for a call", "ms", each_ms[name], "earlier", each_ms["earlier"]
         )
         yield Figure(f"{what}: a certificate", "s", wait[name], "earlier", wait["earlier"])
+    earlier_ms, our_ms = (1000 * (cpu[name] - in_models[name]) / calls[name] for name in timed)
+    yield Figure("One process's CPU for a call, outside the models", "ms", our_ms, "earlier", earlier_ms, 0.6)
 
 
 def search(scratch: Path, earlier: str, sizes: Sizes) -> Iterator[Figure]:

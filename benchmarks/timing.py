@@ -5,18 +5,27 @@
 
 import random
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
-from itertools import combinations
+from functools import partial
+from itertools import combinations, product
 from pathlib import Path
 
 import numpy as np
 from workload import RandomVectors, fill, median_ms, questions, records, seconds
 
 from attestmem import ALL, Memory, NotFound
+from attestmem.models.inference import Relevance
 
 ROUNDS, NAMES = 2_000, 20
 KINDS = ("forbidden", "erased", "unknown")
+
+
+class _NoJudge(RandomVectors):
+    """The judge sees only visible records, and its time would hide a difference in the search's."""
+
+    def rerank(self, pairs: Sequence[tuple[str, str]]) -> list[Relevance]:
+        return [Relevance(-5.0)] * len(pairs)
 
 
 def auc(one: list[float], other: list[float]) -> float:
@@ -71,6 +80,12 @@ def _measure(memory: Memory, hidden: int) -> None:
     _race(f"{hidden:,} | `get`", get)
     _race(f"{hidden:,} | `records`", lambda kind, turn: caller.records(_name(kind, turn % NAMES)))
 
+    # Each subject now gets the same ten records that the caller may see, beside what it had.
+    for number, kind in product(range(NAMES), KINDS):
+        shown = records(10, 1, start=hidden + 5 * NAMES)
+        fill(memory, ({**row, "subject": _name(kind, number), "scope": "open"} for row in shown))
+    _race(f"{hidden:,} | `recall` of a subject that is seen in part", partial(recall, caller=caller))
+
 
 def main() -> None:
     pairs = " | ".join(f"{one}, {other}" for one, other in combinations(KINDS, 2))
@@ -78,7 +93,7 @@ def main() -> None:
     for hidden in (0, 5_000):
         with (
             tempfile.TemporaryDirectory() as scratch,
-            Memory.open(Path(scratch), models=RandomVectors(), profile="fast") as memory,
+            Memory.open(Path(scratch), models=_NoJudge(), profile="fast") as memory,
         ):
             _measure(memory, hidden)
 
