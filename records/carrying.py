@@ -22,7 +22,7 @@ class Version(NamedTuple):
     number: int
     content: Sealed
     fields: Sequence[str] | None
-    """Those that it states. Where the log does not say, they are those that it changed."""
+    """Those that it states. Where the log does not say, as of a first version, those that it changed or set."""
     named: bool
     """Whether an officer put it in quarantine."""
 
@@ -35,12 +35,12 @@ def consequences(history: Sequence[Version]) -> tuple[set[int], Sealed | None]:
     """The numbers of the carried versions, and the version to restate, if any. The oldest comes first."""
     clean, doubtful = dict(_UNSTATED), list[tuple[str, Any]]()
     carried: set[int] = set()
-    before: dict[str, Any] = {}
+    before = _UNSTATED
     mended = shown = None
     for version in history:
         values, fields = _values(version.content), version.fields
         if fields is None:
-            fields = [name for name in values if not before or values[name] != before[name]]
+            fields = [name for name in values if values[name] != before[name]]
         before = values
         if version.named:
             doubtful += [(name, values[name]) for name in fields]

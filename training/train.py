@@ -103,9 +103,10 @@ def reader(run: Run) -> None:
     run.train("reader", [pair for own, count in most for pair in chance.sample(own, min(count, len(own)))])
 
 
-def mean_reader(run: Run) -> None:
-    """It learns nothing. The mean of two rounds does better than either."""
-    run.start("reader").save(run.folder / "reader.safetensors")
+def mean(run: Run) -> None:
+    """It learns nothing. The mean of two rounds, or of a round's late checkpoints, does better than each."""
+    for name in {path.name.partition(".")[0] for path in (run.folder / "start").glob("*.safetensors")}:
+        run.start(name).save(run.folder / f"{name}.safetensors")
 
 
 def multilingual_reranker(run: Run) -> None:
@@ -150,7 +151,7 @@ def _draw(asked: Sequence[Task], embedder: str, chance: random.Random) -> list[l
 
 
 def main() -> None:
-    every = (reranker, reader, mean_reader, multilingual_reranker, multilingual_reader)
+    every = (reranker, reader, mean, multilingual_reranker, multilingual_reader)
     steps = {step.__name__: step for step in every}
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("step", choices=steps)

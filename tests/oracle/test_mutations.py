@@ -309,6 +309,13 @@ FAULTS = {
         edited(stops._Difference._rows, "== END", "is not None"),
         [MAILER, write("a"), ("correct", "a", {"text": "5 mg"}), ("quarantine", "a", 1), MARKETING],
     ),
+    "a first version in quarantine taints a field that it left empty": (
+        edited(carrying.consequences, "before = _UNSTATED", "before = dict.fromkeys(_UNSTATED, 0)"),
+        [
+            *(write("a"), ("correct", "a", {"metadata": "m"}), ("quarantine", "a", 2)),
+            *(("correct", "a", {"text": "5 mg"}), ("quarantine", "a", 1), ("quarantine", "a", 2, False)),
+        ],
+    ),
     "a policy's preview follows a source that it sweeps first": (
         edited(supposed._Graph.stored, " if row.id not in self._gone", ""),
         [
