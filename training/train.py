@@ -119,9 +119,9 @@ def multilingual_reranker(run: Run) -> None:
 def multilingual_reader(run: Run) -> None:
     """It is slow to train, so it sees only some of the English pairs."""
     chance = run.chance
-    english = chance.sample(run.hard_pairs(), 3000) + chance.sample(run.claims(), 600)
+    english = chance.sample(run.hard_pairs(), 6000) + chance.sample(run.claims(), 1200)
     raw = tasks(kept_out.raw_in_other_languages("training"))
-    run.train("multilingual_reader", english + _other_languages(chance, 300) + claims.draw(raw, chance))
+    run.train("multilingual_reader", english + _other_languages(chance, 500) + claims.draw(raw, chance))
 
 
 def _tidy_tasks() -> list[Task]:
