@@ -40,7 +40,7 @@ EFFORTS: dict[Profile, Effort] = {
 }
 
 # The reader is asked only where the re-ranker's best log-odds lie between these.
-_HOPELESS, _CERTAIN = -2.0, 3.0
+_HOPELESS, _CERTAIN = -2.7, 4.0
 # It then reads those near the best in turn, until one clearly answers.
 _MOST_READ, _READ_WITHIN, _SETTLED = 4, 2.5, 1.5
 # What is taken off the log-odds of a candidate that the reader passed over.
