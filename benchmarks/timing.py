@@ -17,7 +17,7 @@ from workload import RandomVectors, fill, median_ms, questions, records, seconds
 from attestmem import ALL, Memory, NotFound
 from attestmem.models.inference import Relevance
 
-ROUNDS, NAMES = 2_000, 20
+ROUNDS, NAMES = 1_000, 20
 KINDS = ("forbidden", "erased", "unknown")
 
 

@@ -34,7 +34,7 @@ def samples(group: Group, count: int) -> dict[str, list[tuple[Pair, bool]]]:
     labelled = {
         "answering": [(pair, pair.answers) for pair in answering],
         "relating": [(p, not p.answers) for p in relating if p.labels[0] in ("unrelated", *CHANGES)],
-        "entailment": [(pair, pair.answers) for pair in claims.draw(asked, chance)],
+        "entailment": [(p, p.answers) for p in claims.draw(asked, chance) if p.head == "entailment"],
     }
     shuffled = {head: chance.sample(own, len(own)) for head, own in labelled.items()}
     return {
