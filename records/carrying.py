@@ -22,7 +22,7 @@ class Version(NamedTuple):
     number: int
     content: Sealed
     fields: Sequence[str] | None
-    """Those that it states. Where the log does not say, as of a first version, those that it changed or set."""
+    """Those that it states. Where the log does not say, they are those that it set or changed."""
     named: bool
     """Whether an officer put it in quarantine."""
 
