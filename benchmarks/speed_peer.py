@@ -1,8 +1,10 @@
 """attestmem beside Mem0. Calls to the two alternate, so that both meet the same load on the machine."""
 
+import time
+from collections import defaultdict
 from collections.abc import Callable, Iterator
-from itertools import product
 from pathlib import Path
+from typing import Any
 
 from figures import Figure
 from mem0_peer import Mem0
@@ -15,27 +17,56 @@ from attestmem.models.inference import Models
 PER_SUBJECT = 500
 
 
-def _recalls(memory: Memory, peer: Mem0, size: int, at_most: float) -> Iterator[Figure]:
-    calls: dict[str, Callable[[str, str], object]] = {
-        "Mem0": peer.search,
-        "Mem0, re-ranking": peer.search_and_rerank,
-        "fast": lambda query, subject: memory.recall(query, subject=subject, profile="fast"),
-        "careful": lambda query, subject: memory.recall(query, subject=subject),
-    }
-    times: dict[str, list[float]] = {name: [] for name in calls}
-    asked = questions(size, PER_SUBJECT, 80)
-    for start in range(0, len(asked), 10):
-        for name, call in calls.items():
-            times[name] += [seconds(call, *each) for each in asked[start : start + 10]]
-    p50 = {name: median_ms(each) for name, each in times.items()}
-    for profile, against in product(("fast", "careful"), ("Mem0", "Mem0, re-ranking")):
-        bound = at_most if (profile, against) == ("fast", "Mem0") else None
-        what = f"`{profile}` recall p50, {size:,} records"
-        yield Figure(what, "ms", p50[profile], against, p50[against], at_most=bound)
+class TimedModels(Models):
+    spent = 0.0
+
+    def _timed(self, call: Callable[[Any], Any], items: Any) -> Any:
+        start = time.perf_counter()
+        try:
+            return call(items)
+        finally:
+            self.spent += time.perf_counter() - start
+
+    def embed(self, texts: Any) -> Any:
+        return self._timed(super().embed, texts)
+
+    def rerank(self, pairs: Any) -> Any:
+        return self._timed(super().rerank, pairs)
+
+    def read(self, pairs: Any) -> Any:
+        return self._timed(super().read, pairs)
+
+
+def _recalls(
+    memory: Memory, peer: Mem0, models: TimedModels, size: int, bounds: tuple[float, float]
+) -> Iterator[Figure]:
+    times: dict[str, list[float]] = defaultdict(list)
+    asked = questions(size, PER_SUBJECT, 160)
+    for start in range(0, len(asked), 20):
+        block = asked[start : start + 20]
+        times["mem0"] += [seconds(peer.search, query, subject) for query, subject in block]
+        times["reranked"] += [seconds(peer.search_and_rerank, query, subject) for query, subject in block]
+        times["fast"] += [
+            seconds(memory.recall, query, subject=subject, profile="fast") for query, subject in block
+        ]
+        times["all"] += [seconds(memory.recall, query, profile="fast") for query, _ in block]
+        for query, subject in block:
+            models.spent = 0.0
+            times["careful"].append(seconds(memory.recall, query, subject=subject))
+            times["models"].append(models.spent)
+    p50, at = {name: median_ms(each) for name, each in times.items()}, f"{size:,} records"
+    yield Figure(f"`fast` recall p50, {at}", "ms", p50["fast"], "Mem0", p50["mem0"], at_most=bounds[0])
+    yield Figure(f"`fast` recall p50 over all subjects, {at}", "ms", p50["all"], "Mem0 in one", p50["mem0"])
+    yield Figure(f"`careful` recall p50, {at}", "ms", p50["careful"], "Mem0", p50["mem0"], at_most=bounds[1])
+    yield Figure(
+        f"`careful` recall p50, {at}", "ms", p50["careful"], "its models", p50["models"], at_most=1.15
+    )
+    for profile in ("fast", "careful"):
+        yield Figure(f"`{profile}` recall p50, {at}", "ms", p50[profile], "Mem0, re-ranking", p50["reranked"])
 
 
 def measure(scratch: Path) -> Iterator[Figure]:
-    models = Models()
+    models = TimedModels()
     models.load()
     peer, rows = Mem0(scratch / "mem0", models), list(records(1_000, PER_SUBJECT))
     with Memory.open(scratch / "ours", models=models) as memory:
@@ -46,7 +77,7 @@ def measure(scratch: Path) -> Iterator[Figure]:
             ours += seconds(memory._store.indexer.wait)
         peer_rate = len(rows) / theirs
         yield Figure("`remember`, one at a time", "a second", len(rows) / ours, "Mem0", peer_rate, at_least=1)
-        yield from _recalls(memory, peer, 1_000, 1.5)
+        yield from _recalls(memory, peer, models, 1_000, (1.5, 5))
 
         rows = list(records(3_000, PER_SUBJECT, start=1_000))
         texts, file = [row["text"] for row in rows], write_file(scratch / "rows.jsonl", rows)
@@ -61,5 +92,5 @@ def measure(scratch: Path) -> Iterator[Figure]:
         for row in records(9_000, PER_SUBJECT, start=1_000):
             peer.add(row)
         peer.embedder.models = models
-        yield from _recalls(memory, peer, 10_000, 0.25)
+        yield from _recalls(memory, peer, models, 10_000, (0.25, 1))
     peer.close()

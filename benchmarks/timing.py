@@ -7,7 +7,6 @@ import random
 import tempfile
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from functools import partial
 from itertools import combinations, product
 from pathlib import Path
 
@@ -17,7 +16,7 @@ from workload import RandomVectors, fill, median_ms, questions, records, seconds
 from attestmem import ALL, Memory, NotFound
 from attestmem.models.inference import Relevance
 
-ROUNDS, NAMES = 1_000, 20
+ROUNDS, NAMES = 2_000, 20
 KINDS = ("forbidden", "erased", "unknown")
 
 
@@ -84,7 +83,7 @@ def _measure(memory: Memory, hidden: int) -> None:
     for number, kind in product(range(NAMES), KINDS):
         shown = records(10, 1, start=hidden + 5 * NAMES)
         fill(memory, ({**row, "subject": _name(kind, number), "scope": "open"} for row in shown))
-    _race(f"{hidden:,} | `recall` of a subject that is seen in part", partial(recall, caller=caller))
+    _race(f"{hidden:,} | `recall` of a subject that is seen in part", recall)
 
 
 def main() -> None:
